@@ -1,0 +1,93 @@
+"""Checked transactions with their roles bound: what every later step starts from."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+import polars as pl
+
+from fraudfold.findings import Finding
+
+# Every `Transactions.rows` has these columns beside the user's own. A role that is absent gives nulls.
+ROW = "ff:row"  # UInt32, unique: the row's position in the source, files taken in order
+TIME = "ff:time"  # Datetime("us") without a zone: the local clock, which never runs backwards
+STAMP = "ff:stamp"  # the same moment as users should see it, with its zone if it has one
+ID = "ff:id"  # text or integer as in the source; ROW where there is no id
+CARD = "ff:card"  # text or integer; null is nobody's card
+AMOUNT = "ff:amount"  # Float64, finite or null
+WEIGHT = "ff:weight"  # Float64, finite and not negative
+LABEL = "ff:label"  # Int8: 1 fraud, 0 genuine, null unknown
+REPORTED = "ff:reported"  # on the clock of TIME and never before it; null unless a fraud has a report time
+
+Kind = Literal["number", "category", "key", "time", "text"]
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Which of the user's columns plays which part."""
+
+    time: tuple[str, ...] = ()
+    label: str | None = None
+    card: str | None = None
+    amount: str | None = None
+    id: str | None = None
+    entities: tuple[str, ...] = ()
+    label_time: str | None = None
+    weight: str | None = None
+    currency: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Transactions:
+    """Transactions as `fraudfold.read` returns them.
+
+    Attributes:
+        rows: The user's columns, typed, and the canonical ones above. A plan over the files when they
+            are large Parquet; otherwise in memory and already in order. Each entity is a column, also a
+            compound one (``a+b``).
+        roles: The columns that play each part.
+        reasons: For each role that was filled, why: "given", or what the guess rests on.
+        kinds: What each of the user's columns holds. Numbers are finite or null; categories are text;
+            keys (ids and entities) are text or integers; "text" is anything no model can use.
+        barred: Columns that can never be features, with the reason: those of the label file, and
+            outcomes of the decision.
+        name: The source, for messages.
+        options: The keywords, fit for TOML and JSON, with which `read` gives the same again.
+        size, frauds, unknown: Numbers of rows kept, frauds and unknown labels among them.
+        first, last: The range of TIME; None without a time.
+        dates_only: Times have no time of day.
+        dated: Times are on a real calendar, rather than offsets from an unknown start laid out from 1970.
+        timezone: The zone of TIME, if the source had offsets.
+        currencies: The currencies of AMOUNT, where a column names them.
+        set_aside: The rows that could not be used: file, line, reason and the values as written.
+        findings: What reading noticed.
+        ordered: The order of `rows` is already time, then id, then ROW.
+        from_pandas: The source was a pandas frame.
+    """
+
+    rows: pl.LazyFrame = field(repr=False)
+    roles: Roles
+    reasons: dict[str, str] = field(repr=False)
+    kinds: dict[str, Kind] = field(repr=False)
+    barred: dict[str, str] = field(repr=False)
+    name: str
+    options: dict[str, Any] = field(repr=False)
+    size: int
+    frauds: int
+    unknown: int
+    first: datetime | None
+    last: datetime | None
+    dates_only: bool = field(repr=False)
+    dated: bool = field(repr=False)
+    timezone: str | None = field(repr=False)
+    currencies: tuple[str, ...] = field(repr=False)
+    set_aside: pl.DataFrame = field(repr=False)
+    findings: tuple[Finding, ...] = field(repr=False)
+    ordered: bool = field(repr=False)
+    from_pandas: bool = field(repr=False)
+
+
+def in_order(rows: pl.DataFrame) -> pl.DataFrame:
+    """Sort by time, then id, then file order. Ids made of digits sort alike as text and as integers."""
+    by_length = [pl.col(ID).str.len_bytes()] if rows.schema[ID] == pl.String else []
+    return rows.sort(TIME, *by_length, ID, ROW)
