@@ -1,0 +1,43 @@
+"""Pure functions of labels and scores: ranking, daily top k, thresholds, calibration and intervals."""
+
+from fraudfold.metrics.calibration import Calibrator, fit_calibrator
+from fraudfold.metrics.curves import (
+    Ranking,
+    average_precision,
+    precision_recall_curve,
+    ranking,
+    roc_auc,
+    roc_curve,
+)
+from fraudfold.metrics.daily import Days, card_precision, card_recall, precision_at_k
+from fraudfold.metrics.figures import LOWER_IS_BETTER
+from fraudfold.metrics.operating import OperatingPoint, at_threshold, threshold_table
+from fraudfold.metrics.policies import POLICIES, ChosenPoint, Policy, best_threshold, parse_policy
+from fraudfold.metrics.probabilities import brier, log_loss, reliability
+
+__all__ = [
+    "LOWER_IS_BETTER",
+    "POLICIES",
+    "Calibrator",
+    "ChosenPoint",
+    "Days",
+    "OperatingPoint",
+    "Policy",
+    "Ranking",
+    "at_threshold",
+    "average_precision",
+    "best_threshold",
+    "brier",
+    "card_precision",
+    "card_recall",
+    "fit_calibrator",
+    "log_loss",
+    "parse_policy",
+    "precision_at_k",
+    "precision_recall_curve",
+    "ranking",
+    "reliability",
+    "roc_auc",
+    "roc_curve",
+    "threshold_table",
+]

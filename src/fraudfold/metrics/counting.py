@@ -1,0 +1,135 @@
+"""The tie-aware counting kernel under every curve and threshold figure."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fraudfold.metrics.inputs import Flags, Floats, Ints, Rows, whole
+
+
+@dataclass(frozen=True)
+class Counts:
+    """What is alerted, and what there is in all. Numbers, or arrays that broadcast together."""
+
+    tp: Any
+    fp: Any
+    caught: Any
+    frauds: Any
+    genuine: Any
+    loss: Any
+
+
+def ratio(top: Any, bottom: Any) -> Any:
+    """`top / bottom`, and NaN without a warning where there is nothing to divide by."""
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        quotient = np.divide(top, bottom)
+    return quotient if np.all(bottom) else np.where(np.equal(bottom, 0), np.nan, quotient)
+
+
+def mean_defined(values: Floats) -> Any:
+    """The mean along the first axis of the values that are not NaN; NaN if none is."""
+    return ratio(np.nansum(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0))
+
+
+def run_starts(ordered: Floats | Ints) -> Ints:
+    """Where each run of equal values begins."""
+    first = np.ones(len(ordered), dtype=bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
+    return np.flatnonzero(first)
+
+
+def count_alerts(rows: Rows, alert: Flags) -> Counts:
+    """The counts for one set of alerts, which needs no sort."""
+    frauds = np.flatnonzero(rows.fraud)
+    weight, loss, hit = rows.weights(frauds), rows.losses(frauds), alert[frauds]
+    genuine = ~rows.fraud
+    tp, fp = weight[hit].sum(), rows.total(alert & genuine)
+    return Counts(tp, fp, loss[hit].sum(), weight.sum(), rows.total(genuine), loss.sum())
+
+
+def _running(values: Floats) -> Floats:
+    """Entry i is the sum of the last i values."""
+    sums = np.zeros(len(values) + 1)
+    np.cumsum(values[::-1], out=sums[1:])
+    return sums
+
+
+class Ranked:
+    """Rows sorted by score once, from which the counts at any threshold are looked up.
+
+    Only the frauds, which are few, carry their weights and amounts through the sort. The rest are sorted as
+    bare values, several times as fast as an argsort, unless their weights differ among themselves.
+    """
+
+    def __init__(self, rows: Rows, score: Floats) -> None:
+        frauds = np.flatnonzero(rows.fraud)
+        frauds = frauds[np.argsort(score[frauds])]
+        self.fraud_scores = score[frauds]
+        self._tp = _running(rows.weights(frauds))
+        self._caught = _running(rows.losses(frauds))
+        self._each = 1.0
+        self._fp: Floats | None = None
+        if rows.weight is not None and len(frauds) < len(rows):
+            self._each = float(rows.weight[rows.fraud.argmin()])
+            if not ((rows.weight == self._each) | rows.fraud).all():
+                order = np.argsort(score)
+                self.scores = score[order]
+                self._fp = _running(np.where(rows.fraud, 0.0, rows.weight)[order])
+                return
+        self.scores = np.sort(score)
+
+    def at(self, thresholds: Floats, *, strict: bool = False) -> Counts:
+        """The counts of score ≥ threshold, or with `strict` of score > threshold."""
+        rows, frauds = (
+            len(ordered) - np.searchsorted(ordered, thresholds, "right" if strict else "left")
+            for ordered in (self.scores, self.fraud_scores)
+        )
+        return self.top(rows, frauds)
+
+    def top(self, rows: Ints, frauds: Ints) -> Counts:
+        """The counts of the highest `rows` rows, given that `frauds` of them are frauds."""
+        if self._fp is None:
+            fp = (rows - frauds) * self._each
+            genuine = (len(self.scores) - len(self.fraud_scores)) * self._each
+        else:
+            fp, genuine = self._fp[rows], self._fp[-1]
+        return Counts(self._tp[frauds], fp, self._caught[frauds], self._tp[-1], genuine, self._caught[-1])
+
+    def steps(self) -> Floats:
+        """The distinct scores of frauds, highest first: the only thresholds at which recall rises."""
+        return self.fraud_scores[run_starts(self.fraud_scores)][::-1]
+
+    def every(self) -> tuple[Floats, Ints, Ints]:
+        """Each distinct score, highest first, with the numbers of rows and frauds at or above it."""
+        starts = run_starts(self.scores)
+        distinct = self.scores if len(starts) == len(self.scores) else self.scores[starts]
+        # Looking the few frauds up among the thresholds is far quicker than the reverse.
+        places = np.searchsorted(distinct, self.fraud_scores)[::-1]
+        lengths = np.diff(len(distinct) - 1 - places, prepend=0, append=len(distinct))
+        frauds = np.repeat(np.arange(len(lengths)), lengths)
+        return distinct[::-1], np.subtract(len(self.scores), starts, out=starts)[::-1], frauds
+
+    def spread(self, points: int) -> Floats:
+        """At most `points` distinct scores, highest first, evenly spaced along the curves."""
+        points = whole(points, "points", least=2)
+        size = len(self.scores)
+        if np.count_nonzero(self.scores[1:] != self.scores[:-1]) < points:
+            return self.every()[0]
+        # The curves turn at each fraud and just above it, and run smoothly in between.
+        turns = np.searchsorted(self.scores, self.steps())
+        above = np.minimum(np.searchsorted(self.scores, self.steps(), "right"), size - 1)
+        ranks = np.concatenate([np.geomspace(1, size, 4 * points), np.linspace(1, size, 4 * points)])
+        places = np.concatenate([turns, above, size - ranks.round().astype(np.intp)])
+        pool = np.unique(self.scores[places])[::-1]
+        if len(pool) <= points:
+            return pool
+        counts = self.at(pool)
+        axes = (counts.tp, counts.frauds), (counts.fp, counts.genuine), (counts.tp, counts.tp + counts.fp)
+        moves = sum(np.abs(np.diff(np.nan_to_num(ratio(*axis)))) for axis in axes)
+        # A jump, as at a large tie, would otherwise use up points that have nowhere to go.
+        for _ in range(8):
+            moves = np.minimum(moves, np.sum(moves) / (points - 1))
+        path = np.concatenate([[0.0], np.cumsum(moves)])
+        chosen = np.searchsorted(path, np.linspace(0, path[-1], points)[:-1])
+        return pool[np.union1d(chosen, [len(pool) - 1])]

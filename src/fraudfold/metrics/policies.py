@@ -1,0 +1,152 @@
+"""Threshold policies: read one, and find the threshold it asks for."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fraudfold.errors import InputError, suggest
+from fraudfold.metrics.counting import Ranked
+from fraudfold.metrics.figures import LOWER_IS_BETTER, Figures, Terms
+from fraudfold.metrics.inputs import Column, Flags, Floats, Rows
+from fraudfold.metrics.operating import OperatingPoint, alert_figures
+
+# Sums of weights differ in their last digits with the order of adding. That must decide no tie or bound.
+_NOISE = 1e-11
+
+# kind: the figure it optimises, the figure it bounds, an example
+_KINDS = {
+    "f1": ("f1", None, "f1"),
+    "fbeta": ("fbeta", None, "fbeta:2"),
+    "precision": ("recall", "precision", "precision:0.8"),
+    "recall": ("precision", "recall", "recall:0.8"),
+    "fpr": ("recall", "fpr", "fpr:0.01"),
+    "alerts": ("recall", "alerts_per_day", "alerts:100"),
+    "savings": ("savings", None, "savings"),
+}
+POLICIES = tuple(_KINDS)
+"""The kinds of policy: what may stand before the colon."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A rule for choosing a threshold: the highest `metric`, with the figure `bounded` within `bound`."""
+
+    text: str
+    metric: str
+    bounded: str | None = None
+    bound: float | None = None
+    beta: float = 1.0
+
+    @property
+    def needs_amount(self) -> bool:
+        """Whether it needs amounts, and with them the cost of an alert."""
+        return self.metric == "savings"
+
+    @property
+    def needs_days(self) -> bool:
+        """Whether it needs the number of days that the rows span."""
+        return self.bounded == "alerts_per_day"
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChosenPoint(OperatingPoint):
+    """The point a policy chose. `reached` is False if the policy could not be met and this is the nearest."""
+
+    reached: bool
+
+
+def parse_policy(text: str | Policy) -> Policy:
+    """Read `f1`, `fbeta:2`, `precision:0.8`, `recall:0.8`, `fpr:0.01`, `alerts:100` or `savings`.
+
+    >>> parse_policy("fpr:1%")
+    Policy(text='fpr:0.01', metric='recall', bounded='fpr', bound=0.01, beta=1.0)
+    """
+    if isinstance(text, Policy):
+        return text
+    kind, colon, argument = (part.strip() for part in str(text).lower().partition(":"))
+    if kind not in _KINDS:
+        examples = [example for *_, example in _KINDS.values()]
+        raise InputError(f"There is no policy {text!r}. {suggest(str(text), examples)}")
+    metric, bounded, example = _KINDS[kind]
+    if example == kind:
+        if colon:
+            raise InputError(f"The policy {kind} takes no number, so write {kind}, not {text}.")
+        return Policy(kind, metric)
+    is_share = kind in ("precision", "recall", "fpr")
+    try:
+        value = float(argument[:-1] + "e-2" if is_share and argument.endswith("%") else argument)
+    except ValueError:
+        value = math.nan
+    if not (0 <= value <= 1 if is_share else 0 < value < math.inf):
+        needed = "from 0 to 1" if is_share else "above 0"
+        raise InputError(f"The policy {text!r} needs a number {needed}, as in {example}.")
+    text = f"{kind}:{value:.15g}"
+    return Policy(text, metric, bounded, value) if bounded else Policy(text, metric, beta=value)
+
+
+def best_threshold(
+    y: Column,
+    score: Column,
+    *,
+    policy: str | Policy = "f1",
+    weight: Column = None,
+    amount: Column = None,
+    card: Column = None,
+    time: Column = None,
+    days: float | None = None,
+    alert_cost: float | None = None,
+    beta: float = 1.0,
+) -> ChosenPoint:
+    """The threshold that `policy` asks for, with the figures of `at_threshold` there.
+
+    Every distinct score is a candidate, and the highest wins a tie. Under `savings` the threshold is infinite
+    if alerting on nothing costs least. If no threshold keeps the bound, or there is no fraud to choose by,
+    `reached` is False and the nearest point is taken. An `fbeta` policy overrides `beta`.
+
+    >>> point = best_threshold([1, 1, 0, 1, 0], [0.9, 0.8, 0.8, 0.6, 0.5], policy="precision:0.7")
+    >>> point.threshold, point.precision, point.recall
+    (0.6, 0.75, 1.0)
+    """
+    policy = parse_policy(policy)
+    rows = Rows.check(y, weight, amount)
+    terms = Terms.check(rows, days, alert_cost, policy.beta if policy.metric == "fbeta" else beta)
+    if policy.needs_amount and amount is None:
+        raise InputError(f"The policy {policy} needs amounts. Give amount= (--amount).")
+    if policy.needs_amount and alert_cost is None:
+        raise InputError(f"The policy {policy} needs the cost of an alert. Give alert_cost= (--alert-cost).")
+    if policy.needs_days and days is None:
+        raise InputError(f"The policy {policy} needs to know how many days the rows span. Give days=.")
+    scores = rows.scores(score)
+    threshold, reached = _choose(Ranked(rows, scores), policy, terms)
+    figures = alert_figures(rows, scores >= threshold, terms, card, time)
+    return ChosenPoint(threshold=threshold, reached=reached, **figures)
+
+
+def _choose(ranked: Ranked, policy: Policy, terms: Terms) -> tuple[float, bool]:
+    # Lowering a threshold past genuine rows alone helps no policy, so only the frauds' scores can win,
+    # or the top score when none of them will do.
+    abstain = [np.inf] if policy.needs_amount or not len(ranked.scores) else []
+    candidates = np.concatenate([abstain, ranked.scores[-1:], ranked.steps()])
+    if not len(ranked.fraud_scores):
+        return float(candidates[0]), False
+    figures = Figures(ranked.at(candidates), terms)
+    allowed, reached = np.ones(len(candidates), dtype=bool), True
+    if policy.bounded is not None and policy.bound is not None:
+        sign = -1 if policy.bounded in LOWER_IS_BETTER else 1
+        # Only the false-positive rate can be undefined here, with no genuine row to alert on.
+        held = sign * np.nan_to_num(getattr(figures, policy.bounded))
+        allowed = _at_least(held, sign * policy.bound)
+        if not (reached := bool(allowed.any())):
+            allowed = _at_least(held, held.max())
+    # Cost ranks as savings do, and is defined even when alerts are free.
+    merit = -figures.cost if policy.needs_amount else getattr(figures, policy.metric)
+    best = allowed & _at_least(merit, merit[allowed].max())
+    return float(candidates[best.argmax()]), reached
+
+
+def _at_least(values: Floats, floor: float) -> Flags:
+    return values >= floor - _NOISE * abs(floor)
