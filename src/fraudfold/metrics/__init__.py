@@ -11,22 +11,27 @@ from fraudfold.metrics.curves import (
 )
 from fraudfold.metrics.daily import Days, card_precision, card_recall, precision_at_k
 from fraudfold.metrics.figures import LOWER_IS_BETTER
+from fraudfold.metrics.intervals import Comparison, Draws
 from fraudfold.metrics.operating import OperatingPoint, at_threshold, threshold_table
 from fraudfold.metrics.policies import POLICIES, ChosenPoint, Policy, best_threshold, parse_policy
 from fraudfold.metrics.probabilities import brier, log_loss, reliability
+from fraudfold.metrics.uncertainty import bootstrap
 
 __all__ = [
     "LOWER_IS_BETTER",
     "POLICIES",
     "Calibrator",
     "ChosenPoint",
+    "Comparison",
     "Days",
+    "Draws",
     "OperatingPoint",
     "Policy",
     "Ranking",
     "at_threshold",
     "average_precision",
     "best_threshold",
+    "bootstrap",
     "brier",
     "card_precision",
     "card_recall",

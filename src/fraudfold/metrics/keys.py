@@ -29,9 +29,9 @@ def key_codes(values: Column, name: str, rows: Rows) -> Ints:
     return codes
 
 
-def day_codes(values: Column, rows: Rows) -> tuple[Ints, pl.Series]:
+def day_codes(values: Column, rows: Rows, name: str = "day") -> tuple[Ints, pl.Series]:
     """Each row's place among the days that have rows, and those days in order."""
-    series = _moments(values, "day", rows)
+    series = _moments(values, name, rows)
     if series.dtype == pl.Datetime:
         series = series.dt.date()
     elif series.dtype == pl.Duration:

@@ -76,11 +76,8 @@ def at_threshold(
     """
     rows = Rows.check(y, weight, amount)
     terms = Terms.check(rows, days, alert_cost, beta)
-    single = np.ndim(threshold) == 0
-    cuts = check_thresholds(numbers([threshold] if single else threshold, "threshold"))
-    alert = rows.scores(score) >= (cuts[0] if single else rows.align(cuts, "threshold"))
-    figures = alert_figures(rows, alert, terms, card, time)
-    return OperatingPoint(threshold=float(cuts[0]) if single else np.nan, **figures)
+    figures = alert_figures(rows, raise_alerts(rows, rows.scores(score), threshold), terms, card, time)
+    return OperatingPoint(threshold=np.nan if np.ndim(threshold) else float(threshold), **figures)
 
 
 def threshold_table(
@@ -108,6 +105,12 @@ def threshold_table(
     if thresholds is not None:
         thresholds = check_thresholds(numbers(thresholds, "thresholds"))
     return tabulate(ranked, terms, terms.names, thresholds if points is None else ranked.spread(points))
+
+
+def raise_alerts(rows: Rows, score: Floats, threshold: float | Column) -> Flags:
+    """Where the score reaches a user's threshold, which is one number or one per row."""
+    cuts = check_thresholds(numbers(np.atleast_1d(threshold), "threshold"))
+    return score >= (rows.align(cuts, "threshold") if np.ndim(threshold) else cuts[0])
 
 
 def alert_figures(rows: Rows, alert: Flags, terms: Terms, card: Column, time: Column) -> dict[str, float]:

@@ -1,0 +1,124 @@
+"""From a figure's value in each draw to a 95% interval, and from two figures to a verdict."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fraudfold.errors import InputError, suggest
+from fraudfold.metrics.figures import LOWER_IS_BETTER
+from fraudfold.metrics.inputs import Floats
+
+_TOTALS = {"tp", "fp", "fn", "tn", "alerts", "alerts_per_day", "value_caught", "value_missed", "cost"}
+_NOISE = 1e-12
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One figure of one score.
+
+    `errors` is how far it moved in each draw. `clusters` is the effective number of clusters of fraud behind
+    it. `trials` is the evidence behind a share of exactly 0 or 1, which no draw can move.
+    """
+
+    estimate: float
+    errors: Floats
+    clusters: float
+    trials: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The first score's figure minus the second's, its 95% interval, and how the first fares."""
+
+    difference: float
+    low: float
+    high: float
+    verdict: Literal["better", "worse", "too close to call"]
+
+
+class Draws:
+    """The figures of several scores on the same resampled rows. `bootstrap` makes one."""
+
+    def __init__(self, samples: Mapping[str, Mapping[str, Sample]], clusters: float) -> None:
+        self._samples = samples
+        self.clusters = clusters
+        """The effective number of independent clusters of fraud. Below about 10, intervals are rough."""
+
+    def metrics(self, name: str = "score") -> list[str]:
+        """The figures that were drawn for a score."""
+        if name not in self._samples:
+            raise InputError(f"There is no score named {name!r}. {suggest(name, self._samples)}")
+        return list(self._samples[name])
+
+    def estimate(self, name: str, metric: str) -> float:
+        """The figure on the rows as they are."""
+        return self._sample(name, metric).estimate
+
+    def interval(self, name: str, metric: str) -> tuple[float, float]:
+        """The 95% interval, within the metric's range. NaN if the figure is undefined."""
+        sample = self._sample(name, metric)
+        value = sample.estimate
+        spread, reach = _spread(sample.errors), _reach(sample.clusters)
+        if math.isnan(value + spread + reach):
+            return math.nan, math.nan
+        if metric in _TOTALS:
+            return _positive(value, reach * spread)
+        if metric == "savings":
+            low, high = _positive(1 - value, reach * spread)
+            return 1 - high, 1 - low
+        if metric == "mcc":
+            return max(value - reach * spread, -1.0), min(value + reach * spread, 1.0)
+        variance = value * (1 - value)
+        return _wilson(value, reach**2 * (spread**2 / variance if variance > _NOISE else 1 / sample.trials))
+
+    def compare(self, a: str, b: str, metric: str) -> Comparison:
+        """Whether score `a` is better than score `b`, judged on the same draws. Lower cost is better."""
+        first, second = self._sample(a, metric), self._sample(b, metric)
+        difference = first.estimate - second.estimate
+        margin = _reach(first.clusters) * _spread(first.errors - second.errors)
+        low, high = difference - margin, difference + margin
+        if metric not in _TOTALS and metric != "savings":
+            widest = 2.0 if metric == "mcc" else 1.0
+            low, high = np.clip([low, high], -widest, widest).tolist()
+        if not (low > _NOISE or high < -_NOISE):
+            return Comparison(difference, low, high, "too close to call")
+        ahead = (difference > 0) != (metric in LOWER_IS_BETTER)
+        return Comparison(difference, low, high, "better" if ahead else "worse")
+
+    def _sample(self, name: str, metric: str) -> Sample:
+        if metric not in (drawn := self.metrics(name)):
+            hint = suggest(metric, drawn) if drawn else "It has none."
+            raise InputError(f"The metric {metric!r} was not drawn for {name!r}. {hint}")
+        return self._samples[name][metric]
+
+
+def _spread(errors: Floats) -> float:
+    defined = errors[~np.isnan(errors)]
+    return float(defined.std(ddof=1)) if len(defined) > 1 else math.nan
+
+
+def _reach(clusters: float) -> float:
+    """How many standard errors make 95%. With few clusters the error is itself uncertain, and too small."""
+    from scipy.special import stdtrit
+
+    freedom = max(clusters - 1, 1.0)
+    return float(stdtrit(freedom, 0.975)) * math.sqrt(1 + 1 / freedom)
+
+
+def _wilson(share: float, slack: float) -> tuple[float, float]:
+    """Wilson's interval, where `slack` is the squared reach over the effective number of trials."""
+    share = min(max(share, 0.0), 1.0)
+    centre = (share + slack / 2) / (1 + slack)
+    margin = math.sqrt(slack * share * (1 - share) + slack**2 / 4) / (1 + slack)
+    return min(max(centre - margin, 0.0), share), max(min(centre + margin, 1.0), share)
+
+
+def _positive(total: float, margin: float) -> tuple[float, float]:
+    """An interval that is even on a log scale, as suits a total with a long upper tail."""
+    if total <= 0:
+        return 0.0, margin
+    factor = math.exp(min(margin / total, 50.0))
+    return total / factor, total * factor
