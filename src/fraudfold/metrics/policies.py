@@ -116,6 +116,8 @@ def best_threshold(
     terms = Terms.check(rows, days, alert_cost, policy.beta if policy.metric == "fbeta" else beta)
     if policy.needs_amount and amount is None:
         raise InputError(f"The policy {policy} needs amounts. Give amount= (--amount).")
+    if policy.needs_amount and rows.amount is not None and len(rows) and np.isnan(rows.amount).all():
+        raise InputError(f"The policy {policy} needs amounts, but all {len(rows):,} are blank.")
     if policy.needs_amount and alert_cost is None:
         raise InputError(f"The policy {policy} needs the cost of an alert. Give alert_cost= (--alert-cost).")
     if policy.needs_days and days is None:
