@@ -13,6 +13,7 @@ from fraudfold.metrics.inputs import Floats
 
 _TOTALS = {"tp", "fp", "fn", "tn", "alerts", "alerts_per_day", "value_caught", "value_missed", "cost"}
 _NOISE = 1e-12
+_UNSEEN = 1 / 3  # of a cluster; set by simulation
 
 
 @dataclass(frozen=True)
@@ -72,13 +73,21 @@ class Draws:
         if metric == "mcc":
             return max(value - reach * spread, -1.0), min(value + reach * spread, 1.0)
         variance = value * (1 - value)
-        return _wilson(value, reach**2 * (spread**2 / variance if variance > _NOISE else 1 / sample.trials))
+        per_trial = spread**2 / variance if variance > _NOISE else 1 / sample.trials
+        low, high = _wilson(value, reach**2 * per_trial)
+        if metric == "roc_auc" and low > 0.5:
+            # A high ROC AUC is set by a few badly missed incidents. A period that happens to have none looks
+            # both better and surer than it is, so room is left for part of one more, ranked at chance.
+            low -= (low - 0.5) * _UNSEEN / (sample.clusters + 1)
+        return low, high
 
     def compare(self, a: str, b: str, metric: str) -> Comparison:
         """Whether score `a` is better than score `b`, judged on the same draws. Lower cost is better."""
         first, second = self._sample(a, metric), self._sample(b, metric)
         difference = first.estimate - second.estimate
-        margin = _reach(first.clusters) * _spread(first.errors - second.errors)
+        # A bootstrap variance is too small by (n - 1) / n. Wilson's interval is wide enough to absorb that.
+        spread = _spread(first.errors - second.errors) * math.sqrt(1 + 1 / _freedom(first.clusters))
+        margin = _reach(first.clusters) * spread
         low, high = difference - margin, difference + margin
         if metric not in _TOTALS and metric != "savings":
             widest = 2.0 if metric == "mcc" else 1.0
@@ -100,12 +109,15 @@ def _spread(errors: Floats) -> float:
     return float(defined.std(ddof=1)) if len(defined) > 1 else math.nan
 
 
+def _freedom(clusters: float) -> float:
+    return max(clusters - 1, 1.0)
+
+
 def _reach(clusters: float) -> float:
-    """How many standard errors make 95%. With few clusters the error is itself uncertain, and too small."""
+    """How many standard errors make 95%: more with few clusters, when the error is itself uncertain."""
     from scipy.special import stdtrit
 
-    freedom = max(clusters - 1, 1.0)
-    return float(stdtrit(freedom, 0.975)) * math.sqrt(1 + 1 / freedom)
+    return float(stdtrit(_freedom(clusters), 0.975))
 
 
 def _wilson(share: float, slack: float) -> tuple[float, float]:
