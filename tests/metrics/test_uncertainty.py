@@ -80,6 +80,15 @@ def test_a_perfect_record_on_few_frauds_is_not_certainty():
     assert (0.65 < low < 0.8, high) == (True, 1)
 
 
+@pytest.mark.parametrize(
+    ("frauds", "verdict"), [(1, "too close to call"), (3, "too close to call"), (9, "better")]
+)
+def test_a_clean_sweep_needs_enough_frauds_for_a_verdict(frauds, verdict):
+    y = np.arange(100) < frauds
+    draws = metrics.bootstrap(y, {"all": y, "none": ~y}, thresholds=1)
+    assert draws.compare("all", "none", "recall").verdict == verdict
+
+
 def test_verdicts_follow_the_direction_of_the_metric(payments):
     score = payments["score"]
     draws = draw(payments, {"model": score, "twin": score.copy(), "random": np.full(3000, 0.5)})

@@ -87,7 +87,9 @@ class Draws:
         difference = first.estimate - second.estimate
         # A bootstrap variance is too small by (n - 1) / n. Wilson's interval is wide enough to absorb that.
         spread = _spread(first.errors - second.errors) * math.sqrt(1 + 1 / _freedom(first.clusters))
-        margin = _reach(first.clusters) * spread
+        # Draws cannot disagree over one incident, or a few alike. A sign test would need six to agree.
+        too_few = first.clusters < (2 if spread > _NOISE else 6)
+        margin = math.nan if too_few else _reach(first.clusters) * spread
         low, high = difference - margin, difference + margin
         if metric not in _TOTALS and metric != "savings":
             widest = 2.0 if metric == "mcc" else 1.0
