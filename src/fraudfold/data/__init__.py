@@ -1,6 +1,8 @@
 """Files and frames in, checked transactions out; and the simulator."""
 
-from fraudfold.data.reading import clock_time, column_named, read, read_like, recipe_of
+from fraudfold.data.clock import clock_time
+from fraudfold.data.reading import column_named, read
+from fraudfold.data.recipes import read_like, recipe_of
 from fraudfold.data.simulation import simulate
 from fraudfold.data.transactions import (
     AMOUNT,

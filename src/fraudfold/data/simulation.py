@@ -139,7 +139,8 @@ def _neighbourhoods(
 
     homes, tree = rng.uniform(0, 100, (cards, 2)), KDTree(rng.uniform(0, 100, (terminals, 2)))
     reach = np.maximum(_REACH * math.sqrt(_TERMINALS / terminals), tree.query(homes)[0] * 1.001)
-    found, counts = [], []
+    found = []
+    counts: list[int] = []
     for first in range(0, cards, 10_000):  # the tree answers in Python lists, which are large
         batch = slice(first, first + 10_000)
         lists = tree.query_ball_point(homes[batch], reach[batch], return_sorted=True)

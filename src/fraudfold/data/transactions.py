@@ -63,6 +63,8 @@ class Transactions:
         findings: What reading noticed.
         ordered: The order of `rows` is already time, then id, then ROW.
         from_pandas: The source was a pandas frame.
+        spelling: How the source wrote its times and numbers.
+        compounds: The columns that make up each compound key.
     """
 
     rows: pl.LazyFrame = field(repr=False)
@@ -85,6 +87,8 @@ class Transactions:
     findings: tuple[Finding, ...] = field(repr=False)
     ordered: bool = field(repr=False)
     from_pandas: bool = field(repr=False)
+    spelling: dict[str, Any] = field(repr=False, default_factory=dict)
+    compounds: dict[str, list[str]] = field(repr=False, default_factory=dict)
 
 
 def in_order(rows: pl.DataFrame) -> pl.DataFrame:
