@@ -171,7 +171,7 @@ class _Columns:
             )
             layout.findings.append(Finding("mixed_offsets", message, "Name their zone with --timezone."))
         if table.ask(moments.clock.null_count())[0]:
-            blank = pl.any_horizontal(keys.without(table.text(name)).is_null() for name in names)
+            blank = pl.any_horizontal(~keys.filled(table, name) for name in names)
             self._faults += [("no time", blank), ("unreadable time", moments.clock.is_null())]
         self._faults.append(("far-off time", checks.far_off(table, moments.clock, layout)))
 
@@ -185,7 +185,7 @@ class _Columns:
             if layout.kinds[roles.label] == "number":
                 self.values[roles.label] = label
         elif own_time and not file:  # a column of chargeback dates is a label in itself
-            label = keys.without(table.text(own_time)).is_not_null().cast(pl.Int8)
+            label = keys.filled(table, own_time).cast(pl.Int8)
         self.values[LABEL] = label
         if own_time:
             self.values[REPORTED] = report_times(table, own_time, pl.lit(1) if file else label, layout)

@@ -1,5 +1,7 @@
 """Dates and times written as text."""
 
+import re
+
 import polars as pl
 
 from fraudfold.data.table import Table, shown
@@ -61,8 +63,10 @@ def is_date(text: pl.Expr) -> pl.Expr:
     written = pl.concat_str([parts.struct.field(field) for field in "abc"], separator=" ")
     month = f"(?:[0-3]?[0-9]|{'|'.join(_MONTHS)})"
     year_last = f"{month} {month} (?:(?:19|20)[0-9]{{2}}|[0-9]{{2}})"
-    version = text.str.contains(r"^(?:[0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{2}$")
-    return written.str.contains(f"^(?:(?:19|20)[0-9]{{2}} {month} [0-3]?[0-9]|{year_last})$") & ~version
+    version = text.str.contains(
+        r"^(?:[0-9]\.[0-9]+\.[0-9]{2}|[0-9]{2}\.[0-9]\.[0-9]{2}|[0-9]{2}\.[0-9]+\.[0-9])$"
+    )
+    return written.str.contains(f"^(?:(?:19|20)?[0-9]{{2}} {month} [0-3]?[0-9]|{year_last})$") & ~version
 
 
 def has_time_of_day(text: pl.Expr) -> pl.Expr:
@@ -134,13 +138,18 @@ def _iso(table: Table, text: pl.Expr) -> tuple[pl.Expr, pl.Expr | None] | None:
     if first[4:5] != "-":
         return None
     form = "%Y-%m-%d" + (f"{first[10]}%H:%M:%S%.f" if first[10:11] in ("T", " ") else "")
-    form += "Z" if first.endswith("Z") else ""
-    wall = table.pin(
-        text.str.to_datetime(form, time_unit="us", strict=False, cache=False).dt.replace_time_zone(None)
-    )
-    if table.ask((wall.count() == text.count()) & (wall.min().dt.year() > 999))[0]:
-        return wall, wall if first.endswith("Z") else None
-    return None
+    zoned = bool(re.search(r":[0-9.]+(?:Z|[+-][0-9:]+)$", first))
+    wall = text.str.replace(r"(?:Z|[+-][0-9]{2}:?[0-9]{0,2})$", "") if zoned else text
+    wall = table.pin(wall.str.to_datetime(form, time_unit="us", strict=False, cache=False))
+    if not table.ask((wall.count() == text.count()) & (wall.min().dt.year() > 999))[0]:
+        return None
+    if not zoned:
+        return wall, None
+    if table.ask(text.str.ends_with("Z").all())[0]:
+        return wall, wall
+    instant = text.str.to_datetime(f"{form}%#z", time_unit="us", strict=False, cache=False)
+    utc = table.pin(instant.dt.replace_time_zone(None))
+    return (wall, utc) if table.ask(utc.count() == text.count())[0] else None
 
 
 def _order(

@@ -9,6 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -17,7 +18,7 @@ import charset_normalizer
 import polars as pl
 
 from fraudfold.data.delimited import read_delimited
-from fraudfold.data.pieces import LINE, Piece, tidy
+from fraudfold.data.pieces import LINE, POSITION, Piece, tidy
 from fraudfold.data.workbooks import read_sheet
 from fraudfold.errors import InputError, suggest
 
@@ -86,14 +87,16 @@ def _read_file(path: Path, name: str, sheet: str | int | None, partition: dict[s
 
 
 def _read_parquet(path: Path, name: str, partition: dict[str, str]) -> Piece:
-    cells = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    # Rows that are numbered any later keep Polars from pushing filters into the scan.
+    cells = pl.scan_parquet(path, glob=False, hive_partitioning=False, row_index_name=POSITION)
     size, stored = cells.select(pl.len()).collect().item(), cells.collect_schema()
     keys = {
         key: pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String)
         for key, value in partition.items()
         if key not in stored
     }
-    return tidy(name, cells.with_columns(**keys), size, parquet=True)
+    piece = tidy(name, cells, size, parquet=True)
+    return replace(piece, cells=piece.cells.with_columns(**keys))
 
 
 def _read_json(text: bytes, name: str) -> Piece:

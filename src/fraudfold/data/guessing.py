@@ -71,7 +71,7 @@ def time(columns: Sequence[Profile]) -> Guess:
             if words & {"time", "date", "step"} and "hour" not in words:
                 return 3 - 0.1 * ("day" in words)
             return 0.4 * (len(words & _UNITS) == 1 and column.distinct > 60 - 29 * ("day" in words))
-        return 0
+        return 0.3 * (column.garbled and bool(words & {"time", "date"}) and words <= _WHEN | {"tx"})
 
     def part(word: str) -> list[Profile]:
         return [c for c in columns if c.words - {"tx", "date"} == {word} and c.shape in ("number", "digits")][
@@ -148,11 +148,17 @@ def label_time(columns: Sequence[Profile]) -> Guess:
         words = column.words
         if not words & _REPORT or words & {"measure", "aside"}:
             return 0
+        says_time = bool(words & (_WHEN | {"step"}))
         if column.shape in ("number", "digits"):
-            counts_time = words & (_WHEN | {"step"}) and not words & _UNITS
-            fits = counts_time or ("report" in words and "id" not in words and column.is_unix)
+            fits = (
+                not words & _UNITS
+                if says_time
+                else "report" in words and "id" not in words and column.is_unix
+            )
+        elif column.shape == "empty":
+            fits = says_time or "report" in words
         else:
-            fits = column.shape == "time" or (column.shape == "empty" and words & (_WHEN | {"report"}))
+            fits = column.shape == "time" or (says_time and column.garbled)
         plain = words <= _REPORT | _WHEN | {"tx", "flag"}
         return 1 + len(words & {"report", "fraud", "chargeback"}) + plain if fits else 0
 
@@ -165,7 +171,9 @@ def amount(columns: Sequence[Profile]) -> Guess:
         if not words & {"amount", "value"} or words & (_REPORT | {"measure", "decided", "time", "date"}):
             return 0
         other = words - {"amount", "value", "tx", "converted", "currency"}
-        if column.shape not in ("number", "digits") or (other and "amount" not in words):
+        if column.shape not in ("number", "digits"):
+            return 0.1 * (column.garbled and "amount" in words and not other)
+        if other and "amount" not in words:
             return 0
         # A converted amount can be added up whatever the currencies, so it wins where they differ.
         converted = (0.5 if mixed else -0.5) * ("converted" in words)

@@ -65,6 +65,14 @@ def key(table: Table, name: str) -> Key:
     ways = table.columns[name]
     if all(cells.dtype.is_integer() for cells in ways):
         return Key(first_of([cells.raw for cells in ways]))
+    texts = [cells.raw for cells in ways if not cells.dtype.is_integer()]
+    if all(cells.dtype == pl.String or cells.dtype.is_signed_integer() for cells in ways):
+        # Most ids need no tidying, and looking is several times quicker than rewriting.
+        if len(texts) == len(ways) and not any(table.ask(*(_untidy(text).any() for text in texts))):
+            return Key(first_of(texts))
+        exact = (text.cast(pl.Int64, strict=False).cast(pl.String).eq_missing(text).all() for text in texts)
+        if len(texts) < len(ways) and all(table.ask(*exact)):
+            return Key(first_of([cells.raw.cast(pl.Int64) for cells in ways]))
     text = table.pin(first_of([spelled(c.text) if c.dtype == pl.String else c.text for c in ways]))
     rounded = [
         cells.raw.fill_nan(None).abs() > (2**24 if cells.dtype == pl.Float32 else 2**53)
@@ -77,6 +85,17 @@ def key(table: Table, name: str) -> Key:
     if table.ask(text.str.contains("[a-dfA-DF]").mean() > 0.5)[0]:
         return Key(text, mangled)
     return Key(pl.when(~mangled).then(text), mangled, blanked=True)
+
+
+def _untidy(text: pl.Expr) -> pl.Expr:
+    return text.is_in(BLANKS) | text.str.contains(r"""^[\s=']|\s$|\.0+$|[eE]\+""")
+
+
+def filled(table: Table, name: str) -> pl.Expr:
+    """Where a column is not blank."""
+    return pl.any_horizontal(
+        (c.raw if c.dtype.is_temporal() else without(c.text)).is_not_null() for c in table.columns[name]
+    )
 
 
 def parts_of(name: str, table: Table, flag: str) -> list[str]:

@@ -27,6 +27,8 @@ def kind_of(column: Profile) -> Kind:
         return "text"
     if shape in ("boolean", "empty"):
         return "number" if shape == "boolean" else "text"
+    if "id" in words and words <= {"id", "tx"} and column.whole:
+        return "key"
     last = meanings(column.name)[-1:]
     derived = words & {"measure", "amount", "flag"} or not column.whole
     if shape == "number":

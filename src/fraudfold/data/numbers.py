@@ -58,7 +58,7 @@ def decimal_mark(table: Table) -> str | None:
     texts = [c.text for ways in table.columns.values() for c in ways if c.dtype == pl.String]
     if not texts:
         return None
-    cells = pl.concat(table.sample.head(200).select(texts).get_columns()).to_frame("cell")
+    cells = pl.concat(table.sample(text, 200) for text in texts).to_frame("cell")
     figures = pl.col("cell").str.extract(r"^[^\w.,]{0,2}([0-9.,]+)[^\w.,]{0,2}$")
     shown = [mark for mark in _OTHER if cells.select(_shows(figures, mark).any()).item()]
     return shown[0] if len(shown) == 1 else None
@@ -81,7 +81,7 @@ def _numbers(table: Table, name: str, cells: Cells, decimal: str | None, usual: 
     regular = table.ask(plain.count() == cells.raw.count())[0] or not table.ask(missed.any())[0]
     # Polars reads 1.234 happily, so a point is trusted only once the column shows what it means.
     if regular and (
-        table.sample.head(200).select(_shows(cells.raw, ".").any()).item()
+        table.sample(_shows(cells.raw, "."), 200).any()
         or not table.ask(cells.raw.str.contains(".", literal=True).any())[0]
     ):
         return Numbers(plain)

@@ -11,6 +11,7 @@ import polars.selectors as cs
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding
 
+POSITION = "ff:position"  # among the rows of the piece
 LINE = "ff:line"  # where the row starts in a text file or sheet
 OVERFLOW = "ff:overflow"  # the first cell beyond the header's last
 
@@ -88,7 +89,9 @@ def tidy(
     separator: str = "",
     parquet: bool = False,
 ) -> Piece:
-    """A piece whose columns have distinct, usable names and plain types."""
+    """A piece whose columns have distinct, usable names and plain types. Parquet comes with POSITION."""
+    if not parquet:
+        cells = cells.with_row_index(POSITION)
     while any(isinstance(dtype, pl.Struct) for dtype in cells.collect_schema().dtypes()):
         cells = cells.unnest(cs.struct(), separator=".")
     schema = cells.collect_schema()
@@ -122,7 +125,7 @@ def tidy(
     if changes:
         message = f"In {name}, {'; '.join(changes)}."
         findings.append(Finding("header_tidied", message, "Give every column its own name.", "note"))
-    hidden = [column for column in (LINE, OVERFLOW) if column in schema]
+    hidden = [column for column in (POSITION, LINE, OVERFLOW) if column in schema]
     return Piece(name, cells.select(*columns.values(), *hidden), size, separator, parquet, findings)
 
 

@@ -9,7 +9,7 @@ from fraudfold.data import dates
 from fraudfold.data.keys import MANGLED, spelled, without
 from fraudfold.data.numbers import NUMBER, bare
 from fraudfold.data.split_times import time_of_day
-from fraudfold.data.table import Table
+from fraudfold.data.table import SAMPLE, Table
 from fraudfold.data.times import unix_unit
 from fraudfold.data.vocabulary import NO, YES, meanings
 
@@ -31,7 +31,7 @@ class Profile:
     def values(self) -> pl.Series:
         """A few hundred cells that are not blank."""
         text = without(self.table.text(self.name))
-        some = self.table.sample.head(500).select(text).to_series().drop_nulls()
+        some = self.table.sample(text, 500).drop_nulls()
         if some.len() < 100 and self.table.size > 500:
             some = self.table.sampled(text).head(500)
         return some.alias("cell")
@@ -62,9 +62,15 @@ class Profile:
             return "prose"
         return "prose" if self.share(cell.str.count_matches(" ") >= 3) >= 0.5 and self.varied else "words"
 
+    @property
+    def garbled(self) -> bool:
+        """Figures in no known form. A telling name still earns its role, so that an error shows them."""
+        return self.shape in ("words", "prose") and self.share(pl.col("cell").str.contains("[0-9]")) > 0.5
+
     @cached_property
     def is_unix(self) -> bool:
-        numbers = self.values.cast(pl.Float64, strict=False).drop_nulls()
+        numbers = self.values.cast(pl.Float64, strict=False)
+        numbers = numbers.filter(numbers.is_finite())
         return bool(numbers.len() > self.values.len() / 2 and unix_unit(numbers.to_numpy()))
 
     @cached_property
@@ -99,7 +105,7 @@ class Profile:
     def companions(self) -> float:
         """How many other rows of the whole table share a row's value, on average."""
         pairs = float((self._counts * (self._counts - 1)).sum())
-        return pairs / max(self.filled, 1) * self.table.size / self.table.sample.height
+        return pairs / max(self.filled, 1) * max(1, self.table.size / SAMPLE)
 
 
 def profile(table: Table) -> dict[str, Profile]:

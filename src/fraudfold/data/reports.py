@@ -4,7 +4,7 @@ from datetime import datetime
 
 import polars as pl
 
-from fraudfold.data.keys import without
+from fraudfold.data.keys import filled
 from fraudfold.data.layout import TOLERANCE, Layout
 from fraudfold.data.table import Table
 from fraudfold.data.times import read_reports
@@ -21,7 +21,7 @@ def report_times(table: Table, name: str, label: pl.Expr, layout: Layout) -> pl.
     """The column on the clock of the transactions. A fraud whose report time is unreadable stays a fraud."""
     reported, order = read_reports(table, name, layout.spelling)
     layout.spelling.order = layout.spelling.order or order
-    written = (label == 1) & without(table.text(name)).is_not_null()
+    written = (label == 1) & filled(table, name)
     wrong = written & reported.is_null()
     count, total = table.ask(wrong.sum(), written.sum())
     if count:
@@ -55,7 +55,8 @@ def checked_reports(rows: pl.LazyFrame, first: datetime, last: datetime, layout:
     if (far := frauds.filter(~near)).height:
         message = (
             f"{far.height:,} of {frauds.height:,} report times lie far from all others, such as "
-            f"{far[REPORTED].cast(pl.String)[0][:10]}. Those frauds are taken to be reported after the usual delay."
+            f"{far[REPORTED].cast(pl.String)[0][:10]}. "
+            "Those frauds are taken to be reported after the usual delay."
         )
         layout.findings.append(Finding("unusable_report_times", message, "Mend them in the file."))
     if early := frauds.filter(near, reported.dt.date() < time.dt.date()).height:

@@ -30,8 +30,7 @@ def joined(table: Table, names: tuple[str, ...], digits: int | None) -> tuple[pl
         year = pl.when(year.str.len_bytes() == 2).then("20" + year).otherwise(year)
         date = pl.format("{}-{}-{}", year, month, day)
     else:
-        some = table.sample.head(200)
-        date = texts.pop(max(texts, key=lambda name: some.select(is_date(texts[name]).sum()).item()))
+        date = texts.pop(max(texts, key=lambda name: table.sample(is_date(texts[name]), 200).sum()))
         date = date.str.replace(r"[ T]00:00(?::00(?:\.0+)?)?(?:Z|\+00:00)?$", "")
     if not texts:
         return date, digits

@@ -14,7 +14,7 @@ import polars as pl
 
 from fraudfold.data.files import read_path
 from fraudfold.data.frames import is_frame, is_pandas, read_frame
-from fraudfold.data.pieces import LINE, OVERFLOW, Piece
+from fraudfold.data.pieces import LINE, OVERFLOW, POSITION, Piece
 from fraudfold.data.transactions import ROW
 from fraudfold.errors import InputError, suggest
 
@@ -78,12 +78,21 @@ class Table:
         *self._starts, self.size = accumulate((piece.size for piece in self.pieces), initial=0)
         self.columns: dict[str, list[Cells]] = {}
         self._held_by: list[set[str]] = []
-        self.frame = pl.concat(map(self._placed, self.pieces, self._starts), how="diagonal_relaxed")
+        self._plan = pl.concat(map(self._placed, self.pieces, self._starts), how="diagonal_relaxed")
         planned = any(piece.parquet for piece in self.pieces)
         self.lazy = planned and (self.size > LAZY_FROM if lazy is None else lazy)
-        self._held = None if self.lazy else self.frame.collect(engine="in-memory")
-        if self._held is not None:
-            self.frame = self._held.lazy()
+        self._held = {} if self.lazy else self._plan.collect(engine="in-memory").to_dict()
+
+    @property
+    def frame(self) -> pl.LazyFrame:
+        return self._plan if self.lazy else pl.LazyFrame(self._held)
+
+    def _narrow(self, *values: pl.Expr) -> pl.LazyFrame:
+        """Only what the values need. Planning each question on all columns would be quadratic in them."""
+        if self.lazy:
+            return self._plan
+        names = {ROW, *(name for value in values for name in value.meta.root_names())}
+        return pl.LazyFrame({name: self._held[name] for name in names})
 
     def _placed(self, piece: Piece, start: int) -> pl.LazyFrame:
         """The piece with its rows numbered, and its columns under the names that earlier pieces gave them."""
@@ -91,7 +100,7 @@ class Table:
         earlier = {name.casefold(): name for name in self.columns if name not in schema}
         renamed, held = {}, set()
         for written, dtype in schema.items():
-            if written in (LINE, OVERFLOW):
+            if written in (POSITION, LINE, OVERFLOW):
                 continue
             name = earlier.pop(written.casefold(), written)
             ways = self.columns.setdefault(name, [])
@@ -101,7 +110,7 @@ class Table:
             renamed[written] = cells.stored
             held.add(name)
         self._held_by.append(held)
-        return piece.cells.with_row_index(ROW, start).rename(renamed)
+        return piece.cells.with_columns(pl.col(POSITION) + start).rename({POSITION: ROW, **renamed})
 
     def named(self, name: str, flag: str) -> str:
         return match_name(name, self.columns, flag, self.name)
@@ -126,16 +135,16 @@ class Table:
 
     def ask(self, *aggregates: pl.Expr) -> tuple[Any, ...]:
         named = (aggregate.alias(str(position)) for position, aggregate in enumerate(aggregates))
-        return self.frame.select(named).collect(engine="streaming").row(0)
+        return self._narrow(*aggregates).select(named).collect(engine="streaming").row(0)
 
     def distinct(self, value: pl.Expr) -> pl.Series:
-        return self.frame.select(value).drop_nulls().unique().collect(engine="streaming").to_series().sort()
+        values = self._narrow(value).select(value).drop_nulls().unique()
+        return values.collect(engine="streaming").to_series().sort()
 
     def first(self, value: pl.Expr, where: pl.Expr, count: int = 1) -> pl.DataFrame:
         """ROW and the value, in the first rows that meet a condition."""
-        return (
-            self.frame.filter(where).select(ROW, value.alias("value")).head(count).collect(engine="streaming")
-        )
+        found = self._narrow(value, where).filter(where).select(ROW, value.alias("value"))
+        return found.head(count).collect(engine="streaming")
 
     def example(self, name: str, where: pl.Expr) -> str | None:
         """The first cell that meets a condition and its place, for a message."""
@@ -145,26 +154,33 @@ class Table:
 
     def pin(self, value: pl.Expr) -> pl.Expr:
         """The same value, worked out once if the table is in memory."""
-        if self._held is None:
+        if self.lazy:
             return value
-        name = f"ff:pinned:{self._held.width}"
-        self._held = self._held.with_columns(value.alias(name))
-        self.frame = self._held.lazy()
+        name = f"ff:pinned:{len(self._held)}"
+        pinned = self._narrow(value).with_columns(value.alias(name)).select(name)
+        self._held[name] = pinned.collect(engine="streaming").to_series()
         return pl.col(name)
 
     @cached_property
-    def sample(self) -> pl.DataFrame:
+    def _sample(self) -> dict[str, pl.Series]:
         """The same random rows however the table is stored, in random order."""
         rows = np.random.default_rng(0).choice(self.size, min(self.size, SAMPLE), replace=False)
-        if self._held is not None:
-            return self._held[rows]
-        return self.rows_at(pl.Series(rows, dtype=pl.UInt32))[rows.argsort().argsort()]
+        if self.lazy:
+            return self.rows_at(pl.Series(rows, dtype=pl.UInt32))[rows.argsort().argsort()].to_dict()
+        return {ROW: pl.Series(rows, dtype=pl.UInt32)}
+
+    def sample(self, value: pl.Expr, count: int = SAMPLE) -> pl.Series:
+        """A value in so many random rows."""
+        rows = self._sample[ROW].head(count)
+        cells = {
+            name: self._sample[name].head(count) if self.lazy else self._held[name].gather(rows)
+            for name in value.meta.root_names()
+        }
+        return pl.DataFrame(cells).select(value).to_series()
 
     def sampled(self, value: pl.Expr) -> pl.Series:
         """A value in the sample, without blanks. If that leaves few, the first rows with one stand in."""
-        known = set(value.meta.root_names()) <= set(self.sample.columns)
-        rows = self.sample if known or self._held is None else self._held[self.sample[ROW]]
-        found = rows.select(value).to_series().drop_nulls()
+        found = self.sample(value).drop_nulls()
         if found.len() < 20 and self.size > SAMPLE:
             return self.first(value, value.is_not_null(), SAMPLE)["value"]
         return found

@@ -1,6 +1,7 @@
 """Columns of dates, times and numbers as moments on one clock."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from fraudfold.data.numbers import numbers
 from fraudfold.data.split_times import joined
 from fraudfold.data.table import Cells, Table, first_of
 from fraudfold.data.vocabulary import meanings
-from fraudfold.durations import DAY, TICK
+from fraudfold.durations import DAY, TICK, ticks
 from fraudfold.errors import InputError
 
 # Seconds in each unit. "excel" is days as spreadsheets count them.
@@ -137,10 +138,10 @@ def _from_text(table: Table, name: str, text: pl.Expr, spelling: Spelling, insis
 def _moments(table: Table, name: str, cells: Cells, spelling: Spelling, insist: bool) -> _Written:
     if cells.dtype.is_temporal():
         if getattr(cells.dtype, "time_zone", None) is None:
-            return _in_range(cells.raw.cast(_MICROSECONDS)), None, ""
+            return _in_range(table, cells.raw.cast(_MICROSECONDS)), None, ""
         moment = cells.raw.dt.cast_time_unit("us")
         utc = moment.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return _in_range(moment.dt.replace_time_zone(None)), _in_range(utc), ""
+        return _in_range(table, moment.dt.replace_time_zone(None)), _in_range(table, utc), ""
     if not _is_numeric(table, cells):
         return _from_text(table, name, without(cells.text), spelling, insist)
 
@@ -155,20 +156,19 @@ def _moments(table: Table, name: str, cells: Cells, spelling: Spelling, insist: 
         )
     step = UNITS[spelling.unit] * 1e6
     if spelling.unit == "excel":  # a serial is only good to the millisecond
-        ticks = ((count - _EXCEL_1970) * 86_400_000).round() * 1000
+        elapsed = ((count - _EXCEL_1970) * 86_400_000).round() * 1000
     else:
-        ticks = count // 1000 if step < 1 else (count.cast(pl.Float64) * round(step)).round()
-    wall = table.pin(_in_range(ticks.cast(pl.Int64, strict=False).cast(_MICROSECONDS)))
+        elapsed = count // 1000 if step < 1 else (count.cast(pl.Float64) * round(step)).round()
+    wall = table.pin(_in_range(table, elapsed.cast(pl.Int64, strict=False).cast(_MICROSECONDS)))
     # A Unix time is an instant, but it says nothing of a zone unless the user does.
     instant = wall if spelling.dated and spelling.zone and spelling.unit != "excel" else None
     return wall, instant, basis
 
 
-def _in_range(moment: pl.Expr) -> pl.Expr:
-    """Null beyond the years that Python can hold."""
-    return pl.when(
-        moment.to_physical().is_between(-62_135_000_000 * 10**6, 253_402_300_800 * 10**6 - 1)
-    ).then(moment)
+def _in_range(table: Table, moment: pl.Expr) -> pl.Expr:
+    """Null beyond the years that Python can hold. A column left as it is keeps its Parquet statistics."""
+    held = moment.to_physical().is_between(ticks(datetime.min), ticks(datetime.max))
+    return moment if table.ask(held.all())[0] else pl.when(held).then(moment)
 
 
 def _unit(name: str, values: NDArray[np.float64]) -> tuple[str, str]:
