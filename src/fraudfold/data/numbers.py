@@ -81,7 +81,7 @@ def _numbers(table: Table, name: str, cells: Cells, decimal: str | None, usual: 
     regular = table.ask(plain.count() == cells.raw.count())[0] or not table.ask(missed.any())[0]
     # Polars reads 1.234 happily, so a point is trusted only once the column shows what it means.
     if regular and (
-        table.sample(_shows(cells.raw, "."), 200).any()
+        table.first(cells.raw, cells.raw.is_not_null(), 200).select(_shows(pl.col("value"), ".").any()).item()
         or not table.ask(cells.raw.str.contains(".", literal=True).any())[0]
     ):
         return Numbers(plain)
