@@ -5,17 +5,51 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fraudfold import metrics as metrics
+    from fraudfold.api.backtesting import backtest as backtest
+    from fraudfold.api.config import read_config as read_config
+    from fraudfold.api.demonstration import demo as demo
+    from fraudfold.api.evaluating import evaluate as evaluate
+    from fraudfold.api.inspecting import Inspection as Inspection
+    from fraudfold.api.inspecting import build_features as build_features
+    from fraudfold.api.inspecting import inspect as inspect
+    from fraudfold.api.result import Backtest as Backtest
+    from fraudfold.api.result import open_run as open_run
+    from fraudfold.api.studying import study as study
     from fraudfold.data import Transactions as Transactions
     from fraudfold.data import read as read
     from fraudfold.data import simulate as simulate
     from fraudfold.errors import InputError as InputError
+    from fraudfold.findings import Finding as Finding
+    from fraudfold.models import Detector as Detector
+    from fraudfold.models import load as load
+    from fraudfold.validation import HoldOut as HoldOut
+    from fraudfold.validation import Prequential as Prequential
+    from fraudfold.validation import RepeatedHoldOut as RepeatedHoldOut
+    from fraudfold.validation import scorer as scorer
 
 # Names load on first use, so that `fraudfold --help` does not wait for Polars and scikit-learn.
 _HOMES = {
+    "Backtest": "api.result",
+    "Detector": "models",
+    "Finding": "findings",
+    "HoldOut": "validation",
     "InputError": "errors",
+    "Inspection": "api.inspecting",
+    "Prequential": "validation",
+    "RepeatedHoldOut": "validation",
     "Transactions": "data",
+    "backtest": "api.backtesting",
+    "build_features": "api.inspecting",
+    "demo": "api.demonstration",
+    "evaluate": "api.evaluating",
+    "inspect": "api.inspecting",
+    "load": "models",
+    "open_run": "api.result",
     "read": "data",
+    "read_config": "api.config",
+    "scorer": "validation",
     "simulate": "data",
+    "study": "api.studying",
 }
 __all__ = ["metrics", *_HOMES]
 

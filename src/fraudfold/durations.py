@@ -1,6 +1,7 @@
 """Durations as users write them, and instants as the kernels count them."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from fraudfold.errors import InputError
@@ -28,10 +29,27 @@ def parse_duration(value: Duration, flag: str) -> timedelta:
     elif match := re.fullmatch(r"(\d+(?:\.\d+)?) ?(w|d|h|min|s)", str(value).strip().lower()):
         seconds = float(match[1]) * _UNITS[match[2]].total_seconds()
     else:
-        raise InputError(f"{flag} {value} is not a duration. Write a number and a unit: 30min, 36h, 7d or 4w.")
+        raise InputError(
+            f"{flag} {value} is not a duration. Write a number and a unit: 30min, 36h, 7d or 4w."
+        )
     if not 1 <= seconds <= LONGEST.total_seconds():
         raise InputError(f"{flag} {value} must be above zero and at most 100 years, such as 7d.")
     return timedelta(seconds=round(seconds))
+
+
+def parse_durations(values: Duration | Sequence[Duration], flag: str, *, most: int) -> tuple[timedelta, ...]:
+    """Read several durations, listed or separated by commas, and give them shortest first."""
+    given = (
+        values.split(",")
+        if isinstance(values, str)
+        else [values]
+        if isinstance(values, timedelta)
+        else values
+    )
+    lengths = tuple(sorted({parse_duration(value, flag) for value in given}))
+    if not 1 <= len(lengths) <= most:
+        raise InputError(f"{flag} takes 1 to {most} lengths, not {len(lengths)}. Try 1d,7d,30d.")
+    return lengths
 
 
 def format_duration(span: timedelta) -> str:
@@ -52,3 +70,20 @@ def ticks(moment: datetime | timedelta) -> int:
 def floor(moment: datetime, step: timedelta) -> datetime:
     """The last multiple of ``step`` at or before ``moment``."""
     return moment - (moment - EPOCH) % step
+
+
+def format_span(span: timedelta) -> str:
+    """A length of time for a sentence, rounded down.
+
+    >>> format_span(timedelta(days=61, hours=5))
+    '61 days'
+    """
+    sizes = {"day": DAY, "hour": HOUR, "minute": MINUTE}
+    unit = next((name for name, size in sizes.items() if span >= 3 * size or not span % size), "minute")
+    count = max(span // sizes[unit], 0)
+    return f"{count:,} {unit}{'' if count == 1 else 's'}"
+
+
+def format_time(moment: datetime) -> str:
+    """A date, with its time of day unless that is midnight."""
+    return f"{moment:%Y-%m-%d %H:%M}".removesuffix(" 00:00")

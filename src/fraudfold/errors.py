@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
 
 
 class InputError(ValueError):
@@ -16,3 +17,10 @@ def suggest(name: str, known: Iterable[str]) -> str:
     names = list(by_case.values())
     more = f" and {len(names) - 20} more" if len(names) > 20 else ""
     return f"Choose from {', '.join(names[:20])}{more}."
+
+
+def check_count(value: object, flag: str, *, least: int = 1, most: int) -> int:
+    """The value as a whole number within its stated limits."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(f"{flag} {value} must be a whole number from {least:,} to {most:,}.")
+    return int(value)

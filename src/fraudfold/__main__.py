@@ -1,0 +1,6 @@
+"""``python -m fraudfold``."""
+
+from fraudfold.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Candidates × folds → scores; then selection, threshold, uncertainty and findings, as plain values."""

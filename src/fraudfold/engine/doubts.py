@@ -1,0 +1,273 @@
+"""Reasons to doubt a result, found from the result itself."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from fraudfold.findings import Finding
+from fraudfold.metrics import parse_policy
+
+Results = dict[str, Any]
+
+FEW_FRAUDS, FEW_CLUSTERS = 100, 10
+
+
+def doubts(results: Results) -> list[Finding]:
+    """Every finding that the figures of results.json give grounds for."""
+    checks = (
+        _failed,
+        _gaps,
+        _few,
+        _too_good,
+        _policy,
+        _rivals,
+        _grid_edge,
+        _overfit,
+        _drift,
+        _maturity,
+        _blocking,
+        _money,
+        _newest,
+    )
+    return [finding for check in checks for finding in check(results)]
+
+
+def _selected(results: Results) -> Results:
+    return next(each for each in results["candidates"] if each["name"] == results["selected"])
+
+
+def _total(results: Results, stage: str, count: str) -> float:
+    values = [fold[count] for fold in results["folds"] if fold["stage"] == stage]
+    return sum(values) / (len(values) if results["plan"]["strategy"] == "repeated" else 1)
+
+
+def _far_apart(found: float, expected: float, *, factor: float, counts: float) -> bool:
+    """Off by that factor, and by more than chance would explain for so many events."""
+    low, high = sorted((found, expected))
+    return high > factor * low and (high - low) / high * math.sqrt(counts) > 3
+
+
+def _failed(results: Results) -> Iterator[Finding]:
+    if failed := [each for each in results["candidates"] if each["error"]]:
+        more = f" So did {len(failed) - 1} more." if failed[1:] else ""
+        message = f"{failed[0]['name']} failed and could not be selected ({failed[0]['error']}).{more}"
+        yield Finding("candidate_failed", message, "Correct its parameters, or leave it out of the search.")
+
+
+def _gaps(results: Results) -> Iterator[Finding]:
+    for stage in ("validation", "test"):
+        values = _selected(results)[stage]["average_precision"]["folds"]
+        if empty := values.count(None):
+            yield Finding(
+                "undefined_metric",
+                f"{empty} of {len(values)} {stage} folds {'has' if empty == 1 else 'have'} no fraud, so average precision, "
+                f"ROC AUC and recall are means over {len(values) - empty} of {len(values)} folds.",
+                "Lengthen the windows with --test.",
+            )
+    one_class = [f for f in results["folds"] if f["train_frauds"] in (0, f["train_rows"])]
+    if one_class and results["kind"] != "evaluate":
+        yield Finding(
+            "nothing_to_learn",
+            f"{len(one_class)} training windows hold only one class, so every row of those folds scores 0.",
+            "Lengthen --train.",
+        )
+
+
+def _few(results: Results) -> Iterator[Finding]:
+    counts = {stage: round(_total(results, stage, "frauds")) for stage in ("validation", "test")}
+    clusters = results["fraud_clusters"]
+    if min(counts.values()) < FEW_FRAUDS or clusters < FEW_CLUSTERS:
+        bunched = (
+            f", which amount to about {clusters:.0f} separate incidents"
+            if clusters < counts["test"] / 2
+            else ""
+        )
+        yield Finding(
+            "few_frauds",
+            f"The choice rests on {counts['validation']:,} frauds and the test figures on {counts['test']:,}{bunched}.",
+            "Go by the intervals, not the single figures. A longer export would narrow them.",
+        )
+
+
+def _too_good(results: Results) -> Iterator[Finding]:
+    precision = _selected(results)["test"]["average_precision"]["mean"] or 0
+    if precision > 0.98 and _total(results, "test", "frauds") >= 20:
+        leading = results.get("importance")
+        yield Finding(
+            "suspected_leak",
+            f"Average precision is {precision:.3f}, which real fraud rarely allows."
+            + (f" The model leans most on {leading[0]['feature']}." if leading else ""),
+            "Check that every input is known when the payment is made, and --exclude any that is not.",
+        )
+
+
+def _policy(results: Results) -> Iterator[Finding]:
+    threshold = results["threshold"]
+    policy = parse_policy(threshold["policy"])
+    if threshold["value"] is None:
+        yield Finding(
+            "no_alerts_pay",
+            "On the validation stage every threshold cost more than it saved, so the model raises no alerts.",
+            "Check --alert-cost against your amounts, or improve the model.",
+        )
+    if policy.bounded is None or policy.bound is None:
+        return
+    name, nearest, realised = (
+        policy.bounded.replace("_", " "),
+        threshold["tuned"][policy.bounded],
+        threshold["test"][policy.bounded],
+    )
+    if not threshold["reached"]:
+        message = f"No threshold meets {policy} on the validation stage. The nearest gives {name} {nearest or 0:.3g}."
+        yield Finding("policy_unreachable", message, "Relax the bound, or improve the model.")
+    elif realised is not None:
+        at_least = policy.bounded in ("precision", "recall")
+        if realised < 0.9 * policy.bound if at_least else realised > 1.25 * policy.bound:
+            message = f"The threshold met {policy} on the validation stage, but gave {name} {realised:.3g} on the test stage."
+            yield Finding(
+                "policy_missed",
+                message,
+                "Leave a margin in the bound, and revisit the threshold as labels arrive.",
+            )
+
+
+def _rivals(results: Results) -> Iterator[Finding]:
+    selected = results["selected"]
+    groups: dict[tuple[str, str], list[str]] = {}
+    for each in results["comparisons"]:
+        groups.setdefault((each["kind"], each["verdict"]), []).append(each["name"])
+
+    def listed(names: list[str]) -> str:
+        return names[0] + (f" and {len(names) - 1} more" if names[1:] else "")
+
+    if unbeaten := [
+        *groups.get(("baseline", "worse"), []),
+        *groups.get(("baseline", "too close to call"), []),
+    ]:
+        yield Finding(
+            "baseline_not_beaten",
+            f"{selected} is not clearly better than {' or '.join(unbeaten)} on the test stage.",
+            "Do not switch on this evidence. Try more history or more informative columns.",
+        )
+    if better := groups.get(("candidate", "worse")):
+        yield Finding(
+            "rival_better",
+            f"{selected} won on validation, but {listed(better)} did clearly better on the test stage.",
+            "Fraud may have changed between the stages. Use more folds, and choose again as labels arrive.",
+        )
+    if close := groups.get(("candidate", "too close to call")):
+        message = f"{selected} and {listed(close)} are too close to call on the test stage."
+        yield Finding(
+            "close_call", message, "Either will do: prefer the simpler or the one already in place.", "note"
+        )
+
+
+def _grid_edge(results: Results) -> Iterator[Finding]:
+    selected = _selected(results)
+    for name, value in selected["params"].items():
+        tried = {
+            each["params"].get(name, value)
+            for each in results["candidates"]
+            if each["model"] == selected["model"]
+        }
+        numeric = all(isinstance(each, int | float) for each in tried)
+        at_limit = value == 0 or (
+            value == 1 and name in ("keep_genuine", "fraud_weight", "subsample", "colsample_bytree")
+        )
+        if numeric and len(tried) > 2 and value in (min(tried), max(tried)) and not at_limit:
+            side = "largest" if value == max(tried) else "smallest"
+            message = (
+                f"The selected {name}={value} is the {side} value tried, so a better one may lie beyond it."
+            )
+            yield Finding("grid_edge", message, f"Widen the values of {name} in --model.", "note")
+
+
+def _overfit(results: Results) -> Iterator[Finding]:
+    selected = _selected(results)
+    trained = selected.get("train", {}).get("test", {}).get("average_precision", {}).get("mean")
+    assessed = selected["test"]["average_precision"]["mean"]
+    if trained is not None and assessed is not None and trained - assessed > 0.2:
+        yield Finding(
+            "overfitting",
+            f"Average precision is {trained:.2f} on the training rows and {assessed:.2f} on the test stage.",
+            "Try a smaller or more regularised model, or a longer --train. The test figure is the one to expect.",
+        )
+
+
+def _drift(results: Results) -> Iterator[Finding]:
+    frauds, rows = (
+        {s: _total(results, s, count) for s in ("validation", "test")} for count in ("frauds", "rows")
+    )
+    if not all(rows.values()):
+        return
+    before, after = (frauds[stage] / rows[stage] for stage in frauds)
+    if _far_apart(after, before, factor=1.5, counts=max(frauds.values())):
+        yield Finding(
+            "fraud_rate_drift",
+            f"The fraud rate went from {before:.2%} on the validation stage to {after:.2%} on the test stage.",
+            "Precision and probabilities move with the rate, so revisit the threshold regularly.",
+        )
+    promised, realised = (results["threshold"][stage] for stage in frauds)
+    if "alerts_per_day" in promised and _far_apart(
+        realised["alerts_per_day"],
+        promised["alerts_per_day"],
+        factor=1.5,
+        counts=max(promised["alerts"], realised["alerts"]),
+    ):
+        yield Finding(
+            "alert_drift",
+            f"The threshold promised {promised['alerts_per_day']:,.1f} alerts a day and gave {realised['alerts_per_day']:,.1f}.",
+            "If your team's capacity is fixed, work from a daily queue (fraudfold score --top-k).",
+        )
+
+
+def _maturity(results: Results) -> Iterator[Finding]:
+    maturity = results["plan"]["maturity"]
+    if maturity and ((maturity["missing"] or 0) > 0.1 or not maturity["settled"]):
+        message = (
+            f"About {maturity['missing']:.0%} of the fraud in the last test window has not been reported yet."
+            if maturity["settled"]
+            else "The export is too young to show how late reports come, so the test stage may lack many frauds."
+        )
+        remedy = (
+            "Unreported frauds count as false alerts. Lengthen --delay, or export the labels again later."
+        )
+        yield Finding("immature_labels", message, remedy)
+
+
+def _blocking(results: Results) -> Iterator[Finding]:
+    lost = {
+        kept: _total(results, "test", count)
+        for kept, count in (("rows", "blocked"), ("frauds", "blocked_frauds"))
+    }
+    rows, frauds = (count / max(count + _total(results, "test", kept), 1) for kept, count in lost.items())
+    if rows > 0.25 or frauds > 0.5:
+        yield Finding(
+            "heavy_blocking",
+            f"Blocking cards with a reported fraud leaves out {rows:.0%} of the test rows and {frauds:.0%} of their frauds.",
+            "If you do not block such cards, or --card is not a card, use --block off.",
+        )
+
+
+def _money(results: Results) -> Iterator[Finding]:
+    if len(currencies := results["data"]["currencies"]) > 1:
+        message = f"Amounts are in {len(currencies)} currencies, so there are no money figures."
+        yield Finding(
+            "mixed_currencies", message, "Give --amount a column converted to one currency.", "note"
+        )
+
+
+def _newest(results: Results) -> Iterator[Finding]:
+    check = (results.get("model") or {}).get("newest")
+    if check and _far_apart(
+        check["alert_rate"],
+        check["promised_alert_rate"],
+        factor=2,
+        counts=check["rows"] * max(check["alert_rate"], check["promised_alert_rate"]),
+    ):
+        yield Finding(
+            "model_alert_rate",
+            f"The saved model alerts on {check['alert_rate']:.2%} of the newest rows, where "
+            f"{check['promised_alert_rate']:.2%} was promised.",
+            "Watch its first days closely, and adjust with fraudfold score --threshold.",
+        )

@@ -1,0 +1,129 @@
+"""One worker's unit of fitting: some candidates on one split."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from fraudfold.data.transactions import LABEL, WEIGHT
+from fraudfold.engine.ledger import DRAW
+from fraudfold.features import POSITION, FeatureTable
+from fraudfold.models import Candidate, Model, PackedModel, Training, families
+from fraudfold.models.catalogue import Array, library
+from fraudfold.models.queue import typical_row
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """What one candidate gave on one split: scores, or the reason why not.
+
+    Attributes:
+        half: The score that the model itself called 0.5, if it gives probabilities.
+        seconds: The time to fit; a pro-rata share where it was read off a larger ensemble.
+    """
+
+    scores: Array = field(default_factory=lambda: np.empty(0))
+    train_scores: Array | None = None
+    importance: Array | None = None
+    half: float | None = None
+    seconds: float = 0.0
+    error: str | None = None
+    model: PackedModel | None = None
+    typical: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Candidates that train on the same rows and features.
+
+    Attributes:
+        train: POSITION, LABEL, WEIGHT and DRAW of the training rows.
+        assess: POSITION of the rows to score.
+        kept: The share of genuine training rows to draw.
+    """
+
+    candidates: tuple[Candidate, ...]
+    table: FeatureTable
+    train: pl.LazyFrame
+    assess: pl.LazyFrame
+    kept: float
+    seed: int
+    pandas: bool
+    score_train: bool
+    keep_model: bool
+
+
+def drawn(train: pl.DataFrame, kept: float) -> pl.DataFrame:
+    """Every fraud, and the genuine rows whose draw is below the share."""
+    return (
+        train if kept == 1 else train.filter((train[LABEL].to_numpy() == 1) | (train[DRAW].to_numpy() < kept))
+    )
+
+
+def run_job(job: Job) -> Iterator[tuple[str, Fit]]:
+    """Yield each candidate's name and fit as soon as it is done."""
+    window = job.train.collect()
+    train = drawn(window, job.kept)
+    table = job.table.take(train[POSITION].to_numpy())
+    training = Training(
+        table,
+        train[LABEL].to_numpy(),
+        weight=None if train[WEIGHT].has_nulls() else train[WEIGHT].to_numpy(),
+        categories=job.table.recipe.categories,
+        kept=job.kept,
+        seed=job.seed,
+        pandas=job.pandas,
+    )
+    targets = [job.assess.collect(), *([window] if job.score_train else [])]
+    scorer = _Scorer([job.table.take(rows[POSITION].to_numpy()) for rows in targets])
+    for family in families(job.candidates):
+        largest, sizes = family[0], [member.size for member in family]
+        library(largest.entry.home)
+        try:
+            # OpenMP counts threads per calling thread, so the limit has to be set in this one.
+            with threadpool_limits(1, user_api="openmp"):
+                started = time.perf_counter()
+                model = training.fit(largest)
+                seconds = time.perf_counter() - started
+                assessed, *trained = scorer(model, sizes)
+        except Exception as error:  # a user's estimator may raise anything; the other candidates go on
+            cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
+            yield from ((member.name, Fit(error=cause)) for member in family)
+            continue
+        for place, member in enumerate(family):
+            scores = [assessed[place], *(each[place] for each in trained)]
+            if bad := sum(int((~np.isfinite(each)).sum()) for each in scores):
+                yield member.name, Fit(error=f"{bad:,} of its scores are NaN or infinite")
+                continue
+            importance = model.fitted.importance(member.size)
+            fit = Fit(
+                *scores,
+                importance=importance if importance is not None and len(importance) == table.width else None,
+                half=job.kept / (1 + job.kept) if model.fitted.probabilities else None,
+                seconds=seconds * (member.size or 1) / (largest.size or 1),
+                model=PackedModel(model) if job.keep_model else None,
+                typical=typical_row(table.filter(train[LABEL] == 0)) if job.keep_model else None,
+            )
+            yield member.name, fit
+
+
+class _Scorer:
+    """Scores the same tables with many models, encoding them once for each kind of intake."""
+
+    def __init__(self, tables: list[pl.DataFrame]) -> None:
+        self._tables = tables
+        self._inputs: dict[object, list[Any]] = {}
+
+    def __call__(self, model: Model, sizes: list[int | None]) -> list[list[Array]]:
+        # A user's estimator may change a pandas frame in place, so each gets its own.
+        if model.intake not in self._inputs or model.intake.form == "pandas":
+            self._inputs[model.intake] = [model.intake(table) for table in self._tables]
+        found = [model.scores(X, sizes) for X in self._inputs[model.intake]]
+        for table, scores in zip(self._tables, found, strict=True):
+            if len(scores[0]) != table.height:
+                raise ValueError(f"it gave {len(scores[0]):,} scores for {table.height:,} rows")
+        return found

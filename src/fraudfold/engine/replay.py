@@ -1,0 +1,313 @@
+"""A backtest from start to end: plan, screen, fit, assess, and fit the model to keep."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from datetime import timedelta
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fraudfold.data import Transactions, recipe_of
+from fraudfold.data.transactions import LABEL, WEIGHT
+from fraudfold.engine.assessment import Assessment, cluster_keys
+from fraudfold.engine.cache import Cache
+from fraudfold.engine.criteria import Criteria
+from fraudfold.engine.description import FORMAT, describe_data, describe_plan, describe_splits, jsonable
+from fraudfold.engine.doubts import doubts
+from fraudfold.engine.fitter import Fitter, Order
+from fraudfold.engine.jobs import Fit
+from fraudfold.engine.ledger import collect_ledger
+from fraudfold.engine.selection import Contender, Stages
+from fraudfold.engine.stages import StageRows, over_folds
+from fraudfold.engine.workers import Report, Workers
+from fraudfold.errors import InputError
+from fraudfold.features import Recipe, Screening
+from fraudfold.findings import Finding
+from fraudfold.metrics import ranking
+from fraudfold.models import Candidate, Detector, Remedy
+from fraudfold.validation import Fold, Plan, Split, Stage, frauds_of, shuffled_splits
+from fraudfold.validation.scoring import Yardstick
+from fraudfold.validation.shuffled import deal
+
+STAGES: tuple[Stage, ...] = ("validation", "test")
+CONTRAST_PARTS, CONTRAST_FRAUDS = 4, 300
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """All that is settled before any long work. `recipes` has each candidate's feature set."""
+
+    tx: Transactions
+    plan: Plan
+    screening: Screening
+    recipes: dict[str | None, Recipe]
+    candidates: Sequence[Candidate]
+    criteria: Criteria
+    train_metrics: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Means:
+    """What the work is done with. None of it changes a number."""
+
+    workers: Workers
+    cache: Cache | None
+    report: Report
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The content of results.json and scores.parquet, and the model."""
+
+    results: dict[str, Any]
+    scores: pl.DataFrame
+    detector: Detector | None = None
+
+
+def prepare(
+    setup: Setup, folds: Sequence[Fold], means: Means, frauds: pl.DataFrame
+) -> tuple[pl.DataFrame, list[Split], Fitter]:
+    """The ledger and splits of these folds, and a fitter for them. `frauds` are the reports that block cards."""
+    tx, criteria = setup.tx, setup.criteria
+    rows = setup.plan.timing.apply(means.workers.share(tx.rows))
+    remedies = [Remedy()] if setup.train_metrics else [candidate.remedy for candidate in setup.candidates]
+    ledger, splits = collect_ledger(
+        tx,
+        rows,
+        folds,
+        frauds=frauds,
+        remedies=remedies,
+        extra=carried(tx, criteria),
+        seed=criteria.seed,
+        workers=means.workers,
+    )
+    fitter = Fitter(
+        tx,
+        rows,
+        ledger,
+        setup.recipes,
+        workers=means.workers,
+        cache=means.cache,
+        seed=criteria.seed,
+        report=means.report,
+    )
+    return ledger, splits, fitter
+
+
+def carried(tx: Transactions, criteria: Criteria) -> list[str]:
+    """The user's columns that assessment needs."""
+    return [name for name in (*cluster_keys(tx.roles), criteria.by, criteria.baseline) if name]
+
+
+def gather_stages(ledger: pl.DataFrame, splits: Sequence[Split], criteria: Criteria) -> Stages:
+    """Each stage's assessed rows, once it is certain that validation has something to select by."""
+    labels = np.concatenate([split.label for split in splits if split.stage == "validation"])
+    if not 0 < labels.sum() < len(labels):
+        raise InputError(
+            f"The validation stage has {len(labels):,} rows and {labels.sum():,} frauds, so there is nothing to select "
+            "by. Lengthen --test, add --folds, or move --test-start."
+        )
+    return {
+        name: StageRows.gather(ledger, [s for s in splits if s.stage == name], criteria) for name in STAGES
+    }
+
+
+def replay(setup: Setup, means: Means) -> Outcome:
+    """Run the backtest."""
+    tx, plan, criteria = setup.tx, setup.plan, setup.criteria
+    means.report("Cutting folds", 0, 1)
+    ledger, splits, final, contrasts, fitter = _cut(setup, means)
+    if not any(split.trainable for split in splits if split.stage == "validation"):
+        raise InputError(
+            "No training window of the validation stage holds both fraud and genuine rows. Lengthen --train."
+        )
+    stages = gather_stages(ledger, splits, criteria)
+    training = [
+        Yardstick(ledger[s.train], s.train_label, daily=bool(s.fold)) for s in splits if setup.train_metrics
+    ]
+    weight = None if ledger[WEIGHT].has_nulls() else ledger[WEIGHT].to_numpy()
+    del ledger
+
+    fits = fitter.fit(
+        [Order(split, setup.candidates, setup.train_metrics) for split in splits], "Fitting models"
+    )
+    means.report("Assessing", 0, 1)
+    contenders = [
+        _contender(each, splits, [fit[each.name] for fit in fits], training, criteria)
+        for each in setup.candidates
+    ]
+    importances = {
+        name: [f[name].importance for f, s in zip(fits, splits, strict=True) if s.stage == "test"]
+        for name in fits[0]
+    }
+    del fits
+    assessment = Assessment.of(contenders, stages, criteria, tx.roles, means.workers.local)
+    selected = next(each for each in setup.candidates if each.name == assessment.selected.contender.name)
+    recipe = setup.recipes[selected.features]
+
+    orders = [Order(final, [selected], keep_model=True), *(Order(split, [selected]) for split in contrasts)]
+    with ThreadPoolExecutor(1) as background:
+        assessed = background.submit(assessment.results)
+        kept, *shuffled = (fit[selected.name] for fit in fitter.fit(orders, "Fitting the final model"))
+        results = assessed.result()
+    results |= {
+        "features": recipe.names,
+        "dropped": left_out(setup.screening, setup.recipes),
+        "importance": _importance(recipe, importances[selected.name]),
+        "shuffled": _claimed(contrasts, shuffled, weight),
+        "model": _describe_model(final, kept, weight, results["threshold"]),
+    }
+    findings = setup.screening.findings([name for each in setup.recipes.values() for name in each.names])
+    if kept.model is None:
+        cause = kept.error or "the newest mature window holds only one class"
+        findings.append(
+            Finding(
+                "model_not_saved", f"There is no final model: {cause}.", "Lengthen --train, or check --as-of."
+            )
+        )
+    results = finish("backtest", tx, plan, splits, results, findings)
+    detector = _detector(setup, recipe, kept, assessment, results)
+    return Outcome(results, assessment.scores(), detector)
+
+
+def left_out(screening: Screening, recipes: dict[str | None, Recipe]) -> dict[str, str]:
+    """The screened-out columns that no recipe names anyway."""
+    used = {name for recipe in recipes.values() for name in recipe.names}
+    return {column: reason for column, reason in screening.dropped.items() if column not in used}
+
+
+def finish(
+    kind: str,
+    tx: Transactions,
+    plan: Plan,
+    splits: Sequence[Split],
+    figures: dict[str, Any],
+    findings: Sequence[Finding] = (),
+) -> dict[str, Any]:
+    """The whole of results.json."""
+    heading = {"format": FORMAT, "fraudfold": version("fraudfold"), "kind": kind}
+    setting = {"data": describe_data(tx), "plan": describe_plan(plan), "folds": describe_splits(splits)}
+    results = jsonable(heading | setting | figures)
+    found = [*plan.findings, *tx.findings, *findings, *doubts(results)]
+    return results | {
+        "findings": [asdict(each) for each in sorted(found, key=lambda each: each.level != "warning")]
+    }
+
+
+def _cut(setup: Setup, means: Means) -> tuple[pl.DataFrame, list[Split], Split, list[Split], Fitter]:
+    """The ledger; the folds' splits, the final model's and the shuffled contrast's; and their fitter."""
+    plan, seed = setup.plan, setup.criteria.seed
+    frauds = frauds_of(plan.timing.apply(setup.tx.rows))
+    if plan.final is None or plan.newest is None:
+        ledger, _, fitter = prepare(setup, [], means, frauds)
+        splits = shuffled_splits(ledger, folds=plan.per_stage, seed=seed, splitter=plan.splitter)
+        everything, label = np.arange(ledger.height, dtype=np.uint32), ledger[LABEL].to_numpy()
+        return ledger, splits, Split("test", 0, everything, label, everything[:0], label[:0]), [], fitter
+
+    first, last = plan.folds[plan.per_stage], plan.folds[-1]
+    pool = Fold("test", 0, first.train_start, last.end, first.start, last.end)
+    ledger, splits, fitter = prepare(setup, [*plan.folds, plan.final, plan.newest, pool], means, frauds)
+    *splits, final, newest, whole = splits
+    # A shuffled split draws its assessed rows from the test stage, and trains on all else, with final labels.
+    label = ledger[LABEL].to_numpy()
+    take = min(math.ceil(CONTRAST_PARTS * CONTRAST_FRAUDS / max(whole.label.sum(), 1)), CONTRAST_PARTS)
+    contrasts = []
+    for _, assess in deal(whole.assess, whole.label, parts=CONTRAST_PARTS, take=take, seed=seed):
+        train = np.setdiff1d(whole.train, assess, assume_unique=True)
+        contrasts.append(
+            Split("test", len(contrasts), train, label[train], assess, label[assess], thinned=whole.thinned)
+        )
+    return ledger, splits, replace(final, assess=newest.assess, label=newest.label), contrasts, fitter
+
+
+def _contender(
+    candidate: Candidate,
+    splits: Sequence[Split],
+    fits: list[Fit],
+    training: list[Yardstick],
+    criteria: Criteria,
+) -> Contender:
+    about: dict[str, Any] = {"model": candidate.model, "params": candidate.plain_params()}
+    if error := next((fit.error for fit in fits if fit.error), None):
+        return Contender(candidate.name, about=about, error=error)
+    places = {
+        stage: [place for place, split in enumerate(splits) if split.stage == stage] for stage in STAGES
+    }
+    about["fit_seconds"] = float(np.mean([fit.seconds for fit in fits]))
+    if training:
+        ranked = [
+            {} if f.train_scores is None else measure(f.train_scores, criteria.ks)
+            for measure, f in zip(training, fits, strict=True)
+        ]
+        about["train"] = {stage: over_folds([ranked[place] for place in places[stage]]) for stage in STAGES}
+    scores = {stage: np.concatenate([fits[place].scores for place in places[stage]]) for stage in STAGES}
+    halves = {stage: [fits[place].half or 0.5 for place in places[stage]] for stage in STAGES}
+    return Contender(candidate.name, scores, about, halves if any(fit.half for fit in fits) else None)
+
+
+def _importance(recipe: Recipe, by_fold: list[Any]) -> list[dict[str, Any]]:
+    """Each feature's mean share of the model's own importance over the test folds, largest first."""
+    shares = [values / values.sum() for values in by_fold if values is not None and values.sum() > 0]
+    mean = np.mean(shares, axis=0) if shares else np.empty(0)
+    return [
+        {"feature": recipe.names[place], "share": mean[place]} for place in np.argsort(-mean, kind="stable")
+    ]
+
+
+def _claimed(splits: list[Split], fits: list[Fit], weight: Any) -> dict[str, Any] | None:
+    if not splits or any(fit.error for fit in fits):
+        return None
+    label, rows = (np.concatenate([getattr(split, part) for split in splits]) for part in ("label", "assess"))
+    ranked = ranking(
+        label, np.concatenate([fit.scores for fit in fits]), weight=None if weight is None else weight[rows]
+    )
+    return {**vars(ranked), "rows": len(label), "frauds": label.sum()}
+
+
+def _describe_model(final: Split, kept: Fit, weight: Any, threshold: dict[str, Any]) -> dict[str, Any] | None:
+    if kept.model is None:
+        return None
+    (described,) = describe_splits([final])
+    about = {name: described[name] for name in ("train_start", "train_end", "train_rows", "train_frauds")}
+    if len(final.assess):
+        promised = threshold["validation"]
+        alerts = kept.scores >= threshold["value"]
+        about["newest"] = {
+            "rows": len(alerts),
+            "alert_rate": np.average(alerts, weights=None if weight is None else weight[final.assess]),
+            "promised_alert_rate": promised["alerts"]
+            / (promised["alerts"] + promised["fn"] + promised["tn"]),
+        }
+    return about
+
+
+def _detector(
+    setup: Setup, recipe: Recipe, kept: Fit, assessment: Assessment, results: dict[str, Any]
+) -> Detector | None:
+    if kept.model is None or kept.typical is None:
+        return None
+    tx, plan = setup.tx, setup.plan
+    # The model has learnt from no longer a past than the export held, so it cannot ask for more.
+    seen = (
+        (plan.final.train_end if plan.final else tx.last) - tx.first if tx.first and tx.last else timedelta()
+    )
+    return Detector(
+        name=results["selected"],
+        threshold=assessment.threshold,
+        policy=setup.criteria.policy.text,
+        promised=results["threshold"]["validation"],
+        history_needed=min(recipe.reach, seen),
+        deployed=plan.timing.as_of,
+        delay=plan.timing.delay,
+        dates_only=tx.dates_only,
+        block=plan.block,
+        reading=recipe_of(tx),
+        recipe=recipe,
+        typical=kept.typical,
+        calibrator=assessment.calibrator,
+        packed=kept.model,
+    )

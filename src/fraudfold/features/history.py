@@ -1,0 +1,246 @@
+"""What each history feature means, in terms of the kernel.
+
+A row's history is the rows at strictly earlier instants, and the frauds reported by its own time. No
+feature is ever missing: a key with no past gets the value of one that has been quiet for the whole window.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fraudfold.data.transactions import AMOUNT, CARD, LABEL, REPORTED, TIME
+from fraudfold.durations import DAY, HOUR, ticks
+from fraudfold.features import kernel
+from fraudfold.features.kernel import Array
+from fraudfold.features.recipe import Feature, Recipe
+
+LONGEST_RUN = 100
+PRIOR_PAYMENTS = 5
+_NEVER = np.iinfo(np.int64).max
+_EVER = 2**62
+_NO_VALUES = np.empty(0)
+_DAY, _HOUR = ticks(DAY), ticks(HOUR)
+
+Windows = tuple[int, ...]
+
+
+def history(
+    rows: pl.DataFrame, features: Sequence[Feature], recipe: Recipe, wanted: Array | None
+) -> list[pl.Series]:
+    """Features of one key for the `wanted` positions (or all) of rows in time order."""
+    past = _Past(rows, str(features[0].column), recipe, wanted)
+    columns = {}
+    for measure in dict.fromkeys(feature.measure for feature in features):
+        alike = [feature for feature in features if feature.measure == measure]
+        values = getattr(past, measure)(tuple(ticks(feature.window) for feature in alike))
+        for feature, column in zip(alike, values, strict=True):
+            columns[feature.name] = pl.Series(feature.name, column.astype(np.float32, copy=False))
+    return [columns[feature.name] for feature in features]
+
+
+def _keys(column: pl.Series) -> Array:
+    """Small integers, equal where the values are; 0 for a blank."""
+    if column.dtype.is_integer() and column.null_count() < len(column):
+        low, high = column.min(), column.max()
+        assert isinstance(low, int) and isinstance(high, int)
+        if high - low < min(len(column), 2**20):
+            return ((column - low).cast(pl.Int32) + 1).fill_null(0).to_numpy(writable=True)
+    values = column.rename("value").to_frame()
+    numbered = values.drop_nulls().unique().with_row_index("key", offset=1)
+    joined = values.join(numbered, on="value", how="left", maintain_order="left")
+    return joined["key"].fill_null(0).cast(pl.Int32).to_numpy(writable=True)
+
+
+class _Past:
+    """One key's rows. Each public method is a measure: it takes windows and gives an array for each."""
+
+    def __init__(self, rows: pl.DataFrame, column: str, recipe: Recipe, wanted: Array | None) -> None:
+        self._rows = rows
+        self._lag, self._memory = ticks(recipe.lag), ticks(recipe.memory)
+        self._time = rows[TIME].to_physical().to_numpy(writable=True)
+        self._key = _keys(rows[column])
+        self._keys = int(self._key.max(initial=0)) + 1
+        self._wanted = slice(None) if wanted is None else wanted
+        self._at, self._asked = self._time[self._wanted], self._key[self._wanted]
+        self._slid: dict[tuple[str, Windows], tuple[Array, Array]] = {}
+
+    def payments(self, windows: Windows) -> Array:
+        """Payments in the window, this one included."""
+        slid = self._slid.get(("amount", windows)) if self._all_amounts else None
+        return (slid or self._slide("count", _NO_VALUES, windows))[0] + 1
+
+    def mean_amount(self, windows: Windows) -> list[Array]:
+        """Their mean amount."""
+        own = self._amount[self._wanted]
+        has_own: Array | int = 1
+        if not self._all_amounts:
+            own, has_own = np.nan_to_num(own), ~np.isnan(own)
+        counts, sums = self._slide("amount", self._amount, windows)
+        return [
+            (total + own) / np.maximum(count + has_own, 1) for count, total in zip(counts, sums, strict=True)
+        ]
+
+    def amount_over_usual(self, windows: Windows) -> list[Array]:
+        """The amount as a multiple of the key's usual one."""
+        return [self._over_usual(window, self._wanted) for window in windows]
+
+    def amount_in_spreads(self, windows: Windows) -> list[Array]:
+        """How many standard deviations the amount lies above the key's usual one."""
+        own, found = self._size[self._wanted], []
+        for window in windows:
+            mean = self._usual(self._size, window, self._wanted)
+            square = self._usual(self._size**2, window, self._wanted)
+            # A key that always pays the same must not turn rounding noise into a signal.
+            spread = np.sqrt(np.maximum(square - mean**2, (0.1 * mean) ** 2 + 1e-4))
+            found.append(np.nan_to_num((own - mean) / spread))
+        return found
+
+    def peak_over_usual(self, windows: Windows) -> list[Array]:
+        """The highest such multiple among the earlier payments in the window."""
+        ratio, last = self._over_usual(self._memory, slice(None)), self._previous
+        return [kernel.peak(self._time, self._key, ratio, self._at, last, self._keys, w) for w in windows]
+
+    def hours_since_payment(self, windows: Windows) -> list[Array]:
+        return [self._since(self._time, self._previous, window) / _HOUR for window in windows]
+
+    def days_active(self, windows: Windows) -> list[Array]:
+        """Days since the key's first payment in the window: its age, if it is new."""
+        ends = np.append(self._time, 0)
+        found = []
+        for window in windows:
+            # With time reversed, the last event by the window's far edge is the first one inside it.
+            limit = (window - self._at - 1)[::-1].copy()
+            first = kernel.latest(
+                -self._time[::-1], self._key[::-1].copy(), limit, self._asked[::-1].copy(), self._keys
+            )
+            start = np.where(first < 0, _NEVER, ends[len(self._time) - 1 - first])[::-1]
+            found.append((self._at - np.minimum(start, self._at)) / _DAY)
+        return found
+
+    def cards(self, windows: Windows) -> list[Array]:
+        """Different cards that paid here earlier in the window."""
+        arrays = self._time, self._key, self._pair, self._at, self._asked
+        return [kernel.distinct(*arrays, self._keys, window) for window in windows]
+
+    def days_since_this_card(self, windows: Windows) -> list[Array]:
+        """Days since this card last paid here; the whole window on a first use."""
+        last = kernel.latest(
+            self._time, self._pair, self._at - 1, self._pair[self._wanted], len(self._pair) + 1
+        )
+        return [self._since(self._time, last, window) / _DAY for window in windows]
+
+    def mature_payments(self, windows: Windows) -> Array:
+        """Payments in the window that ends one delay ago."""
+        return self._slide("mature", _NO_VALUES, windows, lag=self._lag)[0]
+
+    def fraud_share(self, windows: Windows) -> list[Array]:
+        """The share of those that have been reported as fraud."""
+        frauds = self._known_frauds(windows, lag=self._lag)
+        return [f / np.maximum(n, 1) for f, n in zip(frauds, self.mature_payments(windows), strict=True)]
+
+    def fraud_rate(self, windows: Windows) -> list[Array]:
+        """The same share, pulled towards zero where there are few payments."""
+        frauds = self._known_frauds(windows, lag=self._lag)
+        return [f / (n + PRIOR_PAYMENTS) for f, n in zip(frauds, self.mature_payments(windows), strict=True)]
+
+    def days_since_fraud(self, windows: Windows) -> list[Array]:
+        """Days since the payment whose fraud was reported last."""
+        time, key, reported = self._frauds
+        order = np.argsort(reported, kind="stable")
+        last = kernel.latest(reported[order], key[order], self._at, self._asked, self._keys)
+        return [self._since(time[order], last, window + self._lag) / _DAY for window in windows]
+
+    def fraud_run(self, windows: Windows) -> list[Array]:
+        """Reported frauds in a row among the latest mature payments."""
+        return [self._run(window)[0] for window in windows]
+
+    def fraud_run_days(self, windows: Windows) -> list[Array]:
+        """Days since the first of them; 0 without a run."""
+        runs = [(self._run(window), window + self._lag) for window in windows]
+        return [self._since(self._labelled[0], run[1], reach) * (run[0] > 0) / _DAY for run, reach in runs]
+
+    def days_since_genuine(self, windows: Windows) -> list[Array]:
+        """Days since the last mature payment that has not been reported."""
+        return [self._since(self._labelled[0], self._run(w)[2], w + self._lag) / _DAY for w in windows]
+
+    def _slide(self, name: str, value: Array, windows: Windows, *, lag: int = 0) -> tuple[Array, Array]:
+        if (name, windows) not in self._slid:
+            edges = np.array([lag or 1, *(lag + window for window in windows)])
+            arrays = self._time, self._key, value, self._at, self._asked
+            self._slid[name, windows] = kernel.slide(*arrays, self._keys, edges)
+        return self._slid[name, windows]
+
+    def _known_frauds(self, windows: Windows, *, lag: int) -> list[Array]:
+        time, key, reported = self._frauds
+        enter = np.maximum(reported, time + lag)
+
+        def passed(moment: Array) -> Array:
+            order = np.argsort(moment, kind="stable")
+            arrays = moment[order], key[order], _NO_VALUES, self._at, self._asked
+            return kernel.slide(*arrays, self._keys, np.array([0, _EVER]))[0][0]
+
+        entered = passed(enter)
+        return [entered - passed(np.maximum(enter, time + lag + window)) for window in windows]
+
+    def _usual(self, value: Array, window: int, where: Array | slice) -> Array:
+        """The mean over the key's earlier payments in the window; NaN if it has none."""
+        arrays = self._time, self._key, value, self._time[where], self._key[where]
+        counts, sums = kernel.slide(*arrays, self._keys, np.array([1, window]))
+        return sums[0] / np.where(counts[0] > 0, counts[0], np.nan)
+
+    def _over_usual(self, window: int, where: Array | slice) -> Array:
+        usual = np.maximum(self._usual(self._size, window, where), 0.01)
+        return np.nan_to_num(self._size[where] / usual, nan=1.0)
+
+    def _since(self, times: Array, event: Array, longest: int) -> Array:
+        return np.where(event < 0, longest, np.minimum(self._at - np.append(times, 0)[event], longest))
+
+    def _run(self, window: int) -> tuple[Array, Array, Array]:
+        time, key, reported = self._labelled
+        reach = window + self._lag
+        return kernel.fraud_run(
+            time, key, reported, self._at, self._last_mature, self._keys, reach, LONGEST_RUN
+        )
+
+    @cached_property
+    def _amount(self) -> Array:
+        return self._rows[AMOUNT].to_numpy(writable=True)
+
+    @cached_property
+    def _size(self) -> Array:
+        return np.abs(self._amount)
+
+    @cached_property
+    def _all_amounts(self) -> bool:
+        return not self._rows[AMOUNT].null_count()
+
+    @cached_property
+    def _previous(self) -> Array:
+        return kernel.latest(self._time, self._key, self._at - 1, self._asked, self._keys)
+
+    @cached_property
+    def _pair(self) -> Array:
+        card = _keys(self._rows[CARD])
+        pair = pl.Series(self._key.astype(np.int64) << 32 | card)
+        return _keys(pair) * ((card > 0) & (self._key > 0))
+
+    @cached_property
+    def _frauds(self) -> tuple[Array, Array, Array]:
+        where = self._rows[REPORTED].is_not_null().arg_true().to_numpy()
+        time = self._time[where]
+        # Even an instant report is unknown to its own row, and to others at that instant.
+        reported = np.maximum(self._rows[REPORTED].drop_nulls().to_physical().to_numpy(), time + 1)
+        return time, self._key[where], reported
+
+    @cached_property
+    def _labelled(self) -> tuple[Array, Array, Array]:
+        known = self._rows[LABEL].is_not_null().to_numpy()
+        reported = self._rows[REPORTED].to_physical().fill_null(_NEVER).to_numpy()
+        return self._time[known], self._key[known], reported[known]
+
+    @cached_property
+    def _last_mature(self) -> Array:
+        time, key, _ = self._labelled
+        return kernel.latest(time, key, self._at - self._lag, self._asked, self._keys)

@@ -1,0 +1,113 @@
+"""Build features in independent pieces, and read any rows back from them.
+
+A key's history needs only that key's rows, so a large source is partitioned by key and no process has to
+hold all of it.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fraudfold.data.transactions import AMOUNT, CARD, LABEL, REPORTED, ROW, TIME
+from fraudfold.features.recipe import CARD_MEASURES, Feature, Recipe, exactly
+
+POSITION = "ff:position"
+PIECE_ROWS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some features, for the rows in partition `part` of `parts`. `key` is None for the rows' own values."""
+
+    recipe: Recipe
+    key: str | None
+    part: int = 0
+    parts: int = 1
+
+    @property
+    def features(self) -> list[Feature]:
+        return [f for f in self.recipe.features if (f.column if f.from_history else None) == self.key]
+
+
+def plan_pieces(recipe: Recipe, rows: int, *, least: int = 1) -> list[Piece]:
+    """Pieces that together make the recipe's features for a source of that many rows."""
+    parts = max(-(-rows // PIECE_ROWS), least)
+    pieces = [Piece(recipe, key, part, parts) for key in (*recipe.keys, None) for part in range(parts)]
+    return [piece for piece in pieces if piece.features]
+
+
+def build_piece(piece: Piece, rows: pl.LazyFrame, wanted: NDArray[np.uint32] | None) -> pl.DataFrame:
+    """The piece's features for the rows whose ROW is in `wanted`, each with its POSITION there.
+
+    `rows` have a report time on every fraud. With nothing `wanted` in particular, they must be in time order.
+    """
+    if piece.key is None:
+        schema = rows.collect_schema()
+        rows = rows.select(ROW, *(feature.expression(schema) for feature in piece.features))
+        if wanted is None:
+            return rows.drop(ROW).collect()
+        first, last = (len(wanted) * edge // piece.parts for edge in (piece.part, piece.part + 1))
+        asked = pl.DataFrame({ROW: wanted[first:last]}).with_row_index(POSITION, offset=first)
+        return asked.lazy().join(rows, on=ROW, maintain_order="left").drop(ROW).collect(engine="streaming")
+
+    from fraudfold.features.history import history  # Numba is slow to load, and a cached run never needs it.
+
+    key = exactly(piece.key)
+    if piece.parts > 1:
+        rows = rows.filter(key.hash() % piece.parts == piece.part)
+    paired = [CARD] if any(feature.measure in CARD_MEASURES for feature in piece.features) else []
+    own = rows.select(ROW, TIME, AMOUNT, LABEL, REPORTED, key, *paired).collect(engine="streaming").rechunk()
+    if wanted is None:
+        return pl.DataFrame(history(own, piece.features, piece.recipe, None))
+    if not own[TIME].is_sorted():
+        own = own.sort(TIME, ROW)
+    row = own[ROW].to_numpy()
+    position = np.full(max(row.max(initial=0), wanted.max(initial=0)) + 1, -1, dtype=np.int32)
+    position[wanted] = np.arange(len(wanted), dtype=np.int32)
+    position = position[row]
+    asked_at = np.flatnonzero(position >= 0)
+    columns = history(own, piece.features, piece.recipe, asked_at)
+    return pl.DataFrame([pl.Series(POSITION, position[asked_at], dtype=pl.UInt32), *columns])
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureTable:
+    """Built pieces, in memory or on disk. Each group holds some of the columns for all the positions."""
+
+    recipe: Recipe
+    groups: tuple[pl.LazyFrame, ...]
+
+    @classmethod
+    def of(cls, recipe: Recipe, pieces: Sequence[Piece], built: Sequence[pl.LazyFrame]) -> "FeatureTable":
+        groups: dict[str | None, list[pl.LazyFrame]] = {}
+        for piece, frame in zip(pieces, built, strict=True):
+            if piece.recipe == recipe:
+                groups.setdefault(piece.key, []).append(frame)
+        return cls(recipe, tuple(pl.concat(frames) for frames in groups.values()))
+
+    def take(self, positions: NDArray[np.uint32]) -> pl.DataFrame:
+        """The features at these positions, which are distinct and rising."""
+        first, last = (positions[0], positions[-1]) if len(positions) else (1, 0)
+        chosen = pl.col(POSITION).is_between(first, last) & pl.col(POSITION).is_in(
+            pl.Series(positions).implode()
+        )
+        columns = {}
+        for group in self.groups:
+            frame = group.filter(chosen).collect(engine="streaming")
+            columns |= (frame if frame[POSITION].is_sorted() else frame.sort(POSITION)).to_dict()
+        return pl.DataFrame([columns[name] for name in self.recipe.names])
+
+
+def features_of(recipe: Recipe, rows: pl.LazyFrame, wanted: NDArray[np.uint32] | None = None) -> pl.DataFrame:
+    """The recipe's features in this process: for the `wanted` ROWs, or for all of rows in time order."""
+    pieces = plan_pieces(recipe, 1)
+    with ThreadPoolExecutor(len(pieces)) as pool:
+        built = list(pool.map(lambda piece: build_piece(piece, rows, wanted), pieces))
+    if wanted is not None:
+        built = [frame.sort(POSITION) for frame in built]
+    columns = {column.name: column for frame in built for column in frame}
+    return pl.DataFrame([columns[name] for name in recipe.names])

@@ -1,0 +1,84 @@
+"""LightGBM."""
+
+from collections.abc import Sequence
+from functools import cache, cached_property
+from typing import Any
+
+import lightgbm
+import numpy as np
+from lightgbm.basic import _ConfigAliases
+from sklearn.utils.class_weight import compute_sample_weight
+
+from fraudfold.models.catalogue import Array, Examples
+
+# Threads are fraudfold's to share out, and nothing here may reach the network or other files.
+_FIXED = {"num_threads": 1, "verbosity": -1, "metric": "None"}
+_REFUSED = {
+    *("machines", "num_machines", "machine_list_filename", "local_listen_port", "tree_learner"),
+    *("config", "data", "valid", "forcedsplits_filename", "forcedbins_filename", "parser_config_file"),
+}
+# Settings that are known to play no part in binning. Candidates that differ only in these share it.
+_AFTER_BINNING = {
+    *("num_iterations", "learning_rate", "num_leaves", "max_depth", "lambda_l1", "lambda_l2"),
+    *("feature_fraction", "feature_fraction_bynode", "bagging_fraction", "bagging_freq", "max_delta_step"),
+    *("min_gain_to_split", "min_sum_hessian_in_leaf", "path_smooth", "scale_pos_weight", "is_unbalance"),
+}
+# Below this many tree visits LightGBM's own prediction is done before Numba has loaded.
+_WORTH_COMPILING = 3_000_000
+
+
+@cache
+def _main_names() -> dict[str, str]:
+    aliases = _ConfigAliases._get_all_param_aliases()
+    return {alias: main for main, names in aliases.items() for alias in names if main not in _REFUSED}
+
+
+def parameters(model: str) -> list[str]:
+    return [*_main_names(), "class_weight"]
+
+
+def fit(model: str, params: dict[str, Any], examples: Examples) -> "Boosted":
+    settings = {"objective": "binary", "seed": examples.seed, "deterministic": True, "force_col_wise": True}
+    settings |= {_main_names().get(name, name): value for name, value in params.items()} | _FIXED
+    binning = repr(sorted((name, value) for name, value in settings.items() if name not in _AFTER_BINNING))
+    weight = examples.weight
+    if (class_weight := settings.pop("class_weight", None)) is not None:
+        weight = compute_sample_weight(class_weight, examples.y) * (1 if weight is None else weight)
+    if binning not in examples.shared:
+        examples.shared[binning] = lightgbm.Dataset(examples.X, examples.y, weight=weight, params=settings)
+    rounds = settings.pop("num_iterations", 100)
+    return Boosted(lightgbm.train(settings, examples.shared[binning], rounds))
+
+
+def restore(content: bytes) -> "Boosted":
+    return Boosted(lightgbm.Booster(model_str=content.decode()))
+
+
+class Boosted:
+    file = "lightgbm.txt"
+    probabilities = True
+
+    def __init__(self, booster: lightgbm.Booster) -> None:
+        self._booster = booster
+
+    def scores(self, X: Array, sizes: Sequence[int | None]) -> list[Array]:
+        trees = self._booster.current_iteration()
+        stops = [min(size or trees, trees) for size in sizes]
+        if len(X) * sum(stops) >= _WORTH_COMPILING and self._trees is not None:
+            return self._trees.scores(X, stops)
+        return [np.asarray(self._booster.predict(X, num_iteration=stop, num_threads=1)) for stop in stops]
+
+    def importance(self, size: int | None) -> Array:
+        return self._booster.feature_importance("gain", iteration=size)
+
+    def contributions(self, X: Array) -> Array:
+        return np.asarray(self._booster.predict(X, pred_contrib=True))[:, :-1]
+
+    def dump(self) -> bytes:
+        return self._booster.model_to_string().encode()
+
+    @cached_property
+    def _trees(self) -> Any:
+        from fraudfold.models.trees import Trees
+
+        return Trees.parse(self._booster.model_to_string())

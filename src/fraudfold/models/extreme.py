@@ -1,0 +1,47 @@
+"""XGBoost, through its extra."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xgboost
+
+from fraudfold.models.catalogue import Array, Examples
+
+
+def parameters(model: str) -> list[str]:
+    return list(xgboost.XGBClassifier().get_params())
+
+
+def fit(model: str, params: dict[str, Any], examples: Examples) -> "Extreme":
+    classifier = xgboost.XGBClassifier(**({"random_state": examples.seed} | params | {"n_jobs": 1}))
+    return Extreme(classifier.fit(examples.X, examples.y, sample_weight=examples.weight).get_booster())
+
+
+def restore(content: bytes) -> "Extreme":
+    return Extreme(xgboost.Booster(model_file=bytearray(content)))
+
+
+class Extreme:
+    file = "xgboost.json"
+    probabilities = True
+
+    def __init__(self, booster: xgboost.Booster) -> None:
+        self._booster = booster
+
+    def scores(self, X: Array, sizes: Sequence[int | None]) -> list[Array]:
+        rows = xgboost.DMatrix(X, nthread=1)
+        return [
+            self._booster.predict(rows, iteration_range=(0, size or 0)).astype(np.float64) for size in sizes
+        ]
+
+    def importance(self, size: int | None) -> Array:
+        booster = self._booster[:size] if size else self._booster
+        gains = booster.get_score(importance_type="total_gain")
+        return np.array([gains.get(f"f{place}", 0.0) for place in range(booster.num_features())])
+
+    def contributions(self, X: Array) -> Array:
+        return self._booster.predict(xgboost.DMatrix(X), pred_contribs=True)[:, :-1]
+
+    def dump(self) -> bytes:
+        return bytes(self._booster.save_raw("json"))

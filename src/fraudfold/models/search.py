@@ -1,0 +1,179 @@
+"""From what the user asked for to a list of candidates: grids and random searches."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fraudfold.errors import InputError, check_count, suggest
+from fraudfold.features import FEATURE_SETS
+from fraudfold.models.candidates import Candidate, plain
+from fraudfold.models.catalogue import CATALOGUE
+
+MOST_CANDIDATES = 1000
+_WORDS = {"none": None, "true": True, "false": False}
+
+Grid = dict[str, Any]
+
+
+def expand(models: Any, *, search: int | None = None, seed: int = 0) -> list[Candidate]:
+    """Every combination in each model's grid or, with `search`, that many of them at random."""
+    if search is not None:
+        check_count(search, "--search", most=MOST_CANDIDATES)
+    candidates: dict[str, Candidate] = {}
+    for title, model, estimator, grids in _requests(models):
+        for params in _settings(title, grids, search, seed):
+            name = " ".join([title, *(f"{key}={plain(value)}" for key, value in params.items())])
+            if name in candidates and estimator is not None:
+                name = f"{name} ({len(candidates) + 1})"
+            candidates.setdefault(name, _checked(Candidate(name, model, params, estimator)))
+        if len(candidates) > MOST_CANDIDATES:
+            raise InputError(_too_many("The search", len(candidates)))
+    if not candidates:
+        raise InputError('There is no model to try. Name one, as in --model "tree max_depth=2,3,4".')
+    return list(candidates.values())
+
+
+def as_text(models: Any) -> list[str]:
+    """The search as --model values. The user's own estimators stand by their names."""
+
+    def spelled(values: Any) -> str:
+        if isinstance(values, range):
+            return f"{values[0]}..{values[-1]}"
+        if hasattr(values, "support"):
+            return "..".join(repr(float(f"{end:.12g}")) for end in values.support())
+        return ",".join(str(plain(value)) for value in values) if isinstance(values, list) else "?"
+
+    return [
+        " ".join(
+            [
+                model if estimator is None else f"<{model}>",
+                *(f"{name}={spelled(values)}" for name, values in grid.items()),
+            ]
+        )
+        for _, model, estimator, grids in _requests(models)
+        for grid in grids
+    ]
+
+
+def _requests(models: Any) -> Iterator[tuple[str, str, Any, list[Grid]]]:
+    """Each model as its title, its kind, the user's estimator if any, and its grids."""
+    if isinstance(models, Mapping):
+        entries = list(models.items())
+    else:
+        paired = isinstance(models, tuple) and len(models) == 2 and isinstance(models[1], Mapping | list)
+        several = isinstance(models, list | tuple) and not paired
+        entries = [(None, entry) for entry in (models if several else [models])]
+    for title, entry in entries:
+        if isinstance(entry, Mapping):
+            entry = (title, entry)
+        model, grid = entry if isinstance(entry, tuple | list) and len(entry) == 2 else (entry, {})
+        grids = [_as_grid(each) for each in (grid if isinstance(grid, list) else [grid or {}])]
+        if isinstance(model, str):
+            name, written = _parse(model)
+            yield str(title or name), name, None, [written | each for each in grids]
+        elif hasattr(model, "fit") and not isinstance(model, type):
+            title = str(title or type(model).__name__)
+            yield title, title, model, grids
+        else:
+            raise InputError(
+                f"{model!r} is not a model. Give a name such as 'tree', an estimator such as "
+                "LogisticRegression(), or a pair of one and its grid."
+            )
+
+
+def _as_grid(grid: Any) -> Grid:
+    if not isinstance(grid, Mapping):
+        raise InputError(
+            f"A grid maps parameters to lists of values, as in {{'max_depth': [3, 6]}}, not {grid!r}."
+        )
+    listed = list | tuple | range | np.ndarray
+    return {
+        name: values if hasattr(values, "rvs") else list(values) if isinstance(values, listed) else [values]
+        for name, values in grid.items()
+    }
+
+
+def _parse(text: str) -> tuple[str, Grid]:
+    """Read ``tree max_depth=2,3,4 min_samples_leaf=1..50``."""
+    name, *settings = re.sub(r"\s*([,=])\s*", r"\1", text).split() or [""]
+    if name.startswith("<"):
+        raise InputError(
+            f"{name} stands for an estimator that was passed in from Python. Rerun that script, or give --model."
+        )
+    if name.lower() not in CATALOGUE:
+        raise InputError(f"There is no model {name or text!r}. {suggest(name, CATALOGUE)}")
+    grid: Grid = {}
+    for setting in settings:
+        key, _, values = setting.partition("=")
+        if not key or not all(values.split(",")) or key in grid:
+            raise InputError(
+                f'Cannot read {setting} in --model. Write each parameter once: "{name} name=1,2,3".'
+            )
+        ranged = _range(values) if ".." in values else None
+        grid[key] = ranged or [_value(value) for value in values.split(",")]
+    return name.lower(), grid
+
+
+def _value(text: str) -> Any:
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return _WORDS.get(text.lower(), text)
+
+
+def _range(text: str) -> Any:
+    """Whole numbers are listed. Others are drawn, on a log scale if they span a factor of ten."""
+    low, high = (_value(end) for end in text.split("..", 1))
+    if not (isinstance(low, int | float) and isinstance(high, int | float) and -1e9 < low < high < 1e9):
+        raise InputError(f"The range {text} needs two rising numbers, as in 2..10 or 0.01..0.3.")
+    if isinstance(low, int) and isinstance(high, int):
+        return range(low, high + 1)
+    from scipy.stats import loguniform, uniform
+
+    return loguniform(low, high) if 0 < 10 * low <= high else uniform(low, high - low)
+
+
+def _settings(title: str, grids: list[Grid], search: int | None, seed: int) -> Iterator[dict[str, Any]]:
+    drawn = [name for grid in grids for name, values in grid.items() if hasattr(values, "rvs")]
+    if drawn and search is None:
+        raise InputError(f"{drawn[0]} is a range to draw from, so say how many candidates: --search 20.")
+    size = math.inf if drawn else sum(math.prod(map(len, grid.values())) for grid in grids)
+    if not size:
+        raise InputError(
+            f"The grid of {title} has an empty list of values. Give each parameter at least one."
+        )
+    if search is not None and search < size:
+        from sklearn.model_selection import ParameterSampler
+
+        order = list(dict.fromkeys(name for grid in grids for name in grid))
+        for params in ParameterSampler(grids, search, random_state=seed):
+            # A drawn number is rounded so that the candidate's name can be typed to get it again.
+            short = {n: float(f"{params[n]:.3g}") for n in drawn if isinstance(params.get(n), float)}
+            yield {name: short.get(name, params[name]) for name in order if name in params}
+    elif size > MOST_CANDIDATES:
+        raise InputError(_too_many(f"The grid of {title}", int(size)))
+    else:
+        for grid in grids:
+            yield from (dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values()))
+
+
+def _too_many(subject: str, count: int) -> str:
+    return (
+        f"{subject} has {count:,} candidates; the limit is {MOST_CANDIDATES:,}. Sample it with --search 50."
+    )
+
+
+def _checked(candidate: Candidate) -> Candidate:
+    allowed: Sequence[str | None] = (None, *FEATURE_SETS)
+    if candidate.features not in allowed:
+        raise InputError(
+            f"features={candidate.features} is unknown. {suggest(str(candidate.features), FEATURE_SETS)}"
+        )
+    candidate.remedy.check()
+    return candidate

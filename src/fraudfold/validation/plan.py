@@ -1,0 +1,262 @@
+"""Turn what the user asked for, and what the data allow, into folds."""
+
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, timedelta
+from typing import Any
+
+import polars as pl
+
+from fraudfold.data import clock_time
+from fraudfold.data.transactions import REPORTED, TIME, Transactions
+from fraudfold.durations import DAY, Duration, floor, format_duration, format_time, parse_duration
+from fraudfold.errors import InputError, check_count, suggest
+from fraudfold.findings import Finding
+from fraudfold.validation.fold import Fold, stage_folds
+from fraudfold.validation.horizon import ASSUMED_DELAY, early_stop, measured_delay, newest_news
+from fraudfold.validation.labels import LabelTiming, frauds_of
+from fraudfold.validation.layout import Layout, Timeline
+from fraudfold.validation.maturity import Maturity, maturity_of
+
+STRATEGIES = ("prequential", "holdout", "repeated", "shuffled")
+DEFAULT_FOLDS = 4
+MOST_FOLDS = 500
+
+
+@dataclass(frozen=True)
+class PlanRequest:
+    """The user's settings; None is left to the planner."""
+
+    validation: Any = "prequential"
+    train: Duration | None = None
+    delay: Duration | None = None
+    test: Duration | None = None
+    folds: int | None = None
+    test_start: str | date | None = None
+    as_of: str | date | None = None
+    block: Duration | None = "7d"
+    sample: float = 0.7
+
+    def __post_init__(self) -> None:
+        if isinstance(self.validation, str) and self.validation not in STRATEGIES:
+            raise InputError(
+                f"--validation {self.validation} is unknown. {suggest(self.validation, STRATEGIES)}"
+            )
+        if not isinstance(self.validation, str) and (
+            not hasattr(self.validation, "split") or hasattr(self.validation, "delay")
+        ):
+            raise InputError(
+                f"validation takes one of {', '.join(STRATEGIES)} or a scikit-learn splitter. For folds in "
+                "time, pass train, delay, test, folds and test_start to backtest itself."
+            )
+        if self.folds is not None:
+            check_count(self.folds, "--folds", most=MOST_FOLDS)
+        if self.validation == "holdout" and (self.folds or 1) > 1:
+            raise InputError(
+                f"--validation holdout has one fold, not {self.folds}. Drop one of the two flags."
+            )
+        if not 0 < self.sample <= 1:
+            raise InputError(f"--sample {self.sample} must be above 0 and at most 1, such as 0.7.")
+        self.lengths()
+
+    @property
+    def in_time(self) -> bool:
+        return isinstance(self.validation, str) and self.validation != "shuffled"
+
+    def lengths(self) -> dict[str, timedelta | None]:
+        """The durations, read; None where they are open, expanding or off."""
+        words = {"train": "all", "delay": None, "test": None, "block": "off"}
+        given = {name: getattr(self, name) for name in words}
+        return {
+            name: None if value in (None, words[name]) else parse_duration(value, f"--{name}")
+            for name, value in given.items()
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The folds of both stages and the label timing that they rest on. Without time order, no folds.
+
+    Attributes:
+        delay_source: "given", "measured", "assumed", or "shortened" when the file was too short.
+        final: Trains the model to keep, on the newest mature window.
+        newest: Spans the newest rows, on which that model's alert rate is checked.
+    """
+
+    strategy: str
+    timing: LabelTiming
+    delay_source: str
+    per_stage: int
+    folds: tuple[Fold, ...] = ()
+    final: Fold | None = None
+    newest: Fold | None = None
+    train: timedelta | None = None
+    test: timedelta | None = None
+    block: timedelta | None = None
+    test_start: datetime | None = None
+    maturity: Maturity | None = None
+    splitter: Any = None
+    findings: tuple[Finding, ...] = field(default=(), repr=False)
+
+
+def label_timing(tx: Transactions, request: PlanRequest, frauds: pl.DataFrame | None = None) -> Plan:
+    """The part of a plan that needs no folds: export time, maturity and delay."""
+    if frauds is None:
+        frauds = frauds_of(tx.rows if tx.roles.label_time else tx.rows.clear())
+    delay, source = request.lengths()["delay"], "given"
+    as_of = maturity = None
+    if tx.first is not None:
+        as_of = (
+            clock_time(request.as_of, tx.timezone, "--as-of") if request.as_of else newest_news(tx, frauds)
+        )
+        if as_of <= tx.first:
+            raise InputError(
+                f"--as-of {request.as_of} is before {tx.name} starts, on {format_time(tx.first)}."
+            )
+        maturity = maturity_of(frauds, as_of, dates_only=tx.dates_only)
+    if delay is None:
+        delay, source = (
+            (measured_delay(maturity, tx.name), "measured") if maturity else (ASSUMED_DELAY, "assumed")
+        )
+    strategy = (
+        request.validation if isinstance(request.validation, str) else type(request.validation).__name__
+    )
+    timing = LabelTiming(delay, tx.dates_only, as_of)
+    return Plan(strategy, timing, source, request.folds or DEFAULT_FOLDS, maturity=maturity)
+
+
+def make_plan(
+    tx: Transactions,
+    request: PlanRequest,
+    *,
+    warm_up: timedelta = timedelta(),
+    most_folds: int = DEFAULT_FOLDS,
+) -> Plan:
+    """Plan whatever `request` leaves open. Features need `warm_up`, and one delay, to fill their windows."""
+    check_classes(tx)
+    if tx.first is None and request.in_time:
+        raise InputError(
+            f"{tx.name} has no column that looks like a time. Name it with --time, or ignore time with "
+            "--validation shuffled."
+        )
+    frauds = frauds_of(tx.rows)
+    plan = label_timing(tx, request, frauds)
+    if not request.in_time:
+        finding = Finding(
+            "shuffled_split",
+            "The folds ignore time, so models learn from the future and the figures are optimistic.",
+            "Where there is a time column, use the default --validation prequential.",
+        )
+        splitter = None if isinstance(request.validation, str) else request.validation
+        return replace(plan, splitter=splitter, findings=(finding,))
+
+    as_of, lengths = plan.timing.as_of, request.lengths()
+    assert tx.first and tx.last and as_of
+    start = clock_time(request.test_start, tx.timezone, "--test-start") if request.test_start else None
+    if tx.dates_only:
+        check_whole_days(tx.name, lengths, start)
+    known = frauds.filter((pl.col(REPORTED) <= as_of).fill_null(True))
+    timeline = Timeline(tx.first, tx.last, as_of, tx.dates_only, known)
+    windows = request.folds if request.validation == "prequential" else 1
+    wish = Layout(plan.timing.delay, windows, lengths["test"], lengths["train"], start)
+    warm_up = warm_up and warm_up + wish.delay
+    layout = timeline.arrange(
+        wish, most_windows=most_folds, warm_up=warm_up, may_hurry=plan.delay_source == "assumed"
+    )
+    if layout is None:
+        raise InputError(timeline.misfit(wish, tx.name))
+
+    plan = _with_folds(plan, request, timeline, layout)
+    findings = [*staleness(tx, request, plan, frauds, timeline.mature(layout.delay))]
+    return note_short_delay(replace(plan, findings=tuple(findings)), wish.delay, tx.name)
+
+
+def note_short_delay(plan: Plan, usual: timedelta, name: str) -> Plan:
+    """The plan, saying so if it had to assume a shorter delay than the usual one."""
+    if plan.timing.delay == usual:
+        return plan
+    finding = Finding(
+        "short_delay",
+        f"{name} is too short for a {format_duration(usual)} label delay, so labels are assumed to arrive "
+        f"after {format_duration(plan.timing.delay)}. The figures are optimistic.",
+        "Export at least a month of transactions, or give your real delay with --delay.",
+    )
+    return replace(plan, delay_source="shortened", findings=(*plan.findings, finding))
+
+
+def _with_folds(plan: Plan, request: PlanRequest, timeline: Timeline, layout: Layout) -> Plan:
+    assert layout.windows and layout.test and layout.train and layout.test_start
+    repeated, expanding = request.validation == "repeated", request.train == "all"
+    block = request.lengths()["block"]
+    count = plan.per_stage if repeated else layout.windows
+    alike: dict[str, Any] = {
+        "folds": count,
+        "train": timeline.begin if expanding else layout.train,
+        "delay": layout.delay,
+        "test": layout.test,
+        "block": block,
+        "sample": request.sample if repeated else None,
+    }
+    validation_start = layout.test_start - layout.delay - layout.windows * layout.test
+    folds = [
+        *stage_folds("validation", start=validation_start, known=layout.test_start, **alike),
+        *stage_folds("test", start=layout.test_start, **alike),
+    ]
+    mature = timeline.mature(layout.delay)
+    if timeline.dates_only:
+        mature = floor(mature, DAY)
+    train_start = timeline.begin if expanding else mature - layout.train
+    final = Fold("test", 0, train_start, mature, timeline.as_of, timeline.as_of)
+    end = timeline.mature(timedelta())
+    start = max(end - layout.test, mature) if end - mature >= timeline.grain else end - layout.test
+    newest = Fold("test", 0, start, start, start, end, block_start=start - block if block else None)
+    return replace(
+        plan,
+        timing=replace(plan.timing, delay=layout.delay),
+        per_stage=count,
+        folds=tuple(folds),
+        final=final,
+        newest=newest,
+        train=None if expanding else layout.train,
+        test=layout.test,
+        block=block,
+        test_start=layout.test_start,
+    )
+
+
+def staleness(
+    tx: Transactions, request: PlanRequest, plan: Plan, frauds: pl.DataFrame, mature: datetime
+) -> list[Finding]:
+    """Refuse to assess rows that stale labels would pass off as genuine; warn if only training is hit."""
+    cause = None if request.as_of else early_stop(tx, frauds, mature)
+    if cause is None:
+        return []
+    last_fraud = frauds[TIME][-1]
+    remedy = f"Say when they were exported, for example --as-of {format_time(floor(last_fraud, DAY) + DAY)}."
+    if last_fraud < plan.folds[-1].end:
+        raise InputError(f"{cause} {remedy}")
+    return [
+        Finding(
+            "stale_labels", f"{cause} The test stage ends earlier, but the saved model may suffer.", remedy
+        )
+    ]
+
+
+def check_classes(tx: Transactions) -> None:
+    """Refuse rows that are all fraud or all genuine."""
+    genuine = tx.size - tx.frauds - tx.unknown
+    if not tx.frauds or not genuine:
+        raise InputError(
+            f"{tx.name} has only one class: {tx.frauds:,} frauds and {genuine:,} genuine rows. Export both "
+            "kinds, or check --label and --fraud-value."
+        )
+
+
+def check_whole_days(name: str, lengths: dict[str, timedelta | None], start: datetime | None) -> None:
+    """Refuse parts of a day where transactions have dates alone."""
+    partial = [f"--{flag} {format_duration(span)}" for flag, span in lengths.items() if span and span % DAY]
+    if start and start != floor(start, DAY):
+        partial.append(f"--test-start {format_time(start)}")
+    if partial:
+        raise InputError(
+            f"{name} has dates but no times of day, so {partial[0]} cannot be met. Use whole days."
+        )

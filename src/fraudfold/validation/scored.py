@@ -1,0 +1,91 @@
+"""A plan for scores that already exist: nothing is trained, so the two stages share the whole file."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from fraudfold.data import clock_time
+from fraudfold.data.transactions import Transactions
+from fraudfold.durations import floor, format_duration, format_span
+from fraudfold.errors import InputError
+from fraudfold.findings import Finding
+from fraudfold.validation.fold import Stage, stage_folds
+from fraudfold.validation.labels import frauds_of
+from fraudfold.validation.layout import Timeline
+from fraudfold.validation.plan import (
+    DEFAULT_FOLDS,
+    Plan,
+    PlanRequest,
+    check_classes,
+    check_whole_days,
+    label_timing,
+    note_short_delay,
+    staleness,
+)
+
+
+def plan_for_scores(tx: Transactions, request: PlanRequest) -> Plan:
+    """Choose on the earlier half of the mature rows and check on the later, one delay apart."""
+    check_classes(tx)
+    frauds = frauds_of(tx.rows)
+    plan, lengths = label_timing(tx, request, frauds), request.lengths()
+    as_of, usual = plan.timing.as_of, plan.timing.delay
+    if tx.first is None or tx.last is None or as_of is None:
+        finding = Finding(
+            "random_halves",
+            f"{tx.name} has no time, so the threshold is chosen on a random half and checked on the other.",
+            "Add a time column to see whether the threshold holds from one period to the next.",
+            "note",
+        )
+        return replace(plan, strategy="halves", per_stage=1, findings=(finding,))
+
+    start = clock_time(request.test_start, tx.timezone, "--test-start") if request.test_start else None
+    if tx.dates_only:
+        check_whole_days(tx.name, lengths, start)
+    timeline = Timeline(tx.first, tx.last, as_of, tx.dates_only, frauds)
+    grain, delay = timeline.grain, usual
+    if plan.delay_source == "assumed" and timeline.mature(usual) - timeline.begin < 2 * usual:
+        delay = next(iter(timeline.hurried(usual)), usual)
+    end = floor(timeline.mature(delay), grain)
+    room = min(start - delay - timeline.begin, end - start) if start else (end - timeline.begin - delay) / 2
+    typical = lengths["test"] or timeline.window(frauds, end)
+    folds = request.folds or min(max(room // typical, 1), DEFAULT_FOLDS)
+    test = lengths["test"] or max(room // folds // grain, 1) * grain
+    if folds * test > room:
+        raise InputError(
+            f"{tx.name} leaves {format_span(max(room, timedelta()))} for each stage, after a "
+            f"{format_duration(delay)} delay between them and another at the end, and {folds} × "
+            f"{format_duration(test)} do not fit. Shorten --folds, --test or --delay, move --test-start, or "
+            "ignore time with --time none."
+        )
+
+    start = start or end - folds * test
+    starts: dict[Stage, tuple[datetime, datetime | None]] = {
+        "validation": (start - delay - folds * test, start),
+        "test": (start, None),
+    }
+    both = [
+        fold
+        for stage, (first, known) in starts.items()
+        for fold in stage_folds(
+            stage,
+            start=first,
+            folds=folds,
+            train=timedelta(),
+            delay=delay,
+            test=test,
+            block=lengths["block"],
+            known=known,
+        )
+    ]
+    timing = replace(plan.timing, delay=delay)
+    plan = replace(
+        plan,
+        timing=timing,
+        per_stage=folds,
+        folds=tuple(both),
+        test=test,
+        block=lengths["block"],
+        test_start=start,
+    )
+    plan = replace(plan, findings=tuple(staleness(tx, request, plan, frauds, end)))
+    return note_short_delay(plan, usual, tx.name)

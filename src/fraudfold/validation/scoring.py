@@ -1,0 +1,111 @@
+"""Fraud metrics as a scikit-learn scorer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fraudfold.data.transactions import CARD, LABEL, ROW, TIME, WEIGHT
+from fraudfold.errors import InputError, check_count, suggest
+from fraudfold.metrics import Days, ranking
+from fraudfold.validation.frames import transactions_of
+
+RANKING = ("roc_auc", "average_precision")
+DAILY = ("card_precision", "card_recall", "precision")
+
+
+def metric_names(ks: Sequence[int], *, timed: bool, cards: bool) -> list[str]:
+    """The threshold-free metrics that rows with these roles allow."""
+    daily = DAILY if cards else DAILY[-1:]
+    return [*RANKING, *(f"{name}@{k}" for k in ks for name in daily if timed)]
+
+
+class Yardstick:
+    """Labelled rows, grouped once, against which any number of scores can be ranked."""
+
+    def __init__(self, rows: pl.DataFrame, label: NDArray[Any], *, daily: bool = True) -> None:
+        self.label = label
+        self.weight = None if rows[WEIGHT].null_count() == rows.height else rows[WEIGHT].to_numpy()
+        self.days = None
+        if daily and len(label):
+            card = None if rows[CARD].null_count() == rows.height else rows[CARD]
+            self.days = Days(label, day=rows[TIME], card=card, weight=self.weight)
+
+    def __call__(self, score: NDArray[Any], ks: Sequence[int]) -> dict[str, float]:
+        """Each threshold-free metric that is defined here."""
+        if not len(score):
+            return dict.fromkeys(RANKING, np.nan)
+        ranked = ranking(self.label, score, weight=self.weight)
+        figures = {"roc_auc": ranked.roc_auc, "average_precision": ranked.average_precision}
+        if self.days and ks:
+            table = self.days.top(score, ks)
+            means = table.drop("day").fill_nan(None).group_by("k", maintain_order=True).mean()
+            for row in means.iter_rows(named=True):
+                figures |= {
+                    f"{name}@{row['k']}": np.nan if row[name] is None else row[name]
+                    for name in DAILY
+                    if name in row
+                }
+        return figures
+
+
+def fraud_scores(estimator: Any, X: Any) -> NDArray[np.float64]:
+    """A fitted estimator's output for the fraud class: higher is more suspicious."""
+    if hasattr(estimator, "predict_proba"):
+        return np.asarray(estimator.predict_proba(X), dtype=np.float64)[:, -1]
+    method = estimator.decision_function if hasattr(estimator, "decision_function") else estimator.predict
+    output = np.asarray(method(X), dtype=np.float64).ravel()
+    # scikit-learn's outlier detectors give their highest values to the most normal rows.
+    kind = estimator.__sklearn_tags__().estimator_type if hasattr(estimator, "__sklearn_tags__") else None
+    return -output if kind == "outlier_detector" else output
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    time: str
+    card: str | None
+    ks: tuple[int, ...]
+    metric: str | None
+    timezone: str | None
+    time_unit: str | None
+
+    def __call__(self, estimator: Any, X: Any, y: Any) -> dict[str, float] | float:
+        tx = transactions_of(
+            X, y, time=self.time, card=self.card, timezone=self.timezone, time_unit=self.time_unit
+        )
+        rows = tx.rows.select(ROW, TIME, CARD, LABEL, WEIGHT).collect()
+        score = fraud_scores(estimator, X)[rows[ROW].to_numpy()]
+        found = Yardstick(rows, rows[LABEL].to_numpy())(score, self.ks)
+        names = metric_names(self.ks, timed=True, cards=self.card is not None)
+        figures = {name: found.get(name, np.nan) for name in names}
+        return figures[self.metric] if self.metric else figures
+
+
+def scorer(
+    *,
+    time: str,
+    card: str | None = None,
+    k: int | Sequence[int] = 100,
+    metric: str | None = None,
+    timezone: str | None = None,
+    time_unit: str | None = None,
+) -> _Scorer:
+    """A ``scoring`` argument for scikit-learn that reads days and cards from columns of X.
+
+    It gives ``roc_auc``, ``average_precision``, ``precision@k`` and, with `card`, ``card_precision@k`` and
+    ``card_recall@k``, all from one prediction. With `metric` it gives that one number instead.
+    """
+    ks = top_ks(k)
+    names = metric_names(ks, timed=True, cards=card is not None)
+    if metric is not None and metric not in names:
+        raise InputError(f"The scorer has no metric {metric}. {suggest(metric, names)}")
+    return _Scorer(time, card, ks, metric, timezone, time_unit)
+
+
+def top_ks(k: int | Sequence[int]) -> tuple[int, ...]:
+    """Distinct daily capacities, checked, in the order given."""
+    ks = k if isinstance(k, Sequence) else [k]
+    return tuple(dict.fromkeys(check_count(each, "--top-k", most=10**9) for each in ks))

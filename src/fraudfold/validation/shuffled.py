@@ -1,0 +1,59 @@
+"""Splits that ignore time: stratified random ones, or those of a scikit-learn splitter."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fraudfold.data.transactions import CARD, LABEL, ROW
+from fraudfold.errors import InputError
+from fraudfold.validation.fold import Labels, Split, Stage
+
+Pair = tuple[NDArray[np.intp], NDArray[np.intp]]
+
+
+def shuffled_splits(rows: pl.DataFrame, *, folds: int, seed: int, splitter: Any = None) -> list[Split]:
+    """Both stages for labelled rows. A third of them is assessed in the test stage, unless `splitter` says.
+
+    Validation is a stratified cross-validation among the rows that the test stage never assesses or, if a
+    splitter leaves too few of those, among the training rows of its first split.
+    """
+    label = rows[LABEL].to_numpy()
+    everything = np.arange(len(label))
+    if splitter is None:
+        tests = deal(everything, label, parts=3 * folds, take=folds, seed=seed)
+    else:
+        tests = _ask(splitter, rows)
+    untested = np.setdiff1d(everything, np.concatenate([assess for _, assess in tests]))
+    pool = untested if 4 * len(untested) >= len(label) else tests[0][0]
+    validations = deal(pool, label[pool], parts=max(len(tests), 3), take=len(tests), seed=seed)
+    stages: dict[Stage, list[Pair]] = {"validation": validations, "test": tests}
+    return [
+        Split(stage, index, train.astype(np.uint32), label[train], assess.astype(np.uint32), label[assess])
+        for stage, pairs in stages.items()
+        for index, (train, assess) in enumerate(pairs)
+    ]
+
+
+def deal(positions: NDArray[Any], label: Labels, *, parts: int, take: int, seed: int) -> list[Pair]:
+    """Deal each class evenly into `parts` hands; pair each of the first `take` with all the other rows."""
+    order = np.random.default_rng(seed).permutation(len(label))
+    order = order[np.argsort(-label[order], kind="stable")]
+    hand = np.empty(len(label), dtype=np.int32)
+    hand[order] = np.arange(len(label)) % parts
+    return [(positions[hand != index], positions[hand == index]) for index in range(take)]
+
+
+def _ask(splitter: Any, rows: pl.DataFrame) -> list[Pair]:
+    """The splitter sees rows in the source's own order, as it would outside fraudfold."""
+    source_order = rows[ROW].arg_sort().to_numpy()
+    label = rows[LABEL].to_numpy()[source_order]
+    groups = None
+    if "Group" in type(splitter).__name__ and rows[CARD].null_count() < rows.height:
+        groups = rows[CARD].rank("dense").fill_null(0).to_numpy()[source_order]
+    try:
+        pairs = list(splitter.split(np.zeros((len(label), 1)), label, groups))
+    except ValueError as error:
+        raise InputError(f"{splitter!r} cannot split these {len(label):,} rows: {error}") from error
+    return [(np.sort(source_order[train]), np.sort(source_order[assess])) for train, assess in pairs]
