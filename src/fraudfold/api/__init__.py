@@ -1,0 +1,1 @@
+"""The library's entry points. Their keywords mirror the command line's flags."""

@@ -1,0 +1,195 @@
+"""A finished run, which saves and displays itself."""
+
+import html
+import json
+import re
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from functools import cached_property
+from io import StringIO
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from fraudfold.data import write_table
+from fraudfold.engine.description import FORMAT
+from fraudfold.errors import InputError
+from fraudfold.findings import Finding
+from fraudfold.folders import PathLike, check_folder, whole_folder
+from fraudfold.models import Detector
+from fraudfold.report.console import console
+from fraudfold.report.terminal import outcome, setting
+
+RESULTS = "results.json"
+RUNS = Path("fraudfold-runs")
+_CONTENTS = (RESULTS, "report.html", "scores.parquet", "run.toml", "set_aside.csv", "model")
+
+
+@dataclass(eq=False, repr=False)
+class Backtest:
+    """The result of `backtest`, `evaluate` or `study`. Print it for the terminal's summary.
+
+    Attributes:
+        results: The content of results.json.
+        scores: The selected candidate's assessed rows.
+        model: That candidate fitted on the newest mature window; None after `evaluate`.
+        set_aside: The rows that could not be read, with their lines and reasons.
+        folder: Where it was last saved.
+    """
+
+    results: dict[str, Any]
+    scores: pl.DataFrame
+    model: Detector | None
+    set_aside: pl.DataFrame
+    config: str
+    folder: Path | None = field(default=None)
+
+    @property
+    def selected(self) -> str:
+        """The name of the selected candidate."""
+        return self.results["selected"]
+
+    @property
+    def threshold(self) -> float:
+        """A score at or above this is an alert."""
+        value = self.results["threshold"]["value"]
+        return float("inf") if value is None else value
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Reasons for doubt, and notes on what was assumed."""
+        return [Finding(**finding) for finding in self.results["findings"]]
+
+    @cached_property
+    def folds(self) -> pl.DataFrame:
+        """Every figure, one row each: ``candidate``, ``stage``, ``rows`` (assessed or train), ``fold``, ``metric``, ``value``."""
+        rows = [
+            (each["name"], stage, kind, fold, metric, value)
+            for each in self.results["candidates"]
+            for kind, figures in (("assessed", each), ("train", each.get("train", {})))
+            for stage in ("validation", "test")
+            for metric, values in figures.get(stage, {}).items()
+            for fold, value in enumerate(values["folds"])
+        ]
+        text, whole = pl.String(), pl.Int64()
+        schema = {
+            "candidate": text,
+            "stage": text,
+            "rows": text,
+            "fold": whole,
+            "metric": text,
+            "value": pl.Float64(),
+        }
+        return pl.DataFrame(rows, schema, orient="row")
+
+    @cached_property
+    def summary(self) -> pl.DataFrame:
+        """One row per candidate: its parameters, and each stage's mean and spread of every metric."""
+        rows = []
+        for each in self.results["candidates"]:
+            row = {"candidate": each["name"], "selected": each["name"] == self.selected}
+            for suffix, statistic in (("", "mean"), ("_std", "std")):
+                for metric in each["test"]:
+                    row |= {
+                        f"{stage}_{metric}{suffix}": each[stage].get(metric, {}).get(statistic)
+                        for stage in ("validation", "test")
+                    }
+            row |= {f"param_{name}": value for name, value in each["params"].items()}
+            rows.append(row | {"fit_seconds": each.get("fit_seconds"), "error": each["error"]})
+        return pl.DataFrame(rows, infer_schema_length=None, strict=False)
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        """The report's charts by name, as Plotly figures."""
+        from fraudfold.report.figures import figures
+
+        return figures(self.results)
+
+    def report(self) -> str:
+        """The report as one self-contained HTML page."""
+        from fraudfold.report.page import page
+
+        return page(self.results)
+
+    def save(self, out: PathLike | None = None, *, overwrite: bool = False) -> Path:
+        """Write the run to a folder, whole or not at all: a new one under fraudfold-runs, unless `out` names it."""
+        target = check_out(self._new_folder() if out is None else out, overwrite=overwrite)
+        with whole_folder(target, replaces=_CONTENTS) as draft:
+            self._save_model(draft / "model")
+            write_table(self.scores, draft / "scores.parquet")
+            if self.set_aside.height:
+                write_table(self.set_aside, draft / "set_aside.csv")
+            texts = {
+                "run.toml": self.config,
+                "report.html": self.report(),
+                RESULTS: json.dumps(self.results, indent=1, allow_nan=False) + "\n",
+            }
+            for name, content in texts.items():
+                (draft / name).write_text(content, encoding="utf-8")
+        self.folder = target
+        return target
+
+    def _save_model(self, folder: Path) -> None:
+        if self.model is None:
+            return
+        try:
+            _ = self.model.packed.files
+        except ValueError as error:
+            message = f"{self.selected} is not saved, because that would take a pickle: {error}."
+            finding = asdict(
+                Finding("model_not_saved", message, "Score with run.model in this process.", "note")
+            )
+            if finding not in self.results["findings"]:
+                self.results["findings"].append(finding)
+        else:
+            self.model.save(folder)
+
+    def _new_folder(self) -> Path:
+        stem = (
+            re.sub(r"[^\w-]+", "-", self.results["data"]["name"].partition(".")[0]).strip("-")[:40] or "run"
+        )
+        name = f"{stem}-{datetime.now():%Y%m%d-%H%M%S}"
+        choices = (RUNS / (name if place == 1 else f"{name}-{place}") for place in count(1))
+        return next(folder for folder in choices if not folder.exists())
+
+    def __str__(self) -> str:
+        written = StringIO()
+        console(file=written, force_jupyter=False, force_terminal=False).print(
+            setting(self.results), outcome(self.results)
+        )
+        return "\n".join(line.rstrip() for line in written.getvalue().splitlines())
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return f'<iframe srcdoc="{html.escape(self.report())}" sandbox="allow-scripts" style="width:100%;height:760px;border:0"></iframe>'
+
+
+def check_out(out: PathLike, *, overwrite: bool) -> Path:
+    """Refuse a folder that a run could not be saved to."""
+    return check_folder(out, overwrite=overwrite, marker=RESULTS)
+
+
+def open_run(path: PathLike) -> Backtest:
+    """Open the folder of a saved run."""
+    from fraudfold.models import load
+
+    folder = Path(path).expanduser()
+    try:
+        results = json.loads((folder / RESULTS).read_bytes())
+        if results["format"] > FORMAT:
+            raise InputError(
+                f"{path} has format {results['format']}, newer than this fraudfold's {FORMAT}. Upgrade fraudfold."
+            )
+        scores = pl.read_parquet(folder / "scores.parquet", glob=False)
+        aside = folder / "set_aside.csv"
+        set_aside = pl.read_csv(aside, infer_schema=False, glob=False) if aside.exists() else pl.DataFrame()
+        config = (folder / "run.toml").read_text(encoding="utf-8")
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{path} is not a whole saved run: {error}") from error
+    model = load(folder / "model") if (folder / "model").exists() else None
+    return Backtest(results, scores, model, set_aside, config, folder)

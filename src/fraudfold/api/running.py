@@ -1,0 +1,87 @@
+"""Run a checked request: read, set up, replay, show and save."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from fraudfold.api.config import config_text
+from fraudfold.api.result import RUNS, Backtest, check_out
+from fraudfold.api.settings import Request
+from fraudfold.data import Transactions
+from fraudfold.engine.cache import Cache
+from fraudfold.engine.description import describe_data, describe_plan, jsonable
+from fraudfold.engine.replay import Means, Outcome, Setup, left_out
+from fraudfold.engine.workers import Workers
+from fraudfold.models.search import as_text
+from fraudfold.report.console import console, progress_bar, text
+from fraudfold.report.terminal import outcome, setting
+
+# These say how and where to run. They change no figure, and run.toml leaves them out.
+_RUNNING = ("jobs", "cluster", "no_cache", "out", "overwrite", "verbose")
+
+
+@contextmanager
+def workplace(given: dict[str, Any]) -> Iterator[Workers]:
+    """The workers, once it is clear that the result can be saved."""
+    check_destination(given)
+    if given["cluster"] is None:
+        workers = Workers(given["jobs"])
+    else:
+        from fraudfold.engine.cluster import Cluster
+
+        workers = Cluster(given["cluster"], given["jobs"])
+    with closing(workers):
+        yield workers
+
+
+def check_destination(given: dict[str, Any]) -> None:
+    """Refuse, before the work, a folder that its result could not go to. True stands for a new one."""
+    if given["out"] is not None:
+        check_out(RUNS / "new" if given["out"] is True else given["out"], overwrite=given["overwrite"])
+
+
+def run(
+    command: str,
+    request: Request,
+    source: Any,
+    reading: dict[str, Any],
+    set_up: Callable[[Transactions], Setup],
+    work: Callable[[Setup, Means], Outcome],
+) -> Backtest:
+    """Do `work` on the source, and deliver its outcome."""
+    given = request.given
+    with workplace(given) as workers:
+        if workers.remote and not isinstance(source, Transactions):
+            reading = {"lazy": True} | reading
+        with progress_bar(given["verbose"] is not False):
+            setup = set_up(request.read(source, reading))
+        if given["verbose"]:
+            known = {"data": describe_data(setup.tx), "plan": describe_plan(setup.plan)}
+            console().print(setting(jsonable(known | {"dropped": left_out(setup.screening, setup.recipes)})))
+        with progress_bar(given["verbose"] is not False) as report:
+            done = work(setup, Means(workers, None if given["no_cache"] else Cache(), report))
+    models = given["models"] if given["models"] is None else as_text(given["models"])
+    return deliver(command, done, setup.tx, given | {"models": models})
+
+
+def deliver(command: str, done: Outcome, tx: Transactions, given: dict[str, Any]) -> Backtest:
+    """Wrap an outcome, and save and print it if that was asked for."""
+    reading = {name: value for name, value in tx.options.items() if name not in ("scores", "lazy")}
+    settings = reading | {name: value for name, value in given.items() if name not in _RUNNING}
+    result = Backtest(done.results, done.scores, done.detector, tx.set_aside, config_text(command, settings))
+    try:
+        if given["out"] is not None:
+            result.save(None if given["out"] is True else given["out"], overwrite=given["overwrite"])
+    finally:
+        if given["verbose"]:
+            console().print(outcome(result.results))
+    if given["verbose"] and result.folder:
+        folder = (
+            result.folder.relative_to(Path.cwd())
+            if result.folder.is_relative_to(Path.cwd())
+            else result.folder
+        )
+        console().print()
+        console().print(text("Report     ", "bold") + text(folder / "report.html"), soft_wrap=True)
+    return result

@@ -1,0 +1,80 @@
+"""Give a command its flags from the shared table, and fill in those left out from a run.toml."""
+
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any
+
+import typer
+
+from fraudfold.cli.flags import Flag, Flags
+from fraudfold.errors import InputError, suggest
+
+Command = Callable[..., None]
+
+
+def with_flags(
+    flags: Flags, *, required: tuple[str, ...] = (), config: bool = False
+) -> Callable[[Command], Command]:
+    """The command's own parameters are its arguments; it gets the flags that were given as ``**options``."""
+
+    def decorate(command: Command) -> Command:
+        arguments = [
+            each for each in signature(command).parameters.values() if each.kind is not each.VAR_KEYWORD
+        ]
+        options = [_option(name, flag, required=name in required) for name, flag in flags.items()]
+        if config:
+            option = typer.Option(
+                metavar="FILE",
+                help="Take the flags not given here from a run.toml.",
+                is_eager=True,
+                callback=_load_config,
+            )
+            options.append(
+                Parameter(
+                    "config", Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[str | None, option]
+                )
+            )
+
+        def invoke(**values: Any) -> None:
+            command(
+                **{
+                    name: value
+                    for name, value in values.items()
+                    if name != "config" and value is not None and value is not False
+                }
+            )
+
+        invoke.__name__, invoke.__doc__ = command.__name__, command.__doc__
+        invoke.__annotations__ = {each.name: each.annotation for each in (*arguments, *options)}
+        invoke.__signature__ = Signature([*arguments, *options])  # type: ignore[attr-defined]
+        return invoke
+
+    return decorate
+
+
+def _option(name: str, flag: Flag, *, required: bool) -> Parameter:
+    spelling = flag.spelling or f"--{name.replace('_', '-')}"
+    option = typer.Option(spelling, metavar=flag.metavar or None, help=flag.help, show_default=False)
+    if required or flag.type is bool:
+        kind, default = flag.type, Parameter.empty if required else False
+    else:
+        kind, default = flag.type | None, None
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
+
+
+def _load_config(context: typer.Context, path: str | None) -> None:
+    if path is None:
+        return
+    from fraudfold.api.config import read_config
+
+    parameters = {parameter.name: parameter for parameter in context.command.params}
+    defaults = {}
+    for name, value in read_config(path).items():
+        if name not in parameters:
+            raise InputError(
+                f"{path} sets {name}, which {context.info_name} does not take. {suggest(name, map(str, parameters))}"
+            )
+        values = [str(each) for each in (value if isinstance(value, list) else [value])]
+        several = parameters[name].multiple or parameters[name].nargs < 0
+        defaults[name] = values if several else ",".join(values)
+    context.default_map = defaults

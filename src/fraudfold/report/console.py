@@ -1,0 +1,73 @@
+"""The terminal's building blocks. Everything goes through `Text`, so users' names are never read as markup."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from fraudfold.report.phrases import printable
+
+WIDTH = 110
+
+
+def console(**options: Any) -> Console:
+    """A console that stays readable on a wide screen and in a log."""
+    screen = Console(markup=False, emoji=False, highlight=False, **options)
+    screen.width = min(screen.width, WIDTH + 10) if screen.is_terminal else WIDTH
+    return screen
+
+
+def text(value: object, style: str = "") -> Text:
+    return Text(printable(value), style=style)
+
+
+def facts(lines: Iterable[tuple[str, str | RenderableType]]) -> Table:
+    """Headings on the left, and wrapped text or anything else beside them. Empty lines are skipped."""
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(style="bold", width=10, no_wrap=True)
+    grid.add_column(overflow="fold")
+    for heading, content in lines:
+        if content:
+            grid.add_row(text(heading), text(content) if isinstance(content, str) else content)
+    return grid
+
+
+def table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], *, bold: int | None = None, left: int = 1
+) -> Table:
+    """The first `left` columns are names and the others figures. Row number `bold` stands out."""
+    grid = Table(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim"
+    )
+    for place, heading in enumerate(headings):
+        lines = Text("\n").join(text(line) for line in heading.split("\n"))
+        grid.add_column(lines, justify="left" if place < left else "right", overflow="fold")
+    for place, row in enumerate(rows):
+        grid.add_row(*map(text, row), style="bold" if place == bold else None)
+    return grid
+
+
+@contextmanager
+def progress_bar(shown: bool) -> Iterator[Any]:
+    """A callback (step, done, total) that draws one passing bar, where there is a screen to draw on."""
+    screen = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
+    hidden = not (shown and screen.is_terminal)
+    with Progress(*columns, console=screen, transient=True, disable=hidden) as bar:
+        task = bar.add_task("Reading", total=1)
+
+        def report(step: str, done: int, total: int) -> None:
+            # Rich stops a task's clock once it has been complete.
+            bar.update(task, description=step, completed=min(done, total - 1e-9), total=total)
+
+        yield report
