@@ -127,16 +127,18 @@ def main():
     parser.add_argument("--draws", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keys", type=int, default=2, help="1 hides the merchant; 0 resamples rows")
+    parser.add_argument("--figures", nargs="+", choices=FIGURES, default=FIGURES)
     options = parser.parse_args()
     print("Each cell: % of intervals that cover / % of false verdicts\n")
-    print("| Clustering | Frauds | Clusters |", " | ".join(FIGURES), "|")
-    print("|---" * (len(FIGURES) + 3) + "|")
+    print("| Clustering | Frauds | Clusters |", " | ".join(options.figures), "|")
+    print("|---" * (len(options.figures) + 3) + "|")
     missed = 0
     for name in options.scenarios:
         frauds, clusters, covered, different = measure(
             SCENARIOS[name],
             options.repetitions,
             seed=options.seed,
+            figures=options.figures,
             draws=options.draws,
             keys=slice(options.keys),
         )
