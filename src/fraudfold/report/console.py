@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
+from fraudfold.report.grid import Grid
 from fraudfold.report.phrases import printable
 
 WIDTH = 110
@@ -37,19 +41,34 @@ def facts(lines: Iterable[tuple[str, str | RenderableType]]) -> Table:
     return grid
 
 
-def table(
-    headings: Sequence[str], rows: Iterable[Sequence[object]], *, bold: int | None = None, left: int = 1
-) -> Table:
-    """The first `left` columns are names and the others figures. Row number `bold` stands out."""
+def table(content: Grid) -> Table:
+    """Names give way on a narrow screen, so that no figure is broken."""
     grid = Table(
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim"
     )
-    for place, heading in enumerate(headings):
-        lines = Text("\n").join(text(line) for line in heading.split("\n"))
-        grid.add_column(lines, justify="left" if place < left else "right", overflow="fold")
-    for place, row in enumerate(rows):
-        grid.add_row(*map(text, row), style="bold" if place == bold else None)
+    for place, heading in enumerate(content.headings):
+        name = place < content.left
+        lines = Text("\n").join(text(line) for line in ([heading] if name else heading.split("\n")))
+        grid.add_column(lines, justify="left" if name else "right", overflow="fold", no_wrap=not name)
+    for place, row in enumerate(content.rows):
+        grid.add_row(*map(text, row), style="bold" if place == content.marked else None)
     return grid
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Parts with a blank line between them, and without the spaces that Rich pads lines with."""
+
+    parts: Sequence[RenderableType]
+
+    def __rich_console__(self, screen: Console, options: ConsoleOptions) -> Iterator[Segment]:
+        for place, part in enumerate(self.parts):
+            if place:
+                yield Segment.line()
+            for line in screen.render_lines(part, options, pad=False):
+                length = cell_len("".join(segment.text for segment in line).rstrip())
+                yield from Segment.adjust_line_length(line, length)
+                yield Segment.line()
 
 
 @contextmanager

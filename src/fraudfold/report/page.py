@@ -1,7 +1,107 @@
-"""The report as one page."""
+"""The report as one page that needs nothing else and asks the network for nothing."""
 
-from typing import Any
+import base64
+import hashlib
+import html
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from fraudfold.report import explorer, phrases, tables
+from fraudfold.report.figures import groups, selection
+from fraudfold.report.figures.chart import Chart, Spec
+from fraudfold.report.grid import Grid
+from fraudfold.report.headline import headline
+from fraudfold.report.phrases import Results
+from fraudfold.report.privacy import segments_are_private, without_cells
+
+MOST_ROWS, MOST_FEATURES = 40, 200
 
 
-def page(results: dict[str, Any]) -> str:
-    return ""
+def page(results: Results) -> str:
+    """The HTML report of these results."""
+    withheld, results = segments_are_private(results), without_cells(results)
+    charts, sweeps, study = groups(results), selection.sweeps(results), results.get("study")
+    searched = [
+        (each, list(selection.sweep_charts(results, each))) for each in sweeps[: selection.MOST_SWEEPS]
+    ]
+    drawn = [chart for group in (*charts.values(), *(group for _, group in searched)) for chart in group]
+    slider = explorer.slider(results)
+    scripts = [_plotly(), _asset("report.js")]
+    return (
+        _templates()
+        .get_template("report.html")
+        .render(
+            results=results,
+            phrases=phrases,
+            top=headline(results),
+            study=study,
+            charts=charts,
+            searched=searched,
+            unsearched=phrases.thinned(len(sweeps), selection.MOST_SWEEPS, "searched parameters"),
+            slider=slider,
+            tables={
+                "arms": study and tables.arms(study, others=3),
+                "decay": study and tables.decay(study, most=MOST_ROWS),
+                "promises": tables.promises(results),
+                "candidates": tables.candidates(results, most=MOST_ROWS),
+                "weights": tables.weights(results, most=MOST_ROWS),
+                "segments": tables.segments(results),
+                "folds": tables.folds(results, most=MOST_ROWS),
+                "roles": Grid(["role", "column", "why"], phrases.roles(results), left=3),
+            },
+            features=phrases.listed(results["features"], MOST_FEATURES),
+            withheld=withheld,
+            payload={
+                "charts": {chart.name: {"data": chart.data, "layout": chart.layout} for chart in drawn},
+                "slider": slider,
+            },
+            style=Markup(_asset("report.css")),
+            scripts=[Markup(script) for script in scripts],
+            policy=_security_policy(scripts),
+        )
+    )
+
+
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("fraudfold.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else phrases.printable(value),
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    templates.filters |= {"legend": _legend, "capital": phrases.capital}
+    return templates
+
+
+def _legend(charts: list[Chart]) -> list[Spec]:
+    """One key for several charts, set in HTML because Plotly's crowds out the plot on a phone."""
+    keys = {t["name"]: t for chart in charts for t in chart.data if t.get("showlegend", True)}
+    return [trace | {"words": html.unescape(name)} for name, trace in keys.items()]
+
+
+def _asset(name: str) -> str:
+    return (files("fraudfold.report") / "templates" / name).read_text(encoding="utf-8")
+
+
+def _plotly() -> str:
+    """Plotly's script, found without importing the package, which the page has no other use for."""
+    found = find_spec("plotly")
+    assert found and found.origin
+    return (Path(found.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+
+
+def _security_policy(scripts: list[str]) -> str:
+    """Only these scripts run, and nothing is fetched or sent."""
+    digests = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
+    allowed = " ".join(f"'sha256-{digest}'" for digest in digests)
+    return (
+        f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; img-src data:; "
+        "base-uri 'none'; form-action 'none'"
+    )

@@ -1,15 +1,20 @@
 """The numbers and sentences that the terminal and the page share."""
 
+import math
 import re
 import unicodedata
+from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from fraudfold.durations import EPOCH, format_time
 
 Results = dict[str, Any]
+Spell = Callable[[float | None], str]
+Item = TypeVar("Item")
 
 UNDEFINED = "n/a"
+STUDIED = {"delay": "label delay", "train": "training length", "retrain": "retraining interval"}
 _TITLES = {
     "roc_auc": "ROC AUC",
     "f1": "F1",
@@ -17,6 +22,15 @@ _TITLES = {
     "fpr": "false-positive rate",
     "mcc": "MCC",
     "g_mean": "G-mean",
+}
+_POLICIES = {
+    "f1": "the best balance of precision and recall (F1)",
+    "fbeta": "the best F-score with beta {bound}",
+    "precision": "at least {share} of alerts being fraud",
+    "recall": "catching at least {share} of frauds",
+    "fpr": "alerting on at most {share} of genuine payments",
+    "alerts": "at most {bound} alerts a day",
+    "savings": "the least cost",
 }
 _DELAYS = {
     "given": "",
@@ -45,20 +59,79 @@ def figure(value: float | None) -> str:
     """Three decimals for a share; fewer for larger numbers."""
     if value is None:
         return UNDEFINED
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.1f}" if abs(value) > 1 else f"{value:.3f}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2f}" if abs(value) > 1 else f"{value:.3f}"
 
 
 def percent(value: float | None) -> str:
-    """A share with two significant digits or more."""
+    """A share with two significant digits or more. Only the whole is 100%."""
     if value is None:
         return UNDEFINED
-    return (
-        f"{value:.0%}"
-        if abs(value) >= 0.1 or not value
-        else f"{value:.1%}"
-        if abs(value) >= 0.01
-        else f"{value:.2%}"
-    )
+    size = abs(value)
+    if 0.995 <= size < 1:
+        return f"{math.trunc(value * 1000) / 1000:.1%}"
+    if 0 < size < 0.0001:
+        return f"{value:.4%}"
+    return f"{value:.{0 if size >= 0.1 or not size else 1 if size >= 0.01 else 2}%}"
+
+
+def quantity(value: float | None) -> str:
+    """A rate or a sum of money, with two significant digits or more."""
+    if value is None:
+        return UNDEFINED
+    return f"{value:,.{0 if abs(value) >= 100 or not value else 1 if abs(value) >= 1 else 2}f}"
+
+
+def count(value: float | None) -> str:
+    """A whole number. Weights and repeats make fractions of counts, which are rounded."""
+    return UNDEFINED if value is None else f"{value:,.0f}"
+
+
+def cut(value: float | None) -> str:
+    """A threshold. None is the one that no score reaches."""
+    return "none" if value is None else f"{value:.6g}"
+
+
+def plural(number: float, noun: str) -> str:
+    """A count with its noun."""
+    return f"{count(number)} {noun}{'s' * (round(number) != 1)}"
+
+
+def capital(text: str) -> str:
+    """Text with a capital first letter, and the rest as it is."""
+    return text[:1].upper() + text[1:]
+
+
+def listed(names: Sequence[str], most: int, *, between: str = ", ") -> str:
+    """The first few names, and how many more there are."""
+    return between.join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+def setting(value: object) -> str:
+    """A parameter's value."""
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def spaced(items: Sequence[Item], most: int) -> list[Item]:
+    """All the items, or `most` of them evenly spaced from the first to the last."""
+    if len(items) <= most:
+        return list(items)
+    return [items[round(place * (len(items) - 1) / (most - 1))] for place in range(most)]
+
+
+def thinned(total: int, most: int, things: str) -> str:
+    """What to say where `spaced` has left some out."""
+    return f"Showing {most} of {total:,} {things}; results.json has all." if total > most else ""
+
+
+def span(low: float | None, high: float | None, spell: Spell = figure) -> str:
+    """An interval, or nothing where it is undefined."""
+    return "" if low is None or high is None else f"{spell(low)} to {spell(high)}"
+
+
+def bracketed(found: Results, spell: Spell = figure) -> str:
+    """A ``value``, and in brackets its ``low`` and ``high`` where it has them."""
+    interval = span(found["low"], found["high"], spell)
+    return spell(found["value"]) + (f" ({interval})" if interval else "")
 
 
 def moment(iso: str, results: Results) -> str:
@@ -74,17 +147,21 @@ def selected(results: Results) -> Results:
     return next(each for each in results["candidates"] if each["name"] == results["selected"])
 
 
-def with_interval(results: Results, metric: str, spell: Any = figure) -> str:
-    """The selected candidate's test figure, and its 95% interval where there is one."""
-    found = results["intervals"].get(metric)
-    if found is None:
-        pooled = results["threshold"]["test"]
-        return spell(
-            pooled[metric] if metric in pooled else selected(results)["test"].get(metric, {}).get("mean")
-        )
-    if found["low"] is None or found["high"] is None:
-        return spell(found["value"])
-    return f"{spell(found['value'])} ({spell(found['low'])} to {spell(found['high'])})"
+def estimate(results: Results, metric: str) -> Results:
+    """The selected candidate's test ``value``, with the ``low`` and ``high`` of its 95% interval or None."""
+    pooled = results["threshold"]["test"]
+    value = pooled[metric] if metric in pooled else selected(results)["test"].get(metric, {}).get("mean")
+    return results["intervals"].get(metric) or {"value": value, "low": None, "high": None}
+
+
+def roles(results: Results) -> list[tuple[str, str, str]]:
+    """Each role that has a column: its name, the column, and why that was taken."""
+    data = results["data"]
+    return [
+        (title(role), ", ".join(name) if isinstance(name, list) else name, data["reasons"].get(role, ""))
+        for role, name in data["roles"].items()
+        if name
+    ]
 
 
 def data_sentence(results: Results) -> str:
@@ -110,42 +187,55 @@ def plan_sentence(results: Results) -> str:
     if plan["test_start"] is None:
         if plan["strategy"] == "halves":
             return "Choose on a random half of the rows, check on the other."
-        return f"{plan['strategy'].capitalize() if plan['strategy'].islower() else plan['strategy']} splits, which ignore time."
+        return f"{capital(plan['strategy'])} splits, which ignore time."
     steps = [f"wait {plan['delay']}{_DELAYS[plan['delay_source']]} for labels", f"assess {plan['test']}"]
     if plan["train"]:
         steps.insert(0, "train on all history" if plan["train"] == "all" else f"train on {plan['train']}")
-    unit = "repeat" if plan["strategy"] == "repeated" else "fold"
-    count = f"{plan['folds']} {unit}{'s' * (plan['folds'] > 1)}"
-    blocking = (
-        f" Cards reported in the last {plan['block']} are blocked."
-        if plan["block"] and results["data"]["roles"]["card"]
-        else ""
-    )
-    text = ", ".join(steps)
-    return f"{text[0].upper()}{text[1:]}. {count} to select on, then {plan['folds']} to test from {moment(plan['test_start'], results)}.{blocking}"
+    folds = plural(plan["folds"], "repeat" if plan["strategy"] == "repeated" else "fold")
+    sentences = [
+        f"{capital(', '.join(steps))}.",
+        f"{folds} to select on, then {plan['folds']} to test from {moment(plan['test_start'], results)}.",
+    ]
+    if plan["block"] and results["data"]["roles"]["card"]:
+        sentences.append(f"Cards reported in the last {plan['block']} are blocked.")
+    return " ".join(sentences)
+
+
+def policy_phrase(results: Results) -> str:
+    """What the threshold was chosen for."""
+    kind, _, bound = results["threshold"]["policy"].partition(":")
+    return _POLICIES[kind].format(bound=bound, share=f"{float(bound or 0) * 100:g}%")
 
 
 def threshold_sentence(results: Results) -> str:
     """When the model alerts."""
     threshold = results["threshold"]
-    if threshold["value"] is None:
-        return f"No alerts (policy {threshold['policy']})"
-    return f"Alert at score ≥ {threshold['value']:.6g} (policy {threshold['policy']})"
+    rule = "No alerts" if threshold["value"] is None else f"Alert at score ≥ {cut(threshold['value'])}"
+    return f"{rule}, {'chosen for' if threshold['reached'] else 'the nearest to'} {policy_phrase(results)}."
 
 
-def verdicts(results: Results, *, most: int = 3) -> list[str]:
-    """How the selected candidate fares against the baselines and rivals, one sentence per verdict."""
-    leads = {"better": "Better than", "worse": "Worse than", "too close to call": "Too close to call against"}
-    sentences = []
-    for verdict, lead in leads.items():
-        found = sorted(
-            (each for each in results["comparisons"] if each["verdict"] == verdict),
-            key=lambda each: each["kind"],
-        )
-        if names := [each["name"] for each in found]:
-            more = f" and {len(names) - most} more" if names[most:] else ""
-            sentences.append(f"{lead} {'; '.join(names[:most])}{more}.")
-    return sentences
+def hindsight_sentence(results: Results) -> str:
+    """What it cost to choose without seeing the test stage."""
+    selection = results["selection"]
+    if len(results["candidates"]) == 1 or selection["cost"] is None:
+        return ""
+    if selection["best_in_hindsight"] == results["selected"]:
+        return "It is also the best in hindsight."
+    gain = f"{figure(selection['cost'])} better {title(selection['metric'])}"
+    return f"In hindsight {selection['best_in_hindsight']} had {gain}."
+
+
+def maturity_sentence(maturity: Results | None) -> str:
+    """How soon frauds are reported."""
+    if maturity is None:
+        return "No report times, so every fraud is taken to be known after the delay."
+    share = maturity["share"]
+    steps = [f"{percent(share[days])} in {days}d" for days in (1, 3, 7, 14, 30, 60, 90) if days < len(share)]
+    steps.append(f"all in {len(share) - 1}d")
+    sentence = f"Of {maturity['reports']:,} frauds, reported: {', '.join(steps)}."
+    if maturity["missing"] is not None:
+        sentence += f" The last test window may still lack {percent(maturity['missing'])} of its fraud."
+    return sentence
 
 
 def optimistic(results: Results) -> bool:
@@ -158,7 +248,4 @@ def left_out_sentence(results: Results) -> str:
     by_reason: dict[str, list[str]] = {}
     for column, reason in results["dropped"].items():
         by_reason.setdefault(reason, []).append(column)
-    return "; ".join(
-        f"{', '.join(columns[:8])}{f' and {len(columns) - 8} more' if columns[8:] else ''} ({reason})"
-        for reason, columns in by_reason.items()
-    )
+    return "; ".join(f"{listed(columns, 8)} ({reason})" for reason, columns in by_reason.items())

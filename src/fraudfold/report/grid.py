@@ -1,0 +1,18 @@
+"""A table of finished text, which the terminal and the page each draw in their own way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The first `left` columns are names, and the others figures whose headings may have two lines.
+
+    Row number `marked` stands out. `note` says what was left out.
+    """
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    left: int = 1
+    marked: int | None = None
+    note: str = ""

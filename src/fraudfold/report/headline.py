@@ -1,0 +1,108 @@
+"""The first screen: the answer in plain words, and how far to trust it."""
+
+from dataclasses import dataclass
+
+from fraudfold.report import phrases, rivals
+from fraudfold.report.outcomes import MEASURES, outcomes
+from fraudfold.report.phrases import Results, capital, figure, percent, plural, quantity, span
+
+MOST_DOUBTS = 3
+_TERMS = ("recall", "precision")
+_KINDS = {"backtest": "Backtest", "evaluate": "Evaluation of scores", "study": "Study"}
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A leading figure. `term` is its technical name, where that differs."""
+
+    metric: str
+    words: str
+    term: str
+    value: str
+    interval: str
+    promised: str
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Average precision as one way of validating has it. `width` is its bar's, in percent."""
+
+    words: str
+    value: str
+    interval: str
+    width: float
+
+
+def headline(results: Results) -> Results:
+    """All that the first screen says."""
+    warnings = [each for each in results["findings"] if each["level"] == "warning"]
+    comparisons = results["comparisons"]
+    return {
+        "kind": _KINDS[results["kind"]],
+        "answer": _answer(results),
+        "optimistic": phrases.optimistic(results),
+        "evidence": _evidence(results),
+        "tiles": _tiles(results),
+        "verdicts": [(verdict, rivals.LEADS[verdict], whom) for verdict, whom in rivals.verdicts(results)],
+        "judged_by": phrases.title(comparisons[0]["metric"]) if comparisons else "",
+        "claims": _claims(results),
+        "doubts": warnings[:MOST_DOUBTS],
+        "more_doubts": len(warnings[MOST_DOUBTS:]),
+    }
+
+
+def _answer(results: Results) -> str:
+    threshold, test = results["threshold"], results["threshold"]["test"]
+    if threshold["value"] is None:
+        return "No alert would have paid for itself, so it raises none."
+    if test["recall"] is None:
+        return "The test stage holds no fraud, so there is no telling how much would be caught."
+    caught = f"It would have caught {percent(test['recall'])} of frauds"
+    if test.get("value_recall") is not None:
+        caught += f" and {percent(test['value_recall'])} of their value"
+    if test.get("alerts_per_day") is not None:
+        return f"{caught}, with {quantity(test['alerts_per_day'])} alerts a day."
+    return f"{caught}, with {plural(test['alerts'], 'alert')}."
+
+
+def _evidence(results: Results) -> str:
+    """What the figures were measured on."""
+    folds = [fold for fold in results["folds"] if fold["stage"] == "test"]
+    repeats = len(folds) if results["plan"]["strategy"] == "repeated" else 1
+    frauds, rows = (sum(fold[key] for fold in folds) / repeats for key in ("frauds", "rows"))
+    sentence = f"Tested on {plural(frauds, 'fraud')} in {plural(rows, 'transaction')}"
+    if not folds[0]["start"]:
+        return f"{sentence}, split without regard to time."
+    first, last = phrases.moment(folds[0]["start"], results), phrases.moment(folds[-1]["end"], results)
+    return f"{sentence} from {first} until {last}, which had no part in the choice."
+
+
+def _tiles(results: Results) -> list[Tile]:
+    return [
+        Tile(
+            each.metric,
+            capital(each.words),
+            each.metric * (each.metric in _TERMS),
+            each.spell(each.test["value"]),
+            span(each.test["low"], each.test["high"], each.spell),
+            each.spell(each.promised),
+        )
+        for each in outcomes(results)
+        if each.metric in MEASURES
+    ]
+
+
+def _claims(results: Results) -> list[Claim]:
+    """The test figure and, where there is one, a shuffled split's beside it."""
+    found = phrases.estimate(results, "average_precision")
+    if found["value"] is None:
+        return []
+    replayed = results["kind"] != "evaluate" and results["folds"][0]["start"]
+    figures = [
+        ("Replayed in time" if replayed else "Test stage", found["value"], span(found["low"], found["high"]))
+    ]
+    if (claimed := (results.get("shuffled") or {}).get("average_precision")) is not None:
+        figures.append(("A shuffled split would claim", claimed, ""))
+    return [
+        Claim(words, figure(value), interval, round(100 * value, 1)) for words, value, interval in figures
+    ]

@@ -1,0 +1,163 @@
+"""The tables that the terminal and the page share."""
+
+from fraudfold.report import phrases, rivals
+from fraudfold.report.grid import Grid
+from fraudfold.report.outcomes import MEASURES, outcomes
+from fraudfold.report.phrases import Results, bracketed, count, figure, span, title
+
+
+def candidates(results: Results, *, most: int, brief: bool = False) -> Grid:
+    """The candidates in the order given, or the best `most` of more, and then the baselines.
+
+    `brief` shortens names and headings for a narrow screen, and leaves out the verdicts.
+    """
+    chosen, everyone = phrases.selected(results), results["candidates"]
+    shown = everyone if len(everyone) <= most else rivals.ranked(results)[:most]
+    metrics = rivals.leading_metrics(results, ks=1 if brief else 3)
+    shared = rivals.shared_words(results) if brief else []
+    verdicts = {(each["kind"], each["name"]): each["verdict"] for each in results["comparisons"]}
+    judged, timed = bool(verdicts) and not brief, "fit_seconds" in chosen
+
+    def heading(stage: str, metric: str) -> str:
+        words = title(metric)
+        return f"{stage}\n{words.replace('average', 'avg').replace('precision', 'prec.') if brief else words}"
+
+    def row(each: Results, kind: str, name: str) -> list[str]:
+        if each["error"]:
+            return [name, "failed"]
+        test = [each["test"].get(metric, {}) for metric in metrics]
+        cells = [name, figure(each["selection"]["validation"]), *(figure(t.get("mean")) for t in test)]
+        if results["plan"]["folds"] > 1 and test[0].get("std") is not None:
+            cells[2] += f" ±{test[0]['std']:.3f}"
+        if "train" in chosen:
+            trained = each.get("train", {}).get("test", {}).get("average_precision")
+            cells.append(figure(trained["mean"]) if trained else "")
+        cells += [f"{each['fit_seconds']:.1f}s" if "fit_seconds" in each else ""] * timed
+        return cells + [verdicts.get((kind, each["name"]), "")] * judged
+
+    headings = [" ".join(shared) if brief else "candidate"]
+    headings += [heading("validation", results["selection"]["metric"])]
+    headings += [heading("test", metric) for metric in metrics]
+    headings += [heading("training", "average_precision")] * ("train" in chosen)
+    headings += ["fit\ntime"] * timed + ["the selected\none is"] * judged
+    rows = [row(each, "candidate", rivals.short_name(each["name"], shared)) for each in shown]
+    for each in rivals.live_first(results["baselines"]):
+        rows.append(row(each, "baseline", each["name"] + " (baseline)" * (not brief)))
+    note = f"The best {most} of {len(everyone):,} candidates; results.json has all." * (shown is not everyone)
+    return Grid(headings, rows, marked=shown.index(chosen), note=note)
+
+
+def weight_sweep(results: Results) -> list[Results]:
+    """The best candidate at each fraud weight, lightest first; none unless several weights were tried."""
+    best: dict[object, Results] = {}
+    for each in rivals.ranked(results):
+        if "fraud_weight" in each["params"] and "at_half" in each:
+            best.setdefault(each["params"]["fraud_weight"], each)
+    order = sorted(best, key=lambda weight: weight if isinstance(weight, int | float) else float("inf"))
+    return [best[weight] for weight in order] if len(best) > 1 else []
+
+
+def weights(results: Results, *, most: int) -> Grid | None:
+    """Test figures over fraud weights, at the model's own 0.5 and at the tuned threshold."""
+    if not (swept := weight_sweep(results)):
+        return None
+    names = ("precision", "recall", "f1")
+    headings = ["fraud_weight", *(f"at 0.5\n{title(name)}" for name in names)]
+    headings += [f"tuned\n{title(name)}" for name in ("threshold", *names)]
+    rows = [
+        [
+            phrases.setting(each["params"]["fraud_weight"]),
+            *(figure(each["at_half"]["test"][name]) for name in names),
+            figure(each["threshold"]["value"]),
+            *(figure(each["threshold"]["test"][name]) for name in names),
+        ]
+        for each in phrases.spaced(swept, most)
+    ]
+    return Grid(headings, rows, note=phrases.thinned(len(swept), most, "weights"))
+
+
+def promises(results: Results) -> Grid:
+    """What the threshold promised, what it gave, and how far that varied between the test folds."""
+    several = results["plan"]["folds"] > 1
+    rows = []
+    for each in outcomes(results):
+        values = [value for value in each.folds["test"] if value is not None]
+        spread = span(min(values, default=None), max(values, default=None), each.spell)
+        rows.append(
+            [each.words, each.spell(each.promised), bracketed(each.test, each.spell), *[spread] * several]
+        )
+    return Grid(["", "promised", "test (95% interval)", *["range over folds"] * several], rows)
+
+
+def segments(results: Results) -> Grid | None:
+    """Each segment's test figures at the shared threshold."""
+    if not (found := results["segments"]):
+        return None
+    names = [name for name in MEASURES if name in results["threshold"]["test"]]
+    headings = [found["column"], "rows", "frauds", "average\nprecision"]
+    headings += ["\n".join(MEASURES[name][0].removeprefix("fraud ").split(" ", 1)) for name in names]
+    rows = [
+        [
+            each["value"] + " †" * each["thin"],
+            count(each["rows"]),
+            count(each["frauds"]),
+            figure(each["average_precision"]),
+            *(MEASURES[name][1](each[name]) for name in names),
+        ]
+        for each in found["rows"]
+    ]
+    thin = any(each["thin"] for each in found["rows"])
+    return Grid(headings, rows, note="† Too few frauds to go by." * thin)
+
+
+def arms(study: Results, *, others: int) -> Grid:
+    """Each arm's test figure, some other metrics, and the verdict against the reference arm."""
+    metric = study["metric"]
+    names = [name for name in study["arms"][0]["test"] if name != metric][:others]
+    rows = [
+        [
+            arm["name"],
+            bracketed(arm),
+            *(figure(arm["test"][name]["mean"]) for name in names),
+            arm["against_reference"]["verdict"] if arm["against_reference"] else "",
+        ]
+        for arm in study["arms"]
+    ]
+    headings = [phrases.STUDIED[study["kind"]], f"{title(metric)}\n(95% interval)"]
+    headings += [*("\n".join(title(name).split(" ", 1)) for name in names), f"against\n{study['reference']}"]
+    return Grid(headings, rows, marked=[arm["name"] for arm in study["arms"]].index(study["reference"]))
+
+
+def decay(study: Results, *, most: int) -> Grid | None:
+    """At each age, frozen models beside fresh ones on the same windows."""
+    if not (ages := study["decay"]):
+        return None
+    metric, kinds = study["metric"], {"frozen": "frozen", "fresh": "retrained"}
+    rows = [
+        [age["age"], count(age["windows"]), *(figure(age[kind].get(metric)) for kind in kinds)]
+        for age in phrases.spaced(ages, most)
+    ]
+    headings = ["model age", "windows", *(f"{words}\n{title(metric)}" for words in kinds.values())]
+    return Grid(headings, rows, note=phrases.thinned(len(ages), most, "ages"))
+
+
+def folds(results: Results, *, most: int) -> Grid:
+    """Each fold's rows, and what the threshold gave on them."""
+    everyone = results["folds"]
+    dated, trained = bool(everyone[0]["start"]), results["kind"] != "evaluate"
+    counts = {"train_rows": "training\nrows", "train_frauds": "training\nfrauds"} if trained else {}
+    counts |= {"rows": "assessed\nrows", "frauds": "assessed\nfrauds"}
+    if any(fold["blocked"] for fold in everyone):
+        counts["blocked"] = "blocked\nrows"
+    measures = list(outcomes(results))
+    rows = [
+        [
+            f"{fold['stage']} {fold['fold'] + 1}",
+            *([phrases.moment(fold["start"], results)] if dated else []),
+            *(count(fold[name]) for name in counts),
+            *(each.spell(each.folds[fold["stage"]][fold["fold"]]) for each in measures),
+        ]
+        for fold in phrases.spaced(everyone, most)
+    ]
+    headings = ["fold", *["from"] * dated, *counts.values(), *(each.words for each in measures)]
+    return Grid(headings, rows, note=phrases.thinned(len(everyone), most, "folds"))
