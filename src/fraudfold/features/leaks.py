@@ -14,29 +14,26 @@ class Isolation:
     """The best set of a column's values for picking out frauds.
 
     Attributes:
-        recall, precision, fpr: What alerting on that set would achieve.
-        flag: The set is a matter of blankness or of a few levels, rather than a cut through a scale.
-        pure: Some set, however few of the frauds it holds, has hardly any genuine rows.
+        recall, precision: What alerting on that set would achieve.
+        gives_away: The set holds nearly all frauds and little else.
+        suspect: It comes close to that.
+        pure: Rows that depart from the usual value, however few of the frauds, are hardly ever genuine.
     """
 
     recall: float = 0.0
     precision: float = 0.0
-    fpr: float = 1.0
-    flag: bool = False
+    gives_away: bool = False
+    suspect: bool = False
     pure: bool = False
 
-    @property
-    def gives_away(self) -> bool:
-        # Frauds not yet reported look genuine, so even a perfect give-away shows less than full precision.
-        return self.recall >= 0.9 and self.fpr <= 0.05 and self.precision >= (0.5 if self.flag else 0.8)
 
-    @property
-    def suspect(self) -> bool:
-        return self.recall >= 0.8 and self.fpr <= 0.05 and self.precision >= 0.5
+def isolation(
+    values: pl.Series, label: NDArray[np.int8], weight: NDArray[np.float64], *, unreported: float
+) -> Isolation:
+    """Try blank against filled, the commonest value against the rest, each tail, and the riskiest levels.
 
-
-def isolation(values: pl.Series, label: NDArray[np.int8], weight: NDArray[np.float64]) -> Isolation:
-    """Try blank against filled, the commonest value against the rest, each tail, and the riskiest levels."""
+    The share `unreported` of all fraud is expected to be still labelled genuine.
+    """
     if label.sum() < FEWEST_FRAUDS or label.all():
         return Isolation()
     rows = pl.DataFrame(
@@ -50,7 +47,8 @@ def isolation(values: pl.Series, label: NDArray[np.int8], weight: NDArray[np.flo
     total, blank = counts.sum(axis=0), levels["value"].is_null().to_numpy()
 
     blanks, commonest = counts[blank].sum(axis=0), counts[counts[:, 1].argmax()]
-    flags = [blanks, total - blanks, total - commonest]
+    departures = [blanks, total - blanks, total - commonest]
+    flags = list(departures)
     risky = counts[levels["seen"].to_numpy() >= 3]
     if not values.dtype.is_numeric() or len(counts) <= 50:
         flags += list(risky[np.argsort(risky[:, 1] / risky[:, 0], kind="stable")].cumsum(axis=0))
@@ -61,12 +59,16 @@ def isolation(values: pl.Series, label: NDArray[np.int8], weight: NDArray[np.flo
     )
     sets = np.concatenate([np.array(flags), *tails])
 
-    recall, fpr = (sets / total).T
-    precision = sets[:, 0] / np.maximum(sets.sum(axis=1), 1e-9)
-    pure = bool(((precision >= 0.8) & (recall * label.sum() >= FEWEST_FRAUDS) & (fpr <= 0.05)).any())
-    best = int(
-        np.argmax(
-            precision + 2 * (recall >= 0.8) * (precision >= 0.5) + 2 * (recall >= 0.9) * (precision >= 0.5)
-        )
-    )
-    return Isolation(float(recall[best]), float(precision[best]), float(fpr[best]), best < len(flags), pure)
+    frauds, genuine = sets.T
+    hidden = unreported / (1 - unreported)
+    false = np.maximum(genuine - hidden * frauds, 0)
+    recall, precision = frauds / total[0], 1 - false / np.maximum(frauds + genuine, 1e-9)
+    narrow = (false <= 0.05 * total[1]) & (genuine <= total[1] / 2)
+    place = np.arange(len(sets))
+    suspect = narrow & (recall >= 0.8) & (precision >= 0.5)
+    # A cut through a scale is what a good score looks like, so it takes more to convict than a flag does.
+    gives_away = suspect & (recall >= 0.9) & ((place < len(flags)) | (precision >= 0.8))
+    pure = narrow & (place < len(departures)) & (precision >= 0.8) & (recall * label.sum() >= FEWEST_FRAUDS)
+    best = np.argmax(precision * (recall > 0) + 2 * suspect + 2 * gives_away)
+    verdicts = (bool(each.any()) for each in (gives_away, suspect, pure))
+    return Isolation(float(recall[best]), float(precision[best]), *verdicts)

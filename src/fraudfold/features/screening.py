@@ -10,14 +10,16 @@ import polars as pl
 
 from fraudfold.data import column_named
 from fraudfold.data.transactions import ID, LABEL, REPORTED, ROW, TIME, Transactions, in_order
+from fraudfold.durations import DAY
 from fraudfold.errors import InputError
 from fraudfold.features.leaks import Isolation, isolation
-from fraudfold.features.recipe import Feature
+from fraudfold.features.recipe import Feature, exactly
 from fraudfold.findings import Finding
-from fraudfold.validation import LabelTiming
+from fraudfold.validation import LabelTiming, frauds_of, maturity_of
 
 SAMPLE_GENUINE, SAMPLE_FRAUDS = 50_000, 20_000
 _LABEL_WORDS = re.compile("fraud|charge.?back|disput|label", re.IGNORECASE)
+_GIVES_AWAY = "gives the label away"
 _NOT_FEATURES = {"key": "an id", "time": "a raw time", "text": "free text"}
 
 
@@ -36,8 +38,8 @@ class Screening:
         return [
             Finding(
                 "suspected_leak",
-                f"{name} alone picks out {found.recall:.0%} of known frauds, with {found.precision:.0%} precision. "
-                "It may have been filled in after the fraud was known.",
+                f"{name} alone picks out {found.recall:.0%} of known frauds, with {found.precision:.0%} "
+                "precision. It may have been filled in after the fraud was known.",
                 f"If it is not known when the payment is made, add --exclude {name}.",
             )
             for name, found in self.suspects.items()
@@ -96,55 +98,87 @@ def screen(
         else:
             features.append(own_feature(tx, column))
 
-    sample, label, weight = _sample(tx, timing, test_start, features)
+    keys = [Feature(key, "category", key) for key in roles.entities if key not in included | excluded]
+    rows = _known(tx, timing, test_start, features + keys)
+    sample, label, weight = _sample(rows)
+    unreported = _unreported(tx, timing, test_start, sample)
     kept, suspects = [], {}
     for feature in features:
         values = sample[feature.name]
-        found = isolation(values, label, weight)
-        reason = _fault(
-            feature, values, found, amount=feature.column == roles.amount, timed=tx.first is not None
-        )
+        found = isolation(values, label, weight, unreported=unreported)
+        if feature.column == roles.amount:
+            reason = None
+        elif values.n_unique() <= 1:
+            # A rare flag can miss the sample altogether.
+            reason = "has one value only" if _constant(rows, feature.name) else None
+        else:
+            reason = _fault(feature, values, found, timed=tx.first is not None)
         if found.suspect and feature.column != roles.amount:
             suspects[feature.name] = found
         if reason is None or feature.column in included:
             kept.append(feature)
         else:
             dropped.setdefault(str(feature.column), reason)
+    # A key that is filled in with the dispute, such as a case number, would leak through its history.
+    for key in keys:
+        if isolation(_presence(sample[key.name]), label, weight, unreported=unreported).gives_away:
+            dropped[key.name] = _GIVES_AWAY
+            excluded.add(key.name)
     ages = tuple(feature for feature in kept if feature.measure == "hours_since")
     return Screening(tuple(f for f in kept if f not in ages), ages, dropped, frozenset(excluded), suspects)
 
 
-def _sample(
+def _known(
     tx: Transactions, timing: LabelTiming, test_start: datetime | None, features: list[Feature]
-) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
-    """Every n-th row of each class, in time order, with the weights that undo the sampling."""
+) -> pl.LazyFrame:
+    """The features and labels of the rows that screening may read."""
     rows = timing.apply(tx.rows).filter(pl.col(LABEL).is_not_null())
     if test_start is not None:
         known = (pl.col(REPORTED) <= test_start).fill_null(False).cast(pl.Int8)
         rows = rows.filter(pl.col(TIME) < test_start - timing.delay).with_columns(known.alias(LABEL))
+    schema = rows.collect_schema()
+    return rows.select(TIME, ID, ROW, LABEL, *(feature.expression(schema) for feature in features))
+
+
+def _unreported(
+    tx: Transactions, timing: LabelTiming, test_start: datetime | None, sample: pl.DataFrame
+) -> float:
+    """The share of the sample's fraud that still looks genuine, going by the reports known at the time."""
+    now = test_start or timing.as_of
+    if now is None or tx.roles.label_time is None or sample.is_empty():
+        return 0.0
+    maturity = maturity_of(frauds_of(tx.rows), now, dates_only=tx.dates_only)
+    if maturity is None:
+        return 0.0
+    return min(maturity.missing((now - sample[TIME][-1]) / DAY, (now - sample[TIME][0]) / DAY), 0.9)
+
+
+def _presence(key: pl.Series) -> pl.Series:
+    """Blank, the commonest value, or another. Which keys attract fraud is for history to learn."""
+    return key == key.drop_nulls().mode().min() if key.count() else key
+
+
+def _constant(rows: pl.LazyFrame, name: str) -> bool:
+    return rows.select(exactly(name).n_unique()).collect(engine="streaming").item() <= 1
+
+
+def _sample(rows: pl.LazyFrame) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
+    """Every n-th row of each class, in time order, with the weights that undo the sampling."""
     total, frauds = (
         rows.select(pl.len(), pl.col(LABEL).cast(pl.Int64).sum()).collect(engine="streaming").row(0)
     )
     steps = np.array([(total - frauds) // SAMPLE_GENUINE + 1, frauds // SAMPLE_FRAUDS + 1])
-    schema = rows.collect_schema()
-    values = rows.select(TIME, ID, ROW, LABEL, *(feature.expression(schema) for feature in features))
-    parts = [
-        values.filter(pl.col(LABEL) == fraud).gather_every(int(step)) for fraud, step in enumerate(steps)
-    ]
+    parts = [rows.filter(pl.col(LABEL) == fraud).gather_every(int(step)) for fraud, step in enumerate(steps)]
     sample = in_order(pl.concat(parts).collect(engine="streaming"))
     label = sample[LABEL].to_numpy()
     return sample, label, steps[label].astype(np.float64)
 
 
-def _fault(feature: Feature, values: pl.Series, found: Isolation, *, amount: bool, timed: bool) -> str | None:
-    if amount:
-        return None
+def _fault(feature: Feature, values: pl.Series, found: Isolation, *, timed: bool) -> str | None:
     filled = values.drop_nulls()
     distinct = filled.n_unique()
-    if distinct + values.has_nulls() <= 1:
-        return "has one value only"
     if found.gives_away or (found.pure and _LABEL_WORDS.search(feature.name)):
-        return "gives the label away"
+        return _GIVES_AWAY
     if feature.measure == "hours_since":
         return "comes after the transaction" if len(filled) < len(values) / 2 else _counts_time(filled)
     if len(filled) >= 100 and distinct > 0.95 * len(filled):
@@ -170,6 +204,8 @@ def _counts_time(values: pl.Series) -> str | None:
 
 
 def _spread_evenly(values: pl.Series) -> bool:
-    """Serial numbers fill their range evenly, where balances and amounts in cents bunch at the low end."""
-    low, middle, high = np.quantile(values.cast(pl.Float64).to_numpy(), [0.01, 0.5, 0.99])
-    return bool(0.4 < (middle - low) / (high - low) < 0.6 and low >= 0)
+    """Serial numbers and hashes fill their range evenly, where balances and amounts in cents bunch."""
+    shares = np.linspace(0.01, 0.99, 21)
+    quantiles = np.quantile(values.cast(pl.Float64).to_numpy(), shares)
+    even = np.linspace(quantiles[0], quantiles[-1], len(shares))
+    return bool(np.abs(quantiles - even).max() < (0.03 + len(values) ** -0.5) * (even[-1] - even[0]))

@@ -27,7 +27,7 @@ def transactions_of(X: Any, y: Any, *, time: str, card: str | None, **clock: Any
         frame = X.select(names).with_columns(pl.Series(_LABEL, label))
     else:
         frame = X[names].reset_index(drop=True).assign(**{_LABEL: label})
-    off = dict.fromkeys(("amount", "id", "entity", "label_time"), "none")
+    off: dict[str, Any] = dict.fromkeys(("amount", "id", "entity", "label_time"), "none")
     tx = read(frame, time=time, card=card or "none", label=_LABEL, **off, **clock)
     if tx.size < len(X):
         raise InputError(

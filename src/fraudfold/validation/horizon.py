@@ -6,12 +6,11 @@ import numpy as np
 import polars as pl
 
 from fraudfold.data.transactions import LABEL, REPORTED, TIME, Transactions
-from fraudfold.durations import DAY, TICK, floor, format_duration, format_time
+from fraudfold.durations import DAY, TICK, floor, format_time
 from fraudfold.errors import InputError
-from fraudfold.validation.maturity import FEWEST_REPORTS, Maturity
+from fraudfold.validation.maturity import FEWEST_REPORTS, MATURE_SHARE, Maturity
 
 ASSUMED_DELAY = 7 * DAY
-MATURE_SHARE = 0.9
 
 
 def newest_news(tx: Transactions, frauds: pl.DataFrame) -> datetime:
@@ -30,14 +29,14 @@ def measured_delay(maturity: Maturity, name: str) -> timedelta:
     if maturity.settled:
         return days * DAY
     cause = (
-        f"has only {maturity.reports} report times, too few"
+        f"has too few report times ({maturity.reports})"
         if maturity.reports < FEWEST_REPORTS
-        else f"is too young: its oldest fraud is {maturity.oldest} days old and a tenth of reports take "
-        f"{days} days or more, which is not long enough"
+        else f"is too young (its oldest reported fraud is {maturity.oldest} days old)"
     )
+    # The measured wait is only a lower bound here, so a short one must not be offered.
     raise InputError(
         f"{name} {cause} to tell how late labels arrive. Say how long you wait before a payment counts "
-        f"as genuine, for example --delay {format_duration(days * DAY)}."
+        f"as genuine, for example --delay {max(days, 30)}d."
     )
 
 

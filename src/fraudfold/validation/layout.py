@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fraudfold.data.transactions import CARD, TIME
-from fraudfold.durations import DAY, HOUR, MINUTE, floor, format_duration, format_span, format_time
+from fraudfold.durations import DAY, HOUR, MINUTE, floor, ticks
 
 WEEK = 7 * DAY
 LONGEST_TRAINING = 26 * WEEK
@@ -52,9 +52,13 @@ class Timeline:
     def begin(self) -> datetime:
         return floor(self.first, self.grain)
 
+    @property
+    def end(self) -> datetime:
+        return floor(self.last, self.grain) + self.grain
+
     def mature(self, delay: timedelta) -> datetime:
         """The end of the transactions whose labels are complete."""
-        return min(self.as_of - delay, floor(self.last, self.grain) + self.grain)
+        return min(self.as_of - delay, self.end)
 
     def arrange(
         self, wish: Layout, *, most_windows: int, warm_up: timedelta, may_hurry: bool
@@ -74,7 +78,7 @@ class Timeline:
     def _attempts(
         self, wish: Layout, most_windows: int, may_hurry: bool
     ) -> Iterator[tuple[Layout, timedelta]]:
-        # With the test start given, the plan depends on nothing after it.
+        # With the test start given, no fraud after it shapes the windows.
         until = wish.test_start - wish.delay if wish.test_start else self.mature(wish.delay)
         seen = self.frauds.filter(pl.col(TIME) < until)
         per_fraud = max(until - self.begin, self.grain) / max(seen.height, 1)
@@ -88,6 +92,7 @@ class Timeline:
         for delay in delays:
             layout = replace(wish, delay=delay, windows=wish.windows or 1)
             for length in [wish.test] if wish.test else self._shorter(test):
+                # A delay that eats most of the file is not worth windows with next to no fraud.
                 starved = length < 10 * per_fraud and 3 * delay > span / 2
                 if not (starved and delay != delays[-1]):
                     yield replace(layout, test=length), self.grain if wish.test else 2 * length
@@ -100,7 +105,7 @@ class Timeline:
         return [each for each in shorter if 3 * each <= span / 4] or shorter[-1:]
 
     def _shorter(self, test: timedelta) -> list[timedelta]:
-        longest = min(test, self.last - self.first) // self.grain
+        longest = min(test, self.end - self.begin) // self.grain
         return [n * self.grain for n in range(longest, 0, -1)]
 
     def _whole(self, span: timedelta) -> timedelta:
@@ -110,68 +115,12 @@ class Timeline:
         """A week, or as many as it takes for the median window to hold enough frauds on enough cards."""
         most = max((until - self.begin) // WEEK, 1)
         for weeks in range(1, most):
-            window = (until - pl.col(TIME)).dt.total_microseconds() // (
-                weeks * WEEK // timedelta(microseconds=1)
-            )
+            window = (ticks(until) - 1 - pl.col(TIME).to_physical()) // ticks(weeks * WEEK)
             cards = pl.col(CARD).drop_nulls().n_unique() + pl.col(CARD).null_count()
             held = frauds.group_by(window.alias("window")).agg(frauds=pl.len(), cards=cards)
             counts = np.zeros((most // weeks, 2))
-            held = held.filter(pl.col("window") < len(counts))
+            held = held.filter(pl.col("window").is_between(0, len(counts) - 1))
             counts[held["window"].to_numpy()] = held.select("frauds", "cards").to_numpy()
             if (np.median(counts, axis=0) >= (0.9 * WINDOW_FRAUDS, 0.9 * WINDOW_CARDS)).all():
                 return weeks * WEEK
         return most * WEEK
-
-    def misfit(self, wish: Layout, name: str) -> str:
-        """The arithmetic of a layout that does not fit, and settings that would."""
-        windows, test = wish.windows or 1, wish.test or self.grain
-        train = wish.train or self.grain
-        stage, each = windows * test, f"{windows} × {format_duration(test)}"
-        parts = f"{format_duration(train)} training, {each} validation"
-        subject = (
-            f"{windows} folds do not fit. They need"
-            if windows > 1
-            else "Even one fold does not fit. It needs"
-        )
-        delay, end = format_duration(wish.delay), self.mature(wish.delay)
-        if wish.test_start is None:
-            need, have = train + 2 * stage + 3 * wish.delay, end + wish.delay - self.begin
-            cause = f"({parts}, {each} test, 3 × {delay} delay) and {name} spans {format_span(have)}"
-        elif wish.test_start + stage > end:
-            need = stage
-            cause = (
-                f"({each} test) from {format_time(wish.test_start)}, and the labels of {name} are mature "
-                f"only until {format_time(floor(end, self.grain))} (the export time less {delay} delay)"
-            )
-        else:
-            need = train + stage + 2 * wish.delay
-            cause = (
-                f"({parts}, 2 × {delay} delay) before {format_time(wish.test_start)}, "
-                f"and {name} starts on {format_time(self.begin)}"
-            )
-        fixes = ", or ".join(self._fixes(wish)) or "a longer export, or --validation shuffled"
-        return f"{subject} {format_span(need)} {cause}. Try {fixes}."
-
-    def _fixes(self, wish: Layout) -> list[str]:
-        def fit(layout: Layout, may_hurry: bool = False) -> Layout | None:
-            return self.arrange(
-                layout, most_windows=wish.windows or 4, warm_up=timedelta(), may_hurry=may_hurry
-            )
-
-        flags = {"windows": "--folds", "test": "--test", "train": "--train", "test_start": "--test-start"}
-
-        def spell(layout: Layout, fields: list[str]) -> str:
-            return " ".join(f"{flags.get(f, '--delay')} {_written(getattr(layout, f))}" for f in fields)
-
-        given = [field for field in flags if getattr(wish, field)]
-        singles = [spell(found, [f]) for f in given if (found := fit(replace(wish, **{f: None})))]  # type: ignore[arg-type]
-        if singles:
-            return singles[:2]
-        found = fit(Layout(wish.delay), may_hurry=True)
-        return [spell(found, given + ["delay"] * (found.delay != wish.delay))] if found else []
-
-
-def _written(value: int | timedelta | datetime) -> str:
-    if isinstance(value, datetime):
-        return format_time(value).replace(" ", "T")
-    return format_duration(value) if isinstance(value, timedelta) else str(value)

@@ -16,6 +16,7 @@ from fraudfold.validation.horizon import ASSUMED_DELAY, early_stop, measured_del
 from fraudfold.validation.labels import LabelTiming, frauds_of
 from fraudfold.validation.layout import Layout, Timeline
 from fraudfold.validation.maturity import Maturity, maturity_of
+from fraudfold.validation.misfit import misfit
 
 STRATEGIES = ("prequential", "holdout", "repeated", "shuffled")
 DEFAULT_FOLDS = 4
@@ -108,7 +109,7 @@ def label_timing(tx: Transactions, request: PlanRequest, frauds: pl.DataFrame | 
         as_of = (
             clock_time(request.as_of, tx.timezone, "--as-of") if request.as_of else newest_news(tx, frauds)
         )
-        if as_of <= tx.first:
+        if request.as_of and as_of <= tx.first:
             raise InputError(
                 f"--as-of {request.as_of} is before {tx.name} starts, on {format_time(tx.first)}."
             )
@@ -154,7 +155,7 @@ def make_plan(
     start = clock_time(request.test_start, tx.timezone, "--test-start") if request.test_start else None
     if tx.dates_only:
         check_whole_days(tx.name, lengths, start)
-    known = frauds.filter((pl.col(REPORTED) <= as_of).fill_null(True))
+    known = frauds.filter((pl.col(REPORTED) <= min(start or as_of, as_of)).fill_null(True))
     timeline = Timeline(tx.first, tx.last, as_of, tx.dates_only, known)
     windows = request.folds if request.validation == "prequential" else 1
     wish = Layout(plan.timing.delay, windows, lengths["test"], lengths["train"], start)
@@ -163,7 +164,7 @@ def make_plan(
         wish, most_windows=most_folds, warm_up=warm_up, may_hurry=plan.delay_source == "assumed"
     )
     if layout is None:
-        raise InputError(timeline.misfit(wish, tx.name))
+        raise InputError(misfit(timeline, wish, tx.name, one_window=request.validation != "prequential"))
 
     plan = _with_folds(plan, request, timeline, layout)
     findings = [*staleness(tx, request, plan, frauds, timeline.mature(layout.delay))]

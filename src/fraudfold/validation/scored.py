@@ -10,7 +10,8 @@ from fraudfold.errors import InputError
 from fraudfold.findings import Finding
 from fraudfold.validation.fold import Stage, stage_folds
 from fraudfold.validation.labels import frauds_of
-from fraudfold.validation.layout import Timeline
+from fraudfold.validation.layout import Layout, Timeline
+from fraudfold.validation.misfit import as_flags
 from fraudfold.validation.plan import (
     DEFAULT_FOLDS,
     Plan,
@@ -45,17 +46,13 @@ def plan_for_scores(tx: Transactions, request: PlanRequest) -> Plan:
     grain, delay = timeline.grain, usual
     if plan.delay_source == "assumed" and timeline.mature(usual) - timeline.begin < 2 * usual:
         delay = next(iter(timeline.hurried(usual)), usual)
-    end = floor(timeline.mature(delay), grain)
-    room = min(start - delay - timeline.begin, end - start) if start else (end - timeline.begin - delay) / 2
-    typical = lengths["test"] or timeline.window(frauds, end)
-    folds = request.folds or min(max(room // typical, 1), DEFAULT_FOLDS)
-    test = lengths["test"] or max(room // folds // grain, 1) * grain
+    wish = Layout(delay, request.folds, lengths["test"], test_start=start)
+    end, (folds, test, room) = floor(timeline.mature(delay), grain), _windows(timeline, wish)
     if folds * test > room:
         raise InputError(
-            f"{tx.name} leaves {format_span(max(room, timedelta()))} for each stage, after a "
-            f"{format_duration(delay)} delay between them and another at the end, and {folds} × "
-            f"{format_duration(test)} do not fit. Shorten --folds, --test or --delay, move --test-start, or "
-            "ignore time with --time none."
+            f"{folds} × {format_duration(test)} do not fit. {tx.name} leaves "
+            f"{format_span(max(room, timedelta()))} for each stage, after a {format_duration(delay)} delay "
+            f"between them and another at the end. Try {_fix(timeline, wish)}."
         )
 
     start = start or end - folds * test
@@ -89,3 +86,24 @@ def plan_for_scores(tx: Transactions, request: PlanRequest) -> Plan:
     )
     plan = replace(plan, findings=tuple(staleness(tx, request, plan, frauds, end)))
     return note_short_delay(plan, usual, tx.name)
+
+
+def _windows(timeline: Timeline, wish: Layout) -> tuple[int, timedelta, timedelta]:
+    """The number and length of each stage's windows, and the room that a stage has."""
+    grain, begin, start = timeline.grain, timeline.begin + wish.delay, wish.test_start
+    end = floor(timeline.mature(wish.delay), grain)
+    room = min(start - begin, end - start) if start else (end - begin) / 2
+    typical = wish.test or timeline.window(timeline.frauds, end)
+    folds = wish.windows or min(max(room // typical, 1), DEFAULT_FOLDS)
+    return folds, wish.test or max(room // folds // grain, 1) * grain, room
+
+
+def _fix(timeline: Timeline, wish: Layout) -> str:
+    """Settings that fit, with a shorter delay only if nothing else will do."""
+    for delay in (wish.delay, *timeline.hurried(wish.delay)):
+        folds, test, room = _windows(timeline, Layout(delay))
+        if folds * test <= room:
+            start = floor(timeline.mature(delay), timeline.grain) - folds * test
+            fields = ["windows", "test", *["test_start"] * bool(wish.test_start)]
+            return as_flags(Layout(delay, folds, test, test_start=start), fields, wish)
+    return "--time none, which ignores time"

@@ -53,7 +53,7 @@ class Yardstick:
 
 
 def fraud_scores(estimator: Any, X: Any) -> NDArray[np.float64]:
-    """A fitted estimator's output for the fraud class: higher is more suspicious."""
+    """A fitted estimator's output for its last class, which is fraud for labels 0 and 1."""
     if hasattr(estimator, "predict_proba"):
         return np.asarray(estimator.predict_proba(X), dtype=np.float64)[:, -1]
     method = estimator.decision_function if hasattr(estimator, "decision_function") else estimator.predict
@@ -63,21 +63,27 @@ def fraud_scores(estimator: Any, X: Any) -> NDArray[np.float64]:
     return -output if kind == "outlier_detector" else output
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Scorer:
     time: str
     card: str | None
     ks: tuple[int, ...]
     metric: str | None
-    timezone: str | None
-    time_unit: str | None
+    clock: dict[str, str | None]
+
+    def __repr__(self) -> str:
+        given = {"time": self.time, "card": self.card, "k": self.ks, "metric": self.metric, **self.clock}
+        return f"scorer({', '.join(f'{name}={value!r}' for name, value in given.items() if value)})"
 
     def __call__(self, estimator: Any, X: Any, y: Any) -> dict[str, float] | float:
-        tx = transactions_of(
-            X, y, time=self.time, card=self.card, timezone=self.timezone, time_unit=self.time_unit
-        )
-        rows = tx.rows.select(ROW, TIME, CARD, LABEL, WEIGHT).collect()
-        score = fraud_scores(estimator, X)[rows[ROW].to_numpy()]
+        tx = transactions_of(X, y, time=self.time, card=self.card, **self.clock)
+        rows = tx.rows.select(ROW, TIME, CARD, LABEL, WEIGHT).drop_nulls(LABEL).collect()
+        position = rows[ROW].to_numpy()
+        score = fraud_scores(estimator, X)[position]
+        # Classes are sorted, so "fraud" comes before "legit" and the last class is the genuine one.
+        genuine = np.asarray(y).ravel()[position[rows[LABEL].to_numpy() == 0]]
+        if len(genuine) and list(getattr(estimator, "classes_", []))[1:] == [genuine[0]]:
+            score = -score
         found = Yardstick(rows, rows[LABEL].to_numpy())(score, self.ks)
         names = metric_names(self.ks, timed=True, cards=self.card is not None)
         figures = {name: found.get(name, np.nan) for name in names}
@@ -92,6 +98,7 @@ def scorer(
     metric: str | None = None,
     timezone: str | None = None,
     time_unit: str | None = None,
+    date_order: str | None = None,
 ) -> _Scorer:
     """A ``scoring`` argument for scikit-learn that reads days and cards from columns of X.
 
@@ -102,7 +109,8 @@ def scorer(
     names = metric_names(ks, timed=True, cards=card is not None)
     if metric is not None and metric not in names:
         raise InputError(f"The scorer has no metric {metric}. {suggest(metric, names)}")
-    return _Scorer(time, card, ks, metric, timezone, time_unit)
+    clock = {"timezone": timezone, "time_unit": time_unit, "date_order": date_order}
+    return _Scorer(time, card, ks, metric, clock)
 
 
 def top_ks(k: int | Sequence[int]) -> tuple[int, ...]:

@@ -16,7 +16,7 @@ from fraudfold.errors import InputError
 from fraudfold.validation.fold import Split, cut, stage_folds
 from fraudfold.validation.frames import transactions_of
 from fraudfold.validation.labels import LabelTiming, frauds_of
-from fraudfold.validation.plan import PlanRequest
+from fraudfold.validation.plan import PlanRequest, check_whole_days
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Prequential:
         block: How long before deployment a report still blocks its card, or ``"off"``.
         timezone: The zone whose days count, for times with an offset.
         time_unit: The unit of a numeric time.
+        date_order: ``"dmy"`` or ``"mdy"``, for text such as 01/02/2024.
     """
 
     _: KW_ONLY
@@ -50,15 +51,21 @@ class Prequential:
     block: Duration | None = "7d"
     timezone: str | None = None
     time_unit: str | None = None
+    date_order: str | None = None
     sample: ClassVar[float | None] = None
+    _strategy: ClassVar[str] = "prequential"
 
     def __post_init__(self) -> None:
         self._request()
+        for name in ("start", "train", "delay", "test", "folds"):
+            if getattr(self, name) is None:
+                raise InputError(f"{type(self).__name__} plans nothing, so {name} cannot be None. Give it.")
+        clock_time(self.start, None, "start")
 
     def _request(self) -> PlanRequest:
         sample = 1 if self.sample is None else self.sample
         return PlanRequest(
-            "prequential", self.train, self.delay, self.test, self.folds, block=self.block, sample=sample
+            self._strategy, self.train, self.delay, self.test, self.folds, block=self.block, sample=sample
         )
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
@@ -73,15 +80,17 @@ class Prequential:
             raise InputError(
                 f"{type(self).__name__} needs y, to block cards and sample classes. Call split(X, y)."
             )
-        tx = transactions_of(
-            X, y, time=self.time, card=self.card, timezone=self.timezone, time_unit=self.time_unit
-        )
+        clock = {"timezone": self.timezone, "time_unit": self.time_unit, "date_order": self.date_order}
+        tx = transactions_of(X, y, time=self.time, card=self.card, **clock)
         assert tx.first and delay and test
+        start = clock_time(self.start, tx.timezone, "start")
+        if tx.dates_only:
+            check_whole_days("X", lengths, start)
         labelled = LabelTiming(delay, tx.dates_only).apply(tx.rows).filter(pl.col(LABEL).is_not_null())
         rows, frauds = labelled.select(ROW, TIME, CARD, LABEL, REPORTED).collect(), frauds_of(labelled)
         folds = stage_folds(
             "test",
-            start=clock_time(self.start, tx.timezone, "start"),
+            start=start,
             folds=self.folds,
             train=train or tx.first,
             delay=delay,
@@ -101,7 +110,8 @@ class Prequential:
 class HoldOut(Prequential):
     """One training window and one assessed window. The arguments are those of `Prequential`."""
 
-    folds: int = field(default=1, init=False, repr=False)
+    folds: int = field(default=1, repr=False)
+    _strategy: ClassVar[str] = "holdout"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,6 +132,6 @@ def _check(split: Split, *, labelled: bool) -> None:
     for name, (label, start, end) in windows.items():
         if not len(label) or (labelled and not label.any()):
             raise InputError(
-                f"The {name} window of fold {split.index + 1}, {format_time(start)} to {format_time(end)}, has "
-                f"{len(label):,} rows and no fraud. Move start, lengthen the window or use fewer folds."
+                f"The {name} window of fold {split.index + 1}, {format_time(start)} to {format_time(end)}, "
+                f"has {len(label):,} rows and no fraud. Move start, lengthen the window or use fewer folds."
             )
