@@ -1,0 +1,104 @@
+from datetime import datetime
+
+import histories
+import numpy as np
+import polars as pl
+import pytest
+import replay
+from histories import REGIMES, examples, made_up, seeds
+from hypothesis import given
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal, assert_series_equal
+from replay import DAY, HOUR
+
+import fraudfold as ff
+from fraudfold.data.transactions import ROW
+from fraudfold.features import Feature, FeatureTable, Recipe, build_piece, features_of, plan_pieces
+from fraudfold.features.recipe import MEASURES, ROW_MEASURES
+from fraudfold.validation import LabelTiming
+
+MEMORY = 6 * DAY
+OWN_COLUMNS = {"number": "amount", "category": "channel", "hours_since": "opened"}
+EVERY_FEATURE = (
+    *(Feature(f"own {measure}", measure, OWN_COLUMNS.get(measure)) for measure in ROW_MEASURES),
+    *(
+        Feature(f"{key} {measure} {window}", measure, key, window)
+        for measure in MEASURES
+        if measure not in ROW_MEASURES
+        for key in ("card", "shop")
+        for window in (12 * HOUR, DAY, 4 * DAY)
+    ),
+)
+
+
+def recipe_and_rows(history):
+    timing = LabelTiming(history.delay, history.dates_only, history.as_of)
+    return Recipe(EVERY_FEATURE, timing.lag, MEMORY), timing.apply(histories.read(history).rows)
+
+
+def assert_as_replayed(built, history, features):
+    for name, expected in replay.features(history, features, MEMORY).items():
+        wanted = pl.Series(name, expected, dtype=pl.Float64 if built[name].dtype.is_numeric() else None)
+        assert_series_equal(built[name], wanted, check_dtypes=False, rel_tol=1e-5, abs_tol=1e-5)
+
+
+def test_every_measure_has_an_oracle():
+    assert set(MEASURES) <= set(replay.ORACLES)
+
+
+@pytest.mark.parametrize("regime", REGIMES)
+@examples(8)
+@given(seed=seeds, delay=st.integers(1, 3), rate=st.sampled_from([0.2, 0.7]))
+def test_every_measure_equals_the_replay(regime, seed, delay, rate):
+    history = made_up(seed, regime, rows=70, days=12, rate=rate, delay=delay * DAY)
+    assert_as_replayed(features_of(*recipe_and_rows(history)), history, EVERY_FEATURE)
+
+
+@pytest.mark.parametrize("regime", REGIMES)
+def test_the_handbook_set_is_the_replay_under_the_published_names(regime):
+    history = made_up(1, regime, rows=150, days=45)
+    built = ff.build_features(histories.read(history), features="handbook", **histories.timing(history))
+    meanings = {
+        ("card", "NB_TX"): "payments",
+        ("card", "AVG_AMOUNT"): "mean_amount",
+        ("shop", "NB_TX"): "mature_payments",
+        ("shop", "RISK"): "fraud_share",
+    }
+    features = [
+        Feature(f"{key}_{title}_{days}DAY_WINDOW", measure, key, days * DAY)
+        for (key, title), measure in meanings.items()
+        for days in (1, 7, 30)
+    ]
+    assert built["id"].to_list() == [payment.id for payment in history.in_order()]
+    assert_as_replayed(built, history, features)
+
+
+@examples(10)
+@given(seed=seeds, regime=st.sampled_from(list(REGIMES)), parts=st.integers(2, 5))
+def test_pieces_for_some_rows_equal_the_whole_to_the_bit(seed, regime, parts):
+    recipe, rows = recipe_and_rows(made_up(seed, regime, rows=150, days=12))
+    some = np.flatnonzero(np.random.default_rng(seed).random(150) < 0.6)
+    wanted = rows.collect()[ROW].to_numpy()[some]
+    pieces = plan_pieces(recipe, 150, least=parts)
+    table = FeatureTable.of(recipe, pieces, [build_piece(piece, rows, wanted).lazy() for piece in pieces])
+    pieced = table.take(np.arange(len(some), dtype=np.uint32))
+    assert_frame_equal(pieced, features_of(recipe, rows)[some], check_exact=True)
+
+
+@pytest.mark.parametrize("regime", ["report times", "dates alone"])
+def test_the_order_of_the_file_changes_no_feature(regime):
+    history = made_up(2, regime, rows=200, days=12)
+    forwards, backwards = (
+        ff.build_features(histories.read(history.with_payments(payments)), **histories.timing(history))
+        for payments in (history.in_order(), history.in_order()[::-1])
+    )
+    assert_frame_equal(forwards, backwards, check_exact=True)
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2], [1, 0, 2], [2, 1, 0]])
+def test_payments_at_one_instant_do_not_see_each_other(order):
+    times = [datetime(2024, 1, day, 9) for day in (1, 1, 2)]
+    rows = pl.DataFrame({"time": times, "card": "a", "amount": [100.0, 200.0, 10.0], "fraud": [0, 0, 1]})
+    built = ff.build_features(rows[order], features="handbook", card="card")
+    means = dict(built.select("amount", "card_AVG_AMOUNT_7DAY_WINDOW").rows())
+    assert means == pytest.approx({100: 100, 200: 200, 10: 310 / 3})
