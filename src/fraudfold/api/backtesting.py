@@ -48,7 +48,7 @@ def backtest(
     verbose: bool | None = None,
     **reading: Any,
 ) -> Backtest:
-    """Replay history, select a model and a threshold on the validation stage, and measure them on the test stage.
+    """Replay history: select a model and threshold on one stage, and measure them on the next.
 
     Args:
         source: What `read` returned, or anything it takes; then its keywords are accepted here too.
@@ -59,7 +59,8 @@ def backtest(
         windows: The lengths of the history windows.
         include: Columns to use whatever screening says.
         exclude: Columns not to use.
-        validation: ``"prequential"``, ``"holdout"``, ``"repeated"``, ``"shuffled"``, or a scikit-learn splitter.
+        validation: ``"prequential"``, ``"holdout"``, ``"repeated"``, ``"shuffled"``, or a scikit-learn
+            splitter.
         train: The length of each training window, or ``"all"``. Planned from the data if None, as are
             `delay`, `test`, `folds`, `test_start` and `as_of`.
         delay: How long before silence counts as genuine.

@@ -31,7 +31,7 @@ _EXAMPLES = 5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Inspection:
-    """What a backtest would start from. `results` has the same ``data``, ``plan`` and ``folds`` as results.json."""
+    """What a backtest would start from. `results` has results.json's ``data``, ``plan`` and ``folds``."""
 
     transactions: Transactions
     results: dict[str, Any]

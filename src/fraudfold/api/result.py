@@ -64,7 +64,7 @@ class Backtest:
 
     @cached_property
     def folds(self) -> pl.DataFrame:
-        """Every figure, one row each: ``candidate``, ``stage``, ``rows`` (assessed or train), ``fold``, ``metric``, ``value``."""
+        """Every figure by ``candidate``, ``stage``, ``rows`` (assessed or train), ``fold`` and ``metric``."""
         rows = [
             (each["name"], stage, kind, fold, metric, value)
             for each in self.results["candidates"]
@@ -114,7 +114,7 @@ class Backtest:
         return page(self.results)
 
     def save(self, out: PathLike | None = None, *, overwrite: bool = False) -> Path:
-        """Write the run to a folder, whole or not at all: a new one under fraudfold-runs, unless `out` names it."""
+        """Write the run, whole or not at all, to `out` or else to a new folder under fraudfold-runs."""
         target = check_out(self._new_folder() if out is None else out, overwrite=overwrite)
         with whole_folder(target, replaces=_CONTENTS) as draft:
             self._save_model(draft / "model")
@@ -164,7 +164,8 @@ class Backtest:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return f'<iframe srcdoc="{html.escape(self.report())}" sandbox="allow-scripts" style="width:100%;height:760px;border:0"></iframe>'
+        frame = 'sandbox="allow-scripts" style="width:100%;height:760px;border:0"'
+        return f'<iframe {frame} srcdoc="{html.escape(self.report())}"></iframe>'
 
 
 def check_out(out: PathLike, *, overwrite: bool) -> Path:
@@ -181,7 +182,8 @@ def open_run(path: PathLike) -> Backtest:
         results = json.loads((folder / RESULTS).read_bytes())
         if results["format"] > FORMAT:
             raise InputError(
-                f"{path} has format {results['format']}, newer than this fraudfold's {FORMAT}. Upgrade fraudfold."
+                f"{path} has format {results['format']}, newer than this fraudfold's {FORMAT}. Upgrade "
+                "fraudfold."
             )
         scores = pl.read_parquet(folder / "scores.parquet", glob=False)
         aside = folder / "set_aside.csv"

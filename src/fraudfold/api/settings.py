@@ -102,5 +102,6 @@ class Request:
 
 
 def default_search(*, feature_sets: bool) -> list[str]:
-    """The models tried when the user names none."""
-    return ["boosted n_estimators=100,300" + " features=auto,columns" * feature_sets]
+    """The models tried when the user names none: small exact trees, and larger ones with random cuts."""
+    shapes = ("boosted", "boosted num_leaves=31 extra_trees=true")
+    return [shape + " features=auto,columns" * feature_sets for shape in shapes]

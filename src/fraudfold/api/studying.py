@@ -105,7 +105,8 @@ def _arms(kind: str, setup: Setup, lengths: Sequence[timedelta]) -> list[Arm]:
         lengths = lengths or [n * window for n in (1, 2, 4, 8, 16) if n < plan.per_stage]
         if not lengths or any(length % window or length >= stage for length in lengths):
             raise InputError(
-                f"The test stage is {plan.per_stage} × {format_duration(window)}, and retraining intervals must be "
+                f"The test stage is {plan.per_stage} × {format_duration(window)}, and retraining intervals "
+                "must be "
                 "whole windows and shorter than the stage. Shorten --test, add --folds, or change --arms."
             )
         last = [Arm("never", None)]

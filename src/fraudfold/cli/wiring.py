@@ -72,7 +72,8 @@ def _load_config(context: typer.Context, path: str | None) -> None:
     for name, value in read_config(path).items():
         if name not in parameters:
             raise InputError(
-                f"{path} sets {name}, which {context.info_name} does not take. {suggest(name, map(str, parameters))}"
+                f"{path} sets {name}, which {context.info_name} does not take. "
+                f"{suggest(name, map(str, parameters))}"
             )
         values = [str(each) for each in (value if isinstance(value, list) else [value])]
         several = parameters[name].multiple or parameters[name].nargs < 0

@@ -194,8 +194,8 @@ def resample(
     # Repeats of a row are one piece of evidence, so they must be drawn together.
     clusters = keys or ([] if stage.share is None else [rows[ROW]])
     daily: dict[str, Any] = {"day": rows[TIME], "ks": criteria.ks} if stage.in_time else {}
-    # Rows keep their whole weight, as each fold's own figures need. Over all repeats' days, rates are unchanged.
-    terms = stage.terms(slice(None)) | {"days": stage.days and sum(stage.days)}
+    # Rows keep their whole weight, as each fold's figures need. Over all repeats' days, rates are the same.
+    terms: dict[str, Any] = stage.terms(slice(None)) | {"days": stage.days and sum(stage.days)}
     return bootstrap(
         stage.label,
         scores,

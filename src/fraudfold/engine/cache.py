@@ -84,11 +84,10 @@ class Cache:
                 "files": [*files],
             }
             blobs = files | {"values": json.dumps(values).encode()}
+            arrays |= {name: np.frombuffer(blob, np.uint8) for name, blob in blobs.items()}
             state_folder("cache")
             with draft.open("wb") as file:
-                np.savez(
-                    file, **arrays, **{name: np.frombuffer(blob, np.uint8) for name, blob in blobs.items()}
-                )
+                np.savez(file, **arrays)
             self._unchecked += draft.stat().st_size
             draft.replace(self._folder / f"{key}.npz")
             if self._unchecked > self._limit / 20:
@@ -117,7 +116,7 @@ def digest(*parts: Any) -> str:
 
 
 def candidate_key(candidate: Candidate) -> str | None:
-    """A key for all that decides a candidate's fit; None if its code could change without the key doing so."""
+    """A key for all that decides a candidate's fit; None if its code could change unnoticed."""
     params = sorted(candidate.library_params.items())
     if any(name.endswith("random_state") and value is None for name, value in params):
         return None

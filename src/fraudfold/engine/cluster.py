@@ -89,7 +89,8 @@ class Cluster(Workers):
             for name, theirs_version in theirs.items():
                 if theirs_version != ours[name]:
                     raise InputError(
-                        f"The worker at {worker} has {name} {theirs_version} and this machine has {ours[name]}, "
+                        f"The worker at {worker} has {name} {theirs_version} and this machine has "
+                        f"{ours[name]}, "
                         "which could change the figures. Install the same versions."
                     )
 

@@ -91,7 +91,8 @@ class Criteria:
                 )
             if len(tx.currencies) > 1:
                 raise InputError(
-                    f"{tx.roles.amount} is in several currencies ({', '.join(tx.currencies[:6])}), which cannot be "
+                    f"{tx.roles.amount} is in several currencies ({', '.join(tx.currencies[:6])}), which "
+                    "cannot be "
                     "added up. Give --amount a column converted to one currency."
                 )
         if costed and self.alert_cost is None:
@@ -106,7 +107,8 @@ class Criteria:
             )
         if "@" in self.metric and not in_time:
             raise InputError(
-                f"--select {self.select} is a daily figure, so it needs folds in time. Select by average_precision."
+                f"--select {self.select} is a daily figure, so it needs folds in time. Select by "
+                "average_precision."
             )
         if tx.roles.card is None and (self.metric.startswith("card_") or self.metric in _BY_CARD):
             raise InputError(

@@ -60,7 +60,8 @@ def _gaps(results: Results) -> Iterator[Finding]:
         if empty := values.count(None):
             yield Finding(
                 "undefined_metric",
-                f"{empty} of {len(values)} {stage} folds {'has' if empty == 1 else 'have'} no fraud, so average precision, "
+                f"{empty} of {len(values)} {stage} folds {'has' if empty == 1 else 'have'} no fraud, so "
+                "average precision, "
                 f"ROC AUC and recall are means over {len(values) - empty} of {len(values)} folds.",
                 "Lengthen the windows with --test.",
             )
@@ -84,7 +85,8 @@ def _few(results: Results) -> Iterator[Finding]:
         )
         yield Finding(
             "few_frauds",
-            f"The choice rests on {counts['validation']:,} frauds and the test figures on {counts['test']:,}{bunched}.",
+            f"The choice rests on {counts['validation']:,} frauds and the test figures on "
+            f"{counts['test']:,}{bunched}.",
             "Go by the intervals, not the single figures. A longer export would narrow them.",
         )
 
@@ -118,12 +120,18 @@ def _policy(results: Results) -> Iterator[Finding]:
         threshold["test"][policy.bounded],
     )
     if not threshold["reached"]:
-        message = f"No threshold meets {policy} on the validation stage. The nearest gives {name} {nearest or 0:.3g}."
+        message = (
+            f"No threshold meets {policy} on the validation stage. The nearest gives {name} "
+            f"{nearest or 0:.3g}."
+        )
         yield Finding("policy_unreachable", message, "Relax the bound, or improve the model.")
     elif realised is not None:
         at_least = policy.bounded in ("precision", "recall")
         if realised < 0.9 * policy.bound if at_least else realised > 1.25 * policy.bound:
-            message = f"The threshold met {policy} on the validation stage, but gave {name} {realised:.3g} on the test stage."
+            message = (
+                f"The threshold met {policy} on the validation stage, but gave {name} {realised:.3g} on the "
+                "test stage."
+            )
             yield Finding(
                 "policy_missed",
                 message,
@@ -190,7 +198,8 @@ def _overfit(results: Results) -> Iterator[Finding]:
         yield Finding(
             "overfitting",
             f"Average precision is {trained:.2f} on the training rows and {assessed:.2f} on the test stage.",
-            "Try a smaller or more regularised model, or a longer --train. The test figure is the one to expect.",
+            "Try a smaller or more regularised model, or a longer --train. The test figure is the one to "
+            "expect.",
         )
 
 
@@ -204,7 +213,8 @@ def _drift(results: Results) -> Iterator[Finding]:
     if _far_apart(after, before, factor=1.5, counts=max(frauds.values())):
         yield Finding(
             "fraud_rate_drift",
-            f"The fraud rate went from {before:.2%} on the validation stage to {after:.2%} on the test stage.",
+            f"The fraud rate went from {before:.2%} on the validation stage to {after:.2%} on the test "
+            "stage.",
             "Precision and probabilities move with the rate, so revisit the threshold regularly.",
         )
     promised, realised = (results["threshold"][stage] for stage in frauds)
@@ -216,7 +226,8 @@ def _drift(results: Results) -> Iterator[Finding]:
     ):
         yield Finding(
             "alert_drift",
-            f"The threshold promised {promised['alerts_per_day']:,.1f} alerts a day and gave {realised['alerts_per_day']:,.1f}.",
+            f"The threshold promised {promised['alerts_per_day']:,.1f} alerts a day and gave "
+            f"{realised['alerts_per_day']:,.1f}.",
             "If your team's capacity is fixed, work from a daily queue (fraudfold score --top-k).",
         )
 
@@ -244,7 +255,8 @@ def _blocking(results: Results) -> Iterator[Finding]:
     if rows > 0.25 or frauds > 0.5:
         yield Finding(
             "heavy_blocking",
-            f"Blocking cards with a reported fraud leaves out {rows:.0%} of the test rows and {frauds:.0%} of their frauds.",
+            f"Blocking cards with a reported fraud leaves out {rows:.0%} of the test rows and {frauds:.0%} "
+            "of their frauds.",
             "If you do not block such cards, or --card is not a card, use --block off.",
         )
 

@@ -1,6 +1,7 @@
 """Assess scores that the user already has."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -37,10 +38,11 @@ def evaluate_columns(tx: Transactions, columns: Sequence[str], plan: Plan, crite
     )
     if not plan.folds:
         label = ledger[LABEL].to_numpy()
-        halves = deal(np.arange(len(label), dtype=np.uint32), label, parts=2, take=2, seed=criteria.seed)
+        hands = deal(np.arange(len(label)), label, parts=2, take=2, seed=criteria.seed)
+        halves = [hand.astype(np.uint32) for _, hand in hands]
         splits = [
             Split(stage, 0, half[:0], label[:0], half, label[half])
-            for stage, (_, half) in zip(STAGES, halves, strict=True)
+            for stage, half in zip(STAGES, halves, strict=True)
         ]
     stages = gather_stages(ledger, splits, criteria)
 
@@ -61,5 +63,5 @@ def evaluate_columns(tx: Transactions, columns: Sequence[str], plan: Plan, crite
                 Finding("reversed_score", message, "Higher must mean more suspect. Negate the column.")
             )
     assessment = Assessment.of(contenders, stages, criteria, tx.roles, workers.local)
-    figures = assessment.results() | {"features": [], "dropped": {}}
+    figures: dict[str, Any] = assessment.results() | {"features": [], "dropped": {}}
     return Outcome(finish("evaluate", tx, plan, splits, figures, findings), assessment.scores())

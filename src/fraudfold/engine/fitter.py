@@ -169,7 +169,8 @@ class Fitter:
                 job = Job(
                     tuple(member for family in hand for member in family),
                     self._tables[recipe],
-                    *shelved[place],
+                    train=shelved[place][0],
+                    assess=shelved[place][1],
                     kept=kept,
                     seed=self._seed,
                     pandas=self._tx.from_pandas,

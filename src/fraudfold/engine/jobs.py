@@ -101,7 +101,8 @@ def run_job(job: Job) -> Iterator[tuple[str, Fit]]:
                 continue
             importance = model.fitted.importance(member.size)
             fit = Fit(
-                *scores,
+                assessed[place],
+                train_scores=trained[0][place] if trained else None,
                 importance=importance if importance is not None and len(importance) == table.width else None,
                 half=job.kept / (1 + job.kept) if model.fitted.probabilities else None,
                 seconds=seconds * (member.size or 1) / (largest.size or 1),

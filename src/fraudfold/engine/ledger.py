@@ -7,6 +7,7 @@ rows alone, and everything else refers to them by position.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -83,7 +84,7 @@ def collect_ledger(
         first, last = min(start for start, *_ in shares), max(end for _, end, _ in shares)
         count = -(-tx.size // PIECE_ROWS)
         edges = [first + (last - first) * place / count for place in range(count)] + [last]
-        within = (pl.col(TIME).is_between(*edges[place : place + 2], closed="left") for place in range(count))
+        within = (pl.col(TIME).is_between(start, end, closed="left") for start, end in pairwise(edges))
         slices = [_Slice(rows.filter(span), tuple(shares), tx.ordered, seed) for span in within]
     ledger = pl.concat(
         [frame for _, frame in sorted(workers.run(_read, slices), key=lambda done: done[0])], rechunk=False

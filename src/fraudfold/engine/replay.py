@@ -71,7 +71,7 @@ class Outcome:
 def prepare(
     setup: Setup, folds: Sequence[Fold], means: Means, frauds: pl.DataFrame
 ) -> tuple[pl.DataFrame, list[Split], Fitter]:
-    """The ledger and splits of these folds, and a fitter for them. `frauds` are the reports that block cards."""
+    """These folds' ledger and splits, and a fitter for them. `frauds` are the reports that block cards."""
     tx, criteria = setup.tx, setup.criteria
     rows = setup.plan.timing.apply(means.workers.share(tx.rows))
     remedies = [Remedy()] if setup.train_metrics else [candidate.remedy for candidate in setup.candidates]
@@ -108,7 +108,8 @@ def gather_stages(ledger: pl.DataFrame, splits: Sequence[Split], criteria: Crite
     labels = np.concatenate([split.label for split in splits if split.stage == "validation"])
     if not 0 < labels.sum() < len(labels):
         raise InputError(
-            f"The validation stage has {len(labels):,} rows and {labels.sum():,} frauds, so there is nothing to select "
+            f"The validation stage has {len(labels):,} rows and {labels.sum():,} frauds, so there is nothing "
+            "to select "
             "by. Lengthen --test, add --folds, or move --test-start."
         )
     return {
@@ -215,8 +216,9 @@ def _cut(setup: Setup, means: Means) -> tuple[pl.DataFrame, list[Split], Split, 
     # A shuffled split draws its assessed rows from the test stage, and trains on all else, with final labels.
     label = ledger[LABEL].to_numpy()
     take = min(math.ceil(CONTRAST_PARTS * CONTRAST_FRAUDS / max(whole.label.sum(), 1)), CONTRAST_PARTS)
-    contrasts = []
-    for _, assess in deal(whole.assess, whole.label, parts=CONTRAST_PARTS, take=take, seed=seed):
+    contrasts: list[Split] = []
+    for _, hand in deal(whole.assess, whole.label, parts=CONTRAST_PARTS, take=take, seed=seed):
+        assess = hand.astype(np.uint32)
         train = np.setdiff1d(whole.train, assess, assume_unique=True)
         contrasts.append(
             Split("test", len(contrasts), train, label[train], assess, label[assess], thinned=whole.thinned)

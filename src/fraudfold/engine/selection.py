@@ -50,7 +50,7 @@ class Measured:
 
 
 def baselines(stages: Stages, criteria: Criteria, *, amounts: bool) -> list[Contender]:
-    """What there is without a model. Equal scores share every tie, which gives random order's expected figures."""
+    """What there is without a model. Equal scores share every tie, and so stand for random order."""
     scores = {RANDOM: {name: np.zeros(stage.rows.height) for name, stage in stages.items()}}
     columns = ({LARGEST_AMOUNT: AMOUNT} if amounts else {}) | (
         {criteria.baseline: criteria.baseline} if criteria.baseline else {}
@@ -115,7 +115,7 @@ def measure(contender: Contender, stages: Stages, criteria: Criteria) -> Measure
 
 
 def select(candidates: Sequence[Measured], criteria: Criteria) -> Measured:
-    """The best on validation; the first wins a tie. One that misses a policy's bound loses to any that keeps it."""
+    """The best on validation, of those that keep the policy's bound if any do. The first wins a tie."""
     working = [each for each in candidates if not each.contender.error]
     if not working:
         first = candidates[0].contender
@@ -128,7 +128,8 @@ def select(candidates: Sequence[Measured], criteria: Criteria) -> Measured:
     best = max(working, key=lambda each: (each.within_bound, criteria.merit(each.standing["validation"])))
     if math.isnan(best.standing["validation"]):
         raise InputError(
-            f"{criteria.select} is undefined on the validation stage. Select by another metric, or lengthen --test."
+            f"{criteria.select} is undefined on the validation stage. Select by another metric, or lengthen "
+            "--test."
         )
     return best
 

@@ -130,7 +130,7 @@ class StageRows:
             threshold = tuned
             if self.label[others].any():
                 days = self.days and sum(self.days) - sum(self.days[index] for index in group)
-                terms = self.some(others) | {"days": days}
+                terms: dict[str, Any] = self.some(others) | {"days": days}
                 threshold = best_threshold(
                     self.label[others], score[others], policy=policy, **terms
                 ).threshold
@@ -145,7 +145,7 @@ class StageRows:
             thresholds[0] if len(set(thresholds)) == 1 else np.repeat(thresholds, np.diff(self.bounds))
         )
         order = self.rows[ROW] if self.days is None else self.rows[TIME]
-        cards = {"card": self.cards, "time": order} if by_card else {}
+        cards: dict[str, Any] = {"card": self.cards, "time": order} if by_card else {}
         return at_threshold(
             self.label, score, threshold, beta=beta or self.criteria.policy.beta, **self.pooled, **cards
         )

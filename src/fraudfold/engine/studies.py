@@ -28,7 +28,7 @@ MOST_ARMS = 20
 
 @dataclass(frozen=True)
 class Arm:
-    """One setting of the studied length. None is the backtest's own way with report times, or never retraining."""
+    """One setting of the studied length. None is labels as they were reported, or never retraining."""
 
     name: str
     length: timedelta | None

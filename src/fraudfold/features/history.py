@@ -147,10 +147,15 @@ class _Past:
 
     def days_since_fraud(self, windows: Windows) -> list[Array]:
         """Days since the payment whose fraud was reported last."""
-        time, key, reported = self._frauds
-        order = np.argsort(reported, kind="stable")
-        last = kernel.latest(reported[order], key[order], self._at, self._asked, self._keys)
-        return [self._since(time[order], last, window + self._lag) / _DAY for window in windows]
+        return [self._since(self._frauds[0], self._last_fraud, w + self._lag) / _DAY for w in windows]
+
+    def last_fraud_amount(self, windows: Windows) -> list[Array]:
+        """That payment's amount, without sign; 0 if it is blank, or older than the window and one delay."""
+        amount = np.append(np.nan_to_num(self._size[self._fraud_rows]), 0)[self._last_fraud]
+        ages = [
+            (self._since(self._frauds[0], self._last_fraud, w + self._lag), w + self._lag) for w in windows
+        ]
+        return [np.where(age < reach, amount, 0) for age, reach in ages]
 
     def fraud_run(self, windows: Windows) -> list[Array]:
         """Reported frauds in a row among the latest mature payments."""
@@ -227,8 +232,20 @@ class _Past:
         return _keys(pair) * ((card > 0) & (self._key > 0))
 
     @cached_property
+    def _fraud_rows(self) -> Array:
+        return self._rows[REPORTED].is_not_null().arg_true().to_numpy()
+
+    @cached_property
+    def _last_fraud(self) -> Array:
+        """The fraud reported last by each query's time. Of those reported at once, the latest and largest."""
+        time, key, reported = self._frauds
+        order = np.lexsort((np.nan_to_num(self._size[self._fraud_rows]), time, reported))
+        last = kernel.latest(reported[order], key[order], self._at, self._asked, self._keys)
+        return np.append(order, -1)[last]
+
+    @cached_property
     def _frauds(self) -> tuple[Array, Array, Array]:
-        where = self._rows[REPORTED].is_not_null().arg_true().to_numpy()
+        where = self._fraud_rows
         time = self._time[where]
         # Even an instant report is unknown to its own row, and to others at that instant.
         reported = np.maximum(self._rows[REPORTED].drop_nulls().to_physical().to_numpy(), time + 1)

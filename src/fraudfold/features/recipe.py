@@ -10,13 +10,20 @@ from fraudfold.data.transactions import STAMP, TIME
 from fraudfold.durations import TICK, ticks
 
 ROW_MEASURES = ("number", "category", "hour", "weekday", "weekend", "night", "hours_since")
-AMOUNT_MEASURES = ("mean_amount", "amount_over_usual", "amount_in_spreads", "peak_over_usual")
+AMOUNT_MEASURES = (
+    "mean_amount",
+    "amount_over_usual",
+    "amount_in_spreads",
+    "peak_over_usual",
+    "last_fraud_amount",
+)
 CARD_MEASURES = ("cards", "days_since_this_card")
 LAGGED_MEASURES = (
     "mature_payments",
     "fraud_share",
     "fraud_rate",
     "days_since_fraud",
+    "last_fraud_amount",
     "fraud_run",
     "fraud_run_days",
     "days_since_genuine",

@@ -66,7 +66,8 @@ class FeatureRequest:
         else:
             if wanted == "handbook" and not (tx.first and tx.roles.card and tx.roles.amount):
                 raise InputError(
-                    f"--features handbook needs a time, a card and an amount, and {tx.name} does not have all "
+                    f"--features handbook needs a time, a card and an amount, and {tx.name} does not have "
+                    "all "
                     "three. Name them with --time, --card and --amount, or use --features auto."
                 )
             features = [f for f in _named_apart(sets[wanted]) if f.name not in screening.excluded]
@@ -135,6 +136,8 @@ def _history(tx: Transactions, windows: tuple[timedelta, ...], memory: timedelta
                 measures["peak_over_usual"] = (*windows[:-1], longest / 2)
         else:
             measures |= dict.fromkeys(("fraud_run", "fraud_run_days", "days_since_genuine"), (memory,))
+            if tx.roles.amount:
+                measures["last_fraud_amount"] = (memory,)
             if card:
                 measures |= {"cards": (longest,), "days_since_this_card": (longest,)}
         for measure, lengths in measures.items():

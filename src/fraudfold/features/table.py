@@ -95,7 +95,7 @@ class FeatureTable:
         chosen = pl.col(POSITION).is_between(first, last) & pl.col(POSITION).is_in(
             pl.Series(positions).implode()
         )
-        columns = {}
+        columns: dict[str, pl.Series] = {}
         for group in self.groups:
             frame = group.filter(chosen).collect(engine="streaming")
             columns |= (frame if frame[POSITION].is_sorted() else frame.sort(POSITION)).to_dict()

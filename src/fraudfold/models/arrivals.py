@@ -30,7 +30,8 @@ def check_history(new: Transactions, past: Transactions | None, needed: timedelt
         )
     if new.first - past.last > 2 * quiet:
         raise InputError(
-            f"{past.name} ends on {format_time(past.last)}, {format_span(new.first - past.last)} before the new "
+            f"{past.name} ends on {format_time(past.last)}, {format_span(new.first - past.last)} before the "
+            "new "
             "rows start. Add the transactions in between to --history; they need no labels."
         )
     if past.last > new.first and not (past.roles.id and new.roles.id):

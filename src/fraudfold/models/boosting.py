@@ -21,7 +21,14 @@ _REFUSED = {
 _AFTER_BINNING = {
     *("num_iterations", "learning_rate", "num_leaves", "max_depth", "lambda_l1", "lambda_l2"),
     *("feature_fraction", "feature_fraction_bynode", "bagging_fraction", "bagging_freq", "max_delta_step"),
-    *("min_gain_to_split", "min_sum_hessian_in_leaf", "path_smooth", "scale_pos_weight", "is_unbalance"),
+    *(
+        "min_gain_to_split",
+        "min_sum_hessian_in_leaf",
+        "path_smooth",
+        "extra_trees",
+        "scale_pos_weight",
+        "is_unbalance",
+    ),
 }
 # Below this many tree visits LightGBM's own prediction is done before Numba has loaded.
 _WORTH_COMPILING = 3_000_000

@@ -65,8 +65,9 @@ CATALOGUE = {
             "keep_genuine": "auto",
             "n_estimators": 300,
             "learning_rate": 0.04,
-            "num_leaves": 15,
-            "min_child_samples": 20,
+            "num_leaves": 7,
+            # Fraud lives in the tails, which LightGBM's usual 255 bins lump together.
+            "max_bin": 4095,
             "reg_lambda": 10.0,
             "colsample_bytree": 0.5,
             "max_delta_step": 2.0,

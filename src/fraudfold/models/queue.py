@@ -13,7 +13,7 @@ REASONS = 3
 
 
 def daily_queue(scored: pl.DataFrame, day: pl.Series, top_k: int) -> tuple[pl.DataFrame, Array]:
-    """The best-scored transaction of each day's top cards, blocked ones apart; and where they are in `scored`."""
+    """The best-scored transaction of each day's top unblocked cards, and their places in `scored`."""
     rows = scored.with_columns(day=day).with_row_index("place").filter(~pl.col("blocked").fill_null(False))
     rows = rows.sort("day", "score", "place", descending=[False, True, False])
     if "card" in rows.columns:

@@ -22,7 +22,7 @@ SAMPLERS = {
     "smote_tomek": "combine.SMOTETomek",
 }
 GENUINE_PER_FRAUD = 10
-FEWEST_GENUINE, MOST_GENUINE = 50_000, 500_000
+FEWEST_GENUINE, MOST_GENUINE = 40_000, 500_000
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Remedy:
             return row_weight
         weight = np.ones(len(y)) if row_weight is None else row_weight
         balanced = self.fraud_weight == "balanced"
-        factor = weight[y == 0].sum() / weight[y == 1].sum() if balanced else self.fraud_weight
+        factor = weight[y == 0].sum() / weight[y == 1].sum() if balanced else float(self.fraud_weight or 1)
         return np.where(y == 1, weight * factor, weight)
 
     def _sampler(self, seed: int) -> Any:

@@ -90,7 +90,7 @@ def _as_grid(grid: Any) -> Grid:
         raise InputError(
             f"A grid maps parameters to lists of values, as in {{'max_depth': [3, 6]}}, not {grid!r}."
         )
-    listed = list | tuple | range | np.ndarray
+    listed = (list, tuple, range, np.ndarray)
     return {
         name: values if hasattr(values, "rvs") else list(values) if isinstance(values, listed) else [values]
         for name, values in grid.items()
@@ -102,7 +102,8 @@ def _parse(text: str) -> tuple[str, Grid]:
     name, *settings = re.sub(r"\s*([,=])\s*", r"\1", text).split() or [""]
     if name.startswith("<"):
         raise InputError(
-            f"{name} stands for an estimator that was passed in from Python. Rerun that script, or give --model."
+            f"{name} stands for an estimator that was passed in from Python. Rerun that script, or give "
+            "--model."
         )
     if name.lower() not in CATALOGUE:
         raise InputError(f"There is no model {name or text!r}. {suggest(name, CATALOGUE)}")
