@@ -1,4 +1,4 @@
-"""The terminal's building blocks. Everything goes through `Text`, so users' names are never read as markup."""
+"""The terminal's building blocks. All goes through `Text`, so users' names are never read as markup."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -41,18 +41,36 @@ def facts(lines: Iterable[tuple[str, str | RenderableType]]) -> Table:
     return grid
 
 
-def table(content: Grid) -> Table:
-    """Names give way on a narrow screen, so that no figure is broken."""
-    grid = Table(
-        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim"
-    )
-    for place, heading in enumerate(content.headings):
-        name = place < content.left
-        lines = Text("\n").join(text(line) for line in ([heading] if name else heading.split("\n")))
-        grid.add_column(lines, justify="left" if name else "right", overflow="fold", no_wrap=not name)
-    for place, row in enumerate(content.rows):
-        grid.add_row(*map(text, row), style="bold" if place == content.marked else None)
-    return grid
+@dataclass(frozen=True)
+class Columns:
+    """A grid as wide as the screen allows. Spare columns give way first and then names, but no figure."""
+
+    grid: Grid
+
+    def __rich_console__(self, screen: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
+        unbounded = options.update_width(10_000)
+        for gone in range(len(self.grid.spare) + 1):
+            drawn = self._table(self.grid.spare[:gone])
+            if screen.measure(drawn, options=unbounded).maximum <= options.max_width:
+                break
+        yield drawn
+        if self.grid.note:
+            yield text(self.grid.note, "dim")
+
+    def _table(self, without: Sequence[str]) -> Table:
+        grid = self.grid
+        kept = [at for at, heading in enumerate(grid.headings) if at < grid.left or heading not in without]
+        table = Table(
+            box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim"
+        )
+        for at in kept:
+            heading, name = grid.headings[at], at < grid.left
+            lines = Text("\n").join(map(text, [heading] if name else heading.split("\n")))
+            table.add_column(lines, justify="left" if name else "right", overflow="fold", no_wrap=not name)
+        for place, row in enumerate(grid.rows):
+            cells = (text(row[at]) for at in kept if at < len(row))
+            table.add_row(*cells, style="bold" if place == grid.marked else None)
+        return table
 
 
 @dataclass(frozen=True)

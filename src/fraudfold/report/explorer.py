@@ -6,7 +6,7 @@ from fraudfold.report.phrases import Results, Spell, count, cut
 READINGS: dict[str, tuple[str, Spell]] = {name: MEASURES[name] for name in MEASURES if name != "savings"} | {
     "value_caught": ("value caught", count),
     "value_missed": ("value missed", count),
-    "cost": ("cost", count),
+    "cost": ("total cost", count),
     "savings": MEASURES["savings"],
 }
 PLOTTED = ("recall", "value_recall", "precision")
@@ -25,7 +25,7 @@ def workload(stop: Results) -> float:
 
 
 def slider(results: Results) -> Results | None:
-    """Where the slider starts, the figures it shows, and at each stop their text and their place in the chart."""
+    """Where the slider starts, what it shows, and each stop's text and place in the chart."""
     if not (found := stops(results)):
         return None
     readings = {name: reading for name, reading in READINGS.items() if name in found[0]}

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 class Grid:
     """The first `left` columns are names, and the others figures whose headings may have two lines.
 
-    Row number `marked` stands out. `note` says what was left out.
+    Row number `marked` stands out. `note` says what was left out. The columns headed `spare` are the first
+    to go where there is no room.
     """
 
     headings: Sequence[str]
@@ -16,3 +17,4 @@ class Grid:
     left: int = 1
     marked: int | None = None
     note: str = ""
+    spare: Sequence[str] = ()

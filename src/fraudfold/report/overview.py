@@ -9,7 +9,7 @@ from rich.console import RenderableType
 
 from fraudfold.report import phrases
 from fraudfold.report.activity import Activity
-from fraudfold.report.console import Stack, facts, table
+from fraudfold.report.console import Columns, Stack, facts
 from fraudfold.report.grid import Grid
 from fraudfold.report.phrases import Results, moment, percent
 from fraudfold.report.terminal import findings
@@ -27,10 +27,10 @@ def overview(results: Results) -> RenderableType:
 def _sections(results: Results) -> Iterator[RenderableType]:
     data = results["data"]
     yield facts([("Data", f"{data['name']}: {phrases.data_sentence(results)}")])
-    yield table(Grid(["role", "column", "why"], phrases.roles(results), left=3))
+    yield Columns(Grid(["role", "column", "why"], phrases.roles(results), left=3))
     if examples := results["set_aside"]:
         rows = [[each["file"], str(each["line"]), each["reason"]] for each in examples]
-        yield table(Grid(["set aside", "line", "reason"], rows, left=3))
+        yield Columns(Grid(["set aside", "line", "reason"], rows, left=3))
     if data["by_day"]:
         yield facts(
             [*_activity("By day", data["by_day"], results), *_activity("By hour", data["by_hour"], results)]
@@ -95,4 +95,4 @@ def _timeline(results: Results) -> RenderableType:
                 f"{fold['frauds']:,}",
             ]
         )
-    return table(Grid(["", "░ training  · delay  █ assessed", "from", "rows", "frauds"], rows, left=2))
+    return Columns(Grid(["", "░ training  · delay  █ assessed", "from", "rows", "frauds"], rows, left=2))

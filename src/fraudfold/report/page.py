@@ -44,7 +44,7 @@ def page(results: Results) -> str:
             unsearched=phrases.thinned(len(sweeps), selection.MOST_SWEEPS, "searched parameters"),
             slider=slider,
             tables={
-                "arms": study and tables.arms(study, others=3),
+                "arms": study and tables.arms(study),
                 "decay": study and tables.decay(study, most=MOST_ROWS),
                 "promises": tables.promises(results),
                 "candidates": tables.candidates(results, most=MOST_ROWS),

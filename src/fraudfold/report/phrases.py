@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from decimal import ROUND_FLOOR, Context
 from typing import Any, TypeVar
 
 from fraudfold.durations import EPOCH, format_time
@@ -87,8 +88,11 @@ def count(value: float | None) -> str:
 
 
 def cut(value: float | None) -> str:
-    """A threshold. None is the one that no score reaches."""
-    return "none" if value is None else f"{value:.6g}"
+    """A threshold, rounded down: 0.666667 would miss every score of two thirds. No score reaches None."""
+    if value is None:
+        return "∞"
+    digits = max(6, len(f"{abs(value):.0f}") + 2)
+    return f"{float(Context(digits, ROUND_FLOOR).create_decimal(repr(value))):.{digits}g}"
 
 
 def plural(number: float, noun: str) -> str:
@@ -139,7 +143,7 @@ def moment(iso: str, results: Results) -> str:
     time = datetime.fromisoformat(iso)
     if results["data"]["dated"]:
         return format_time(time)
-    return f"day {(time - EPOCH).days} {time:%H:%M}".removesuffix(" 00:00")
+    return f"day {(time - EPOCH).days} at {time:%H:%M}".removesuffix(" at 00:00")
 
 
 def selected(results: Results) -> Results:
@@ -151,7 +155,10 @@ def estimate(results: Results, metric: str) -> Results:
     """The selected candidate's test ``value``, with the ``low`` and ``high`` of its 95% interval or None."""
     pooled = results["threshold"]["test"]
     value = pooled[metric] if metric in pooled else selected(results)["test"].get(metric, {}).get("mean")
-    return results["intervals"].get(metric) or {"value": value, "low": None, "high": None}
+    # Never alerting catches nothing for certain, whatever an interval for a share of zero would allow.
+    certain = metric in pooled and results["threshold"]["value"] is None
+    found = None if certain else results["intervals"].get(metric)
+    return found or {"value": value, "low": None, "high": None}
 
 
 def roles(results: Results) -> list[tuple[str, str, str]]:

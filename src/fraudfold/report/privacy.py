@@ -4,7 +4,8 @@ import re
 
 from fraudfold.report.phrases import Results
 
-# An example runs to the end of its sentence. The quoted value is passed over whole, as it may hold full stops.
+# An example runs to the end of its sentence. Its quoted value is skipped whole, as it may hold full stops.
+# One of a form not known here takes the rest of the message with it.
 _EXAMPLE = re.compile(
     r""", such as (?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|a blank|[\d-]{10}(?=\.)).*?(?=\.(?: [A-Z\d]|$))"""
     r"|, such as .*?(?=\.?$)",
@@ -13,7 +14,7 @@ _EXAMPLE = re.compile(
 
 
 def without_cells(results: Results) -> Results:
-    """A copy without example values, libraries' error texts (which may quote one), or segments that are cards."""
+    """A copy without example values, libraries' errors (which may quote one), or segments that are cards."""
     errors = sorted({each["error"] for each in results["candidates"] if each["error"]}, key=len, reverse=True)
 
     def cleaned(finding: Results) -> Results:
@@ -31,8 +32,6 @@ def without_cells(results: Results) -> Results:
 
 
 def segments_are_private(results: Results) -> bool:
-    """Whether the segments' values are card or transaction ids, alone or in a compound key."""
-    if not results["segments"]:
-        return False
-    roles, column = results["data"]["roles"], results["segments"]["column"]
-    return not {column, *column.split("+")}.isdisjoint({roles["card"], roles["id"]})
+    """Whether the segments are those of a compound key that the card is part of."""
+    found = results["segments"]
+    return bool(found) and results["data"]["roles"]["card"] in found["column"].split("+")

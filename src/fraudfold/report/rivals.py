@@ -32,11 +32,11 @@ def live_first(baselines: Iterable[Results]) -> list[Results]:
 
 def baseline_name(name: str) -> str:
     """A baseline as it is spoken of."""
-    return _SIMPLE.get(name, f"the live score {name}")
+    return _SIMPLE.get(name, f"the live score ({name})")
 
 
 def shared_words(results: Results) -> list[str]:
-    """Where the candidates' names are long, the words that all of them have and that need saying only once."""
+    """Where the candidates' names are long, the words that all have, which need saying only once."""
     candidates = results["candidates"]
     if max(len(each["name"]) for each in candidates) <= _SHORT or not all(c["params"] for c in candidates):
         return []
@@ -73,7 +73,7 @@ def verdict_sentence(results: Results) -> str:
     previous = None
     for verdict, whom in verdicts(results):
         if verdict == previous:
-            sentences[-1] += f", and {whom}"
+            sentences[-1] += f" and {whom}"
         else:
             sentences.append(f"{LEADS[verdict]} {whom}")
         previous = verdict
@@ -81,7 +81,7 @@ def verdict_sentence(results: Results) -> str:
 
 
 def leading_metrics(results: Results, *, ks: int = 1) -> list[str]:
-    """The threshold-free metrics worth showing: both areas, and precision in the daily queue at up to `ks` sizes."""
+    """The threshold-free metrics worth showing: both areas, and precision at up to `ks` queue lengths."""
     at_k = [name for name in phrases.selected(results)["test"] if "@" in name]
     family = [name for name in at_k if name.partition("@")[0] == at_k[0].partition("@")[0]]
     return ["average_precision", "roc_auc", *family[:ks]]

@@ -5,6 +5,9 @@ from fraudfold.report.grid import Grid
 from fraudfold.report.outcomes import MEASURES, outcomes
 from fraudfold.report.phrases import Results, bracketed, count, figure, span, title
 
+# A comparison's verdict is on the selected candidate, but a row is read as being about its own.
+_THEIRS = {"better": "worse", "worse": "better", "too close to call": "too close to call"}
+
 
 def candidates(results: Results, *, most: int, brief: bool = False) -> Grid:
     """The candidates in the order given, or the best `most` of more, and then the baselines.
@@ -15,7 +18,7 @@ def candidates(results: Results, *, most: int, brief: bool = False) -> Grid:
     shown = everyone if len(everyone) <= most else rivals.ranked(results)[:most]
     metrics = rivals.leading_metrics(results, ks=1 if brief else 3)
     shared = rivals.shared_words(results) if brief else []
-    verdicts = {(each["kind"], each["name"]): each["verdict"] for each in results["comparisons"]}
+    verdicts = {(each["kind"], each["name"]): _THEIRS[each["verdict"]] for each in results["comparisons"]}
     judged, timed = bool(verdicts) and not brief, "fit_seconds" in chosen
 
     def heading(stage: str, metric: str) -> str:
@@ -39,12 +42,13 @@ def candidates(results: Results, *, most: int, brief: bool = False) -> Grid:
     headings += [heading("validation", results["selection"]["metric"])]
     headings += [heading("test", metric) for metric in metrics]
     headings += [heading("training", "average_precision")] * ("train" in chosen)
-    headings += ["fit\ntime"] * timed + ["the selected\none is"] * judged
+    headings += ["fit\ntime"] * timed + ["against the\nselected one"] * judged
     rows = [row(each, "candidate", rivals.short_name(each["name"], shared)) for each in shown]
     for each in rivals.live_first(results["baselines"]):
         rows.append(row(each, "baseline", each["name"] + " (baseline)" * (not brief)))
     note = f"The best {most} of {len(everyone):,} candidates; results.json has all." * (shown is not everyone)
-    return Grid(headings, rows, marked=shown.index(chosen), note=note)
+    spare = ("fit\ntime", heading("test", "roc_auc"))
+    return Grid(headings, rows, marked=shown.index(chosen), note=note, spare=spare)
 
 
 def weight_sweep(results: Results) -> list[Results]:
@@ -95,7 +99,7 @@ def segments(results: Results) -> Grid | None:
         return None
     names = [name for name in MEASURES if name in results["threshold"]["test"]]
     headings = [found["column"], "rows", "frauds", "average\nprecision"]
-    headings += ["\n".join(MEASURES[name][0].removeprefix("fraud ").split(" ", 1)) for name in names]
+    headings += [_halved(MEASURES[name][0]) for name in names]
     rows = [
         [
             each["value"] + " †" * each["thin"],
@@ -107,13 +111,15 @@ def segments(results: Results) -> Grid | None:
         for each in found["rows"]
     ]
     thin = any(each["thin"] for each in found["rows"])
-    return Grid(headings, rows, note="† Too few frauds to go by." * thin)
+    return Grid(
+        headings, rows, note="† Too few frauds to go by." * thin, spare=("average\nprecision", "rows")
+    )
 
 
-def arms(study: Results, *, others: int) -> Grid:
-    """Each arm's test figure, some other metrics, and the verdict against the reference arm."""
+def arms(study: Results) -> Grid:
+    """Each arm's test figure, two other metrics, and the verdict against the reference arm."""
     metric = study["metric"]
-    names = [name for name in study["arms"][0]["test"] if name != metric][:others]
+    names = [name for name in study["arms"][0]["test"] if name != metric][:2]
     rows = [
         [
             arm["name"],
@@ -124,7 +130,7 @@ def arms(study: Results, *, others: int) -> Grid:
         for arm in study["arms"]
     ]
     headings = [phrases.STUDIED[study["kind"]], f"{title(metric)}\n(95% interval)"]
-    headings += [*("\n".join(title(name).split(" ", 1)) for name in names), f"against\n{study['reference']}"]
+    headings += [*(_halved(title(name)) for name in names), f"against\n{study['reference']}"]
     return Grid(headings, rows, marked=[arm["name"] for arm in study["arms"]].index(study["reference"]))
 
 
@@ -159,5 +165,14 @@ def folds(results: Results, *, most: int) -> Grid:
         ]
         for fold in phrases.spaced(everyone, most)
     ]
-    headings = ["fold", *["from"] * dated, *counts.values(), *(each.words for each in measures)]
+    headings = ["fold", *["from"] * dated, *counts.values(), *(_halved(each.words) for each in measures)]
     return Grid(headings, rows, note=phrases.thinned(len(everyone), most, "folds"))
+
+
+def _halved(heading: str) -> str:
+    """A heading on two lines, broken at the space nearest its middle."""
+    spaces = [place for place, letter in enumerate(heading) if letter == " "]
+    if len(heading) < 10 or not spaces:
+        return heading
+    middle = min(spaces, key=lambda place: abs(2 * place - len(heading)))
+    return f"{heading[:middle]}\n{heading[middle + 1 :]}"

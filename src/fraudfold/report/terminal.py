@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import Group, RenderableType
 
 from fraudfold.report import phrases, rivals, tables
-from fraudfold.report.console import Stack, facts, table, text
+from fraudfold.report.console import Columns, Stack, facts, text
 from fraudfold.report.grid import Grid
 from fraudfold.report.phrases import Results, figure
 
@@ -33,7 +33,7 @@ def outcome(results: Results) -> RenderableType:
         *_tables(tables.promises(results), tables.segments(results)),
     ]
     if study := results.get("study"):
-        parts += _tables(tables.arms(study, others=2), tables.decay(study, most=MOST_ROWS))
+        parts += _tables(tables.arms(study), tables.decay(study, most=MOST_ROWS))
         parts.append(facts([("Study", text(study["sentence"], "bold"))]))
     if results["findings"]:
         parts.append(findings(results["findings"]))
@@ -52,8 +52,7 @@ def findings(found: list[dict[str, Any]]) -> RenderableType:
 
 
 def _tables(*grids: Grid | None) -> Iterator[RenderableType]:
-    for grid in filter(None, grids):
-        yield Group(table(grid), text(grid.note, "dim")) if grid.note else table(grid)
+    return map(Columns, filter(None, grids))
 
 
 def _candidates(results: Results) -> Grid:

@@ -3,21 +3,22 @@
 import html
 import math
 import re
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from fraudfold.durations import DAY, EPOCH
-from fraudfold.report.phrases import Results, capital, printable
+from fraudfold.report.phrases import Results, printable
 
 Spec = dict[str, Any]
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
 INK, GREY, PALE, RULE = "#1b2430", "#6b7480", "#c5cbd3", "#e9ecf0"
-FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, 'Liberation Sans', sans-serif"
+FONT = "-apple-system, BlinkMacSystemFont, 'Segoe UI', Roboto, Arial, sans-serif"
+# The year goes on a line of its own, or months run into each other on a phone.
+_DATE_TICKS = {"tickangle": 0, "tickformatstops": [{"dtickrange": ["M1", "M6"], "value": "%b\n%Y"}]}
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ SHARES = {
 
 @dataclass(frozen=True)
 class Chart:
-    """`name` is its key in Python. `title` and `note` are plain text; users' words in `data` are `literal`."""
+    """`name` is its key in Python. `title` and `note` are plain text; names in `data` are `literal`."""
 
     name: str
     title: str
@@ -61,7 +62,7 @@ class Chart:
             "xaxis": self.x,
             "yaxis": self.y,
             "height": self.height,
-            "margin": {"l": 8, "r": 16, "t": 12, "b": 8},
+            "margin": {"l": 8, "r": 16, "t": 20, "b": 8},
             "font": {"family": FONT, "size": 12, "color": INK},
             "paper_bgcolor": "white",
             "plot_bgcolor": "white",
@@ -71,12 +72,20 @@ class Chart:
         }
 
 
-def literal(text: object, *, width: int | None = None, lines: int = 2) -> str:
-    """Text that Plotly shows as it is, and not as tags, a template or TeX; wrapped where there is a `width`."""
+def literal(text: object, *, width: int | None = None) -> str:
+    """Text that Plotly shows as it is, not as tags, a template or TeX. A `width` fits it into two lines."""
     words = printable(text)
-    parts = textwrap.wrap(words, width, max_lines=lines, placeholder="…") if width else [words]
-    escaped = "<br>".join(html.escape(part, quote=False) for part in parts)
+    escaped = "<br>".join(html.escape(part, quote=False) for part in _two_lines(words, width or len(words)))
     return re.sub(r"[{$]", lambda match: f"&#{ord(match[0])};", escaped)
+
+
+def _two_lines(words: str, width: int) -> list[str]:
+    """Break after a space or an underscore. The end of a long name is kept, as it tells it from its kin."""
+    if len(words) <= width:
+        return [words]
+    end = max(words.rfind(mark, width // 3, width) for mark in " _") + 1 or width
+    rest = words[end:]
+    return [words[:end], rest if len(rest) <= width else f"…{rest[1 - width :]}"]
 
 
 def axis(title: str, **options: Any) -> Spec:
@@ -96,14 +105,18 @@ def axis(title: str, **options: Any) -> Spec:
 
 def share_axis(title: str, **options: Any) -> Spec:
     """An axis of percentages from zero."""
-    return axis(title, **({"tickformat": ".3~%", "hoverformat": ".2~%", "rangemode": "tozero"} | options))
+    return axis(
+        title,
+        **({"tickangle": 0, "tickformat": ".3~%", "hoverformat": ".2~%", "rangemode": "tozero"} | options),
+    )
 
 
 def log_axis(title: str, values: Sequence[float | None], **options: Any) -> Spec:
     """A logarithmic axis with round ticks, since Plotly's own are bare digits between the powers of ten."""
     positive = [value for value in values if value and value > 0] or [1]
     low, high = math.floor(math.log10(min(positive))), math.ceil(math.log10(max(positive)))
-    steps = (1, 2, 5) if max(positive) < 200 * min(positive) else (1,)
+    ratio = max(positive) / min(positive)
+    steps = (1, 2, 5) if ratio < 50 else (1, 3) if ratio < 1000 else (1,)
     ticks = [step * 10.0**power for power in range(low, high + 1) for step in steps]
     return axis(f"{title} (log scale)", **({"type": "log", "tickvals": ticks, "tickformat": ",~g"} | options))
 
@@ -123,7 +136,7 @@ def time_axis(results: Results) -> Spec:
     """The axis for values from `instant`."""
     if results["data"]["dated"]:
         zone = results["data"]["timezone"]
-        return axis("Date" + (f" ({zone})" if zone else ""), type="date", showgrid=False, tickangle=0)
+        return axis("Date" + (f" ({zone})" if zone else ""), type="date", showgrid=False, **_DATE_TICKS)
     return axis("Days from the start of the data", showgrid=False, hoverformat=".2~f")
 
 
@@ -178,16 +191,11 @@ def whiskers(
     }
 
 
-def upright(x: Any, label: str = "", *, late: bool = False) -> Spec:
-    """A labelled vertical rule. `late` puts the label on its left, for a rule near the right edge."""
+def upright(x: float, label: str) -> Spec:
+    """A vertical rule, labelled above the plot where the label can cover nothing."""
     rule = {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
-    words = {
-        "text": capital(label),
-        "textposition": "end",
-        "textangle": 0,
-        "font": {"size": 11, "color": INK},
-    }
-    anchors = {"xanchor": "right" if late else "left", "yanchor": "top", "padding": 4}
+    words = {"text": label, "textposition": "end", "textangle": 0, "font": {"size": 11, "color": INK}}
+    anchors = {"xanchor": "center", "yanchor": "bottom", "padding": 2}
     return rule | {"line": {"color": INK, "width": 1, "dash": "dot"}, "label": words | anchors}
 
 

@@ -30,6 +30,7 @@ from fraudfold.report.figures.chart import (
 from fraudfold.report.phrases import Results, moment
 
 MOST_FOLDS, MOST_BARS = 24, 200
+SLATE = "#a5acb6"
 
 
 def timeline(results: Results) -> Iterator[Chart]:
@@ -81,7 +82,10 @@ def by_day(results: Results) -> Iterator[Chart]:
     x = [instant(middle.isoformat(), results) for middle in middles]
     note = f"Each bar is the mean of {pooled.step} days." * (pooled.step > 1)
     more = {"shapes": list(_stages(results)), "bargap": 0}
-    for name, values, colour in (("transactions", pooled.volume, GREY), ("frauds", pooled.frauds, VERMILION)):
+    for name, values, colour in (
+        ("transactions", pooled.volume, SLATE),
+        ("frauds", pooled.frauds, VERMILION),
+    ):
         data = [bars(name, x, values.round(3).tolist(), colour, showlegend=False)]
         y = axis(f"{name.capitalize()} per day", range=[0, 1.15 * float(values.max()) or 1])
         yield Chart(
@@ -94,8 +98,12 @@ def _stages(results: Results) -> Iterator[Spec]:
         if folds := [fold for fold in results["folds"] if fold["stage"] == stage and fold["start"]]:
             x0, x1 = instant(folds[0]["start"], results), instant(folds[-1]["end"], results)
             label = {"text": stage, "textposition": "top right" if stage == "validation" else "top left"}
-            yield upright(x0) | {
+            yield {
                 "type": "rect",
+                "yref": "paper",
+                "y0": 0,
+                "y1": 1,
+                "x0": x0,
                 "x1": x1,
                 "fillcolor": tint(STAGES[stage].colour, 0.15),
                 "line": {"width": 0},
@@ -112,7 +120,7 @@ def by_hour(results: Results) -> Iterator[Chart]:
     x = axis(words, dtick=3, showgrid=False)
     rate = [None if np.isnan(value) else value for value in pooled.rate.tolist()]
     for name, heading, values, colour, y in (
-        ("transactions_by_hour", "Transactions by hour", pooled.volume.tolist(), GREY, axis("Transactions")),
+        ("transactions_by_hour", "Transactions by hour", pooled.volume.tolist(), SLATE, axis("Transactions")),
         ("fraud_by_hour", "Fraud rate by hour", rate, VERMILION, share_axis("Transactions that are fraud")),
     ):
         yield Chart(name, heading, [bars("", range(24), values, colour, showlegend=False)], x, y, height=240)
@@ -127,7 +135,7 @@ def maturity(results: Results) -> Iterator[Chart]:
     data = [line("reported", days, found["share"], Pen(BLUE), showlegend=False)]
     x, y = (
         axis("Days since the transaction", rangemode="tozero"),
-        share_axis("Frauds reported", range=[0, 1.12]),
+        share_axis("Frauds reported", range=[0, 1.03]),
     )
-    more = {"shapes": [upright(delay, f"delay {plan['delay']}", late=delay > len(days) / 2)]}
+    more = {"shapes": [upright(delay, f"delay {plan['delay']}")]}
     yield Chart("maturity", "How late labels arrive", data, x, y, phrases.maturity_sentence(found), 240, more)

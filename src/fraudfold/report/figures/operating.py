@@ -1,5 +1,6 @@
 """What a threshold gives: over all thresholds, fold by fold, and in each segment."""
 
+import math
 from collections.abc import Iterator
 
 from fraudfold.report import explorer, phrases
@@ -8,8 +9,10 @@ from fraudfold.report.figures.chart import (
     INK,
     SHARES,
     STAGES,
+    VERMILION,
     Chart,
     Pen,
+    Spec,
     axis,
     bars,
     line,
@@ -39,11 +42,13 @@ def tradeoff(results: Results) -> Iterator[Chart]:
     at = [explorer.workload(stop) for stop in chosen]
     marks = [stop[name] for stop in chosen for name in shares]
     ring = {"size": 11, "color": "white", "line": {"color": INK, "width": 2}}
-    quiet = {"showlegend": False, "hoverinfo": "skip", "cliponaxis": False}
+    quiet: Spec = {"showlegend": False, "hoverinfo": "skip", "cliponaxis": False}
     data.append(line("threshold", at * len(shares), marks, Pen(INK), mode="markers", marker=ring, **quiet))
     x = log_axis("Alerts per day" if "alerts_per_day" in stops[0] else "Alerts", load)
-    shapes = [upright(place, "chosen", late=place**2 > load[0] * load[-1]) for place in at]
-    y = share_axis("Test stage", range=[0, 1.09])
+    # A fixed range keeps the axis still while the slider moves.
+    x["range"] = [math.log10(load[0] / 1.2), math.log10(load[-1] * 1.2)]
+    shapes = [upright(place, "chosen") for place in at]
+    y = share_axis("Test stage", range=[0, 1.03])
     yield Chart("thresholds", "What more alerts buy", data, x, y, height=340, more={"shapes": shapes})
 
 
@@ -53,11 +58,13 @@ def promises(results: Results) -> Iterator[Chart]:
     if size < 2:
         return
     x = {"validation": range(1, size + 1), "test": range(size + 1, 2 * size + 1)}
-    ticks = phrases.spaced(range(1, size + 1), 4)
+    numbers = list(range(1, size + 1))
+    shown = (numbers, numbers) if size <= 6 else ([1], [1, size])
     across = axis(
         "Validation folds, then test folds",
-        tickvals=[*ticks, *(size + tick for tick in ticks)] if size <= 8 else [1, size + 1, 2 * size],
-        ticktext=[str(tick) for tick in (ticks * 2 if size <= 8 else [1, 1, size])],
+        tickvals=[*shown[0], *(size + number for number in shown[1])],
+        ticktext=[str(number) for stage in shown for number in stage],
+        tickangle=0,
         showgrid=False,
     )
     for each in outcomes(results):
@@ -81,12 +88,11 @@ def segments(results: Results) -> Iterator[Chart]:
     found = results["segments"]
     if not found or not (rows := [each for each in found["rows"] if each["frauds"]]):
         return
-    places, lying = range(len(rows)), {"orientation": "h", "hoverinfo": "x+name"}
+    places = range(len(rows))
+    lying: Spec = {"orientation": "h", "hoverinfo": "x+name"}
     data = [
         bars("caught", [each["tp"] for each in rows], places, BLUE, **lying),
-        bars(
-            "missed", [each["fn"] for each in rows], places, STAGES["validation"].colour, hatch="/", **lying
-        ),
+        bars("missed", [each["fn"] for each in rows], places, VERMILION, hatch="/", **lying),
     ]
     x, y = (
         axis("Frauds in the test stage", hoverformat=",.0f"),

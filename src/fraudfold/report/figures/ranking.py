@@ -16,6 +16,7 @@ from fraudfold.report.figures.chart import (
     VERMILION,
     Chart,
     Pen,
+    Spec,
     bars,
     instant,
     line,
@@ -27,7 +28,7 @@ from fraudfold.report.figures.chart import (
 )
 from fraudfold.report.phrases import Results
 
-MOST_FEATURES, MOST_DAYS = 15, 2000
+MOST_FEATURES, MOST_DAYS = 12, 2000
 _CANDIDATES = (
     Pen(BLUE, width=3),
     Pen(ORANGE, "dash", width=1.5),
@@ -64,12 +65,12 @@ def curves(results: Results) -> Iterator[Chart]:
     precision_recall.append(line("random order", [0, 1], [rate, rate], _REFERENCE, zorder=-len(names)))
     roc.append(line("random order", [0, 1], [0, 1], _REFERENCE, zorder=-len(names)))
     caught = share_axis("Frauds caught (recall)", range=_WHOLE)
-    note = "Higher is better."
+    note = "Up and to the right is better."
     if len(candidates) < sum(not each["error"] for each in results["candidates"]):
         note += f" Showing the {len(candidates)} candidates that did best on validation."
-    right = share_axis("Alerts that are fraud (precision)", range=_WHOLE)
+    right = share_axis("Alerts that are fraud (precision)")
     yield Chart("precision_recall", "Precision and recall", precision_recall, caught, right, note, 340)
-    wrong = share_axis("Genuine payments alerted (false-positive rate)", range=[-0.01, 1])
+    wrong = share_axis("Genuine payments alerted (false-positive rate)", range=[-0.01, 1.02])
     note = "With rare fraud, only the left edge is affordable."
     yield Chart("roc", "ROC curve", roc, wrong, caught, note, 340)
 
@@ -97,7 +98,7 @@ def calibration(results: Results) -> Iterator[Chart]:
     if empty := len(found["reliability"]) - len(groups):
         note += f" Not drawn: {phrases.plural(empty, 'group')} without fraud."
     x, y = (log_axis(words, ends, tickformat=".3~p") for words in ("Predicted probability", "Fraud rate"))
-    yield Chart("calibration", "Can the probabilities be believed?", data, x, y, note, 340)
+    yield Chart("calibration", "Can the probabilities be believed?", data, x, y, note, 400)
 
 
 def queue(results: Results) -> Iterator[Chart]:
@@ -132,7 +133,7 @@ def importance(results: Results) -> Iterator[Chart]:
     if not (top := used[:MOST_FEATURES]):
         return
     names, shares = ([each[key] for each in top] for key in ("feature", "share"))
-    hover = {
+    hover: Spec = {
         "hovertext": [literal(name) for name in names],
         "hovertemplate": "%{hovertext}: %{x}<extra></extra>",
     }
@@ -140,5 +141,5 @@ def importance(results: Results) -> Iterator[Chart]:
     note = "The model’s own measure, averaged over the test folds."
     if used[MOST_FEATURES:]:
         note += f" Showing the top {len(top)} of the {len(used):,} features it uses."
-    x, y = share_axis("Share of importance"), rows_axis("", names, width=28)
-    yield Chart("importance", "What the model leans on", data, x, y, note, 70 + 26 * len(top))
+    x, y = share_axis("Share of importance"), rows_axis("", names, width=24)
+    yield Chart("importance", "What the model leans on", data, x, y, note, 400)

@@ -1,7 +1,9 @@
 """How the candidates differ: each metric against each searched parameter, and over fraud weights."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from fraudfold.report import phrases, rivals, tables
@@ -70,8 +72,7 @@ def _sweep(name: str, parameter: str, tried: list[tuple[Any, Results]]) -> Sweep
     values = sorted(list(best)[:most], key=lambda v: (0, v, "") if _is_number(v) else (1, 0, str(v)))
     varies = len({str({k: v for k, v in c["params"].items() if k != parameter}) for _, c in tried}) > 1
     notes = [
-        "Other settings vary too: each point is the candidate with that value that did best on validation."
-        * varies,
+        "For each value, the other settings are those that did best on validation." * varies,
         f"Showing the best {most} of {len(best):,} values." * (len(best) > most),
     ]
     return Sweep(name, parameter, values, [best[value] for value in values], " ".join(filter(None, notes)))
@@ -86,10 +87,11 @@ def sweep_charts(results: Results, sweep: Sweep) -> Iterator[Chart]:
     else:
         wide = x[0] > 0 and x[-1] >= 25 * x[0]
         across = log_axis(sweep.parameter, x) if wide else axis(sweep.parameter)
-        if len(x) <= 6:
+        places = [math.log(value) for value in x] if wide else x
+        if len(x) <= 6 and min(b - a for a, b in pairwise(places)) > (places[-1] - places[0]) / 10:
             across |= {"tickvals": x, "ticktext": labels}
     chosen = [place for place, each in enumerate(sweep.candidates) if each["name"] == results["selected"]]
-    shapes = [upright(x[place], "selected", late=x[place] > (x[0] + x[-1]) / 2) for place in chosen]
+    shapes = [upright(x[place], "selected") for place in chosen]
     for metric in dict.fromkeys([results["selection"]["metric"], *rivals.leading_metrics(results, ks=3)]):
         if data := [trace for stage in STAGES for trace in _series(results, sweep, x, stage, metric)]:
             words = capital(title(metric))
@@ -128,20 +130,25 @@ def _series(results: Results, sweep: Sweep, x: list[Any], stage: str, metric: st
     if min(mean) >= 0 and max(mean) <= 1:
         low, high = [max(value, 0) for value in low], [min(value, 1) for value in high]
     pen = STAGES[stage]
-    hover = {"text": [literal(name) for name in names], "hovertemplate": "%{text}<br>%{y}"}
+    hover: Spec = {"text": [literal(name) for name in names], "hovertemplate": "%{text}<br>%{y}"}
     if not sweep.numeric:
         shift = {"validation": -0.12, "test": 0.12, "training": -0.3}[stage]
-        spread = {"error_y": whiskers(mean, low, high, pen.colour)} if any(reach) else {}
+        spread: Spec = {"error_y": whiskers(mean, low, high, pen.colour)} if any(reach) else {}
         yield line(stage, [place + shift for place in at], mean, pen, mode="markers", **spread, **hover)
         return
     if any(reach):
-        band = {"mode": "none", "fill": "toself", "fillcolor": tint(pen.colour, 0.13), "hoverinfo": "skip"}
+        band: Spec = {
+            "mode": "none",
+            "fill": "toself",
+            "fillcolor": tint(pen.colour, 0.13),
+            "hoverinfo": "skip",
+        }
         yield line(stage, at + at[::-1], high + low[::-1], pen, showlegend=False, **band)
     yield line(stage, at, mean, pen, dots=True, **hover)
 
 
 def weight_charts(results: Results) -> Iterator[Chart]:
-    """Precision, recall and F1 over fraud weights: at 0.5, where weights matter, and at the tuned threshold."""
+    """Precision, recall and F1 over fraud weights: at 0.5, and at the tuned threshold."""
     if not (everyone := tables.weight_sweep(results)):
         return
     swept = phrases.spaced(everyone, MOST_NAMES)

@@ -1,0 +1,105 @@
+import pytest
+
+from fraudfold.report.explorer import stops
+from fraudfold.report.phrases import cut, percent, quantity
+
+
+def shown_for(stop):
+    counts = {name: f"{stop[name]:,.0f}" for name in ("tp", "fp", "fn", "tn", "value_caught", "cost")}
+    return counts | {"alerts_per_day": quantity(stop["alerts_per_day"]), "recall": percent(stop["recall"])}
+
+
+@pytest.mark.parametrize("name", ["swept", "silent"])
+def test_every_chart_is_drawn_without_an_error_or_a_request(name, request, visit):
+    run = request.getfixturevalue(name)
+    seen = visit(run.report())
+    seen.draw_all()
+    assert seen.tab.locator(".plot:has(.main-svg)").count() == len(run.figures) > 0
+    assert (seen.complaints, seen.requests) == ([], [])
+
+
+def test_the_first_screen_gives_the_answer(swept, visit):
+    tab, results = visit(swept.report()).tab, swept.results
+    for metric in ("alerts_per_day", "recall", "value_recall", "precision"):
+        spell = quantity if metric == "alerts_per_day" else percent
+        tile, found = tab.inner_text(f"[data-tile={metric}]"), results["intervals"][metric]
+        assert spell(results["threshold"]["test"][metric]) in tile
+        assert f"{spell(found['low'])} to {spell(found['high'])}" in tile
+    assert swept.selected in tab.inner_text(".lead")
+    assert cut(swept.threshold) in tab.inner_text(".lead")
+    assert "the live score (live)" in tab.locator("#verdicts li").first.inner_text()
+    assert f"{results['shuffled']['average_precision']:.3f}" in tab.inner_text("#claims")
+    assert swept.findings[0].message[:20] in tab.inner_text("#doubts")
+    cards = tab.locator(".cards").bounding_box()
+    assert cards["y"] + cards["height"] < tab.viewport_size["height"]
+
+
+def test_the_slider_starts_at_the_threshold_and_moves_through_the_rows_of_the_results(swept, visit):
+    seen, rows = visit(swept.report()), stops(swept.results)
+    chosen = shown_for(swept.results["threshold"]["test"])
+    assert seen.readings().items() >= chosen.items()
+    seen.tab.focus("#slider")
+    seen.tab.wait_for_selector("[data-chart=thresholds] .main-svg")
+    for key, place in (("End", -1), ("ArrowLeft", -2), ("Home", 0), ("ArrowRight", 1)):
+        seen.tab.keyboard.press(key)
+        assert seen.readings().items() >= shown_for(rows[place]).items()
+        marker = seen.tab.eval_on_selector("[data-chart=thresholds]", "plot => plot.data.at(-1).y[0]")
+        assert marker == rows[place]["recall"]
+    seen.tab.keyboard.press("End")
+    seen.tab.click("#reset")
+    assert seen.readings().items() >= chosen.items()
+    assert seen.complaints == []
+
+
+def test_a_key_hides_its_series(swept, visit):
+    tab = visit(swept.report()).tab
+    tab.locator("#ranking .key button", has_text="random order").click()
+    drawn = tab.locator("[data-chart=roc] .trace.scatter").count()
+    assert drawn == len(swept.figures["roc"].data) - 1
+
+
+def test_a_phone_needs_no_sideways_scrolling(swept, visit):
+    tab = visit(swept.report(), width=390).tab
+    tab.locator("[data-chart=timeline]").scroll_into_view_if_needed()
+    tab.wait_for_selector("[data-chart=timeline] .main-svg")
+    assert tab.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_it_works_in_a_notebooks_sandbox(studied, visit):
+    seen = visit(f"<!doctype html><link rel=icon href=data:,>{studied._repr_html_()}")
+    frame = seen.tab.frames[1]
+    frame.wait_for_selector("[data-chart=study] .main-svg")
+    frame.click("nav a[href='#threshold']")
+    frame.press("#slider", "End")
+    assert seen.readings(frame)["fn"] == "0"
+    assert (seen.complaints, seen.requests) == ([], [])
+
+
+def test_markup_in_names_stays_text(hostile, hostile_names, visit):
+    seen = visit(hostile.report())
+    seen.draw_all()
+    tab = seen.tab
+    assert "[red] %{x} &amp;.csv" in tab.inner_text("header")
+    assert "<b>by</b>" in tab.inner_text("#segments")
+    for chart, ticks in (("segments", ".ytick"), ("average_precision%20by%20score", ".xtick")):
+        labels = tab.locator(f"[data-chart='{chart}'] {ticks}").all_text_contents()
+        assert sorted(labels) == sorted(hostile_names)
+    for name in hostile_names:
+        assert name in tab.inner_text("#selection table")
+        assert name in tab.inner_text("#ranking .key")
+    for chart in ("average_precision%20by%20score", "roc"):
+        hovered = ""
+        for place in range(len(hostile_names)):
+            point = [0, place] if chart != "roc" else [place, 50]
+            hovered += tab.eval_on_selector(
+                f"[data-chart='{chart}']",
+                """(plot, [curveNumber, pointNumber]) => {
+                    Plotly.Fx.unhover(plot);
+                    Plotly.Fx.hover(plot, [{curveNumber, pointNumber}]);
+                    return plot.querySelector(".hoverlayer").textContent;
+                }""",
+                point,
+            )
+        assert all(name in hovered for name in hostile_names)
+    assert tab.locator("a:not([href^='#'])").count() == 0
+    assert (seen.complaints, seen.requests) == ([], [])

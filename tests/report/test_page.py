@@ -1,0 +1,117 @@
+import copy
+import html
+import re
+from datetime import datetime, timedelta
+
+import polars as pl
+import pytest
+
+import fraudfold as ff
+from fraudfold.report.page import page
+from fraudfold.report.privacy import without_cells
+
+
+def words(report):
+    """What a reader sees, without the charts."""
+    body = report[report.index("<body>") : report.index("<script")]
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", body)).split())
+
+
+def sections(report):
+    return re.findall(r'<section id="(\w+)"', report)
+
+
+def test_a_full_run_has_every_section(swept):
+    expected = "answer threshold selection ranking queue segments folds data findings"
+    assert sections(swept.report()) == expected.split()
+
+
+def test_sections_with_nothing_to_show_are_absent(bare, fraudless):
+    assert not {"queue", "segments", "study"} & set(sections(bare.report()))
+    assert "value caught" not in words(bare.report()) and "shuffled" not in words(bare.report())
+    assert (
+        "ranking" not in sections(fraudless.report())
+        and "<input" not in fraudless.report().split("<script")[0]
+    )
+
+
+@pytest.mark.parametrize("name", ["swept", "bare", "studied", "silent", "fraudless", "undated"])
+def test_links_lead_somewhere_and_nothing_undefined_leaks(name, request):
+    report = request.getfixturevalue(name).report()
+    assert set(re.findall(r'<a href="#(\w+)"', report)) <= set(sections(report))
+    assert not re.search(r"\b(None|nan|inf|1970)\b", words(report))
+
+
+def test_the_headline_says_when_there_is_nothing_to_catch_or_no_alert(silent, fraudless):
+    assert "No alert would have paid for itself" in words(silent.report())
+    assert "The test stage holds no fraud" in words(fraudless.report())
+
+
+def test_a_study_leads_with_its_sentence(studied):
+    assert sections(studied.report())[0] == "study"
+    assert f"<h1>{studied.results['study']['sentence']}" in studied.report()
+
+
+def test_a_flattering_plan_is_called_optimistic_in_the_headline(swept):
+    finding = {"code": "short_delay", "message": "Short.", "remedy": "Wait.", "level": "warning"}
+    flattered = page(swept.results | {"findings": [finding]})
+    assert "optimistic" in re.search("<h1>.*</h1>", flattered)[0]
+    assert "optimistic" not in words(swept.report())
+
+
+def test_every_finding_has_its_code_and_remedy(swept):
+    text = words(swept.report())
+    assert swept.findings
+    assert all(each.code in text and each.remedy in text for each in swept.findings)
+
+
+def test_no_card_or_transaction_is_named(payments, swept):
+    repeated = pl.concat([payments, payments.tail(3)])
+    pair = "CUSTOMER_ID+TERMINAL_ID"
+    run = ff.evaluate(repeated, score="live", entity=pair, by=pair)
+    assert "tx-zq" in str(run.results) and "card-zq" in str(run.results)
+    assert "3 rows repeat another's TRANSACTION_ID. They are set aside." in words(run.report())
+    assert not re.search("(tx|card)-zq", run.report() + swept.report())
+
+
+@pytest.mark.parametrize(
+    ("example", "rest"),
+    [
+        ("'1.29E+88' on line 7 of cards.v2.csv. These are kept.", ". These are kept."),
+        ("'Dr. No. 4111' in its column id.", "."),
+        (repr('it\'s. A "card"') + ". They are set aside.", ". They are set aside."),
+        ("2099-01-01. Those frauds count.", ". Those frauds count."),
+        ("4111. 1111 in some new form.", "."),
+    ],
+)
+def test_findings_lose_their_examples_and_keep_the_rest(bare, example, rest):
+    found = [{"code": "mangled_ids", "message": f"Some are odd, such as {example}"}]
+    assert (
+        without_cells(bare.results | {"findings": found})["findings"][0]["message"] == f"Some are odd{rest}"
+    )
+
+
+def test_a_librarys_error_is_left_out_as_it_may_quote_a_cell(swept):
+    (error,) = [each["error"] for each in swept.results["candidates"] if each["error"]]
+    kind, _, detail = error.partition(": ")
+    assert kind in words(swept.report()) and detail not in words(swept.report())
+
+
+def test_a_thousand_candidates_and_five_hundred_folds_stay_small_and_say_what_is_left_out(swept):
+    results = copy.deepcopy(swept.results)
+    first = results["candidates"][0]
+    results["candidates"] += [
+        first | {"name": f"tree {n}", "params": {"fraud_weight": n, **{f"p{p}": n * p for p in range(1, 20)}}}
+        for n in range(1, 1000)
+    ]
+    for holder in (results, results["threshold"]):
+        ends = holder["folds"][0], holder["folds"][-1]
+        holder["folds"] = [fold | {"fold": place} for fold in ends for place in range(500)]
+    results["plan"]["folds"] = 500
+    days = [(datetime(2000, 1, 1) + timedelta(place)).date().isoformat() for place in range(7000)]
+    results["data"]["by_day"] = [results["data"]["by_day"][0] | {"day": day} for day in days]
+    results["charts"]["daily"] = [results["charts"]["daily"][0] | {"day": day} for day in days[:3500]]
+    report = page(results)
+    assert len(report.encode()) < 8_000_000
+    for total in ("1,004 candidates", "1,000 folds", "21 searched parameters", "999 weights", "3,500 days"):
+        assert f"of {total}; results.json has all" in words(report)
