@@ -15,6 +15,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import fraudfold as ff
+from fraudfold.durations import DAY
+from fraudfold.validation import PlanRequest, label_timing
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SIZES = {
@@ -131,3 +133,12 @@ def test_the_class_weight_study_is_reproduced_for_logistic_regression(shared):
     wanted = pl.read_csv(shared / "expected/ulb_class_weights.csv").filter(model="logistic").drop("model")
     np.testing.assert_allclose(found.select(wanted.columns), wanted, atol=0.005, rtol=0)
     assert found["fraud_weight"][found["f1"].arg_max()] == 10
+
+
+def test_real_reports_give_a_delay_over_a_year_and_a_question_over_two_months(shared):
+    """Nine in ten of the first two months' frauds took up to 49 days, which those months alone hide."""
+    folder = shared / "data/reported"
+    tx = ff.read(folder / "transactions.csv", labels=folder / "labels.csv")
+    assert 28 * DAY <= label_timing(tx, PlanRequest()).timing.delay <= 35 * DAY
+    with pytest.raises(ff.InputError, match="too young"):
+        label_timing(tx, PlanRequest(as_of=tx.first + 60 * DAY))

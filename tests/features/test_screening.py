@@ -6,6 +6,9 @@ import pytest
 from histories import QUIET, START
 
 import fraudfold as ff
+from fraudfold.durations import DAY
+from fraudfold.features import screen
+from fraudfold.validation import LabelTiming
 
 GIVES_AWAY, COUNTS_TIME, AN_ID = "gives the label away", "merely counts time", "an id"
 DAYS = 200
@@ -164,3 +167,13 @@ def test_include_and_exclude_overrule_and_an_included_leak_is_warned_of():
 def test_what_cannot_be_overruled_is_refused(options, message):
     with pytest.raises(ff.InputError, match=message):
         ff.build_features(export(*EXPORTS[4])[0], delay="7d", **options)
+
+
+def test_a_large_unordered_file_is_screened_alike_in_memory_and_lazily():
+    rows = export(*EXPORTS[0])[0].rows.select("time", "amount", "fraud", "nearly").collect()
+    rows.sample(fraction=1, shuffle=True, seed=0).write_parquet("rows.parquet")
+    held, lazy = (
+        screen(ff.read("rows.parquet", lazy=lazy), LabelTiming(7 * DAY), test_start=None).suspects
+        for lazy in (False, True)
+    )
+    assert held == lazy != {}

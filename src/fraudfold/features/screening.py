@@ -163,13 +163,15 @@ def _constant(rows: pl.LazyFrame, name: str) -> bool:
 
 
 def _sample(rows: pl.LazyFrame) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
-    """Every n-th row of each class, in time order, with the weights that undo the sampling."""
+    """One in n rows of each class, in time order, with the weights that undo the sampling."""
     total, frauds = (
         rows.select(pl.len(), pl.col(LABEL).cast(pl.Int64).sum()).collect(engine="streaming").row(0)
     )
     steps = np.array([(total - frauds) // SAMPLE_GENUINE + 1, frauds // SAMPLE_FRAUDS + 1])
-    parts = [rows.filter(pl.col(LABEL) == fraud).gather_every(int(step)) for fraud, step in enumerate(steps)]
-    sample = in_order(pl.concat(parts).collect(engine="streaming"))
+    # Drawing by content keeps the sample the same however the rows are stored or ordered.
+    step = pl.when(pl.col(LABEL) == 1).then(int(steps[1])).otherwise(int(steps[0])).cast(pl.UInt64)
+    drawn = pl.struct(pl.exclude(ID, ROW)).hash() % step == 0
+    sample = in_order((rows.filter(drawn) if steps.max() > 1 else rows).collect(engine="streaming"))
     label = sample[LABEL].to_numpy()
     return sample, label, steps[label].astype(np.float64)
 
