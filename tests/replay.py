@@ -226,6 +226,14 @@ def _days_since_genuine(seen, window):
     return seen.since(genuine, seen.lagged(window)) / DAY
 
 
+def _last_fraud_amount(seen, window):
+    def lateness(fraud):
+        return max(seen.history.report_time(fraud), fraud.time + INSTANT), fraud.time, abs(fraud.amount or 0)
+
+    _, happened, amount = max(map(lateness, seen.frauds), default=(None, seen.own.time, 0))
+    return amount if seen.own.time - happened < seen.lagged(window) else 0
+
+
 ORACLES = {
     "number": lambda seen, _: getattr(seen.own, seen.column),
     "category": lambda seen, _: getattr(seen.own, seen.column),
@@ -249,6 +257,7 @@ ORACLES = {
     "fraud_share": lambda seen, w: seen.mature_frauds(w) / (len(seen.mature(w)) or 1),
     "fraud_rate": lambda seen, w: seen.mature_frauds(w) / (len(seen.mature(w)) + 5),
     "days_since_fraud": lambda seen, w: seen.since(seen.frauds, seen.lagged(w)) / DAY,
+    "last_fraud_amount": _last_fraud_amount,
     "fraud_run": lambda seen, w: len(seen.run(w)),
     "fraud_run_days": lambda seen, w: seen.since(seen.run(w) or [seen.own], seen.lagged(w)) / DAY,
     "days_since_genuine": _days_since_genuine,

@@ -23,7 +23,7 @@ EVERY_FEATURE = (
     *(Feature(f"own {measure}", measure, OWN_COLUMNS.get(measure)) for measure in ROW_MEASURES),
     *(
         Feature(f"{key} {measure} {window}", measure, key, window)
-        for measure in MEASURES
+        for measure in dict.fromkeys(MEASURES)
         if measure not in ROW_MEASURES
         for key in ("card", "shop")
         for window in (12 * HOUR, DAY, 4 * DAY)
