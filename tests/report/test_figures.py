@@ -110,3 +110,10 @@ def test_a_study_draws_its_arms_and_their_intervals(studied):
     assert list(drawn.y) == [arm["value"] for arm in arms]
     assert np.add(drawn.y, drawn.error_y.array) == pytest.approx([arm["high"] for arm in arms])
     assert [trace.name for trace in studied.figures["decay"].data] == ["retrained", "frozen"]
+
+
+def test_settings_that_only_change_together_are_drawn_once(swept):
+    first = selected(swept.results)
+    candidates = [first | {"params": {}}, first | {"name": "other", "params": {"leaves": 31, "extra": True}}]
+    (sweep,) = sweeps(swept.results | {"candidates": candidates})
+    assert (sweep.parameter, sweep.values) == ("leaves, extra", ["31, True", "default"])

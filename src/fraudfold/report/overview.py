@@ -14,7 +14,7 @@ from fraudfold.report.grid import Grid
 from fraudfold.report.phrases import Results, moment, percent
 from fraudfold.report.terminal import findings
 
-CELLS = 48
+CELLS, TIMELINE_CELLS = 48, 36
 _BARS = "▁▂▃▄▅▆▇█"
 MOST_NAMES = 40
 
@@ -73,7 +73,10 @@ def _timeline(results: Results) -> RenderableType:
     first, last = (datetime.fromisoformat(results["data"][end]) for end in ("first", "last"))
 
     def cell(iso: str) -> int:
-        return min(max(round((datetime.fromisoformat(iso) - first) / (last - first) * CELLS), 0), CELLS)
+        return min(
+            max(round((datetime.fromisoformat(iso) - first) / (last - first) * TIMELINE_CELLS), 0),
+            TIMELINE_CELLS,
+        )
 
     rows = []
     for fold in results["folds"]:
@@ -95,4 +98,6 @@ def _timeline(results: Results) -> RenderableType:
                 f"{fold['frauds']:,}",
             ]
         )
-    return Columns(Grid(["", "░ training  · delay  █ assessed", "from", "rows", "frauds"], rows, left=2))
+    return Columns(
+        Grid(["", "░ training  · delay  █ assessed", "from", "rows", "frauds"], rows, left=2, spare=["rows"])
+    )

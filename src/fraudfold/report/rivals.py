@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import groupby
 
 from fraudfold.engine.selection import LARGEST_AMOUNT, RANDOM
 from fraudfold.metrics import LOWER_IS_BETTER
@@ -69,15 +70,11 @@ def verdicts(results: Results) -> list[tuple[str, str]]:
 
 def verdict_sentence(results: Results) -> str:
     """The verdicts in their order, with neighbours that agree said together."""
-    sentences: list[str] = []
-    previous = None
-    for verdict, whom in verdicts(results):
-        if verdict == previous:
-            sentences[-1] += f" and {whom}"
-        else:
-            sentences.append(f"{LEADS[verdict]} {whom}")
-        previous = verdict
-    return " ".join(f"{sentence}." for sentence in sentences)
+    sentences = []
+    for verdict, alike in groupby(verdicts(results), key=lambda each: each[0]):
+        *others, last = (whom for _, whom in alike)
+        sentences.append(f"{LEADS[verdict]} {', '.join(others)}{' and ' * bool(others)}{last}.")
+    return " ".join(sentences)
 
 
 def leading_metrics(results: Results, *, ks: int = 1) -> list[str]:

@@ -53,10 +53,27 @@ def sweeps(results: Results) -> list[Sweep]:
     what = "score" if results["kind"] == "evaluate" else "model"
     found = [_sweep(what, what, [(each["model"], each) for each in working])]
     for model, group in models.items():
-        for parameter in dict.fromkeys(name for each in group for name in each["params"]):
-            tried = [(each["params"].get(parameter, "default"), each) for each in group]
+        for names in _choices(group):
+            parameter = ", ".join(names)
+            tried = [(_value(each["params"], names), each) for each in group]
             found.append(_sweep(f"{model} {parameter}", parameter, tried))
     return [sweep for sweep in found if len(sweep.values) > 1]
+
+
+def _choices(group: list[Results]) -> list[list[str]]:
+    """Each parameter alone; but those with one value each, set on the same candidates, are one choice."""
+    choices: dict[object, list[str]] = {}
+    for name in dict.fromkeys(name for each in group for name in each["params"]):
+        holders = tuple(name in each["params"] for each in group)
+        fixed = len({each["params"][name] for each in group if name in each["params"]}) == 1
+        choices.setdefault(holders if fixed else name, []).append(name)
+    return list(choices.values())
+
+
+def _value(params: Results, names: list[str]) -> Any:
+    if names[0] not in params:
+        return "default"
+    return ", ".join(phrases.setting(params[name]) for name in names) if names[1:] else params[names[0]]
 
 
 def _is_number(value: object) -> bool:
@@ -70,7 +87,8 @@ def _sweep(name: str, parameter: str, tried: list[tuple[Any, Results]]) -> Sweep
         best.setdefault(value, candidate)
     most = MOST_NUMBERS if all(map(_is_number, best)) else MOST_NAMES
     values = sorted(list(best)[:most], key=lambda v: (0, v, "") if _is_number(v) else (1, 0, str(v)))
-    varies = len({str({k: v for k, v in c["params"].items() if k != parameter}) for _, c in tried}) > 1
+    names = parameter.split(", ")
+    varies = len({str({k: v for k, v in c["params"].items() if k not in names}) for _, c in tried}) > 1
     notes = [
         "For each value, the other settings are those that did best on validation." * varies,
         f"Showing the best {most} of {len(best):,} values." * (len(best) > most),
