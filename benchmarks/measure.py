@@ -10,16 +10,18 @@ SHARED = Path(os.environ.get("FRAUDFOLD_SHARED", Path(__file__).parents[2] / "sh
 DATA = SHARED / "data"
 
 
+def timed(call):
+    """Seconds taken by one call, and its result."""
+    start = time.perf_counter()
+    result = call()
+    return time.perf_counter() - start, result
+
+
 def best(call, repeats=3, warm=True):
     """Seconds taken by the fastest of a few calls."""
     if warm:
         call()
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds)
+    return min(timed(call)[0] for _ in range(repeats))
 
 
 def process(*command, cwd=None):
@@ -36,8 +38,8 @@ def process(*command, cwd=None):
 
 def show(job, seconds, *, memory=None, **rivals):
     """Print one line: our time and memory, then each rival's time and its ratio to ours."""
-    cells = [f"{job:<58}{seconds:8.2f} s"]
+    cells = [f"{job:<58}{seconds:8.3f} s"]
     if memory is not None:
         cells.append(f"{memory:.2f} GB")
-    cells += [f"{name.replace('_', ' ')} {theirs:.2f} s ({theirs / seconds:.2f}×)" for name, theirs in rivals.items()]
+    cells += [f"{name.replace('_', ' ')} {theirs:.3f} s ({theirs / seconds:.2f}×)" for name, theirs in rivals.items()]
     print(" | ".join(cells), flush=True)

@@ -227,10 +227,7 @@ def _days_since_genuine(seen, window):
 
 
 def _last_fraud_amount(seen, window):
-    def lateness(fraud):
-        return max(seen.history.report_time(fraud), fraud.time + INSTANT), fraud.time, abs(fraud.amount or 0)
-
-    _, happened, amount = max(map(lateness, seen.frauds), default=(None, seen.own.time, 0))
+    happened, amount = max(((f.time, abs(f.amount or 0)) for f in seen.frauds), default=(seen.own.time, 0))
     return amount if seen.own.time - happened < seen.lagged(window) else 0
 
 
@@ -256,7 +253,7 @@ ORACLES = {
     "mature_payments": lambda seen, w: len(seen.mature(w)),
     "fraud_share": lambda seen, w: seen.mature_frauds(w) / (len(seen.mature(w)) or 1),
     "fraud_rate": lambda seen, w: seen.mature_frauds(w) / (len(seen.mature(w)) + 5),
-    "days_since_fraud": lambda seen, w: seen.since(seen.frauds, seen.lagged(w)) / DAY,
+    "days_since_fraud": lambda seen, w: seen.since(sorted(seen.frauds, key=lambda f: f.time), seen.lagged(w)) / DAY,
     "last_fraud_amount": _last_fraud_amount,
     "fraud_run": lambda seen, w: len(seen.run(w)),
     "fraud_run_days": lambda seen, w: seen.since(seen.run(w) or [seen.own], seen.lagged(w)) / DAY,

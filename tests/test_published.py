@@ -127,7 +127,6 @@ def test_the_scenario_and_the_time_counters_are_left_out_and_named(raw):
     assert all(name in repr(inspection) for name in inspection.results["dropped"])
 
 
-@pytest.mark.xfail(strict=True, reason="logistic works in float32, where high probabilities round to ties")
 def test_the_class_weight_study_is_reproduced_for_logistic_regression(shared):
     found = weights.sweep(shared / "data/ulb/creditcard.csv.gz", [weights.LOGISTIC], no_cache=True)
     wanted = pl.read_csv(shared / "expected/ulb_class_weights.csv").filter(model="logistic").drop("model")

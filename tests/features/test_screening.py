@@ -125,7 +125,6 @@ def test_an_entity_that_comes_with_the_dispute_is_named():
     assert with_keys()["dropped"] == {"case": GIVES_AWAY}
 
 
-@pytest.mark.xfail(strict=True, reason="the feature sets leave out excluded names, but not their history")
 @pytest.mark.parametrize(("options", "key"), [({}, "case"), ({"exclude": "shop"}, "shop")])
 def test_an_entity_that_is_left_out_has_no_history(options, key):
     assert not [name for name in with_keys(**options)["features"] if name.startswith(key)]

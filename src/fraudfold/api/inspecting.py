@@ -125,7 +125,7 @@ def build_features(
     tx = transactions(source, reading, known=list(DEFAULTS))
     timing = label_timing(tx, timing_request).timing
     excluded = listed(exclude)
-    screening = Screening((), (), {}, frozenset(), {})
+    screening = Screening()
     if request.features != "handbook" or excluded:
         screening = screen(tx, timing, test_start=None, include=listed(include), exclude=excluded)
     recipe = request.recipe(tx, screening, timing.lag)

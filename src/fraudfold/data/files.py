@@ -32,7 +32,10 @@ _FORMATS = "CSV, TSV, JSON Lines, Parquet or xlsx"
 
 
 def read_path(given: str, sheet: str | int | None) -> list[Piece]:
-    """The file at a path, or the tables in a folder and below it, in order of name."""
+    """The file at a path, or the tables in a folder and below it, in order of name.
+
+    Results and reports travel, so pieces are named without the folders above the path.
+    """
     if re.match(r"[A-Za-z][\w+.-]+://", given):
         raise InputError(f"{given} is a URL, and fraudfold reads local files only. Download it first.")
     path = Path(given).expanduser().absolute()
@@ -43,14 +46,14 @@ def read_path(given: str, sheet: str | int | None) -> list[Piece]:
                 f"There is no file {given}. {suggest(path.name, near) if near else 'Check the path.'}"
             )
         if not path.is_dir():
-            return [_read_file(path, given, sheet, {})]
+            return [_read_file(path, path.name, sheet, {})]
         pieces = []
         for file in sorted(path.rglob("*")):
             inner = file.relative_to(path)
             hidden = any(part.startswith((".", "_", "~$")) for part in inner.parts)
             if file.is_file() and _TABLE.fullmatch(file.name) and not hidden:
                 partition = dict(unquote(part).split("=", 1) for part in inner.parent.parts if "=" in part)
-                pieces.append(_read_file(file, str(given / inner), sheet, partition))
+                pieces.append(_read_file(file, str(path.name / inner), sheet, partition))
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {given}: {cause}. Check that it is complete and readable.") from None
@@ -67,7 +70,7 @@ def _read_file(path: Path, name: str, sheet: str | int | None, partition: dict[s
     if _PICKLE.fullmatch(path.name) or re.match(rb"\x80[\x02-\x05]", magic):
         raise InputError(
             f"{name} is a pickle, which can run code when opened. If you trust it, convert it first: "
-            f"python -c \"import pandas; pandas.read_pickle({name!r}).to_parquet('transactions.parquet')\""
+            f"python -c \"import pandas; pandas.read_pickle({str(path)!r}).to_parquet('transactions.parquet')\""
         )
     try:
         if magic.startswith(b"PAR1") or path.suffix.lower() in (".parquet", ".pq"):

@@ -72,7 +72,6 @@ class Table:
             [] if any(map(is_frame, items)) else [str(Path(i).expanduser().absolute()) for i in items]
         )
         self.from_pandas = any(map(is_pandas, items))
-        # Results and reports travel, so they carry the source's name without the folders above it.
         self.name = Path(self.paths[0]).name if self.paths else self.pieces[0].name
         self.name += f" and {len(items) - 1} more" if len(items) > 1 else ""
         self.findings = [finding for piece in self.pieces for finding in piece.findings][:5]

@@ -159,8 +159,10 @@ class Assessment:
         thresholds = {key: m.tuned.threshold for key, m in others.items() if m.tuned}
         scores = {key: m.contender.scores["test"] for key, m in others.items()}
         draws = resample(test, scores, self.roles, metric=metric, thresholds=thresholds, full=[ours])
-        totals = () if test.share is None else ("cost",)
-        intervals = {each: interval(draws, ours, each) for each in draws.metrics(ours) if each not in totals}
+        # Totals over repeats mean nothing, and without alerts nothing at the threshold is uncertain.
+        certain = () if np.isfinite(self.threshold) else self.selected.figures["threshold"]["test"]
+        skipped = {*certain, *(() if test.share is None else ("cost",))}
+        intervals = {each: interval(draws, ours, each) for each in draws.metrics(ours) if each not in skipped}
         comparisons = [
             {
                 "name": m.contender.name,

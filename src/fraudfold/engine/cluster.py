@@ -105,7 +105,8 @@ class Cluster(Workers):
 
     def _finished(self, futures: list[Any]) -> Iterable[Any]:
         try:
-            return self._dask.wait(futures, timeout=PATIENCE, return_when="FIRST_COMPLETED").done
+            with self._client.as_current():
+                return self._dask.wait(futures, timeout=PATIENCE, return_when="FIRST_COMPLETED").done
         except TimeoutError:
             self._wait_for_a_worker(12 * PATIENCE)
             return ()

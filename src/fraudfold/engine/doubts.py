@@ -14,22 +14,10 @@ FEW_FRAUDS, FEW_CLUSTERS = 100, 10
 
 def doubts(results: Results) -> list[Finding]:
     """Every finding that the figures of results.json give grounds for."""
-    checks = (
-        _failed,
-        _gaps,
-        _few,
-        _too_good,
-        _policy,
-        _rivals,
-        _grid_edge,
-        _overfit,
-        _drift,
-        _maturity,
-        _blocking,
-        _money,
-        _newest,
-    )
-    return [finding for check in checks for finding in check(results)]
+    # The gravest come first, as the report leads with only a few.
+    about_the_model = (_too_good, _failed, _policy, _rivals, _overfit, _grid_edge)
+    about_the_data = (_gaps, _maturity, _few, _drift, _newest, _blocking, _money)
+    return [finding for check in (*about_the_model, *about_the_data) for finding in check(results)]
 
 
 def _selected(results: Results) -> Results:
@@ -58,11 +46,12 @@ def _gaps(results: Results) -> Iterator[Finding]:
     for stage in ("validation", "test"):
         values = _selected(results)[stage]["average_precision"]["folds"]
         if empty := values.count(None):
+            left = len(values) - empty
+            consequence = f"means over {left} of {len(values)} folds" if left else "undefined"
             yield Finding(
                 "undefined_metric",
-                f"{empty} of {len(values)} {stage} folds {'has' if empty == 1 else 'have'} no fraud, so "
-                "average precision, "
-                f"ROC AUC and recall are means over {len(values) - empty} of {len(values)} folds.",
+                f"There is no fraud in {empty} of {len(values)} {stage} folds, so average precision, ROC AUC "
+                f"and recall are {consequence}.",
                 "Lengthen the windows with --test.",
             )
     one_class = [f for f in results["folds"] if f["train_frauds"] in (0, f["train_rows"])]
@@ -164,7 +153,7 @@ def _rivals(results: Results) -> Iterator[Finding]:
             "Fraud may have changed between the stages. Use more folds, and choose again as labels arrive.",
         )
     if close := groups.get(("candidate", "too close to call")):
-        message = f"{selected} and {listed(close)} are too close to call on the test stage."
+        message = f"On the test stage, {selected} is too close to call against {listed(close)}."
         yield Finding(
             "close_call", message, "Either will do: prefer the simpler or the one already in place.", "note"
         )
@@ -238,7 +227,7 @@ def _maturity(results: Results) -> Iterator[Finding]:
         message = (
             f"About {maturity['missing']:.0%} of the fraud in the last test window has not been reported yet."
             if maturity["settled"]
-            else "The export is too young to show how late reports come, so the test stage may lack many frauds."
+            else "The export is too young to show how late reports come, so many frauds may be missing."
         )
         remedy = (
             "Unreported frauds count as false alerts. Lengthen --delay, or export the labels again later."

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from fraudfold.data.transactions import LABEL, WEIGHT
 from fraudfold.engine.ledger import DRAW
@@ -80,12 +80,14 @@ def run_job(job: Job) -> Iterator[tuple[str, Fit]]:
     )
     targets = [job.assess.collect(), *([window] if job.score_train else [])]
     scorer = _Scorer([job.table.take(rows[POSITION].to_numpy()) for rows in targets])
+    for candidate in job.candidates:
+        library(candidate.entry.home)
+    threads = ThreadpoolController()
     for family in families(job.candidates):
         largest, sizes = family[0], [member.size for member in family]
-        library(largest.entry.home)
         try:
             # OpenMP counts threads per calling thread, so the limit has to be set in this one.
-            with threadpool_limits(1, user_api="openmp"):
+            with threads.limit(limits=1, user_api="openmp"):
                 started = time.perf_counter()
                 model = training.fit(largest)
                 seconds = time.perf_counter() - started

@@ -1,25 +1,25 @@
 """A backtest from start to end: plan, screen, fit, assess, and fit the model to keep."""
 
-import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
-from datetime import timedelta
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fraudfold.data import Transactions, recipe_of
+from fraudfold.data import Transactions
 from fraudfold.data.transactions import LABEL, WEIGHT
 from fraudfold.engine.assessment import Assessment, cluster_keys
 from fraudfold.engine.cache import Cache
+from fraudfold.engine.contrast import claimed, pool_of, shuffled_from
 from fraudfold.engine.criteria import Criteria
 from fraudfold.engine.description import FORMAT, describe_data, describe_plan, describe_splits, jsonable
 from fraudfold.engine.doubts import doubts
 from fraudfold.engine.fitter import Fitter, Order
 from fraudfold.engine.jobs import Fit
+from fraudfold.engine.keeping import describe_model, detector_of
 from fraudfold.engine.ledger import collect_ledger
 from fraudfold.engine.selection import Contender, Stages
 from fraudfold.engine.stages import StageRows, over_folds
@@ -27,14 +27,11 @@ from fraudfold.engine.workers import Report, Workers
 from fraudfold.errors import InputError
 from fraudfold.features import Recipe, Screening
 from fraudfold.findings import Finding
-from fraudfold.metrics import ranking
 from fraudfold.models import Candidate, Detector, Remedy
 from fraudfold.validation import Fold, Plan, Split, Stage, frauds_of, shuffled_splits
 from fraudfold.validation.scoring import Yardstick
-from fraudfold.validation.shuffled import deal
 
 STAGES: tuple[Stage, ...] = ("validation", "test")
-CONTRAST_PARTS, CONTRAST_FRAUDS = 4, 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,8 +156,8 @@ def replay(setup: Setup, means: Means) -> Outcome:
         "features": recipe.names,
         "dropped": left_out(setup.screening, setup.recipes),
         "importance": _importance(recipe, importances[selected.name]),
-        "shuffled": _claimed(contrasts, shuffled, weight),
-        "model": _describe_model(final, kept, weight, results["threshold"]),
+        "shuffled": claimed(contrasts, shuffled, weight),
+        "model": kept.model and describe_model(final, kept, weight, results["threshold"]),
     }
     findings = setup.screening.findings([name for each in setup.recipes.values() for name in each.names])
     if kept.model is None:
@@ -170,9 +167,8 @@ def replay(setup: Setup, means: Means) -> Outcome:
                 "model_not_saved", f"There is no final model: {cause}.", "Lengthen --train, or check --as-of."
             )
         )
-    results = finish("backtest", tx, plan, splits, results, findings)
-    detector = _detector(setup, recipe, kept, assessment, results)
-    return Outcome(results, assessment.scores(), detector)
+    detector = kept.model and detector_of(tx, plan, recipe, kept, assessment, results["threshold"])
+    return Outcome(finish("backtest", tx, plan, splits, results, findings), assessment.scores(), detector)
 
 
 def left_out(screening: Screening, recipes: dict[str | None, Recipe]) -> dict[str, str]:
@@ -209,20 +205,11 @@ def _cut(setup: Setup, means: Means) -> tuple[pl.DataFrame, list[Split], Split, 
         everything, label = np.arange(ledger.height, dtype=np.uint32), ledger[LABEL].to_numpy()
         return ledger, splits, Split("test", 0, everything, label, everything[:0], label[:0]), [], fitter
 
-    first, last = plan.folds[plan.per_stage], plan.folds[-1]
-    pool = Fold("test", 0, first.train_start, last.end, first.start, last.end)
-    ledger, splits, fitter = prepare(setup, [*plan.folds, plan.final, plan.newest, pool], means, frauds)
-    *splits, final, newest, whole = splits
-    # A shuffled split draws its assessed rows from the test stage, and trains on all else, with final labels.
-    label = ledger[LABEL].to_numpy()
-    take = min(math.ceil(CONTRAST_PARTS * CONTRAST_FRAUDS / max(whole.label.sum(), 1)), CONTRAST_PARTS)
-    contrasts: list[Split] = []
-    for _, hand in deal(whole.assess, whole.label, parts=CONTRAST_PARTS, take=take, seed=seed):
-        assess = hand.astype(np.uint32)
-        train = np.setdiff1d(whole.train, assess, assume_unique=True)
-        contrasts.append(
-            Split("test", len(contrasts), train, label[train], assess, label[assess], thinned=whole.thinned)
-        )
+    ledger, splits, fitter = prepare(
+        setup, [*plan.folds, plan.final, plan.newest, pool_of(plan)], means, frauds
+    )
+    *splits, final, newest, pool = splits
+    contrasts = shuffled_from(pool, ledger, train_rows=splits[-1].train_rows, seed=seed)
     return ledger, splits, replace(final, assess=newest.assess, label=newest.label), contrasts, fitter
 
 
@@ -258,58 +245,3 @@ def _importance(recipe: Recipe, by_fold: list[Any]) -> list[dict[str, Any]]:
     return [
         {"feature": recipe.names[place], "share": mean[place]} for place in np.argsort(-mean, kind="stable")
     ]
-
-
-def _claimed(splits: list[Split], fits: list[Fit], weight: Any) -> dict[str, Any] | None:
-    if not splits or any(fit.error for fit in fits):
-        return None
-    label, rows = (np.concatenate([getattr(split, part) for split in splits]) for part in ("label", "assess"))
-    ranked = ranking(
-        label, np.concatenate([fit.scores for fit in fits]), weight=None if weight is None else weight[rows]
-    )
-    return {**vars(ranked), "rows": len(label), "frauds": label.sum()}
-
-
-def _describe_model(final: Split, kept: Fit, weight: Any, threshold: dict[str, Any]) -> dict[str, Any] | None:
-    if kept.model is None:
-        return None
-    (described,) = describe_splits([final])
-    about = {name: described[name] for name in ("train_start", "train_end", "train_rows", "train_frauds")}
-    if len(final.assess):
-        promised = threshold["validation"]
-        alerts = kept.scores >= threshold["value"]
-        about["newest"] = {
-            "rows": len(alerts),
-            "alert_rate": np.average(alerts, weights=None if weight is None else weight[final.assess]),
-            "promised_alert_rate": promised["alerts"]
-            / (promised["alerts"] + promised["fn"] + promised["tn"]),
-        }
-    return about
-
-
-def _detector(
-    setup: Setup, recipe: Recipe, kept: Fit, assessment: Assessment, results: dict[str, Any]
-) -> Detector | None:
-    if kept.model is None or kept.typical is None:
-        return None
-    tx, plan = setup.tx, setup.plan
-    # The model has learnt from no longer a past than the export held, so it cannot ask for more.
-    seen = (
-        (plan.final.train_end if plan.final else tx.last) - tx.first if tx.first and tx.last else timedelta()
-    )
-    return Detector(
-        name=results["selected"],
-        threshold=assessment.threshold,
-        policy=setup.criteria.policy.text,
-        promised=results["threshold"]["validation"],
-        history_needed=min(recipe.reach, seen),
-        deployed=plan.timing.as_of,
-        delay=plan.timing.delay,
-        dates_only=tx.dates_only,
-        block=plan.block,
-        reading=recipe_of(tx),
-        recipe=recipe,
-        typical=kept.typical,
-        calibrator=assessment.calibrator,
-        packed=kept.model,
-    )

@@ -32,7 +32,8 @@ def history(
     """Features of one key for the `wanted` positions (or all) of rows in time order."""
     past = _Past(rows, str(features[0].column), recipe, wanted)
     columns = {}
-    for measure in dict.fromkeys(feature.measure for feature in features):
+    # Sorted, so that mean amounts come first and the payment counts are read off the same pass.
+    for measure in sorted({feature.measure for feature in features}):
         alike = [feature for feature in features if feature.measure == measure]
         values = getattr(past, measure)(tuple(ticks(feature.window) for feature in alike))
         for feature, column in zip(alike, values, strict=True):
@@ -45,11 +46,16 @@ def _keys(column: pl.Series) -> Array:
     if column.dtype.is_integer() and column.null_count() < len(column):
         low, high = column.min(), column.max()
         assert isinstance(low, int) and isinstance(high, int)
-        if high - low < min(len(column), 2**20):
-            return ((column - low).cast(pl.Int32) + 1).fill_null(0).to_numpy(writable=True)
-    values = column.rename("value").to_frame()
-    numbered = values.drop_nulls().unique().with_row_index("key", offset=1)
-    joined = values.join(numbered, on="value", how="left", maintain_order="left")
+        if high - low < min(len(column), 2**20) and high < 2**63:
+            values = (column.fill_null(low) if column.has_nulls() else column).to_numpy()
+            keys = np.subtract(
+                values, low, out=np.empty(len(column), np.int32), dtype=np.int64, casting="unsafe"
+            )
+            keys += 1
+            return keys * column.is_not_null().to_numpy() if column.has_nulls() else keys
+    named = column.rename("value").to_frame()
+    numbered = named.drop_nulls().unique().with_row_index("key", offset=1)
+    joined = named.join(numbered, on="value", how="left", maintain_order="left")
     return joined["key"].fill_null(0).cast(pl.Int32).to_numpy(writable=True)
 
 
@@ -71,16 +77,17 @@ class _Past:
         slid = self._slid.get(("amount", windows)) if self._all_amounts else None
         return (slid or self._slide("count", _NO_VALUES, windows))[0] + 1
 
-    def mean_amount(self, windows: Windows) -> list[Array]:
+    def mean_amount(self, windows: Windows) -> Array:
         """Their mean amount."""
         own = self._amount[self._wanted]
         has_own: Array | int = 1
         if not self._all_amounts:
             own, has_own = np.nan_to_num(own), ~np.isnan(own)
         counts, sums = self._slide("amount", self._amount, windows)
-        return [
-            (total + own) / np.maximum(count + has_own, 1) for count, total in zip(counts, sums, strict=True)
-        ]
+        sums += own
+        return np.divide(
+            sums, np.maximum(counts + has_own, 1), out=np.empty_like(counts), casting="same_kind"
+        )
 
     def amount_over_usual(self, windows: Windows) -> list[Array]:
         """The amount as a multiple of the key's usual one."""
@@ -146,7 +153,7 @@ class _Past:
         return [f / (n + PRIOR_PAYMENTS) for f, n in zip(frauds, self.mature_payments(windows), strict=True)]
 
     def days_since_fraud(self, windows: Windows) -> list[Array]:
-        """Days since the payment whose fraud was reported last."""
+        """Days since the latest payment that is known to be a fraud."""
         return [self._since(self._frauds[0], self._last_fraud, w + self._lag) / _DAY for w in windows]
 
     def last_fraud_amount(self, windows: Windows) -> list[Array]:
@@ -237,9 +244,15 @@ class _Past:
 
     @cached_property
     def _last_fraud(self) -> Array:
-        """The fraud reported last by each query's time. Of those reported at once, the latest and largest."""
+        """The latest fraud known at each query's time; of simultaneous ones, the largest."""
         time, key, reported = self._frauds
-        order = np.lexsort((np.nan_to_num(self._size[self._fraud_rows]), time, reported))
+        recency = np.lexsort((np.nan_to_num(self._size[self._fraud_rows]), time)).argsort()
+        order = np.lexsort((recency, reported))
+        # A late report of an older fraud is no news about the latest one.
+        news = pl.DataFrame({"key": key[order], "recency": recency[order]})
+        order = order[
+            news.select(pl.col("recency") == pl.col("recency").cum_max().over("key")).to_series().to_numpy()
+        ]
         last = kernel.latest(reported[order], key[order], self._at, self._asked, self._keys)
         return np.append(order, -1)[last]
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 compiled = njit(cache=True, nogil=True)
+_BLOCK = 4096
 
 
-@compiled
 def slide(
     time: Array, key: Array, value: Array, at: Array, asked: Array, keys: int, edges: Array
 ) -> tuple[Array, Array]:
@@ -22,29 +22,51 @@ def slide(
 
     NaN values are skipped. With no values there are only counts.
     """
-    windows, adding = len(edges) - 1, len(value) > 0
-    counts = np.empty((windows, len(at)), np.float32)
-    sums = np.empty((windows, len(at) if adding else 0), np.float64)
+    # NumPy asks for huge pages and Numba does not, which here is a quarter of the time.
+    counts = np.empty((len(edges) - 1, len(at)), np.float32)
+    sums = np.empty((len(edges) - 1, len(at) if len(value) else 0), np.float64)
+    _slide(time, key, value, at, asked, keys, edges, counts, sums)
+    return counts, sums
+
+
+@compiled
+def _slide(
+    time: Array,
+    key: Array,
+    value: Array,
+    at: Array,
+    asked: Array,
+    keys: int,
+    edges: Array,
+    counts: Array,
+    sums: Array,
+) -> None:
     # A running total per edge, rather than one that is added to and taken from, makes each key's sums
     # independent of the other keys' rows, so that partitions give the same bits as the whole.
-    passed = np.zeros((keys, len(edges), 2), np.float64)
-    cursor = np.zeros(len(edges), np.int64)
-    for query in range(len(at)):
+    passed = np.zeros((len(edges), keys, 2), np.float64)
+    cursor = np.zeros(len(edges), np.uint64)
+    near = np.empty((_BLOCK, 2), np.float64)
+    adding, events, one = len(value) > 0, np.uint64(len(time)), np.uint64(1)
+    for first in range(0, len(at), _BLOCK):
         for edge in range(len(edges)):
-            event, limit = cursor[edge], at[query] - edges[edge]
-            while event < len(time) and time[event] <= limit:
-                amount = value[event] if adding else 0.0
-                if key[event] and not np.isnan(amount):
-                    passed[key[event], edge, 0] += 1
-                    passed[key[event], edge, 1] += amount
-                event += 1
+            state, event, back = passed[edge], cursor[edge], edges[edge]
+            for place in range(np.uint64(min(_BLOCK, len(at) - first))):
+                query = np.uint64(first) + place
+                limit = at[query] - back
+                while event < events and time[event] <= limit:
+                    amount, owner = value[event] if adding else 0.0, np.uint32(key[event])
+                    if owner and not np.isnan(amount):
+                        state[owner, 0] += 1
+                        state[owner, 1] += amount
+                    event += one
+                count, total = state[np.uint32(asked[query]), 0], state[np.uint32(asked[query]), 1]
+                if edge == 0:
+                    near[place, 0], near[place, 1] = count, total
+                else:
+                    counts[edge - 1, query] = near[place, 0] - count
+                    if adding:
+                        sums[edge - 1, query] = near[place, 1] - total
             cursor[edge] = event
-        own = asked[query]
-        for window in range(windows):
-            counts[window, query] = passed[own, 0, 0] - passed[own, window + 1, 0]
-            if adding:
-                sums[window, query] = passed[own, 0, 1] - passed[own, window + 1, 1]
-    return counts, sums
 
 
 @compiled

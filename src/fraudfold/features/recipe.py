@@ -30,9 +30,7 @@ LAGGED_MEASURES = (
 )
 MEASURES = (
     *ROW_MEASURES,
-    *AMOUNT_MEASURES,
-    *CARD_MEASURES,
-    *LAGGED_MEASURES,
+    *dict.fromkeys((*AMOUNT_MEASURES, *CARD_MEASURES, *LAGGED_MEASURES)),
     "payments",
     "hours_since_payment",
     "days_active",

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -25,13 +25,17 @@ _NOT_FEATURES = {"key": "an id", "time": "a raw time", "text": "free text"}
 
 @dataclass(frozen=True)
 class Screening:
-    """The columns kept, ages derived from other times, and why each other column is left out."""
+    """The columns kept, ages derived from other times, and why each other column is left out.
 
-    kept: tuple[Feature, ...]
-    ages: tuple[Feature, ...]
-    dropped: dict[str, str]
-    excluded: frozenset[str]
-    suspects: dict[str, Isolation]
+    `span` is the time from the first row to the last that screening could see.
+    """
+
+    kept: tuple[Feature, ...] = ()
+    ages: tuple[Feature, ...] = ()
+    dropped: dict[str, str] = field(default_factory=dict)
+    excluded: frozenset[str] = frozenset()
+    suspects: dict[str, Isolation] = field(default_factory=dict)
+    span: timedelta = timedelta()
 
     def findings(self, used: Sequence[str]) -> list[Finding]:
         """A warning for each suspect column that a model did use."""
@@ -125,7 +129,9 @@ def screen(
             dropped[key.name] = _GIVES_AWAY
             excluded.add(key.name)
     ages = tuple(feature for feature in kept if feature.measure == "hours_since")
-    return Screening(tuple(f for f in kept if f not in ages), ages, dropped, frozenset(excluded), suspects)
+    span = (test_start or tx.last) - tx.first if tx.first and tx.last else timedelta()
+    own = tuple(feature for feature in kept if feature not in ages)
+    return Screening(own, ages, dropped, frozenset(excluded), suspects, span)
 
 
 def _known(

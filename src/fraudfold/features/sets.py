@@ -8,7 +8,7 @@ from fraudfold.data import column_named
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, HOUR, MINUTE, Duration, format_duration, parse_durations
 from fraudfold.errors import InputError
-from fraudfold.features.recipe import Feature, Recipe
+from fraudfold.features.recipe import AMOUNT_MEASURES, CARD_MEASURES, Feature, Recipe
 from fraudfold.features.screening import Screening, own_feature
 
 FEATURE_SETS = ("auto", "columns", "handbook")
@@ -51,11 +51,11 @@ class FeatureRequest:
         """The requested features, or those of the set `name`."""
         wanted, memory = name or self.features, 2 * self.windows[-1]
         sets = {
-            "columns": [*screening.kept, *_clock(tx, "hour")],
+            "columns": [*screening.kept, *_clock(tx, screening, "hour")],
             "auto": [
                 *screening.kept,
                 *screening.ages,
-                *_clock(tx, "hour", "weekday"),
+                *_clock(tx, screening, "hour", "weekday"),
                 *_history(tx, self.windows, memory),
             ],
             "handbook": list(_handbook(tx, self.windows)),
@@ -70,10 +70,19 @@ class FeatureRequest:
                     "all "
                     "three. Name them with --time, --card and --amount, or use --features auto."
                 )
-            features = [f for f in _named_apart(sets[wanted]) if f.name not in screening.excluded]
+            features = [f for f in _named_apart(sets[wanted]) if not _sources(tx, f) & screening.excluded]
         if not features:
             raise InputError(f"{tx.name} has no column that a model can use. Name one with --include.")
         return Recipe(tuple(features), lag, memory)
+
+
+def _sources(tx: Transactions, feature: Feature) -> set[str | None]:
+    """The file's columns that a feature is made from."""
+    return {
+        feature.column,
+        tx.roles.amount if feature.measure in AMOUNT_MEASURES else None,
+        tx.roles.card if feature.measure in CARD_MEASURES else None,
+    }
 
 
 def _named_apart(features: list[Feature]) -> Iterator[Feature]:
@@ -86,11 +95,11 @@ def _named_apart(features: list[Feature]) -> Iterator[Feature]:
         yield feature
 
 
-def _clock(tx: Transactions, *measures: str) -> list[Feature]:
-    if tx.first is None or tx.last is None:
+def _clock(tx: Transactions, screening: Screening, *measures: str) -> list[Feature]:
+    if tx.first is None:
         return []
-    # In a short file the weekday only counts time.
-    usable = {"hour": not tx.dates_only, "weekday": tx.last - tx.first >= 28 * DAY}
+    # Over a short span the weekday only counts time.
+    usable = {"hour": not tx.dates_only, "weekday": screening.span >= 28 * DAY}
     return [Feature(measure, measure) for measure in measures if usable[measure]]
 
 

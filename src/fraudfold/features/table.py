@@ -60,7 +60,7 @@ def build_piece(piece: Piece, rows: pl.LazyFrame, wanted: NDArray[np.uint32] | N
     if piece.parts > 1:
         rows = rows.filter(key.hash() % piece.parts == piece.part)
     paired = [CARD] if any(feature.measure in CARD_MEASURES for feature in piece.features) else []
-    own = rows.select(ROW, TIME, AMOUNT, LABEL, REPORTED, key, *paired).collect(engine="streaming").rechunk()
+    own = rows.select(ROW, TIME, AMOUNT, LABEL, REPORTED, key, *paired).collect(engine="streaming")
     if wanted is None:
         return pl.DataFrame(history(own, piece.features, piece.recipe, None))
     if not own[TIME].is_sorted():

@@ -50,8 +50,9 @@ def after_history(
     if past is None or not recipe.keys:
         return timing.apply(arrived.lazy()), scored[ROW].to_numpy(), scored
 
+    assert new.first and new.last
     keys = [ID, CARD, *recipe.keys]
-    recent = past.rows.filter(pl.col(TIME).is_between(new.first - recipe.reach, new.last))  # type: ignore[operator]
+    recent = past.rows.filter(pl.col(TIME).is_between(new.first - recipe.reach, new.last))
     earlier = recent.select(*keys, TIME, AMOUNT, LABEL, REPORTED).collect()
     as_text = {key: pl.String for key in keys if earlier.schema[key] != arrived.schema[key]}
     earlier, arrived = earlier.cast(as_text), arrived.cast(as_text)  # type: ignore[arg-type]

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import get_tags
@@ -73,7 +73,7 @@ def fit(model: Any, params: dict[str, Any], examples: Examples) -> "Estimator":
     while hasattr(target, "steps"):
         route, target = f"{route}{target.steps[-1][0]}__", target.steps[-1][1]
     weights = {} if examples.weight is None else {f"{route}sample_weight": examples.weight}
-    estimator.fit(examples.X, examples.y.astype(np.int64), **weights)
+    estimator.fit(_precise(estimator, examples.X), examples.y.astype(np.int64), **weights)
     return Estimator(estimator)
 
 
@@ -92,7 +92,7 @@ class Estimator:
 
     def scores(self, X: Any, sizes: Sequence[int | None]) -> list[Array]:
         if not any(sizes):
-            return [fraud_scores(self._estimator, X)] * len(sizes)
+            return [fraud_scores(self._estimator, _precise(self._estimator, X))] * len(sizes)
         rows, total, found = np.ascontiguousarray(X), np.zeros(len(X)), {}
         for count, tree in enumerate(self._estimator.estimators_, start=1):
             total += tree.predict_proba(rows, check_input=False)[:, 1]
@@ -119,7 +119,18 @@ class Estimator:
     def dump(self) -> bytes:
         from fraudfold.models.trust import dump_trusted
 
-        return dump_trusted(self._estimator)
+        estimator = self._estimator
+        if _module(estimator).startswith("imblearn.pipeline"):
+            # Samplers act only in training, and they hold training rows.
+            estimator = Pipeline(
+                [(name, step) for name, step in estimator.steps if not hasattr(step, "fit_resample")]
+            )
+        return dump_trusted(estimator)
+
+
+def _precise(estimator: Any, X: Any) -> Any:
+    """Logistic regression works at its input's precision, and in float32 high probabilities tie at 1."""
+    return X.astype(np.float64) if isinstance(X, np.ndarray) and hasattr(estimator, "steps") else X
 
 
 def _steps(estimator: Any) -> list[Any]:

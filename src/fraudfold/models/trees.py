@@ -87,10 +87,13 @@ def _walk(
             for node in range(root, starts[tree + 1]):
                 values = columns[feature[node], first : first + size]
                 here, cut, low, high = np.int32(node - root), threshold[node], left[node], right[node]
-                blank = low if nan_left[node] else high
-                for row in range(size):
-                    onward = low if values[row] <= cut else high if values[row] > cut else blank
-                    at[row] = onward if at[row] == here else at[row]
+                # Every comparison with NaN is false, so each loop tests for the side that NaN does not take.
+                if nan_left[node]:
+                    for row in range(size):
+                        at[row] ^= -np.int32(at[row] == here) & (here ^ (high if values[row] > cut else low))
+                else:
+                    for row in range(size):
+                        at[row] ^= -np.int32(at[row] == here) & (here ^ (low if values[row] <= cut else high))
             for row in range(size):
                 total[row] += leaves[np.uint32(root + tree + ~at[row])]
             if tree + 1 == stops[stop]:

@@ -13,6 +13,7 @@ from fraudfold.durations import DAY, HOUR, MINUTE, floor, ticks
 WEEK = 7 * DAY
 LONGEST_TRAINING = 26 * WEEK
 WINDOW_FRAUDS, WINDOW_CARDS = 30, 10
+RECENT_WINDOWS = 8
 TRAINING_FRAUDS = 100
 _SHORTER_DELAYS = [
     *(n * DAY for n in (5, 3, 2, 1)),
@@ -121,6 +122,8 @@ class Timeline:
             counts = np.zeros((most // weeks, 2))
             held = held.filter(pl.col("window").is_between(0, len(counts) - 1))
             counts[held["window"].to_numpy()] = held.select("frauds", "cards").to_numpy()
-            if (np.median(counts, axis=0) >= (0.9 * WINDOW_FRAUDS, 0.9 * WINDOW_CARDS)).all():
+            # The stages lie at the newest end, where an export often thins out.
+            typical = np.minimum(np.median(counts, axis=0), np.median(counts[:RECENT_WINDOWS], axis=0))
+            if (typical >= (0.9 * WINDOW_FRAUDS, 0.9 * WINDOW_CARDS)).all():
                 return weeks * WEEK
         return most * WEEK

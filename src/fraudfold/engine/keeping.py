@@ -1,0 +1,60 @@
+"""The model to keep: the selected candidate, fitted on the newest mature window."""
+
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from fraudfold.data import Transactions, recipe_of
+from fraudfold.engine.assessment import Assessment
+from fraudfold.engine.description import describe_splits, jsonable
+from fraudfold.engine.jobs import Fit
+from fraudfold.features import Recipe
+from fraudfold.models import Detector
+from fraudfold.models.catalogue import Array
+from fraudfold.validation import Plan, Split
+
+
+def describe_model(
+    final: Split, kept: Fit, weight: Array | None, threshold: dict[str, Any]
+) -> dict[str, Any]:
+    """What it was trained on, and its alert rate on the newest rows beside the promised one."""
+    (described,) = describe_splits([final])
+    about = {name: described[name] for name in ("train_start", "train_end", "train_rows", "train_frauds")}
+    if len(final.assess):
+        promised = threshold["validation"]
+        alerts = kept.scores >= threshold["value"]
+        about["newest"] = {
+            "rows": len(alerts),
+            "alert_rate": np.average(alerts, weights=None if weight is None else weight[final.assess]),
+            "promised_alert_rate": promised["alerts"]
+            / (promised["alerts"] + promised["fn"] + promised["tn"]),
+        }
+    return about
+
+
+def detector_of(
+    tx: Transactions, plan: Plan, recipe: Recipe, kept: Fit, assessment: Assessment, threshold: dict[str, Any]
+) -> Detector:
+    """The fit with all that it needs to score new rows."""
+    assert kept.model and kept.typical is not None
+    # The model has learnt from no longer a past than the export held, so it cannot ask for more.
+    seen = (
+        (plan.final.train_end if plan.final else tx.last) - tx.first if tx.first and tx.last else timedelta()
+    )
+    return Detector(
+        name=assessment.selected.contender.name,
+        threshold=assessment.threshold,
+        policy=threshold["policy"],
+        promised=jsonable(threshold["validation"]),
+        history_needed=min(recipe.reach, seen),
+        deployed=plan.timing.as_of,
+        delay=plan.timing.delay,
+        dates_only=tx.dates_only,
+        block=plan.block,
+        reading=recipe_of(tx),
+        recipe=recipe,
+        typical=kept.typical,
+        calibrator=assessment.calibrator,
+        packed=kept.model,
+    )

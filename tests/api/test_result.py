@@ -1,0 +1,117 @@
+import errno
+import json
+import shutil
+from datetime import timedelta
+from functools import cache
+from pathlib import Path
+
+import polars as pl
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import fraudfold as ff
+from payments import orders, quick, simulated, untimed
+
+
+@cache
+def run():
+    return quick(models="boosted n_estimators=5,10")
+
+
+def tree(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_a_saved_run_holds_the_promised_files_and_opens_again():
+    folder = run().save("run")
+    assert {path.name for path in folder.iterdir()} == {"report.html", "results.json", "scores.parquet", "run.toml", "model"}
+    results = json.loads((folder / "results.json").read_text(), parse_constant=pytest.fail)
+    assert results["format"] == 1
+    assert set(results["data"]) >= {"rows", "frauds", "unknown", "set_aside", "first", "last", "roles"}
+    assert set(results["folds"][0]) >= {"stage", "start", "end", "train_rows", "train_frauds", "rows", "frauds"}
+    assert set(results["threshold"]) >= {"policy", "value", "validation", "test"}
+    opened = ff.open_run(folder)
+    assert opened.results == results == run().results
+    assert opened.scores.equals(run().scores)
+    assert opened.scores.columns[:6] == ["stage", "fold", "id", "time", "label", "score"]
+    assert str(opened) == str(run())
+
+
+def test_the_summary_and_the_folds_table_agree():
+    means = run().folds.filter(stage="test", metric="roc_auc").group_by("candidate", maintain_order=True).agg(pl.col("value").mean())
+    assert means["value"].to_list() == pytest.approx(run().summary["test_roc_auc"].to_list())
+    assert run().summary["param_n_estimators"].to_list() == [5, 10]
+
+
+def test_each_unnamed_run_gets_a_new_folder():
+    assert len({run().save() for _ in range(3)}) == 3
+
+
+def test_an_earlier_run_is_replaced_only_when_asked_and_the_users_own_files_stay():
+    folder = run().save("run")
+    (folder / "notes.txt").write_text("mine")
+    other = ff.evaluate(orders(), score="live")
+    with pytest.raises(ff.InputError, match="--overwrite"):
+        other.save("run")
+    other.save("run", overwrite=True)
+    assert (folder / "notes.txt").read_text() == "mine"
+    assert not (folder / "model").exists()
+    assert [path.name for path in Path().iterdir()] == ["run"]
+
+
+def test_a_folder_that_is_not_a_run_is_never_replaced():
+    Path("thesis").mkdir()
+    Path("thesis/chapter.tex").write_text("years of work")
+    for out in ("thesis", "thesis/chapter.tex", "thesis/chapter.tex/run"):
+        with pytest.raises(ff.InputError, match="thesis"):
+            run().save(out, overwrite=True)
+
+
+@pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
+@pytest.mark.parametrize("file", ["lightgbm.txt", "model.json", "run.toml", "report.html", "results.json"])
+def test_a_failure_while_saving_leaves_the_earlier_run_whole(monkeypatch, fault, file):
+    before, opening = tree(run().save("run")), Path.open
+
+    def failing(path, mode="r", *args, **options):
+        if path.name == file and "w" in mode:
+            raise fault
+        return opening(path, mode, *args, **options)
+
+    monkeypatch.setattr(Path, "open", failing)
+    for out in ("run", "fresh"):
+        with pytest.raises((ff.InputError, KeyboardInterrupt), match=r"No space left|^$"):
+            run().save(out, overwrite=True)
+    assert tree("run") == before
+    assert [path.name for path in Path().iterdir()] == ["run"]
+
+
+def test_run_toml_gives_the_same_run_again():
+    simulated().write_csv("payments.csv")
+    options = {"models": {"tree": {"max_depth": [2, 3]}}, "delay": timedelta(days=5), "top_k": [5, 9], "windows": ["2d", "9d"]}
+    first = quick("payments.csv", out="run", **options)
+    assert untimed(ff.backtest(**ff.read_config("run/run.toml")).results) == untimed(first.results)
+
+
+def test_run_toml_does_not_pass_off_a_named_model_as_the_users_estimator():
+    orders().write_parquet("orders.parquet")
+    quick("orders.parquet", models={"tree": LogisticRegression()}, out="run")
+    with pytest.raises(ff.InputError, match="passed in from Python"):
+        ff.backtest(**ff.read_config("run/run.toml"))
+
+
+def test_rows_set_aside_are_saved_with_their_lines():
+    lines = orders().write_csv().splitlines()
+    lines[9] = lines[9].replace("2018-04", "soon")
+    Path("orders.csv").write_text("\n".join(lines))
+    done = quick("orders.csv", out="run")
+    assert done.results["data"]["set_aside"] == 1
+    assert pl.read_csv("run/set_aside.csv")["line"].to_list() == [10]
+
+
+def test_a_run_of_format_1_still_opens_and_reruns():
+    folder = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "format-1", "stored")
+    stored = ff.open_run(Path(folder, "boosted"))
+    assert stored.selected in str(stored)
+    assert "<html" in stored.report()
+    again = ff.backtest(**ff.read_config(Path(folder, "boosted", "run.toml")))
+    assert again.results["folds"] == stored.results["folds"]
