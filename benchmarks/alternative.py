@@ -27,7 +27,9 @@ def features(frame):
     for days in (1, 7, 30):
         columns += [total("one", days, CARD), pl.col(AMOUNT).rolling_mean_by(TIME, f"{days}d").over(CARD)]
     for days in (1, 7, 30):
-        count, frauds = (total(name, days + 7, TERMINAL) - total(name, 7, TERMINAL) for name in ("one", FRAUD))
+        count, frauds = (
+            total(name, days + 7, TERMINAL) - total(name, 7, TERMINAL) for name in ("one", FRAUD)
+        )
         columns += [count, (frauds / count).fill_nan(0)]
     named = (column.alias(f"f{place}") for place, column in enumerate(columns))
     return frame.lazy().with_columns(one=pl.lit(1)).select(named).collect()
@@ -67,10 +69,18 @@ def grid_search(frame, table, estimator, grid):
     from sklearn.compose import make_column_transformer
     from sklearn.pipeline import Pipeline
 
-    X = table.with_columns(day=frame[TIME].dt.epoch("d"), card=frame[CARD]).cast(pl.Float32).to_numpy(order="c")
-    pipeline = Pipeline([("pick", make_column_transformer(("passthrough", slice(0, -2)))), ("model", estimator)])
+    X = (
+        table.with_columns(day=frame[TIME].dt.epoch("d"), card=frame[CARD])
+        .cast(pl.Float32)
+        .to_numpy(order="c")
+    )
+    pipeline = Pipeline(
+        [("pick", make_column_transformer(("passthrough", slice(0, -2)))), ("model", estimator)]
+    )
     grid = {f"model__{name}": values for name, values in grid.items()}
-    search = GridSearchCV(pipeline, grid, cv=list(splits(frame)), scoring=three_metrics, refit=False, n_jobs=2)
+    search = GridSearchCV(
+        pipeline, grid, cv=list(splits(frame)), scoring=three_metrics, refit=False, n_jobs=2
+    )
     return search.fit(X, frame[FRAUD].to_numpy()).cv_results_["mean_test_average_precision"]
 
 

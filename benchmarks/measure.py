@@ -2,12 +2,14 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 SHARED = Path(os.environ.get("FRAUDFOLD_SHARED", Path(__file__).parents[2] / "shared")).resolve()
 DATA = SHARED / "data"
+FRAUDFOLD = (sys.executable, "-m", "fraudfold")
 
 
 def timed(call):
@@ -28,7 +30,9 @@ def process(*command, cwd=None):
     """Seconds and peak resident gigabytes of one command, run in an empty folder unless one is given."""
     with tempfile.TemporaryDirectory() as scratch:
         start = time.perf_counter()
-        child = subprocess.Popen([str(part) for part in command], cwd=cwd or scratch, stdout=subprocess.DEVNULL)
+        child = subprocess.Popen(
+            [str(part) for part in command], cwd=cwd or scratch, stdout=subprocess.DEVNULL
+        )
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - start
     if status:
@@ -41,5 +45,8 @@ def show(job, seconds, *, memory=None, **rivals):
     cells = [f"{job:<58}{seconds:8.3f} s"]
     if memory is not None:
         cells.append(f"{memory:.2f} GB")
-    cells += [f"{name.replace('_', ' ')} {theirs:.3f} s ({theirs / seconds:.2f}×)" for name, theirs in rivals.items()]
+    cells += [
+        f"{name.replace('_', ' ')} {theirs:.3f} s ({theirs / seconds:.2f}×)"
+        for name, theirs in rivals.items()
+    ]
     print(" | ".join(cells), flush=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import alternative
 import numpy as np
 import polars as pl
-from measure import DATA, best, process, show, timed
+from measure import DATA, FRAUDFOLD, best, process, show, timed
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
@@ -35,7 +35,9 @@ def bare_fits(frame, table, estimators):
     folds = [(X[train], y[train], X[assess]) for train, assess in alternative.splits(frame)]
     work = [(make, fold) for make in reversed(estimators) for fold in folds]
     with ThreadPoolExecutor(2) as pool:
-        return timed(lambda: list(pool.map(lambda job: job[0]().fit(*job[1][:2]).predict_proba(job[1][2]), work)))[0]
+        return timed(
+            lambda: list(pool.map(lambda job: job[0]().fit(*job[1][:2]).predict_proba(job[1][2]), work))
+        )[0]
 
 
 def search(title, models, estimator, grid, *, bare=()):
@@ -66,7 +68,7 @@ def forests():
 
 def end_to_end():
     flags = ["--features", "handbook", "--model", LIGHTGBM, "--train", "7d", "--test-start", "2018-08-08"]
-    ours, memory = process(sys.executable, "-m", "fraudfold", "backtest", RAW, *flags, "--no-cache")
+    ours, memory = process(*FRAUDFOLD, "backtest", RAW, *flags, "--no-cache")
     theirs, _ = process(sys.executable, Path(alternative.__file__).absolute(), RAW)
     show("LightGBM search, raw file to report", ours, memory=memory, script=theirs)
 

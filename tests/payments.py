@@ -22,7 +22,9 @@ def orders(rows=6000, rate=0.08, seed=0):
     """Orders with no card: numbers, a category, blanks in both, and a live score."""
     random = np.random.default_rng(seed)
     label = random.random(rows) < rate
-    country = np.where(random.random(rows) < 0.15 + 0.35 * label, "XX", random.choice(["DE", "FR", "US"], rows))
+    country = np.where(
+        random.random(rows) < 0.15 + 0.35 * label, "XX", random.choice(["DE", "FR", "US"], rows)
+    )
     seconds = np.sort(random.integers(0, 120 * 86_400, rows))
     return pl.DataFrame(
         {
@@ -30,7 +32,9 @@ def orders(rows=6000, rate=0.08, seed=0):
             "created_at": [datetime(2018, 4, 1) + timedelta(seconds=int(s)) for s in seconds],
             "amount": np.round(random.lognormal(3 + 0.5 * label, 1), 2),
             "signal": random.normal(1.5 * label, 1),
-            "gappy": pl.Series(np.where(random.random(rows) < 0.2, np.nan, random.normal(label, 1))).fill_nan(None),
+            "gappy": pl.Series(np.where(random.random(rows) < 0.2, np.nan, random.normal(label, 1))).fill_nan(
+                None
+            ),
             "country": pl.Series(country).scatter(np.arange(0, rows, 37), None),
             "live": np.round(500 + 100 * random.normal(0.8 * label, 1)),
             "is_fraud": label.astype(int),

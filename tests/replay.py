@@ -253,7 +253,9 @@ ORACLES = {
     "mature_payments": lambda seen, w: len(seen.mature(w)),
     "fraud_share": lambda seen, w: seen.mature_frauds(w) / (len(seen.mature(w)) or 1),
     "fraud_rate": lambda seen, w: seen.mature_frauds(w) / (len(seen.mature(w)) + 5),
-    "days_since_fraud": lambda seen, w: seen.since(sorted(seen.frauds, key=lambda f: f.time), seen.lagged(w)) / DAY,
+    "days_since_fraud": lambda seen, w: (
+        seen.since(sorted(seen.frauds, key=lambda f: f.time), seen.lagged(w)) / DAY
+    ),
     "last_fraud_amount": _last_fraud_amount,
     "fraud_run": lambda seen, w: len(seen.run(w)),
     "fraud_run_days": lambda seen, w: seen.since(seen.run(w) or [seen.own], seen.lagged(w)) / DAY,

@@ -1,7 +1,7 @@
 import pytest
+from payments import orders, simulated
 
 import fraudfold as ff
-from payments import orders, simulated
 
 
 def precision(run, stage="test"):
@@ -12,7 +12,9 @@ def test_history_is_chosen_where_it_helps_and_beats_the_handbooks_features():
     payments = simulated(cards=500, terminals=1000, seed=5)
     run = ff.backtest(payments, folds=2, no_cache=True)
     assert "features=auto" in run.selected
-    assert precision(run) > precision(ff.backtest(payments, folds=2, features="handbook", models="boosted", no_cache=True))
+    assert precision(run) > precision(
+        ff.backtest(payments, folds=2, features="handbook", models="boosted", no_cache=True)
+    )
 
 
 @pytest.mark.parametrize(("rows", "rate"), [(3000, 0.2), (3000, 0.02), (60_000, 0.001)])

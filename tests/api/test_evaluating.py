@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
+from payments import codes, orders, quick
 from sklearn import metrics
 
 import fraudfold as ff
-from payments import codes, orders, quick
 
 
 def test_champion_and_challenger_are_chosen_early_and_checked_late():
@@ -16,12 +16,19 @@ def test_champion_and_challenger_are_chosen_early_and_checked_late():
     assert (orders()["created_at"].max() - test["time"].max()).days >= 7
     assert validation.height + test.height > 0.8 * orders().height
     terms = {"amount": validation["amount"], "alert_cost": 5}
-    assert run.threshold == ff.metrics.best_threshold(validation["label"], validation["score"], policy="savings", **terms).threshold
+    assert (
+        run.threshold
+        == ff.metrics.best_threshold(
+            validation["label"], validation["score"], policy="savings", **terms
+        ).threshold
+    )
     assert test["score"].equals(orders()["signal"].gather(test["id"]))
 
 
 def test_the_scale_of_a_score_changes_only_the_threshold():
-    plain, scaled = (ff.evaluate(orders().with_columns(s=pl.col("live") * k - 7), score="s") for k in (1, 1000))
+    plain, scaled = (
+        ff.evaluate(orders().with_columns(s=pl.col("live") * k - 7), score="s") for k in (1, 1000)
+    )
     assert plain.results["intervals"] == scaled.results["intervals"]
     assert scaled.threshold + 7 == 1000 * (plain.threshold + 7)
 
@@ -32,7 +39,12 @@ def test_labels_and_scores_alone_are_enough():
     assert "random_halves" in codes(run)
     whole = run.results["candidates"][0]["all_rows"]
     assert whole["roc_auc"] == pytest.approx(metrics.roc_auc_score(orders()["is_fraud"], orders()["signal"]))
-    assert {path.name for path in run.save("run").iterdir()} == {"report.html", "results.json", "run.toml", "scores.parquet"}
+    assert {path.name for path in run.save("run").iterdir()} == {
+        "report.html",
+        "results.json",
+        "run.toml",
+        "scores.parquet",
+    }
 
 
 def test_a_backtests_own_plan_gives_its_baselines_figures():

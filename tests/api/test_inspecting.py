@@ -1,7 +1,7 @@
 import polars as pl
+from payments import orders, simulated
 
 import fraudfold as ff
-from payments import orders, simulated
 
 
 def test_inspect_shows_the_plan_that_a_backtest_then_runs():
@@ -9,7 +9,13 @@ def test_inspect_shows_the_plan_that_a_backtest_then_runs():
     seen, run = ff.inspect(payments), ff.backtest(payments, models="tree max_depth=1", no_cache=True)
     for part in ("data", "plan", "folds", "features", "dropped"):
         assert seen.results[part] == run.results[part]
-    for words in ("By day", "By hour", "Maturity", "TX_FRAUD_SCENARIO (gives the label away)", "validation 1"):
+    for words in (
+        "By day",
+        "By hour",
+        "Maturity",
+        "TX_FRAUD_SCENARIO (gives the label away)",
+        "validation 1",
+    ):
         assert words in str(seen)
 
 
@@ -29,6 +35,8 @@ def test_built_features_can_be_backtested_as_they_are():
 
 def test_another_time_becomes_an_age_and_a_later_one_stays_out():
     days = pl.duration(days=pl.col("order_id") * 7919 % 400 + 1)
-    built = ff.build_features(orders().with_columns(signup_at=pl.col("created_at") - days, closed_at=pl.col("created_at") + days))
+    built = ff.build_features(
+        orders().with_columns(signup_at=pl.col("created_at") - days, closed_at=pl.col("created_at") + days)
+    )
     assert built["hours_since_signup_at"].equals((orders()["order_id"] * 7919 % 400 + 1) * 24.0)
     assert not [name for name in built.columns if "closed" in name]

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from payments import orders, quick, simulated, untimed
 from sklearn.linear_model import LogisticRegression
 
 import fraudfold as ff
-from payments import orders, quick, simulated, untimed
 
 
 @cache
@@ -24,11 +24,25 @@ def tree(folder):
 
 def test_a_saved_run_holds_the_promised_files_and_opens_again():
     folder = run().save("run")
-    assert {path.name for path in folder.iterdir()} == {"report.html", "results.json", "scores.parquet", "run.toml", "model"}
+    assert {path.name for path in folder.iterdir()} == {
+        "report.html",
+        "results.json",
+        "scores.parquet",
+        "run.toml",
+        "model",
+    }
     results = json.loads((folder / "results.json").read_text(), parse_constant=pytest.fail)
     assert results["format"] == 1
     assert set(results["data"]) >= {"rows", "frauds", "unknown", "set_aside", "first", "last", "roles"}
-    assert set(results["folds"][0]) >= {"stage", "start", "end", "train_rows", "train_frauds", "rows", "frauds"}
+    assert set(results["folds"][0]) >= {
+        "stage",
+        "start",
+        "end",
+        "train_rows",
+        "train_frauds",
+        "rows",
+        "frauds",
+    }
     assert set(results["threshold"]) >= {"policy", "value", "validation", "test"}
     opened = ff.open_run(folder)
     assert opened.results == results == run().results
@@ -38,7 +52,12 @@ def test_a_saved_run_holds_the_promised_files_and_opens_again():
 
 
 def test_the_summary_and_the_folds_table_agree():
-    means = run().folds.filter(stage="test", metric="roc_auc").group_by("candidate", maintain_order=True).agg(pl.col("value").mean())
+    means = (
+        run()
+        .folds.filter(stage="test", metric="roc_auc")
+        .group_by("candidate", maintain_order=True)
+        .agg(pl.col("value").mean())
+    )
     assert means["value"].to_list() == pytest.approx(run().summary["test_roc_auc"].to_list())
     assert run().summary["param_n_estimators"].to_list() == [5, 10]
 
@@ -87,7 +106,12 @@ def test_a_failure_while_saving_leaves_the_earlier_run_whole(monkeypatch, fault,
 
 def test_run_toml_gives_the_same_run_again():
     simulated().write_csv("payments.csv")
-    options = {"models": {"tree": {"max_depth": [2, 3]}}, "delay": timedelta(days=5), "top_k": [5, 9], "windows": ["2d", "9d"]}
+    options = {
+        "models": {"tree": {"max_depth": [2, 3]}},
+        "delay": timedelta(days=5),
+        "top_k": [5, 9],
+        "windows": ["2d", "9d"],
+    }
     first = quick("payments.csv", out="run", **options)
     assert untimed(ff.backtest(**ff.read_config("run/run.toml")).results) == untimed(first.results)
 

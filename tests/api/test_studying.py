@@ -1,17 +1,19 @@
 from datetime import datetime
 
 import pytest
+from payments import PLAN, quick, simulated
 from sklearn.metrics import average_precision_score
 
 import fraudfold as ff
-from payments import PLAN, quick, simulated
 
 OPTIONS = PLAN | {"models": "tree max_depth=4", "no_cache": True}
 
 
 def arms(kind, source=None, **options):
     run = ff.study(kind, simulated() if source is None else source, **(OPTIONS | options))
-    return run, {arm["name"]: arm["test"]["average_precision"]["folds"] for arm in run.results["study"]["arms"]}
+    return run, {
+        arm["name"]: arm["test"]["average_precision"]["folds"] for arm in run.results["study"]["arms"]
+    }
 
 
 def figures(run):
@@ -27,7 +29,9 @@ def test_each_training_length_gives_what_a_backtest_with_it_would():
 
 def test_a_delay_changes_what_is_known_but_not_the_rows():
     run, found = arms("delay", arms="1d,14d", block="off")
-    assert found == {d: figures(quick(**(OPTIONS | {"delay": d, "block": "off"}))) for d in ("1d", "7d", "14d")}
+    assert found == {
+        d: figures(quick(**(OPTIONS | {"delay": d, "block": "off"}))) for d in ("1d", "7d", "14d")
+    }
     # A backtest with faster labels would block more cards. A study does not.
     run, found = arms("delay", arms="1d")
     assert found["7d"] == figures(run)
@@ -48,10 +52,15 @@ def test_a_frozen_model_is_the_first_folds_model_on_later_windows():
     assert found["7d"] == figures(run)
     frozen = quick(**(OPTIONS | options | {"folds": 1, "test": "21d"})).scores.filter(stage="test")
     weeks = frozen.group_by((frozen["time"] - datetime(2018, 7, 1)).dt.total_days() // 7, maintain_order=True)
-    assert found["never"] == pytest.approx([average_precision_score(week["label"], week["score"]) for _, week in weeks])
+    assert found["never"] == pytest.approx(
+        [average_precision_score(week["label"], week["score"]) for _, week in weeks]
+    )
     assert found["14d"] == [*found["never"][:2], found["7d"][2]]
     oldest = run.results["study"]["decay"][-1]
-    assert (oldest["frozen"]["average_precision"], oldest["fresh"]["average_precision"]) == (found["never"][2], found["7d"][2])
+    assert (oldest["frozen"]["average_precision"], oldest["fresh"]["average_precision"]) == (
+        found["never"][2],
+        found["7d"][2],
+    )
 
 
 def test_an_open_training_length_gives_way_to_the_longest_delay():

@@ -11,11 +11,11 @@ from pathlib import Path
 import polars as pl
 import psutil
 import pytest
+from payments import orders, simulated, untimed
 
 import fraudfold as ff
 from fraudfold import cli
 from fraudfold.cli import flags
-from payments import orders, simulated, untimed
 
 TREE = ["--model", "tree max_depth=2,3"]
 COMMAND = [sys.executable, "-m", "fraudfold"]
@@ -44,13 +44,28 @@ def results(folder):
 def test_backtest_prints_the_plan_and_saves_what_python_would_give(fraudfold):
     status, out, _ = fraudfold("backtest", "payments.csv", *TREE, "--top-k", 5, "--top-k", 10)
     assert status == 0
-    for words in ("label: TX_FRAUD", "TX_FRAUD_SCENARIO (gives the label away)", "Plan", "Selected", "report.html"):
+    for words in (
+        "label: TX_FRAUD",
+        "TX_FRAUD_SCENARIO (gives the label away)",
+        "Plan",
+        "Selected",
+        "report.html",
+    ):
         assert words in out
     (folder,) = Path("fraudfold-runs").iterdir()
-    assert results(folder) == untimed(ff.backtest("payments.csv", models=TREE[1], top_k=[5, 10], no_cache=True).results)
+    assert results(folder) == untimed(
+        ff.backtest("payments.csv", models=TREE[1], top_k=[5, 10], no_cache=True).results
+    )
 
 
-@pytest.mark.parametrize("words", [["backtest", *TREE], ["evaluate", "--score", "TX_AMOUNT"], ["study", "train", *TREE, "--arms", "7d,14d"]])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["backtest", *TREE],
+        ["evaluate", "--score", "TX_AMOUNT"],
+        ["study", "train", *TREE, "--arms", "7d,14d"],
+    ],
+)
 def test_config_reruns_from_anywhere_and_flags_overrule_it(fraudfold, monkeypatch, words):
     command = words[: 1 + (words[0] == "study")]
     assert fraudfold(*words, "payments.csv", "--folds", 2, "--out", "first")[0] == 0
@@ -69,7 +84,10 @@ def test_the_command_that_inspect_offers_runs_its_plan(fraudfold):
 
 
 def test_simulate_and_features_write_tables(fraudfold):
-    assert fraudfold("simulate", "sim.parquet", "--cards", 50, "--terminals", 100, "--days", 20, "--seed", 3)[0] == 0
+    assert (
+        fraudfold("simulate", "sim.parquet", "--cards", 50, "--terminals", 100, "--days", 20, "--seed", 3)[0]
+        == 0
+    )
     assert pl.read_parquet("sim.parquet").equals(ff.simulate(cards=50, terminals=100, days=20, seed=3))
     assert fraudfold("features", "sim.parquet", "--features", "handbook", "--out", "features.parquet")[0] == 0
     assert pl.read_parquet("features.parquet").equals(ff.build_features("sim.parquet", features="handbook"))
@@ -77,10 +95,19 @@ def test_simulate_and_features_write_tables(fraudfold):
 
 def test_score_writes_rows_or_a_queue_in_which_text_is_no_formula(fraudfold):
     fraudfold("backtest", "payments.csv", *TREE, "--out", "run")
-    new = simulated().tail(40).with_columns(pl.col("TX_DATETIME").dt.offset_by("1d"), pl.col("TRANSACTION_ID") + 40)
+    new = (
+        simulated()
+        .tail(40)
+        .with_columns(pl.col("TX_DATETIME").dt.offset_by("1d"), pl.col("TRANSACTION_ID") + 40)
+    )
     new.with_columns(CUSTOMER_ID=pl.format("=1+{}", "CUSTOMER_ID")).drop("TX_FRAUD").write_csv("new.csv")
     for extra, rows in (([], 40), (["--top-k", 3], 3)):
-        assert fraudfold("score", "run/model", "new.csv", "--history", "payments.csv", "--out", "scored.csv", *extra)[0] == 0
+        assert (
+            fraudfold(
+                "score", "run/model", "new.csv", "--history", "payments.csv", "--out", "scored.csv", *extra
+            )[0]
+            == 0
+        )
         scored = pl.read_csv("scored.csv")
         assert scored.height == rows
         assert scored["card"].str.starts_with("'=1+").all()
@@ -132,20 +159,41 @@ def test_users_text_cannot_act_on_the_terminal(fraudfold):
 
 def test_flags_and_keywords_mirror_each_other():
     keywords = {*signature(ff.backtest).parameters, *signature(ff.read).parameters}
-    assert set(flags.BACKTEST | flags.RUNNING) == keywords - {"source", "reading", "verbose", "scores", "lazy"}
+    assert set(flags.BACKTEST | flags.RUNNING) == keywords - {
+        "source",
+        "reading",
+        "verbose",
+        "scores",
+        "lazy",
+    }
     assert set(flags.SIMULATION) == set(signature(ff.simulate).parameters)
 
 
 def test_help_loads_none_of_the_heavy_libraries():
-    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "fraudfold", "--help"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "fraudfold", "--help"], capture_output=True, text=True
+    )
     assert "backtest" in done.stdout
-    assert not {line.split("|")[-1].strip() for line in done.stderr.splitlines()} & {"numpy", "polars", "sklearn"}
+    assert not {line.split("|")[-1].strip() for line in done.stderr.splitlines()} & {
+        "numpy",
+        "polars",
+        "sklearn",
+    }
 
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_a_stopped_run_leaves_nothing_running_or_half_written_and_resumes(stop, status):
     simulated().write_parquet("payments.parquet")
-    words = ["backtest", "payments.parquet", "--model", "forest n_estimators=4 max_depth=2..7", "--folds", "2", "--out", "run"]
+    words = [
+        "backtest",
+        "payments.parquet",
+        "--model",
+        "forest n_estimators=4 max_depth=2..7",
+        "--folds",
+        "2",
+        "--out",
+        "run",
+    ]
     process = psutil.Popen(
         [*COMMAND, *words],
         stdout=subprocess.DEVNULL,

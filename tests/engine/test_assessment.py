@@ -3,10 +3,10 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
+from payments import codes, orders, quick, simulated, untimed
 from sklearn import metrics
 
 import fraudfold as ff
-from payments import codes, orders, quick, simulated, untimed
 
 
 @cache
@@ -22,16 +22,23 @@ def test_the_figures_are_scikit_learns_on_the_saved_scores():
     run = depths()
     for (stage,), rows in run.scores.group_by("stage"):
         folds = [fold for _, fold in rows.group_by("fold", maintain_order=True)]
-        for name, oracle in (("average_precision", metrics.average_precision_score), ("roc_auc", metrics.roc_auc_score)):
+        for name, oracle in (
+            ("average_precision", metrics.average_precision_score),
+            ("roc_auc", metrics.roc_auc_score),
+        ):
             values = [oracle(fold["label"], fold["score"]) for fold in folds]
             expected = {"mean": np.mean(values), "std": np.std(values), "folds": values}
-            assert all(chosen(run)[stage][name][key] == pytest.approx(value) for key, value in expected.items())
+            assert all(
+                chosen(run)[stage][name][key] == pytest.approx(value) for key, value in expected.items()
+            )
     test = run.scores.filter(stage="test")
     assert test["alert"].equals(test["score"] >= run.threshold)
     realised = run.results["threshold"]["test"]
     assert realised["precision"] == pytest.approx(metrics.precision_score(test["label"], test["alert"]))
     assert realised["alerts_per_day"] == pytest.approx(test["alert"].sum() / 21)
-    assert run.results["calibration"]["brier"] == pytest.approx(metrics.brier_score_loss(test["label"], test["probability"]))
+    assert run.results["calibration"]["brier"] == pytest.approx(
+        metrics.brier_score_loss(test["label"], test["probability"])
+    )
 
 
 def test_validation_selects_and_hindsight_says_what_that_cost():
@@ -39,10 +46,14 @@ def test_validation_selects_and_hindsight_says_what_that_cost():
     summary = run.summary
     assert run.selected == summary["candidate"][summary["validation_average_precision"].arg_max()]
     tested = summary["test_average_precision"]
-    assert run.results["selection"]["cost"] == pytest.approx(tested.max() - tested.filter(summary["selected"])[0])
+    assert run.results["selection"]["cost"] == pytest.approx(
+        tested.max() - tested.filter(summary["selected"])[0]
+    )
 
 
-@pytest.mark.parametrize("policy", ["f1", "fbeta:2", "precision:0.5", "recall:0.8", "fpr:0.05", "alerts:3", "savings"])
+@pytest.mark.parametrize(
+    "policy", ["f1", "fbeta:2", "precision:0.5", "recall:0.8", "fpr:0.05", "alerts:3", "savings"]
+)
 def test_the_threshold_is_tuned_on_validation_and_its_promise_leaves_each_window_out(policy):
     run = quick(orders(), models="logistic", folds=3, policy=policy, alert_cost=4)
     rows = run.scores.filter(stage="validation")
@@ -52,19 +63,34 @@ def test_the_threshold_is_tuned_on_validation_and_its_promise_leaves_each_window
         return ff.metrics.best_threshold(rows["label"], rows["score"], policy=policy, **terms).threshold
 
     assert run.threshold == tuned(rows)
-    alerts = pl.concat([rows.filter(fold=i)["score"] >= tuned(rows.filter(pl.col("fold") != i)) for i in range(3)])
-    assert run.results["threshold"]["validation"]["recall"] == pytest.approx(metrics.recall_score(rows["label"], alerts))
+    alerts = pl.concat(
+        [rows.filter(fold=i)["score"] >= tuned(rows.filter(pl.col("fold") != i)) for i in range(3)]
+    )
+    assert run.results["threshold"]["validation"]["recall"] == pytest.approx(
+        metrics.recall_score(rows["label"], alerts)
+    )
     tested = [fold["threshold"] for fold in run.results["threshold"]["folds"] if fold["stage"] == "test"]
     assert tested == [run.threshold] * 3
 
 
 @pytest.mark.parametrize(
     ("select", "best"),
-    [("roc_auc", max), ("precision@5", max), ("mcc", max), ("fpr:0.02", max), ("fbeta:2", max), ("cost", min), ("brier", min)],
+    [
+        ("roc_auc", max),
+        ("precision@5", max),
+        ("mcc", max),
+        ("fpr:0.02", max),
+        ("fbeta:2", max),
+        ("cost", min),
+        ("brier", min),
+    ],
 )
 def test_any_metric_or_policy_selects(select, best):
     run = depths(select=select, alert_cost=4)
-    assert run.selected == best(run.results["candidates"], key=lambda each: each["selection"]["validation"])["name"]
+    assert (
+        run.selected
+        == best(run.results["candidates"], key=lambda each: each["selection"]["validation"])["name"]
+    )
     assert run.results["threshold"]["policy"] == (select if ":" in select else "f1")
 
 
@@ -74,7 +100,9 @@ def test_baselines_are_judged_on_the_same_rows_and_the_live_score_is_no_feature(
     folds = [fold for _, fold in test.sort("fold").group_by("fold", maintain_order=True)]
     found = {each["name"]: each["test"]["average_precision"]["folds"] for each in run.results["baselines"]}
     for name, column in (("live", "live"), ("largest amount first", "amount")):
-        assert found[name] == pytest.approx([metrics.average_precision_score(f["label"], f[column]) for f in folds])
+        assert found[name] == pytest.approx(
+            [metrics.average_precision_score(f["label"], f[column]) for f in folds]
+        )
     assert found["random"] == pytest.approx([fold["label"].mean() for fold in folds])
     assert "live" not in run.results["features"]
 
@@ -91,14 +119,21 @@ def test_verdicts_tell_a_real_gap_from_none():
 
 @pytest.mark.parametrize("remedy", ["fraud_weight=100", "keep_genuine=0.2", "resample=smote"])
 def test_probabilities_expect_about_as_many_frauds_as_there_are_whatever_the_remedy(remedy):
-    test = quick(orders(30_000), models=f"forest n_estimators=15 max_depth=5 {remedy}", test="14d", test_start="2018-06-20").scores.filter(stage="test")
+    test = quick(
+        orders(30_000),
+        models=f"forest n_estimators=15 max_depth=5 {remedy}",
+        test="14d",
+        test_start="2018-06-20",
+    ).scores.filter(stage="test")
     assert test["probability"].sum() == pytest.approx(test["label"].sum(), rel=0.15)
 
 
 def test_the_half_cut_is_on_the_uncorrected_scores():
     run = quick(orders(), models="logistic keep_genuine=0.1")
     test = run.scores.filter(stage="test")
-    assert chosen(run)["at_half"]["test"]["recall"] == pytest.approx(metrics.recall_score(test["label"], test["score"] >= 1 / 11))
+    assert chosen(run)["at_half"]["test"]["recall"] == pytest.approx(
+        metrics.recall_score(test["label"], test["score"] >= 1 / 11)
+    )
 
 
 def test_row_weights_give_the_figures_of_the_rows_that_they_stand_for():
@@ -107,14 +142,18 @@ def test_row_weights_give_the_figures_of_the_rows_that_they_stand_for():
     options = {"models": "logistic", "features": ["signal", "amount"], "top_k": 9, "alert_cost": 2}
     ours, theirs = quick(weighted, weight="w", **options), quick(repeated, **options)
     for metric in ("average_precision", "roc_auc", "precision@9", "alerts_per_day", "savings"):
-        assert chosen(ours)["test"][metric]["mean"] == pytest.approx(chosen(theirs)["test"][metric]["mean"], rel=0.02)
+        assert chosen(ours)["test"][metric]["mean"] == pytest.approx(
+            chosen(theirs)["test"][metric]["mean"], rel=0.02
+        )
 
 
 def test_repeats_of_one_window_do_not_multiply_its_alerts():
     once = quick(validation="holdout", folds=None)
     repeated = quick(validation="repeated", folds=3, sample=1.0)
     assert repeated.results["threshold"]["test"] == pytest.approx(once.results["threshold"]["test"])
-    assert repeated.results["intervals"]["recall"] == pytest.approx(once.results["intervals"]["recall"], abs=0.03)
+    assert repeated.results["intervals"]["recall"] == pytest.approx(
+        once.results["intervals"]["recall"], abs=0.03
+    )
 
 
 def test_segments_add_up_to_the_whole_and_thin_ones_are_marked():
@@ -122,7 +161,9 @@ def test_segments_add_up_to_the_whole_and_thin_ones_are_marked():
     segments = {each["value"]: each for each in results["segments"]["rows"]}
     assert set(segments) == {"DE", "FR", "US", "XX", "(blank)"}
     for count in ("tp", "fp", "fn", "alerts_per_day"):
-        assert sum(each[count] for each in segments.values()) == pytest.approx(results["threshold"]["test"][count])
+        assert sum(each[count] for each in segments.values()) == pytest.approx(
+            results["threshold"]["test"][count]
+        )
     assert [name for name, each in segments.items() if not each["thin"]] == ["XX"]
 
 
@@ -132,7 +173,9 @@ def test_a_number_with_many_values_is_cut_into_fifths():
 
 
 def test_training_figures_show_overfitting_and_change_nothing_else():
-    plain, trained = (quick(orders(), models="tree keep_genuine=0.9", train_metrics=flag) for flag in (False, True))
+    plain, trained = (
+        quick(orders(), models="tree keep_genuine=0.9", train_metrics=flag) for flag in (False, True)
+    )
     assert chosen(trained)["train"]["test"]["roc_auc"]["mean"] > 0.95
     assert codes(trained) - codes(plain) == {"overfitting"}
     assert trained.scores.equals(plain.scores)
@@ -140,13 +183,17 @@ def test_training_figures_show_overfitting_and_change_nothing_else():
 
 def test_a_shuffled_split_claims_more_where_fraud_clusters():
     run = quick(simulated(cards=500, terminals=1000), models="lightgbm n_estimators=40", features="handbook")
-    assert run.results["shuffled"]["average_precision"] > chosen(run)["test"]["average_precision"]["mean"] + 0.1
+    assert (
+        run.results["shuffled"]["average_precision"] > chosen(run)["test"]["average_precision"]["mean"] + 0.1
+    )
 
 
 def test_a_candidates_figures_do_not_depend_on_its_rivals_or_the_threads():
     spec = "boosted n_estimators=20 keep_genuine=0.2"
     alone = quick(models=spec, jobs=1)
-    crowd = quick(models=[spec, "boosted n_estimators=40 keep_genuine=0.2,0.6", "tree max_depth=2 features=columns"])
+    crowd = quick(
+        models=[spec, "boosted n_estimators=40 keep_genuine=0.2,0.6", "tree max_depth=2 features=columns"]
+    )
     assert untimed(crowd.results)["candidates"][0] == untimed(alone.results)["candidates"][0]
     assert crowd.results["folds"] == alone.results["folds"]
     assert untimed(quick(models=spec, jobs=2).results) == untimed(alone.results)

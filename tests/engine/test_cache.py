@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from payments import orders, quick, simulated, untimed
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -13,7 +14,6 @@ from fraudfold.engine import fitter
 from fraudfold.engine.cache import Cache, candidate_key
 from fraudfold.engine.jobs import Fit
 from fraudfold.models import Training, expand
-from payments import orders, quick, simulated, untimed
 
 SPEC = "boosted n_estimators=10 keep_genuine=0.3"
 CACHE = Path(".fraudfold/cache")
@@ -74,7 +74,9 @@ def test_a_stale_fit_is_never_used(change, options):
     cached(**fixed)
     source = simulated() if change is None else simulated().with_columns(change)
     options |= fixed
-    assert untimed(cached(source, **options).results) == untimed(cached(source, **options, no_cache=True).results)
+    assert untimed(cached(source, **options).results) == untimed(
+        cached(source, **options, no_cache=True).results
+    )
 
 
 def test_damaged_entries_are_fitted_again():
@@ -126,7 +128,11 @@ def test_only_estimators_made_of_versioned_libraries_have_keys():
     assert key(scaled()) == key(scaled()) != key(scaled(C=2))
     frozen = [FrozenEstimator(LogisticRegression().fit([[0], [end]], [0, 1])) for end in (1, 2)]
     assert key(frozen[0]) != key(frozen[1])
-    for unsafe in (Mine(), make_pipeline(FunctionTransformer(quick), LogisticRegression()), "forest random_state=None"):
+    for unsafe in (
+        Mine(),
+        make_pipeline(FunctionTransformer(quick), LogisticRegression()),
+        "forest random_state=None",
+    ):
         assert key(unsafe) is None
 
 

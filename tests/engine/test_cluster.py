@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 
 import pytest
+from payments import quick, simulated, untimed
 from sklearn.tree import DecisionTreeClassifier
 
 import fraudfold as ff
-from payments import quick, simulated, untimed
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -23,7 +23,15 @@ def address(tmp_path_factory):
     """A real scheduler and two worker processes on loopback."""
     folder = tmp_path_factory.mktemp("cluster")
     file, dask = folder / "scheduler.json", [sys.executable, "-m", "dask"]
-    alike = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", file]
+    alike = [
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        "--scheduler-file",
+        file,
+    ]
     worker = [*dask, "worker", *alike, "--nthreads", "1", "--no-nanny"]
     processes = [
         subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)

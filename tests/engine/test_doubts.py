@@ -4,9 +4,9 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from payments import codes, orders, quick, simulated
 
 import fraudfold as ff
-from payments import codes, orders, quick, simulated
 
 MANY = orders(30_000)
 LATE = pl.col("created_at") >= datetime(2018, 6, 25)
@@ -54,10 +54,14 @@ def test_a_winner_that_fades_is_pointed_out():
 def test_the_saved_models_alert_rate_is_that_of_scoring_the_newest_rows():
     run = quick(MANY, models="logistic")
     check = run.results["model"]["newest"]
-    assert check["alert_rate"] == pytest.approx(run.model.score(MANY.tail(check["rows"]))["alert"].mean(), abs=1e-3)
+    assert check["alert_rate"] == pytest.approx(
+        run.model.score(MANY.tail(check["rows"]))["alert"].mean(), abs=1e-3
+    )
 
 
 def test_every_finding_has_an_entry_in_the_manual_and_no_entry_is_idle():
     source = "".join(path.read_text() for path in Path(ff.__file__).parent.rglob("*.py"))
     manual = (Path(__file__).parents[2] / "docs" / "findings.md").read_text()
-    assert set(re.findall(r'Finding\(\s*"(\w+)"', source)) == set(re.findall(r"^\| `(\w+)`", manual, re.MULTILINE))
+    assert set(re.findall(r'Finding\(\s*"(\w+)"', source)) == set(
+        re.findall(r"^\| `(\w+)`", manual, re.MULTILINE)
+    )

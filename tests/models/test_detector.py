@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 import pytest
 import skops.io
+from payments import orders, quick, simulated
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 import fraudfold as ff
 from fraudfold.models.trust import load_trusted
-from payments import orders, quick, simulated
 
 T = datetime(2018, 7, 15)
 TIME = pl.col("TX_DATETIME")
@@ -44,11 +44,13 @@ def test_a_model_saved_as_of_t_gives_the_scores_of_the_fold_at_t(spec, reports):
     fold = quick(payments, models=spec, test_start=T, folds=1).scores.filter(stage="test")
     model = ff.load(quick(payments, models=spec, as_of=T, test_start=None).save("run") / "model")
     # With report times, news keeps arriving during the week, so the history has to run through it.
-    history = payments.filter(TIME < T + timedelta(days=7 * bool(reports)))
+    history = payments.filter(T + timedelta(days=7 * bool(reports)) > TIME)
     scored = model.score(unlabelled(window(payments, T, 7)), history)
     assert scored["blocked"].any()
     assert scored.filter(~pl.col("blocked"))["id"].equals(fold["id"])
-    assert scored.filter(~pl.col("blocked"))["score"].to_numpy() == pytest.approx(fold["score"].to_numpy(), abs=1e-7)
+    assert scored.filter(~pl.col("blocked"))["score"].to_numpy() == pytest.approx(
+        fold["score"].to_numpy(), abs=1e-7
+    )
 
 
 def test_a_day_scored_in_pieces_equals_the_day_scored_at_once():
@@ -89,7 +91,7 @@ def test_alerts_follow_the_threshold_and_probabilities_follow_the_scores():
     [
         (DAY, None, r"needs 75 days of history, from 2018-05-01.*--history"),
         (DAY, window(PAST, T - timedelta(days=10), 10), r"needs 75 days.*has 9 days"),
-        (DAY, PAST.filter(TIME < T - timedelta(days=9)), r"9 days before the new rows"),
+        (DAY, PAST.filter(T - timedelta(days=9) > TIME), r"9 days before the new rows"),
         (DAY.drop("TERMINAL_ID"), PAST, "no column TERMINAL_ID"),
         (DAY, PAST.drop("TX_AMOUNT"), "no column TX_AMOUNT"),
         (DAY, unlabelled(PAST), "needs past labels"),
@@ -104,10 +106,16 @@ def test_what_is_missing_is_named(rows, history, message):
 def test_the_queue_has_each_days_top_unblocked_cards_with_reasons(spec):
     model, new = quick(models=spec, as_of=T, test_start=None).model, unlabelled(window(simulated(), T, 3))
     queue, scored = model.score(new, PAST, top_k=5), model.score(new, PAST)
-    best = scored.filter(~pl.col("blocked")).group_by("card", day=pl.col("time").dt.date()).agg(pl.col("score").max())
+    best = (
+        scored.filter(~pl.col("blocked"))
+        .group_by("card", day=pl.col("time").dt.date())
+        .agg(pl.col("score").max())
+    )
     assert queue["rank"].to_list() == [1, 2, 3, 4, 5] * 3
     for (day,), rows in queue.group_by("day"):
-        assert rows["score"].to_list() == best.filter(day=day)["score"].sort(descending=True).head(5).to_list()
+        assert (
+            rows["score"].to_list() == best.filter(day=day)["score"].sort(descending=True).head(5).to_list()
+        )
         assert rows["card"].is_unique().all()
     assert all(reasons.partition(" is ")[0] in model.features for reasons in queue["reasons"])
 
@@ -127,7 +135,11 @@ def test_a_saved_model_holds_no_pickle_and_refuses_any_damage(spec):
     folder = quick(models=spec).model.save("model")
     for file in folder.iterdir():
         content = file.read_bytes()
-        members = [zipfile.ZipFile(file).read(n) for n in zipfile.ZipFile(file).namelist()] if zipfile.is_zipfile(file) else [content]
+        members = (
+            [zipfile.ZipFile(file).read(n) for n in zipfile.ZipFile(file).namelist()]
+            if zipfile.is_zipfile(file)
+            else [content]
+        )
         assert not any(member.startswith(b"\x80") for member in members)
         for damaged in (content[: len(content) // 2], content.replace(b"0", b"1", 1), b"", None):
             file.unlink() if damaged is None else file.write_bytes(damaged)

@@ -5,6 +5,7 @@ import pytest
 import xgboost
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from payments import orders
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -16,7 +17,6 @@ from fraudfold.models.catalogue import CATALOGUE
 from fraudfold.models.encoding import Encoding
 from fraudfold.models.remedies import SAMPLERS, undo_undersampling
 from fraudfold.models.trees import Trees
-from payments import orders
 
 TABLE = orders().select("amount", "signal", "gappy", "country")
 LABEL = orders()["is_fraud"].to_numpy().astype(np.int8)
@@ -33,13 +33,18 @@ def scores(spec, table=NUMBERS, **options):
     ("spec", "oracle"),
     [
         ("tree max_depth=4", DecisionTreeClassifier(max_depth=4, random_state=0)),
-        ("tree max_depth=4 fraud_weight=9", DecisionTreeClassifier(max_depth=4, class_weight={1: 9}, random_state=0)),
+        (
+            "tree max_depth=4 fraud_weight=9",
+            DecisionTreeClassifier(max_depth=4, class_weight={1: 9}, random_state=0),
+        ),
         ("forest n_estimators=5", RandomForestClassifier(5, random_state=0)),
         ("logistic C=0.01", make_pipeline(StandardScaler(), LogisticRegression(C=0.01))),
         ("lightgbm", lightgbm.LGBMClassifier(verbose=-1, n_jobs=1, random_state=0)),
         (
             "lightgbm class_weight=balanced colsample_bytree=0.5",
-            lightgbm.LGBMClassifier(class_weight="balanced", colsample_bytree=0.5, verbose=-1, n_jobs=1, random_state=0),
+            lightgbm.LGBMClassifier(
+                class_weight="balanced", colsample_bytree=0.5, verbose=-1, n_jobs=1, random_state=0
+            ),
         ),
         ("xgboost n_estimators=9", xgboost.XGBClassifier(n_estimators=9, n_jobs=1)),
     ],
@@ -74,7 +79,13 @@ def test_the_block_walker_equals_lightgbm(seed, leaves, blanks_in_training, rows
     train = random.normal(size=(600, 3)).round(seed % 4).astype(np.float32)
     label = train[:, 0] + random.normal(size=600) > 1
     train[random.random(train.shape) < 0.2 * blanks_in_training] = np.nan
-    params = {"objective": "binary", "num_leaves": leaves, "verbosity": -1, "num_threads": 1, "min_data_in_leaf": 3}
+    params = {
+        "objective": "binary",
+        "num_leaves": leaves,
+        "verbosity": -1,
+        "num_threads": 1,
+        "min_data_in_leaf": 3,
+    }
     booster = lightgbm.train(params, lightgbm.Dataset(train, label), 12)
     trees = Trees.parse(booster.model_to_string())
     edges = [*trees.threshold, *np.nextafter(trees.threshold, np.float32(9e37)), 0, np.nan, np.nan, np.nan]
@@ -84,17 +95,26 @@ def test_the_block_walker_equals_lightgbm(seed, leaves, blanks_in_training, rows
 
 
 def test_the_block_walker_takes_a_model_that_never_split():
-    booster = lightgbm.train({"objective": "binary", "verbosity": -1, "min_gain_to_split": 1e9}, lightgbm.Dataset(X, LABEL))
+    booster = lightgbm.train(
+        {"objective": "binary", "verbosity": -1, "min_gain_to_split": 1e9}, lightgbm.Dataset(X, LABEL)
+    )
     assert Trees.parse(booster.model_to_string()).scores(X, [1])[0] == pytest.approx(booster.predict(X))
 
 
 @pytest.mark.parametrize(
     "unusual",
-    [{"linear_tree": True}, {"zero_as_missing": True}, {"sigmoid": 2}, {"boosting": "rf", "subsample": 0.5, "subsample_freq": 1}],
+    [
+        {"linear_tree": True},
+        {"zero_as_missing": True},
+        {"sigmoid": 2},
+        {"boosting": "rf", "subsample": 0.5, "subsample_freq": 1},
+    ],
 )
 def test_the_block_walker_leaves_unusual_models_to_lightgbm(unusual):
     matrix = np.where(X > 1, X, 0)
-    booster = lightgbm.train({"objective": "binary", "verbosity": -1} | unusual, lightgbm.Dataset(matrix, LABEL), 3)
+    booster = lightgbm.train(
+        {"objective": "binary", "verbosity": -1} | unusual, lightgbm.Dataset(matrix, LABEL), 3
+    )
     assert Trees.parse(booster.model_to_string()) is None
 
 
@@ -102,7 +122,12 @@ def test_the_block_walker_leaves_unusual_models_to_lightgbm(unusual):
 def test_every_model_takes_blanks_and_unseen_categories_and_survives_packing(name):
     model = Training(TABLE, LABEL, categories=["country"], kept=0.5).fit(expand(name)[0])
     new = pl.DataFrame(
-        {"amount": [None, 1e200, 5.0], "signal": [0.0, None, 1.0], "gappy": [None] * 3, "country": ["never seen", None, "xx"]},
+        {
+            "amount": [None, 1e200, 5.0],
+            "signal": [0.0, None, 1.0],
+            "gappy": [None] * 3,
+            "country": ["never seen", None, "xx"],
+        },
         schema=TABLE.schema,
     )
     (score,) = model.scores(model.intake(new))
@@ -114,7 +139,9 @@ def test_every_model_takes_blanks_and_unseen_categories_and_survives_packing(nam
 def test_encodings_come_from_training_rows_alone():
     train = pl.DataFrame({"kind": ["risky"] * 20 + ["Safe"] * 60 + ["rare"], "x": [1.0] * 80 + [None]})
     encoding = Encoding.learn(train, np.array([1] * 20 + [0] * 60 + [1]), categories=["kind"], fill=True)
-    matrix = encoding.matrix(pl.DataFrame({"kind": ["risky", "SAFE", "rare", "new"], "x": [None, 9.0, 9.0, 9.0]}))
+    matrix = encoding.matrix(
+        pl.DataFrame({"kind": ["risky", "SAFE", "rare", "new"], "x": [None, 9.0, 9.0, 9.0]})
+    )
     assert np.sign(matrix[:, 0]).tolist() == [1, -1, 0, 0]
     assert matrix[0, 1] == 1
 

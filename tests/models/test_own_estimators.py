@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from imblearn.over_sampling import SMOTE, RandomOverSampler
 from imblearn.pipeline import make_pipeline as resampling_pipeline
+from payments import codes, orders, quick
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, IsolationForest, RandomForestClassifier
@@ -17,7 +18,6 @@ from sklearn.svm import LinearSVC
 
 import fraudfold as ff
 from fraudfold.models.estimators import configured
-from payments import codes, orders, quick
 
 
 class Spy(ClassifierMixin, BaseEstimator):
@@ -59,7 +59,9 @@ def _forget_calls():
         make_pipeline(StandardScaler(), LinearSVC()),
         resampling_pipeline(StandardScaler(), SMOTE(), LogisticRegression()),
         make_pipeline(
-            make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["country"]), ("passthrough", ["signal"])),
+            make_column_transformer(
+                (OneHotEncoder(handle_unknown="ignore"), ["country"]), ("passthrough", ["signal"])
+            ),
             LogisticRegression(),
         ),
     ],
@@ -109,7 +111,9 @@ def test_remedies_change_the_training_rows_and_never_the_assessed_ones(models):
     assert not np.isclose(np.asarray(trained_on["signal"])[:, None], assessed, rtol=0, atol=1e-12).any()
 
 
-@pytest.mark.parametrize(("how", "cause"), [("raise", "out of order"), ("nan", "NaN"), ("short", "scores for")])
+@pytest.mark.parametrize(
+    ("how", "cause"), [("raise", "out of order"), ("nan", "NaN"), ("short", "scores for")]
+)
 def test_a_broken_candidate_is_shown_as_failed_and_never_wins(how, cause):
     run = quick(orders(), models={"broken": Broken(how), "stump": "tree max_depth=1"})
     assert run.selected == "stump max_depth=1"

@@ -14,7 +14,9 @@ def names(*args, **options):
 def test_a_grid_is_every_combination_in_the_order_written():
     found = expand("tree max_depth=2, None criterion = gini,entropy")
     assert [candidate.params for candidate in found] == [
-        {"max_depth": depth, "criterion": criterion} for depth in (2, None) for criterion in ("gini", "entropy")
+        {"max_depth": depth, "criterion": criterion}
+        for depth in (2, None)
+        for criterion in ("gini", "entropy")
     ]
     assert found[0].name == "tree max_depth=2 criterion=gini"
 

@@ -29,6 +29,7 @@ from fraudfold.models.catalogue import Array
 DRAWS = 1000
 _RESAMPLED = ("roc_auc", "average_precision", "precision", "recall", "f1", "value_recall", "savings")
 _MOST_CLUSTER_KEYS = 3
+_MOST_ROWS_IN_PARALLEL = 4_000_000  # beyond this, each thread's working arrays run to gigabytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +49,14 @@ class Assessment:
     def of(
         cls, contenders: Sequence[Contender], stages: Stages, criteria: Criteria, roles: Roles, threads: int
     ) -> "Assessment":
+        threads = threads if stages["test"].rows.height < _MOST_ROWS_IN_PARALLEL else 1
         everyone = [*contenders, *baselines(stages, criteria, amounts=roles.amount is not None)]
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(lambda stage: stage.yardsticks, stages.values()))
             measured = list(pool.map(lambda each: measure(each, stages, criteria), everyone))
         candidates = measured[: len(contenders)]
         selected, validation = select(candidates, criteria), stages["validation"]
+        del validation.yardsticks  # large, and only the test stage's are needed again
         score = selected.contender.scores["validation"]
         calibrator = fit_calibrator(validation.label, score, weight=validation.pooled["weight"])
         return cls(

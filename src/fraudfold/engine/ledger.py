@@ -77,6 +77,8 @@ def collect_ledger(
         *map(exactly, dict.fromkeys(extra)),
     ]
     rows = rows.filter(pl.col(LABEL).is_not_null()).select(columns)
+    if tx.roles.weight is None:
+        rows = rows.with_columns(pl.lit(None).alias(WEIGHT))  # a column of this type takes no memory
     slices, sizes = [_Slice(rows, (), tx.ordered, seed)], [0] * len(folds)
     if folds:
         shares, sizes = _training_shares(rows, folds, remedies)

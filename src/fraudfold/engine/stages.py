@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fraudfold.data.transactions import AMOUNT, CARD, LABEL, REPORTED, ROW, TIME, WEIGHT
+from fraudfold.data.transactions import AMOUNT, CARD, LABEL, REPORTED, ROW, STAMP, TIME, WEIGHT
 from fraudfold.durations import DAY
 from fraudfold.engine.criteria import Criteria
 from fraudfold.engine.ledger import DRAW
@@ -46,6 +46,8 @@ class StageRows:
             pl.Series(LABEL, np.concatenate([split.label for split in splits])),
             pl.Series(FOLD, np.repeat(np.arange(len(splits), dtype=np.int16), sizes)),
         )
+        if rows.schema[STAMP] == rows.schema[TIME]:
+            rows = rows.with_columns(pl.col(TIME).alias(STAMP))  # one buffer for both
         days = None
         if all(split.fold for split in splits):
             days = [(split.fold.end - split.fold.start) / DAY for split in splits if split.fold]

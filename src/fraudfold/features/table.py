@@ -45,33 +45,38 @@ def build_piece(piece: Piece, rows: pl.LazyFrame, wanted: NDArray[np.uint32] | N
 
     `rows` have a report time on every fraud. With nothing `wanted` in particular, they must be in time order.
     """
+    own = _rows_of(piece, rows, wanted)
+    position = asked = None
+    if wanted is not None:
+        row = own[ROW].to_numpy()
+        lookup = np.full(max(row.max(initial=0), wanted.max(initial=0)) + 1, -1, dtype=np.int32)
+        lookup[wanted] = np.arange(len(wanted), dtype=np.int32)
+        asked = np.flatnonzero(lookup[row] >= 0)
+        position = pl.Series(POSITION, lookup[row[asked]], dtype=pl.UInt32)
+    if piece.key is None:
+        built = own.drop(ROW) if asked is None else own.drop(ROW)[asked]
+    else:
+        from fraudfold.features.history import history  # Numba loads slowly, and a cached run never needs it.
+
+        built = pl.DataFrame(history(own, piece.features, piece.recipe, asked))
+    return built if position is None else built.with_columns(position)
+
+
+def _rows_of(piece: Piece, rows: pl.LazyFrame, wanted: NDArray[np.uint32] | None) -> pl.DataFrame:
+    """A stretch of rows with their own features, or all rows of some keys in time order."""
     if piece.key is None:
         schema = rows.collect_schema()
-        rows = rows.select(ROW, *(feature.expression(schema) for feature in piece.features))
-        if wanted is None:
-            return rows.drop(ROW).collect()
-        first, last = (len(wanted) * edge // piece.parts for edge in (piece.part, piece.part + 1))
-        asked = pl.DataFrame({ROW: wanted[first:last]}).with_row_index(POSITION, offset=first)
-        return asked.lazy().join(rows, on=ROW, maintain_order="left").drop(ROW).collect(engine="streaming")
-
-    from fraudfold.features.history import history  # Numba is slow to load, and a cached run never needs it.
-
+        if wanted is not None:
+            first, span = int(wanted.min()), int(np.ptp(wanted)) + 1
+            start, end = (first + span * edge // piece.parts for edge in (piece.part, piece.part + 1))
+            rows = rows.filter(pl.col(ROW).is_between(start, end, closed="left"))
+        return rows.select(ROW, *(f.expression(schema) for f in piece.features)).collect(engine="streaming")
     key = exactly(piece.key)
     if piece.parts > 1:
         rows = rows.filter(key.hash() % piece.parts == piece.part)
     paired = [CARD] if any(feature.measure in CARD_MEASURES for feature in piece.features) else []
     own = rows.select(ROW, TIME, AMOUNT, LABEL, REPORTED, key, *paired).collect(engine="streaming")
-    if wanted is None:
-        return pl.DataFrame(history(own, piece.features, piece.recipe, None))
-    if not own[TIME].is_sorted():
-        own = own.sort(TIME, ROW)
-    row = own[ROW].to_numpy()
-    position = np.full(max(row.max(initial=0), wanted.max(initial=0)) + 1, -1, dtype=np.int32)
-    position[wanted] = np.arange(len(wanted), dtype=np.int32)
-    position = position[row]
-    asked_at = np.flatnonzero(position >= 0)
-    columns = history(own, piece.features, piece.recipe, asked_at)
-    return pl.DataFrame([pl.Series(POSITION, position[asked_at], dtype=pl.UInt32), *columns])
+    return own if wanted is None or own[TIME].is_sorted() else own.sort(TIME, ROW)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +84,7 @@ class FeatureTable:
     """Built pieces, in memory or on disk. Each group holds some of the columns for all the positions."""
 
     recipe: Recipe
-    groups: tuple[pl.LazyFrame, ...]
+    groups: tuple[list[pl.LazyFrame], ...]
 
     @classmethod
     def of(cls, recipe: Recipe, pieces: Sequence[Piece], built: Sequence[pl.LazyFrame]) -> "FeatureTable":
@@ -87,7 +92,7 @@ class FeatureTable:
         for piece, frame in zip(pieces, built, strict=True):
             if piece.recipe == recipe:
                 groups.setdefault(piece.key, []).append(frame)
-        return cls(recipe, tuple(pl.concat(frames) for frames in groups.values()))
+        return cls(recipe, tuple(groups.values()))
 
     def take(self, positions: NDArray[np.uint32]) -> pl.DataFrame:
         """The features at these positions, which are distinct and rising."""
@@ -97,7 +102,8 @@ class FeatureTable:
         )
         columns: dict[str, pl.Series] = {}
         for group in self.groups:
-            frame = group.filter(chosen).collect(engine="streaming")
+            # One piece at a time: a scan of them all would read far ahead, and hold much of them at once.
+            frame = pl.concat([piece.filter(chosen).collect(engine="streaming") for piece in group])
             columns |= (frame if frame[POSITION].is_sorted() else frame.sort(POSITION)).to_dict()
         return pl.DataFrame([columns[name] for name in self.recipe.names])
 

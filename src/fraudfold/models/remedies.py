@@ -22,7 +22,7 @@ SAMPLERS = {
     "smote_tomek": "combine.SMOTETomek",
 }
 GENUINE_PER_FRAUD = 10
-FEWEST_GENUINE, MOST_GENUINE = 40_000, 500_000
+FEWEST_GENUINE, MOST_GENUINE = 40_000, 250_000
 
 
 @dataclass(frozen=True)
