@@ -1,4 +1,4 @@
-"""The default backtest at 1.75M simulated rows and ten times that. With --cluster, 50M on two Dask workers."""
+"""The default backtest at 1.75M simulated rows and ten times that; with --cluster, 50M on Dask."""
 
 import json
 import re

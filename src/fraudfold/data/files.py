@@ -70,7 +70,8 @@ def _read_file(path: Path, name: str, sheet: str | int | None, partition: dict[s
     if _PICKLE.fullmatch(path.name) or re.match(rb"\x80[\x02-\x05]", magic):
         raise InputError(
             f"{name} is a pickle, which can run code when opened. If you trust it, convert it first: "
-            f"python -c \"import pandas; pandas.read_pickle({str(path)!r}).to_parquet('transactions.parquet')\""
+            f'python -c "import pandas; pandas.read_pickle({str(path)!r})'
+            ".to_parquet('transactions.parquet')\""
         )
     try:
         if magic.startswith(b"PAR1") or path.suffix.lower() in (".parquet", ".pq"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -56,7 +56,8 @@ class Assessment:
             measured = list(pool.map(lambda each: measure(each, stages, criteria), everyone))
         candidates = measured[: len(contenders)]
         selected, validation = select(candidates, criteria), stages["validation"]
-        del validation.yardsticks  # large, and only the test stage's are needed again
+        # A fresh copy lets go of the groupings, which are large and needed again only for the test stage.
+        stages["validation"] = validation = replace(validation)
         score = selected.contender.scores["validation"]
         calibrator = fit_calibrator(validation.label, score, weight=validation.pooled["weight"])
         return cls(
