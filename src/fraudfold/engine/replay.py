@@ -167,7 +167,7 @@ def replay(setup: Setup, means: Means) -> Outcome:
                 "model_not_saved", f"There is no final model: {cause}.", "Lengthen --train, or check --as-of."
             )
         )
-    detector = kept.model and detector_of(tx, plan, recipe, kept, assessment, results["threshold"])
+    detector = detector_of(tx, plan, recipe, kept, assessment, results["threshold"]) if kept.model else None
     return Outcome(finish("backtest", tx, plan, splits, results, findings), assessment.scores(), detector)
 
 
