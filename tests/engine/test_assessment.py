@@ -195,6 +195,10 @@ def test_a_candidates_figures_do_not_depend_on_its_rivals_or_the_threads():
         models=[spec, "boosted n_estimators=40 keep_genuine=0.2,0.6", "tree max_depth=2 features=columns"]
     )
     assert untimed(crowd.results)["candidates"][0] == untimed(alone.results)["candidates"][0]
+    assert (
+        quick(models=[spec, "tree max_depth=1 features=columns"]).results["shuffled"]
+        == alone.results["shuffled"]
+    )
     assert crowd.results["folds"] == alone.results["folds"]
     assert untimed(quick(models=spec, jobs=2).results) == untimed(alone.results)
 

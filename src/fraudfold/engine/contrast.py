@@ -13,6 +13,7 @@ import polars as pl
 
 from fraudfold.data.transactions import LABEL
 from fraudfold.engine.jobs import Fit
+from fraudfold.engine.ledger import DRAW
 from fraudfold.metrics import ranking
 from fraudfold.models.catalogue import Array
 from fraudfold.validation import Fold, Plan, Split
@@ -30,14 +31,16 @@ def pool_of(plan: Plan) -> Fold:
 
 def shuffled_from(pool: Split, ledger: pl.DataFrame, *, train_rows: int, seed: int) -> list[Split]:
     """Splits that each assess a random quarter of the test stage; as many as hold enough frauds."""
-    label, random = ledger[LABEL].to_numpy(), np.random.default_rng(seed)
+    label = ledger[LABEL].to_numpy()
+    # The later bits of a row's draw: independent of its undersampling, and of which other rows are in play.
+    chance = ledger[DRAW].to_numpy() * 2**12 % 1
     take = min(math.ceil(PARTS * ENOUGH_FRAUDS / max(pool.label.sum(), 1)), PARTS)
     splits: list[Split] = []
     for _, hand in deal(pool.assess, pool.label, parts=PARTS, take=take, seed=seed):
         assess = hand.astype(np.uint32)
         rest = np.setdiff1d(pool.train, assess, assume_unique=True)
         share = min(train_rows / max(len(rest) + pool.thinned, 1), 1)
-        train = rest[random.random(len(rest)) < share]
+        train = rest[chance[rest] < share]
         thinned = round(pool.thinned * share)
         splits.append(Split("test", len(splits), train, label[train], assess, label[assess], thinned=thinned))
     return splits
