@@ -14,6 +14,7 @@ WEEK = 7 * DAY
 LONGEST_TRAINING = 26 * WEEK
 WINDOW_FRAUDS, WINDOW_CARDS = 30, 10
 RECENT_WINDOWS = 8
+STAGE_GENUINE = 100
 TRAINING_FRAUDS = 100
 _SHORTER_DELAYS = [
     *(n * DAY for n in (5, 3, 2, 1)),
@@ -75,6 +76,28 @@ class Timeline:
                 usable = self._whole(max(room - warm_up, room / 2, least_training))
                 return replace(layout, test_start=start, train=layout.train or min(usable, LONGEST_TRAINING))
         return None
+
+    def avoid_gaps(
+        self, layout: Layout, genuine: pl.DataFrame, *, train: timedelta | None, warm_up: timedelta
+    ) -> Layout:
+        """Move the stages earlier, if that keeps either from falling in a gap in the export.
+
+        `genuine` has the number of genuine rows in each grain of TIME.
+        """
+        assert layout.windows and layout.test
+        stage = layout.windows * layout.test
+        moved: Layout | None = layout
+        while moved and moved.test_start:
+            starts = (moved.test_start - layout.delay - stage, moved.test_start)
+            held = (
+                genuine.filter(pl.col(TIME).is_between(s, s + stage, closed="left"))["len"].sum()
+                for s in starts
+            )
+            if min(held) >= (1 if moved is layout else STAGE_GENUINE):
+                return moved
+            earlier = replace(layout, train=train, test_start=moved.test_start - self.grain)
+            moved = self.arrange(earlier, most_windows=layout.windows, warm_up=warm_up, may_hurry=False)
+        return layout
 
     def _attempts(
         self, wish: Layout, most_windows: int, may_hurry: bool

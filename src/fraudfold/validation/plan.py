@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from fraudfold.data import clock_time
-from fraudfold.data.transactions import REPORTED, TIME, Transactions
+from fraudfold.data.transactions import LABEL, REPORTED, TIME, Transactions
 from fraudfold.durations import DAY, Duration, floor, format_duration, format_time, parse_duration
 from fraudfold.errors import InputError, check_count, suggest
 from fraudfold.findings import Finding
@@ -165,6 +165,11 @@ def make_plan(
     )
     if layout is None:
         raise InputError(misfit(timeline, wish, tx.name, one_window=request.validation != "prequential"))
+    if start is None:
+        genuine = tx.rows.filter(pl.col(LABEL) == 0).group_by(pl.col(TIME).dt.truncate(timeline.grain)).len()
+        layout = timeline.avoid_gaps(
+            layout, genuine.collect(engine="streaming"), train=wish.train, warm_up=warm_up
+        )
 
     plan = _with_folds(plan, request, timeline, layout)
     findings = [*staleness(tx, request, plan, frauds, timeline.mature(layout.delay))]
