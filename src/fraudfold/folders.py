@@ -40,7 +40,7 @@ def check_folder(path: PathLike, *, overwrite: bool, marker: str) -> Path:
 
 
 @contextmanager
-def whole_folder(target: Path, *, replaces: tuple[str, ...]) -> Iterator[Path]:
+def whole_folder(target: Path, *, overwrite: bool, replaces: tuple[str, ...]) -> Iterator[Path]:
     """A hidden folder to fill, which then takes the place of `target`.
 
     Of an earlier `target`, only the entries named in `replaces` go; whatever else the user kept there stays.
@@ -50,7 +50,9 @@ def whole_folder(target: Path, *, replaces: tuple[str, ...]) -> Iterator[Path]:
     try:
         draft.mkdir(parents=True)
         yield draft
-        if target.exists():
+        if target.exists() and not overwrite:
+            target.rmdir()  # fails, as it should, if another run has filled it in the meantime
+        elif target.exists():
             for entry in target.iterdir():
                 if entry.name not in replaces and entry.is_dir() and not entry.is_symlink():
                     shutil.copytree(entry, draft / entry.name, symlinks=True)

@@ -78,6 +78,18 @@ def test_an_earlier_run_is_replaced_only_when_asked_and_the_users_own_files_stay
     assert [path.name for path in Path().iterdir()] == ["run"]
 
 
+def test_a_run_that_reaches_the_folder_first_is_not_replaced(monkeypatch):
+    def overtaken(_):
+        Path("run").mkdir()
+        Path("run/results.json").write_text("theirs")
+        return ""
+
+    monkeypatch.setattr(ff.Backtest, "report", overtaken)
+    with pytest.raises(ff.InputError, match="Nothing was changed"):
+        run().save("run")
+    assert tree("run") == {Path("results.json"): b"theirs"}
+
+
 def test_a_folder_that_is_not_a_run_is_never_replaced():
     Path("thesis").mkdir()
     Path("thesis/chapter.tex").write_text("years of work")

@@ -46,7 +46,8 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
 def config_text(command: str, settings: Mapping[str, Any]) -> str:
     """A run.toml. Python objects cannot be written, and stand as text that a rerun will refuse."""
     stored = {name: _written(value) for name, value in settings.items() if value is not None and value != ()}
-    heading = f"# Run this again with: fraudfold {command} --config run.toml\n"
+    source = "" if "source" in stored else " FILE"
+    heading = f"# Run this again with: fraudfold {command}{source} --config run.toml\n"
     return heading + tomli_w.dumps({"format": FORMAT, **stored})
 
 

@@ -3,11 +3,11 @@
 import html
 import json
 import re
+import secrets
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import cached_property
 from io import StringIO
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -116,7 +116,7 @@ class Backtest:
     def save(self, out: PathLike | None = None, *, overwrite: bool = False) -> Path:
         """Write the run, whole or not at all, to `out` or else to a new folder under fraudfold-runs."""
         target = check_out(self._new_folder() if out is None else out, overwrite=overwrite)
-        with whole_folder(target, replaces=_CONTENTS) as draft:
+        with whole_folder(target, overwrite=overwrite, replaces=_CONTENTS) as draft:
             self._save_model(draft / "model")
             write_table(self.scores, draft / "scores.parquet")
             if self.set_aside.height:
@@ -150,9 +150,7 @@ class Backtest:
         stem = (
             re.sub(r"[^\w-]+", "-", self.results["data"]["name"].partition(".")[0]).strip("-")[:40] or "run"
         )
-        name = f"{stem}-{datetime.now():%Y%m%d-%H%M%S}"
-        choices = (RUNS / (name if place == 1 else f"{name}-{place}") for place in count(1))
-        return next(folder for folder in choices if not folder.exists())
+        return RUNS / f"{stem}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
     def __str__(self) -> str:
         written = StringIO()

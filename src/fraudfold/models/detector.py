@@ -140,7 +140,7 @@ class Detector:
             "typical": self.typical,
             "calibrator": self.calibrator and self.calibrator.to_dict(),
         }
-        with whole_folder(target, replaces=(MANIFEST, *FILES)) as draft:
+        with whole_folder(target, overwrite=overwrite, replaces=(MANIFEST, *FILES)) as draft:
             write_model(draft, settings, files)
         return target
 
