@@ -56,8 +56,11 @@ class Assessment:
             measured = list(pool.map(lambda each: measure(each, stages, criteria), everyone))
         candidates = measured[: len(contenders)]
         selected, validation = select(candidates, criteria), stages["validation"]
-        # A fresh copy lets go of the groupings, which are large and needed again only for the test stage.
+        # Validation has done its job. Its groupings and the rivals' scores on it are large, so they go.
         stages["validation"] = validation = replace(validation)
+        for each in measured:
+            if each is not selected:
+                each.contender.scores.pop("validation", None)
         score = selected.contender.scores["validation"]
         calibrator = fit_calibrator(validation.label, score, weight=validation.pooled["weight"])
         return cls(
