@@ -27,6 +27,7 @@ def test_a_sound_run_raises_no_warning():
         ("fraud_rate_drift", MANY.filter(~LATE | FRAUD | (pl.col("order_id") % 3 == 0)), {}),
         ("alert_drift", MANY.with_columns(pl.col("signal") + 1.5 * LATE), {}),
         ("policy_missed", MANY.with_columns(pl.col("signal") + 1.5 * LATE), {"policy": "precision:0.7"}),
+        ("promise_missed", MANY.with_columns(pl.col("signal") + 1.5 * LATE), {}),
         ("model_alert_rate", MANY.with_columns(pl.col("signal") + 3 * TAIL), {}),
         ("policy_unreachable", MANY, {"policy": "precision:0.99", "models": "tree max_depth=1"}),
         ("no_alerts_pay", MANY, {"policy": "savings", "alert_cost": 1e6}),

@@ -15,7 +15,7 @@ FEW_FRAUDS, FEW_CLUSTERS = 100, 10
 def doubts(results: Results) -> list[Finding]:
     """Every finding that the figures of results.json give grounds for."""
     # The gravest come first, as the report leads with only a few.
-    about_the_model = (_too_good, _failed, _policy, _rivals, _overfit, _grid_edge)
+    about_the_model = (_too_good, _failed, _policy, _promise, _rivals, _overfit, _grid_edge)
     about_the_data = (_gaps, _maturity, _few, _drift, _newest, _blocking, _money)
     return [finding for check in (*about_the_model, *about_the_data) for finding in check(results)]
 
@@ -126,6 +126,26 @@ def _policy(results: Results) -> Iterator[Finding]:
                 message,
                 "Leave a margin in the bound, and revisit the threshold as labels arrive.",
             )
+
+
+def _promise(results: Results) -> Iterator[Finding]:
+    missed = []
+    for name in ("precision", "recall"):
+        promised, found = results["threshold"]["validation"][name], results["intervals"].get(name)
+        if (
+            promised
+            and found
+            and found["high"]
+            and found["high"] < promised
+            and found["value"] < 0.75 * promised
+        ):
+            missed.append(f"{name} {found['value']:.0%}, not the {promised:.0%} promised")
+    if missed:
+        yield Finding(
+            "promise_missed",
+            f"On the test stage the threshold gave {', and '.join(missed)}.",
+            "Plan on the test figures, and expect them to move as much again.",
+        )
 
 
 def _rivals(results: Results) -> Iterator[Finding]:
