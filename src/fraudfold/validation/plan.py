@@ -98,6 +98,14 @@ class Plan:
     splitter: Any = None
     findings: tuple[Finding, ...] = field(default=(), repr=False)
 
+    def unreported(self, start: datetime, end: datetime) -> tuple[float, float]:
+        """The share of the fraud in [start, end) still unreported at the export: expected, and at most."""
+        if self.maturity is None or self.timing.as_of is None:
+            return 0.0, 0.0
+        missing = self.maturity.missing((self.timing.as_of - end) / DAY, (self.timing.as_of - start) / DAY)
+        doubt = 2 * (max(missing, 1 / self.maturity.reports) / self.maturity.reports) ** 0.5
+        return missing, 1 - (1 - missing) / (1 + doubt + self.maturity.unseen)
+
 
 def label_timing(tx: Transactions, request: PlanRequest, frauds: pl.DataFrame | None = None) -> Plan:
     """The part of a plan that needs no folds: export time, maturity and delay."""
