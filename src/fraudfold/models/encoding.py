@@ -9,6 +9,8 @@ from fraudfold.models.catalogue import Array
 
 FEWEST_ROWS = 20
 PRIOR_FRAUDS = 2.0
+FOLDS = 5
+_FEW_LEVELS = 10
 _LARGEST = 1e30  # leaves float32 room to add and subtract
 
 
@@ -24,13 +26,21 @@ class Encoding:
     fills: dict[str, float]
 
     @classmethod
-    def learn(cls, table: pl.DataFrame, label: Array, *, categories: list[str], fill: bool) -> "Encoding":
+    def learn(
+        cls,
+        table: pl.DataFrame,
+        label: Array,
+        *,
+        categories: list[str],
+        fill: bool,
+        weight: Array | None = None,
+    ) -> "Encoding":
+        """`weight` is how many transactions each row stands for."""
         levels = {}
         for name in categories:
-            rows = pl.DataFrame({"level": _spelled(table[name]), "label": label.astype(np.int64)})
-            seen = rows.group_by("level").agg(rows=pl.len(), frauds=pl.col("label").sum()).sort("level")
-            lift = (pl.col("frauds") + PRIOR_FRAUDS) / (pl.col("rows") * float(label.mean()) + PRIOR_FRAUDS)
-            levels[name] = dict(seen.filter(pl.col("rows") >= FEWEST_ROWS).select("level", lift.log()).rows())
+            counts = _Counts(table[name], label, weight)
+            lift, common = counts.lift()
+            levels[name] = dict(zip(counts.levels.filter(common), lift[common].tolist(), strict=True))
         numbers = [column for column in table if fill and column.name not in levels]
         return cls(levels, {column.name: middle(column) for column in numbers})
 
@@ -55,6 +65,58 @@ class Encoding:
         if column.has_nulls() and column.name in self.fills:
             return column.cast(pl.Float64).fill_null(self.fills[column.name])
         return column
+
+
+def cross_fitted(column: pl.Series, label: Array, weight: Array | None) -> pl.Series:
+    """A category's values for the rows that its encoding is learnt from, which are in time order.
+
+    A value learnt from a row's own label makes noise look like signal, so each row takes that of the other
+    folds. But then a level has one value per fold, lowest where it has most fraud: trees learn that
+    backwards, and can no longer tell levels apart. So a level keeps its one value in a column whose
+    separation of the classes owes little to own labels.
+    """
+    counts = _Counts(column, label, weight)
+    lift, common = counts.lift()
+    whole = lift[counts.level]
+    if common.sum() <= _FEW_LEVELS or not counts.frauds.any() or not counts.genuine.any():
+        return pl.Series(column.name, whole)
+
+    # Folds are consecutive, so that the frauds of one incident do not vouch for each other.
+    fold = np.empty(len(label), dtype=np.int64)
+    for members in (np.flatnonzero(label == side) for side in (0, 1)):
+        fold[members] = np.arange(len(members)) * FOLDS // len(members)
+    held_out = np.stack([counts.lift(fold != each)[0] for each in range(FOLDS)])[fold, counts.level]
+
+    apparent, real = counts.separation(whole), counts.separation(held_out)
+    return pl.Series(column.name, whole if apparent - real <= max(0.02, real / 4) else held_out)
+
+
+class _Counts:
+    """Each row's level, and its weight as a fraud or as a genuine row. The average fraud weighs 1."""
+
+    def __init__(self, column: pl.Series, label: Array, weight: Array | None) -> None:
+        spelled = _spelled(column)
+        self.levels = spelled.unique().sort()
+        self.level = spelled.cast(pl.Enum(self.levels)).to_physical().to_numpy()
+        weight = np.ones(len(label)) if weight is None else weight
+        if total := (weight * label).sum():
+            weight = weight * (np.count_nonzero(weight * label) / total)
+        self.frauds, self.genuine = weight * label, weight * (1 - label)
+        self._expected = weight * (self.frauds.sum() / (weight.sum() or 1))
+
+    def lift(self, rows: Array | slice = slice(None)) -> tuple[Array, Array]:
+        """Each level's value going by these rows, and whether it has its share of the fewest rows there."""
+        level = self.level[rows]
+        seen, frauds, expected = (
+            np.bincount(level, weights, len(self.levels))
+            for weights in (None, self.frauds[rows], self._expected[rows])
+        )
+        common = seen * len(self.level) >= FEWEST_ROWS * len(level)
+        return np.where(common, np.log((frauds + PRIOR_FRAUDS) / (expected + PRIOR_FRAUDS)), 0.0), common
+
+    def separation(self, values: Array) -> float:
+        """How much higher the values are on frauds than on genuine rows."""
+        return float(np.average(values, weights=self.frauds) - np.average(values, weights=self.genuine))
 
 
 def middle(column: pl.Series) -> float:

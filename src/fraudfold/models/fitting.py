@@ -11,7 +11,7 @@ import polars as pl
 from fraudfold.errors import InputError, suggest
 from fraudfold.models.candidates import Candidate
 from fraudfold.models.catalogue import SIZE, Array, Examples, Fitted, library, require
-from fraudfold.models.encoding import Encoding
+from fraudfold.models.encoding import Encoding, cross_fitted
 from fraudfold.models.remedies import REMEDIES, Remedy, undo_undersampling
 
 Form = Literal["matrix", "polars", "pandas"]
@@ -93,14 +93,18 @@ class Training:
             encode = fill or not own.takes_raw_columns(estimator)
             fill = fill or (encode and own.needs_values(estimator))
         if (form, encode, fill) not in self._intakes:
-            encoding = (
-                Encoding.learn(self._table, self._label, categories=self._categories, fill=fill)
-                if encode
-                else None
+            self._intakes[form, encode, fill] = (
+                self._encoded(form, fill) if encode else (Intake(None, form), Intake(None, form)(self._table))
             )
-            intake = Intake(encoding, form)
-            self._intakes[form, encode, fill] = intake, intake(self._table)
         return self._intakes[form, encode, fill]
+
+    def _encoded(self, form: Form, fill: bool) -> tuple[Intake, Any]:
+        """The intake for new rows, and the training rows as the model is to see them."""
+        table, label = self._table, self._label
+        weight = np.where(label == 1, 1, 1 / self._kept) * (1 if self._weight is None else self._weight)
+        encoding = Encoding.learn(table, label, categories=self._categories, fill=fill, weight=weight)
+        numbers = table.with_columns(cross_fitted(table[name], label, weight) for name in self._categories)
+        return Intake(encoding, form), Intake(replace(encoding, levels={}), form)(numbers)
 
     def _examples(self, intake: Intake, X: Any, remedy: Remedy) -> Examples:
         y = self._label
