@@ -36,8 +36,8 @@ def backtest(
     policy: str | None = None,
     top_k: int | Sequence[int] = 100,
     alert_cost: float | None = None,
-    baseline: str | None = None,
-    by: str | None = None,
+    baseline: str | Sequence[str] | None = None,
+    by: str | Sequence[str] | None = None,
     train_metrics: bool = False,
     seed: int = 0,
     jobs: int | None = None,
@@ -74,8 +74,8 @@ def backtest(
         policy: How the threshold is chosen: by default `select` if that is a policy, and otherwise ``"f1"``.
         top_k: How many cards or transactions can be checked in a day.
         alert_cost: The cost of checking one alert.
-        baseline: A column with the score that is live today.
-        by: A column whose segments get figures of their own.
+        baseline: Columns with the scores that are live today.
+        by: Columns whose segments get figures of their own.
         train_metrics: Also measure each model on its training rows.
         seed: The seed of all that is random.
         jobs: How many fits run at once; by default, one per core.

@@ -113,7 +113,7 @@ def _arms(kind: str, setup: Setup, lengths: Sequence[timedelta]) -> list[Arm]:
     elif kind == "delay":
         usual = [n * DAY for n in (1, 3, 7, 14, 28)] if delay >= DAY else [delay / 4, delay / 2, 2 * delay]
         lengths = lengths or [length for length in usual if length <= _longest_arm(kind, setup)]
-        last = [Arm("as reported", None)] if plan.maturity else []
+        last = [Arm("as reported", None)] if plan.maturity and plan.maturity.reports else []
         lengths = sorted({*lengths, *([] if last else [delay])})
     elif not lengths:
         longest = _longest_arm(kind, setup)

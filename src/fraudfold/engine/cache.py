@@ -44,7 +44,7 @@ _VERSIONED = {
     "xgboost",
     "imblearn",
 }
-_ARRAYS = ("scores", "train_scores", "importance")
+_ARRAYS = ("scores", "recent", "train_scores", "importance")
 _VALUES = ("half", "seconds", "typical")
 
 

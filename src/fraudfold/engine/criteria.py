@@ -11,7 +11,9 @@ from fraudfold.validation.scoring import metric_names, top_ks
 
 MOST_KS = 20
 PROBABILITY_METRICS = ("brier", "log_loss")
-_AT_THRESHOLD = [field.name for field in fields(OperatingPoint) if field.name != "threshold"]
+_AT_THRESHOLD = [
+    field.name for field in fields(OperatingPoint) if field.name not in ("threshold", "unknown_alerts")
+]
 _BY_CARD = (
     "card_detection_rate",
     "false_cards_per_true",
@@ -37,8 +39,8 @@ class Criteria:
     policy: Policy
     ks: tuple[int, ...]
     alert_cost: float | None
-    by: str | None
-    baseline: str | None
+    by: tuple[str, ...]
+    baseline: tuple[str, ...]
     seed: int
     money: bool = False
 
@@ -50,8 +52,8 @@ class Criteria:
         policy: str | None,
         top_k: int | Sequence[int],
         alert_cost: float | None,
-        by: str | None,
-        baseline: str | None,
+        by: str | Sequence[str] | None,
+        baseline: str | Sequence[str] | None,
         seed: int,
     ) -> "Criteria":
         """Check all that can be checked without the data."""
@@ -78,6 +80,9 @@ class Criteria:
         if metric in _AT_THRESHOLD:
             select_policy = select_policy or chosen
         seed = check_count(seed, "--seed", least=0, most=2**31 - 1)
+        by, baseline = (
+            (names,) if isinstance(names, str) else tuple(names or ()) for names in (by, baseline)
+        )
         return cls(select, metric, select_policy, chosen, ks, alert_cost, by, baseline, seed)
 
     def bind(self, tx: Transactions, *, in_time: bool) -> "Criteria":
@@ -114,12 +119,16 @@ class Criteria:
             raise InputError(
                 f"--select {self.select} needs cards, and {tx.name} has none. Name the column with --card."
             )
-        by = self.by and column_named(tx, self.by, "--by")
-        if by and (by in (tx.roles.card, tx.roles.id, tx.roles.label) or tx.kinds[by] == "time"):
-            raise InputError(
-                f"--by {by} does not divide rows into segments. Choose a column such as a country or channel."
-            )
-        baseline = self.baseline and column_named(tx, self.baseline, "--baseline")
+        by, baseline = (
+            tuple(dict.fromkeys(column_named(tx, name, flag) for name in names))
+            for names, flag in ((self.by, "--by"), (self.baseline, "--baseline"))
+        )
+        for name in by:
+            if name in (tx.roles.card, tx.roles.id, tx.roles.label) or tx.kinds[name] == "time":
+                raise InputError(
+                    f"--by {name} does not divide rows into segments. Choose a column such as a country or "
+                    "channel."
+                )
         return replace(
             self, by=by, baseline=baseline, money=tx.roles.amount is not None and len(tx.currencies) <= 1
         )

@@ -114,18 +114,16 @@ def _policy(results: Results) -> Iterator[Finding]:
             f"{nearest or 0:.3g}."
         )
         yield Finding("policy_unreachable", message, "Relax the bound, or improve the model.")
-    elif realised is not None:
-        at_least = policy.bounded in ("precision", "recall")
-        if realised < 0.9 * policy.bound if at_least else realised > 1.25 * policy.bound:
-            message = (
-                f"The threshold met {policy} on the validation stage, but gave {name} {realised:.3g} on the "
-                "test stage."
-            )
-            yield Finding(
-                "policy_missed",
-                message,
-                "Leave a margin in the bound, and revisit the threshold as labels arrive.",
-            )
+    elif realised is not None and policy.missed_by(realised):
+        message = (
+            f"The threshold met {policy} on the validation stage, but gave {name} {realised:.3g} on the "
+            "test stage."
+        )
+        yield Finding(
+            "policy_missed",
+            message,
+            "Leave a margin in the bound, and revisit the threshold as labels arrive.",
+        )
 
 
 def _promise(results: Results) -> Iterator[Finding]:
@@ -157,15 +155,23 @@ def _rivals(results: Results) -> Iterator[Finding]:
     def listed(names: list[str]) -> str:
         return names[0] + (f" and {len(names) - 1} more" if names[1:] else "")
 
-    if unbeaten := [
-        *groups.get(("baseline", "worse"), []),
-        *groups.get(("baseline", "too close to call"), []),
-    ]:
+    unbeaten = [
+        name for verdict in ("worse", "too close to call") for name in groups.get(("baseline", verdict), [])
+    ]
+    if unbeaten:
         yield Finding(
             "baseline_not_beaten",
-            f"{selected} is not clearly better than {' or '.join(unbeaten)} on the test stage.",
+            f"The test stage does not show {selected} to be better than {' or '.join(unbeaten)}.",
             "Do not switch on this evidence. Try more history or more informative columns.",
         )
+    for each in results["comparisons"]:
+        if each["reason"]:
+            yield Finding(
+                "no_verdict",
+                f"There is no telling whether {selected} is better than {each['name']}. {each['reason']}",
+                "Do not switch on this evidence. Only a trial of both on the same terms can tell.",
+                "warning" if each["kind"] == "baseline" else "note",
+            )
     if better := groups.get(("candidate", "worse")):
         yield Finding(
             "rival_better",
@@ -174,9 +180,8 @@ def _rivals(results: Results) -> Iterator[Finding]:
         )
     if close := groups.get(("candidate", "too close to call")):
         message = f"On the test stage, {selected} is too close to call against {listed(close)}."
-        yield Finding(
-            "close_call", message, "Either will do: prefer the simpler or the one already in place.", "note"
-        )
+        remedy = "That does not make them equal: one may be well ahead. A longer export would tell more."
+        yield Finding("close_call", message, remedy, "note")
 
 
 def _grid_edge(results: Results) -> Iterator[Finding]:
@@ -227,7 +232,13 @@ def _drift(results: Results) -> Iterator[Finding]:
             "Precision and probabilities move with the rate, so revisit the threshold regularly.",
         )
     promised, realised = (results["threshold"][stage] for stage in frauds)
-    if "alerts_per_day" in promised and _far_apart(
+    if promised["alerts"] and not realised["alerts"]:
+        yield Finding(
+            "alert_drift",
+            f"The threshold never fired on the test stage; validation had {promised['alerts']:,.0f} alerts.",
+            "Check whether the scores have changed, or work from a daily queue (fraudfold score --top-k).",
+        )
+    elif "alerts_per_day" in promised and _far_apart(
         realised["alerts_per_day"],
         promised["alerts_per_day"],
         factor=1.5,

@@ -1,9 +1,9 @@
 """Assess scores that the user already has."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from fraudfold.data import Transactions
@@ -11,15 +11,15 @@ from fraudfold.data.transactions import LABEL, WEIGHT
 from fraudfold.engine.assessment import Assessment
 from fraudfold.engine.criteria import Criteria
 from fraudfold.engine.ledger import collect_ledger
-from fraudfold.engine.replay import STAGES, Outcome, carried, finish, gather_stages
-from fraudfold.engine.selection import Contender
+from fraudfold.engine.replay import Outcome, carried, finish, gather_stages
+from fraudfold.engine.selection import Contender, column_scores
 from fraudfold.engine.workers import Workers
 from fraudfold.features.recipe import exactly
 from fraudfold.findings import Finding
 from fraudfold.metrics import ranking
 from fraudfold.models import Remedy
-from fraudfold.validation import Plan, Split, frauds_of
-from fraudfold.validation.shuffled import deal
+from fraudfold.validation import Plan, frauds_of
+from fraudfold.validation.shuffled import halves, sharing_unknown
 
 
 def evaluate_columns(tx: Transactions, columns: Sequence[str], plan: Plan, criteria: Criteria) -> Outcome:
@@ -37,14 +37,8 @@ def evaluate_columns(tx: Transactions, columns: Sequence[str], plan: Plan, crite
         workers=workers,
     )
     if not plan.folds:
-        label = ledger[LABEL].to_numpy()
-        hands = deal(np.arange(len(label)), label, parts=2, take=2, seed=criteria.seed)
-        halves = [hand.astype(np.uint32) for _, hand in hands]
-        splits = [
-            Split(stage, 0, half[:0], label[:0], half, label[half])
-            for stage, half in zip(STAGES, halves, strict=True)
-        ]
-    stages = gather_stages(ledger, splits, criteria)
+        splits = sharing_unknown(ledger, partial(halves, seed=criteria.seed), seed=criteria.seed)
+    stages = gather_stages(ledger, splits, criteria, plan)
 
     labelled = (
         rows.filter(pl.col(LABEL).is_not_null()).select(LABEL, WEIGHT, *map(exactly, columns)).collect()
@@ -53,10 +47,8 @@ def evaluate_columns(tx: Transactions, columns: Sequence[str], plan: Plan, crite
     contenders, findings = [], []
     for column in columns:
         overall = ranking(labelled[LABEL], labelled[column], weight=weight)
-        scores = {name: stage.rows[column].cast(pl.Float64).to_numpy() for name, stage in stages.items()}
-        contenders.append(
-            Contender(column, scores, {"model": column, "params": {}, "all_rows": vars(overall)})
-        )
+        about = {"model": column, "params": {}, "all_rows": vars(overall)}
+        contenders.append(Contender(column, column_scores(stages, column), about, column=True))
         if overall.roc_auc < 0.45:
             message = f"{column} has ROC AUC {overall.roc_auc:.2f}: its lower scores are the riskier ones."
             findings.append(

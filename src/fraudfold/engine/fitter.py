@@ -108,7 +108,7 @@ class Fitter:
         rows = (
             train[ROW].to_numpy(),
             train[LABEL].to_numpy(),
-            self._ledger[ROW].to_numpy()[order.split.assess],
+            *(self._ledger[ROW].to_numpy()[scored] for scored in (order.split.assess, order.split.recent)),
         )
         data = [
             self._contents[name]
@@ -161,9 +161,8 @@ class Fitter:
         for place, recipe, kept, group in pending:
             order, split = orders[place], orders[place].split
             if place not in shelved:
-                shelved[place] = [
-                    self._shelf.put(f) for f in (self._train(split), pl.DataFrame({POSITION: split.assess}))
-                ]
+                scored = (pl.DataFrame({POSITION: rows}) for rows in (split.assess, split.recent))
+                shelved[place] = [self._shelf.put(frame) for frame in (self._train(split), *scored)]
             kin = families(group)
             for hand in filter(None, (kin[way::ways] for way in range(ways))):
                 job = Job(
@@ -171,6 +170,7 @@ class Fitter:
                     self._tables[recipe],
                     train=shelved[place][0],
                     assess=shelved[place][1],
+                    recent=shelved[place][2],
                     kept=kept,
                     seed=self._seed,
                     pandas=self._tx.from_pandas,

@@ -22,11 +22,13 @@ class Fit:
     """What one candidate gave on one split: scores, or the reason why not.
 
     Attributes:
+        recent: Its scores on the latest rows before deployment.
         half: The score that the model itself called 0.5, if it gives probabilities.
         seconds: The time to fit; a pro-rata share where it was read off a larger ensemble.
     """
 
     scores: Array = field(default_factory=lambda: np.empty(0))
+    recent: Array = field(default_factory=lambda: np.empty(0))
     train_scores: Array | None = None
     importance: Array | None = None
     half: float | None = None
@@ -42,7 +44,7 @@ class Job:
 
     Attributes:
         train: POSITION, LABEL, WEIGHT and DRAW of the training rows.
-        assess: POSITION of the rows to score.
+        assess, recent: POSITION of the rows to score.
         kept: The share of genuine training rows to draw.
     """
 
@@ -50,6 +52,7 @@ class Job:
     table: FeatureTable
     train: pl.LazyFrame
     assess: pl.LazyFrame
+    recent: pl.LazyFrame
     kept: float
     seed: int
     pandas: bool
@@ -78,7 +81,7 @@ def run_job(job: Job) -> Iterator[tuple[str, Fit]]:
         seed=job.seed,
         pandas=job.pandas,
     )
-    targets = [job.assess.collect(), *([window] if job.score_train else [])]
+    targets = [job.assess.collect(), job.recent.collect(), *([window] if job.score_train else [])]
     scorer = _Scorer([job.table.take(rows[POSITION].to_numpy()) for rows in targets])
     for candidate in job.candidates:
         library(candidate.entry.home)
@@ -91,19 +94,20 @@ def run_job(job: Job) -> Iterator[tuple[str, Fit]]:
                 started = time.perf_counter()
                 model = training.fit(largest)
                 seconds = time.perf_counter() - started
-                assessed, *trained = scorer(model, sizes)
+                assessed, recent, *trained = scorer(model, sizes)
         except Exception as error:  # a user's estimator may raise anything; the other candidates go on
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
             yield from ((member.name, Fit(error=cause)) for member in family)
             continue
         for place, member in enumerate(family):
-            scores = [assessed[place], *(each[place] for each in trained)]
+            scores = [assessed[place], recent[place], *(each[place] for each in trained)]
             if bad := sum(int((~np.isfinite(each)).sum()) for each in scores):
                 yield member.name, Fit(error=f"{bad:,} of its scores are NaN or infinite")
                 continue
             importance = model.fitted.importance(member.size)
             fit = Fit(
                 assessed[place],
+                recent[place],
                 train_scores=trained[0][place] if trained else None,
                 importance=importance if importance is not None and len(importance) == table.width else None,
                 half=job.kept / (1 + job.kept) if model.fitted.probabilities else None,

@@ -9,26 +9,25 @@ from fraudfold.data import Transactions, recipe_of
 from fraudfold.engine.assessment import Assessment
 from fraudfold.engine.description import describe_splits, jsonable
 from fraudfold.engine.jobs import Fit
+from fraudfold.engine.refits import alert_rate
 from fraudfold.features import Recipe
+from fraudfold.metrics import OperatingPoint
 from fraudfold.models import Detector
 from fraudfold.models.catalogue import Array
 from fraudfold.validation import Plan, Split
 
 
 def describe_model(
-    final: Split, kept: Fit, weight: Array | None, threshold: dict[str, Any]
+    final: Split, kept: Fit, weight: Array | None, tuned: OperatingPoint, threshold: float
 ) -> dict[str, Any]:
-    """What it was trained on, and its alert rate on the newest rows beside the promised one."""
+    """What it was trained on, and its alert rate on the newest rows beside the operating point's."""
     (described,) = describe_splits([final])
     about = {name: described[name] for name in ("train_start", "train_end", "train_rows", "train_frauds")}
-    if len(final.assess):
-        promised = threshold["validation"]
-        alerts = kept.scores >= threshold["value"]
+    if len(kept.recent):
         about["newest"] = {
-            "rows": len(alerts),
-            "alert_rate": np.average(alerts, weights=None if weight is None else weight[final.assess]),
-            "promised_alert_rate": promised["alerts"]
-            / (promised["alerts"] + promised["fn"] + promised["tn"]),
+            "rows": len(kept.recent),
+            "alert_rate": np.average(kept.recent >= threshold, weights=weight),
+            "promised_alert_rate": alert_rate(tuned),
         }
     return about
 
@@ -44,7 +43,7 @@ def detector_of(
     )
     return Detector(
         name=assessment.selected.contender.name,
-        threshold=assessment.threshold,
+        threshold=threshold["value"],
         policy=threshold["policy"],
         promised=jsonable(threshold["validation"]),
         history_needed=min(recipe.reach, seen),
@@ -55,6 +54,6 @@ def detector_of(
         reading=recipe_of(tx),
         recipe=recipe,
         typical=kept.typical,
-        calibrator=assessment.calibrator,
+        calibrator=assessment.calibrator_at(threshold["value"]),
         packed=kept.model,
     )

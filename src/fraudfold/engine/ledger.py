@@ -56,7 +56,7 @@ def collect_ledger(
     seed: int,
     workers: Workers,
 ) -> tuple[pl.DataFrame, list[Split]]:
-    """The labelled rows that these folds need (all of them, without folds), and each fold's split.
+    """The rows that these folds need (all of them, without folds), and each fold's split.
 
     Args:
         rows: The rows of `tx`, with report times, as the workers can read them.
@@ -76,13 +76,13 @@ def collect_ledger(
         REPORTED,
         *map(exactly, dict.fromkeys(extra)),
     ]
-    rows = rows.filter(pl.col(LABEL).is_not_null()).select(columns)
+    rows = rows.select(columns)
     if tx.roles.weight is None:
         rows = rows.with_columns(pl.lit(None).alias(WEIGHT))  # a column of this type takes no memory
     slices, sizes = [_Slice(rows, (), tx.ordered, seed)], [0] * len(folds)
     if folds:
         shares, sizes = _training_shares(rows, folds, remedies)
-        shares += [(fold.start, fold.end, 1.0) for fold in folds]
+        shares += [(*span, 1.0) for fold in folds for span in ((fold.start, fold.end), fold.recent) if span]
         first, last = min(start for start, *_ in shares), max(end for _, end, _ in shares)
         count = -(-tx.size // PIECE_ROWS)
         edges = [first + (last - first) * place / count for place in range(count)] + [last]
@@ -112,7 +112,7 @@ def _training_shares(
     counts = {}
     for place, fold in enumerate(folds):
         inside = pl.col(TIME).is_between(fold.train_start, fold.train_end, closed="left")
-        counts[f"rows {place}"] = inside.sum()
+        counts[f"rows {place}"] = (inside & pl.col(LABEL).is_not_null()).sum()
         counts[f"frauds {place}"] = (inside & (pl.col(REPORTED) <= fold.start)).sum()
     totals = rows.select(**counts).collect(engine="streaming").row(0)
     shares = [
@@ -131,7 +131,7 @@ def _read(piece: _Slice) -> Iterator[pl.DataFrame]:
     if not piece.ordered:
         rows = in_order(rows)
     draw = _draws(rows[TIME].to_physical().fill_null(0).to_numpy(), piece.seed)
-    keep = rows[LABEL].to_numpy() == 1 if piece.shares else np.ones(rows.height, dtype=np.bool_)
+    keep = rows[LABEL].fill_null(0).to_numpy() == 1 if piece.shares else np.ones(rows.height, dtype=np.bool_)
     for start, end, share in piece.shares:
         window = slice(*rows[TIME].search_sorted(pl.Series([start, end]), side="left"))
         keep[window] |= draw[window] < share

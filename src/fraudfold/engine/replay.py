@@ -1,8 +1,8 @@
 """A backtest from start to end: plan, screen, fit, assess, and fit the model to keep."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from fraudfold.data import Transactions
-from fraudfold.data.transactions import LABEL, WEIGHT
-from fraudfold.engine.assessment import Assessment, cluster_keys
+from fraudfold.data.transactions import LABEL, TIME
+from fraudfold.durations import format_time
+from fraudfold.engine.assessment import Assessment
 from fraudfold.engine.cache import Cache
 from fraudfold.engine.contrast import claimed, pool_of, shuffled_from
 from fraudfold.engine.criteria import Criteria
@@ -21,17 +22,19 @@ from fraudfold.engine.fitter import Fitter, Order
 from fraudfold.engine.jobs import Fit
 from fraudfold.engine.keeping import describe_model, detector_of
 from fraudfold.engine.ledger import collect_ledger
+from fraudfold.engine.refits import threshold_for
 from fraudfold.engine.selection import Contender, Stages
-from fraudfold.engine.stages import StageRows, over_folds
+from fraudfold.engine.stages import StageRows, over_folds, weights_at
+from fraudfold.engine.verdicts import cluster_keys
 from fraudfold.engine.workers import Report, Workers
 from fraudfold.errors import InputError
 from fraudfold.features import Recipe, Screening
 from fraudfold.findings import Finding
 from fraudfold.models import Candidate, Detector, Remedy
-from fraudfold.validation import Fold, Plan, Split, Stage, frauds_of, shuffled_splits
+from fraudfold.validation import Fold, Plan, Split, frauds_of, shuffled_splits
+from fraudfold.validation.fold import STAGES
 from fraudfold.validation.scoring import Yardstick
-
-STAGES: tuple[Stage, ...] = ("validation", "test")
+from fraudfold.validation.shuffled import sharing_unknown
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +77,7 @@ def prepare(
     remedies = [Remedy()] if setup.train_metrics else [candidate.remedy for candidate in setup.candidates]
     ledger, splits = collect_ledger(
         tx,
-        rows,
+        rows if setup.plan.mature is None else rows.filter(pl.col(TIME) <= setup.plan.mature),
         folds,
         frauds=frauds,
         remedies=remedies,
@@ -97,21 +100,21 @@ def prepare(
 
 def carried(tx: Transactions, criteria: Criteria) -> list[str]:
     """The user's columns that assessment needs."""
-    return [name for name in (*cluster_keys(tx.roles), criteria.by, criteria.baseline) if name]
+    return [*cluster_keys(tx.roles), *criteria.by, *criteria.baseline]
 
 
-def gather_stages(ledger: pl.DataFrame, splits: Sequence[Split], criteria: Criteria) -> Stages:
+def gather_stages(ledger: pl.DataFrame, splits: Sequence[Split], criteria: Criteria, plan: Plan) -> Stages:
     """Each stage's assessed rows, once it is certain that validation has something to select by."""
-    labels = np.concatenate([split.label for split in splits if split.stage == "validation"])
-    if not 0 < labels.sum() < len(labels):
-        raise InputError(
-            f"The validation stage has {len(labels):,} rows and {labels.sum():,} frauds, so there is nothing "
-            "to select "
-            "by. Lengthen --test, add --folds, or move --test-start."
-        )
-    return {
-        name: StageRows.gather(ledger, [s for s in splits if s.stage == name], criteria) for name in STAGES
+    stages = {
+        n: StageRows.gather(ledger, [s for s in splits if s.stage == n], criteria, plan) for n in STAGES
     }
+    labels = stages["validation"].rows[LABEL]
+    if not 0 < labels.sum() < labels.count():
+        raise InputError(
+            f"The validation stage has {labels.count():,} rows and {labels.sum():,} frauds, so there is "
+            "nothing to select by. Lengthen --test, add --folds, or move --test-start."
+        )
+    return stages
 
 
 def replay(setup: Setup, means: Means) -> Outcome:
@@ -123,11 +126,11 @@ def replay(setup: Setup, means: Means) -> Outcome:
         raise InputError(
             "No training window of the validation stage holds both fraud and genuine rows. Lengthen --train."
         )
-    stages = gather_stages(ledger, splits, criteria)
+    stages = gather_stages(ledger, splits, criteria, plan)
     training = [
         Yardstick(ledger[s.train], s.train_label, daily=bool(s.fold)) for s in splits if setup.train_metrics
     ]
-    weight = None if ledger[WEIGHT].has_nulls() else ledger[WEIGHT].to_numpy()
+    weight = weights_at(ledger, final.recent)
     del ledger
 
     fits = fitter.fit(
@@ -148,16 +151,17 @@ def replay(setup: Setup, means: Means) -> Outcome:
     recipe = setup.recipes[selected.features]
 
     orders = [Order(final, [selected], keep_model=True), *(Order(split, [selected]) for split in contrasts)]
-    with ThreadPoolExecutor(1) as background:
-        assessed = background.submit(assessment.results)
-        kept, *shuffled = (fit[selected.name] for fit in fitter.fit(orders, "Fitting the final model"))
-        results = assessed.result()
+    kept, *shuffled = (fit[selected.name] for fit in fitter.fit(orders, "Fitting the final model"))
+    threshold = threshold_for(assessment.tuned, kept.recent, weight)
+    results = assessment.results(threshold)
     results |= {
         "features": recipe.names,
         "dropped": left_out(setup.screening, setup.recipes),
         "importance": _importance(recipe, importances[selected.name]),
-        "shuffled": claimed(contrasts, shuffled, weight),
-        "model": kept.model and describe_model(final, kept, weight, results["threshold"]),
+        "shuffled": claimed(
+            contrasts, shuffled, stages["test"], assessment.selected.contender.scores["test"]
+        ),
+        "model": kept.model and describe_model(final, kept, weight, assessment.tuned, threshold),
     }
     findings = setup.screening.findings([name for each in setup.recipes.values() for name in each.names])
     if kept.model is None:
@@ -199,18 +203,25 @@ def _cut(setup: Setup, means: Means) -> tuple[pl.DataFrame, list[Split], Split, 
     """The ledger; the folds' splits, the final model's and the shuffled contrast's; and their fitter."""
     plan, seed = setup.plan, setup.criteria.seed
     frauds = frauds_of(plan.timing.apply(setup.tx.rows))
-    if plan.final is None or plan.newest is None:
+    if plan.final is None:
         ledger, _, fitter = prepare(setup, [], means, frauds)
-        splits = shuffled_splits(ledger, folds=plan.per_stage, seed=seed, splitter=plan.splitter)
-        everything, label = np.arange(ledger.height, dtype=np.uint32), ledger[LABEL].to_numpy()
-        return ledger, splits, Split("test", 0, everything, label, everything[:0], label[:0]), [], fitter
+        labelled, label = (
+            ledger[LABEL].is_not_null().arg_true().to_numpy(),
+            ledger[LABEL].drop_nulls().to_numpy(),
+        )
+        if plan.mature and not 0 < label.sum() < len(label):
+            raise InputError(
+                f"Labels are mature until {format_time(plan.mature)}, which leaves {len(label):,} rows and "
+                f"{label.sum():,} frauds. Check --as-of and --delay."
+            )
+        split = partial(shuffled_splits, folds=plan.per_stage, seed=seed, splitter=plan.splitter)
+        final = Split("test", 0, labelled, label, labelled[:0], label[:0])
+        return ledger, sharing_unknown(ledger, split, seed=seed), final, [], fitter
 
-    ledger, splits, fitter = prepare(
-        setup, [*plan.folds, plan.final, plan.newest, pool_of(plan)], means, frauds
+    ledger, (*splits, final, pool), fitter = prepare(
+        setup, [*plan.folds, plan.final, pool_of(plan)], means, frauds
     )
-    *splits, final, newest, pool = splits
-    contrasts = shuffled_from(pool, ledger, train_rows=splits[-1].train_rows, seed=seed)
-    return ledger, splits, replace(final, assess=newest.assess, label=newest.label), contrasts, fitter
+    return ledger, splits, final, shuffled_from(pool, splits[plan.per_stage :], ledger, seed=seed), fitter
 
 
 def _contender(
@@ -235,7 +246,10 @@ def _contender(
         about["train"] = {stage: over_folds([ranked[place] for place in places[stage]]) for stage in STAGES}
     scores = {stage: np.concatenate([fits[place].scores for place in places[stage]]) for stage in STAGES}
     halves = {stage: [fits[place].half or 0.5 for place in places[stage]] for stage in STAGES}
-    return Contender(candidate.name, scores, about, halves if any(fit.half for fit in fits) else None)
+    recent = {stage: [fits[place].recent for place in places[stage]] for stage in STAGES}
+    return Contender(
+        candidate.name, scores, about, halves if any(f.half for f in fits) else None, recent=recent
+    )
 
 
 def _importance(recipe: Recipe, by_fold: list[Any]) -> list[dict[str, Any]]:

@@ -17,8 +17,13 @@ OTHER, BLANK = "(other)", "(blank)"
 
 
 def segments(test: StageRows, score: Array, threshold: float) -> dict[str, Any]:
+    """The segments of each column that was asked for."""
+    rows = [row for name in test.criteria.by for row in _segments(test, test.rows[name], score, threshold)]
+    return {"column": ", ".join(test.criteria.by), "rows": rows}
+
+
+def _segments(test: StageRows, column: pl.Series, score: Array, threshold: float) -> list[dict[str, Any]]:
     """The largest segments, with the rest pooled. Numbers with many values are cut into fifths."""
-    column = test.rows[str(test.criteria.by)]
     names, order = _names(column)
     found = []
     for name in order:
@@ -29,10 +34,14 @@ def segments(test: StageRows, score: Array, threshold: float) -> dict[str, Any]:
             label, score[which], threshold, card=cards, beta=test.criteria.policy.beta, **terms
         )
         share = np.ones(len(label)) if test.share is None else test.share[which]
+        share = share if test.unknown is None else share * ~test.unknown[which]
         rows, frauds = round(share.sum()), round(share @ label)
-        ranked = vars(ranking(label, score[which], weight=terms["weight"]))
+        ranked = vars(
+            ranking(label, score[which], weight=None if test.weight is None else test.weight[which])
+        )
         found.append(
             {
+                "column": column.name,
                 "value": name,
                 "rows": rows,
                 "frauds": frauds,
@@ -41,7 +50,7 @@ def segments(test: StageRows, score: Array, threshold: float) -> dict[str, Any]:
                 **point.as_dict(),
             }
         )
-    return {"column": column.name, "rows": found}
+    return found
 
 
 def _names(column: pl.Series) -> tuple[pl.Series, list[str]]:

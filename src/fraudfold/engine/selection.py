@@ -9,9 +9,9 @@ import numpy as np
 
 from fraudfold.data.transactions import AMOUNT
 from fraudfold.engine.criteria import PROBABILITY_METRICS, Criteria
-from fraudfold.engine.stages import StageRows, over_folds
+from fraudfold.engine.stages import StageRows, Thresholds, over_folds
 from fraudfold.errors import InputError
-from fraudfold.metrics import ChosenPoint, brier, fit_calibrator, log_loss
+from fraudfold.metrics import ChosenPoint, Policy, brier, fit_calibrator, log_loss
 from fraudfold.models.catalogue import Array
 from fraudfold.validation import Stage
 
@@ -28,6 +28,8 @@ class Contender:
     Attributes:
         about: What to report beside its figures, such as its parameters.
         halves: For each stage and fold, the score that the model itself called 0.5.
+        recent: For each stage and fold, that fit's scores on the latest rows before its deployment.
+        column: The scores are the user's own.
     """
 
     name: str
@@ -35,31 +37,42 @@ class Contender:
     about: dict[str, Any] = field(default_factory=dict)
     halves: dict[Stage, list[float]] | None = None
     error: str | None = None
+    recent: dict[Stage, list[Array]] = field(default_factory=dict)
+    column: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Measured:
-    """A contender with its figures. `standing` holds each stage's selection figure."""
+    """A contender with its figures.
+
+    Attributes:
+        tuned: The operating point, chosen on the whole validation stage.
+        thresholds: For each stage and fold, the threshold that carries it over to that fit.
+        standing: Each stage's selection figure.
+    """
 
     contender: Contender
     figures: dict[str, Any]
     tuned: ChosenPoint | None = None
-    left_out: list[float] = field(default_factory=list)
+    thresholds: dict[Stage, list[float]] = field(default_factory=dict)
     standing: dict[Stage, float] = field(default_factory=dict)
     within_bound: bool = True
 
 
 def baselines(stages: Stages, criteria: Criteria, *, amounts: bool) -> list[Contender]:
     """What there is without a model. Equal scores share every tie, and so stand for random order."""
-    scores = {RANDOM: {name: np.zeros(stage.rows.height) for name, stage in stages.items()}}
-    columns = ({LARGEST_AMOUNT: AMOUNT} if amounts else {}) | (
-        {criteria.baseline: criteria.baseline} if criteria.baseline else {}
-    )
-    for title, column in columns.items():
-        scores[title] = {
-            name: stage.rows[column].cast(float).fill_null(0).to_numpy() for name, stage in stages.items()
-        }
-    return [Contender(name, by_stage) for name, by_stage in scores.items()]
+    found = [Contender(RANDOM, {name: np.zeros(stage.rows.height) for name, stage in stages.items()})]
+    if amounts:
+        found.append(Contender(LARGEST_AMOUNT, column_scores(stages, AMOUNT)))
+    for column in criteria.baseline:
+        name = f"column {column}" if column in (RANDOM, LARGEST_AMOUNT) else column
+        found.append(Contender(name, column_scores(stages, column), column=True))
+    return found
+
+
+def column_scores(stages: Stages, column: str) -> dict[Stage, Array]:
+    """A column's values on each stage's rows."""
+    return {name: stage.rows[column].cast(float).fill_null(0).to_numpy() for name, stage in stages.items()}
 
 
 def measure(contender: Contender, stages: Stages, criteria: Criteria) -> Measured:
@@ -68,9 +81,7 @@ def measure(contender: Contender, stages: Stages, criteria: Criteria) -> Measure
     if contender.error:
         return Measured(contender, figures | {name: {} for name in stages})
     validation, scores = stages["validation"], contender.scores
-    tuned = validation.tune(scores["validation"], criteria.policy)
-    left_out = validation.thresholds_left_out(scores["validation"], criteria.policy, tuned.threshold)
-    thresholds = {"validation": left_out, "test": [tuned.threshold] * len(stages["test"].splits)}
+    tuned, thresholds = out_of_sample(contender, stages, criteria.policy)
     figures["threshold"] = {"value": tuned.threshold, "reached": tuned.reached}
     for name, stage in stages.items():
         points = stage.points(scores[name], thresholds[name])
@@ -89,29 +100,36 @@ def measure(contender: Contender, stages: Stages, criteria: Criteria) -> Measure
 
     metric, within_bound = criteria.metric, True
     if criteria.select_policy:
-        chosen, held = tuned, left_out
+        chosen, cuts = tuned, thresholds
         if criteria.select_policy != criteria.policy:
-            chosen = validation.tune(scores["validation"], criteria.select_policy)
-            held = validation.thresholds_left_out(
-                scores["validation"], criteria.select_policy, chosen.threshold
-            )
-        cuts, within_bound = {"validation": held, "test": [chosen.threshold]}, chosen.reached
-        beta = criteria.select_policy.beta
+            chosen, cuts = out_of_sample(contender, stages, criteria.select_policy)
+        within_bound, beta = chosen.reached, criteria.select_policy.beta
         standing = {
             n: getattr(s.point(scores[n], cuts[n], by_card=True, beta=beta), metric)
             for n, s in stages.items()
         }
     elif metric in PROBABILITY_METRICS:
-        calibrator = fit_calibrator(
-            validation.label, scores["validation"], weight=validation.pooled["weight"]
-        )
+        calibrator = fit_calibrator(validation.label, scores["validation"], weight=validation.weight)
         loss = brier if metric == "brier" else log_loss
-        standing = {
-            n: loss(s.label, calibrator(scores[n]), weight=s.pooled["weight"]) for n, s in stages.items()
-        }
+        standing = {n: loss(s.label, calibrator(scores[n]), weight=s.weight) for n, s in stages.items()}
     else:
         standing = {name: figures[name].get(metric, {"mean": math.nan})["mean"] for name in stages}
-    return Measured(contender, figures | {"selection": standing}, tuned, left_out, standing, within_bound)
+    carried = {name: stage.carry(tuned, contender.recent.get(name)) for name, stage in stages.items()}
+    # A figure bought by breaking the bound says nothing beside those that kept it.
+    shown = standing if within_bound else dict.fromkeys(standing, math.nan)
+    return Measured(contender, figures | {"selection": shown}, tuned, carried, standing, within_bound)
+
+
+def out_of_sample(
+    contender: Contender, stages: Stages, policy: Policy
+) -> tuple[ChosenPoint, dict[Stage, Thresholds]]:
+    """The policy's point on the validation stage, and thresholds that each stage's rows had no say in."""
+    validation, score, recent = stages["validation"], contender.scores["validation"], contender.recent
+    tuned = validation.tune(score, policy)
+    return tuned, {
+        "validation": validation.thresholds_left_out(score, policy, recent.get("validation")),
+        "test": stages["test"].carry(tuned, recent.get("test")),
+    }
 
 
 def select(candidates: Sequence[Measured], criteria: Criteria) -> Measured:
@@ -137,7 +155,7 @@ def select(candidates: Sequence[Measured], criteria: Criteria) -> Measured:
 def hindsight(candidates: Sequence[Measured], selected: Measured, criteria: Criteria) -> dict[str, Any]:
     """What it cost not to know the test stage when selecting."""
     working = [selected, *(each for each in candidates if not each.contender.error)]
-    best = max(working, key=lambda each: criteria.merit(each.standing["test"]))
+    best = max(working, key=lambda each: (each.within_bound, criteria.merit(each.standing["test"])))
     return {
         "by": criteria.select,
         "metric": criteria.metric,

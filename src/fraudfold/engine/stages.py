@@ -9,16 +9,20 @@ import numpy as np
 import polars as pl
 
 from fraudfold.data.transactions import AMOUNT, CARD, LABEL, REPORTED, ROW, STAMP, TIME, WEIGHT
-from fraudfold.durations import DAY
+from fraudfold.durations import DAY, floor
 from fraudfold.engine.criteria import Criteria
 from fraudfold.engine.ledger import DRAW
+from fraudfold.engine.refits import rescaled, threshold_for
 from fraudfold.metrics import ChosenPoint, OperatingPoint, Policy, at_threshold, best_threshold
 from fraudfold.models.catalogue import Array
-from fraudfold.validation import Split
-from fraudfold.validation.scoring import Yardstick
+from fraudfold.validation import Plan, Split
+from fraudfold.validation.scoring import Yardstick, labelled_weight
 
 FOLD = "ff:fold"
-MOST_LEFT_OUT = 12
+MOST_LEFT_OUT, PARTS_LEFT_OUT = 12, 5
+
+Thresholds = Sequence[float] | Array
+"""One for each fold or, as an array, for each row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,8 @@ class StageRows:
         bounds: Fold i is rows bounds[i] to bounds[i + 1].
         days: For each fold, the days of traffic that its rows stand for; None without times.
         share: Each row's share of itself where folds assess the same rows; otherwise None.
+        recent_weights: For each fold, the weights of the latest rows before its deployment.
+        unreported: The share of the stage's fraud that is still labelled genuine, and the most it could be.
     """
 
     splits: Sequence[Split]
@@ -37,13 +43,18 @@ class StageRows:
     days: list[float] | None
     share: Array | None
     criteria: Criteria
+    recent_weights: list[Array | None]
+    unreported: tuple[float, float]
 
     @classmethod
-    def gather(cls, ledger: pl.DataFrame, splits: Sequence[Split], criteria: Criteria) -> "StageRows":
+    def gather(
+        cls, ledger: pl.DataFrame, splits: Sequence[Split], criteria: Criteria, plan: Plan
+    ) -> "StageRows":
         sizes = [len(split.assess) for split in splits]
         positions = np.concatenate([split.assess for split in splits])
+        label = pl.Series(np.concatenate([split.label for split in splits]))
         rows = ledger.drop(REPORTED, DRAW)[positions].with_columns(
-            pl.Series(LABEL, np.concatenate([split.label for split in splits])),
+            pl.when(pl.col(LABEL).is_not_null()).then(label).alias(LABEL),
             pl.Series(FOLD, np.repeat(np.arange(len(splits), dtype=np.int16), sizes)),
         )
         if rows.schema[STAMP] == rows.schema[TIME]:
@@ -56,7 +67,10 @@ class StageRows:
         apart = (positions[1:] > positions[:-1]).all()
         copies = None if apart else np.bincount(positions)[positions]
         share = None if copies is None or copies.max() == 1 else 1 / copies
-        return cls(splits, rows, np.append(0, np.cumsum(sizes)), days, share, criteria)
+        recent = [weights_at(ledger, split.recent) for split in splits]
+        first, last = splits[0].fold, splits[-1].fold
+        unreported = plan.unreported(first.start, last.end) if first and last else (0.0, 0.0)
+        return cls(splits, rows, np.append(0, np.cumsum(sizes)), days, share, criteria, recent, unreported)
 
     @property
     def in_time(self) -> bool:
@@ -70,11 +84,49 @@ class StageRows:
 
     @cached_property
     def label(self) -> Array:
-        return self.rows[LABEL].to_numpy()
+        """0 also where the label is `unknown`."""
+        return self.rows[LABEL].fill_null(0).to_numpy()
+
+    @cached_property
+    def unknown(self) -> Array | None:
+        return self.rows[LABEL].is_null().to_numpy() if self.rows[LABEL].has_nulls() else None
+
+    @cached_property
+    def weight(self) -> Array | None:
+        """For figures that pool the folds and need every label."""
+        weight = labelled_weight(self.rows)
+        return weight if self.share is None else self.share * (1 if weight is None else weight)
+
+    @cached_property
+    def day_share(self) -> Array | None:
+        """How much of each row's day its window covers; None if all are whole."""
+        windows = [(split.fold.start, split.fold.end) for split in self.splits if split.fold]
+        if all(edge == floor(edge, DAY) for window in windows for edge in window):
+            return None
+        day = self.rows[TIME].dt.truncate("1d").to_numpy()
+        start, end = np.repeat(np.array(windows, "datetime64[us]"), np.diff(self.bounds), axis=0).T
+        whole = np.timedelta64(1, "D")
+        return (np.minimum(day + whole, end) - np.maximum(day, start)) / whole
+
+    @cached_property
+    def daily_volume(self) -> float:
+        """How many cards, or transactions where there are none, the median day has for a queue to hold."""
+        weight = labelled_weight(self.rows)
+        slots = np.ones(self.rows.height) if weight is None else weight
+        rows = self.rows.select(FOLD, CARD, day=pl.col(TIME).dt.date()).with_columns(
+            slots=slots if self.day_share is None else slots / self.day_share
+        )
+        entry = pl.col(CARD).is_null() | pl.col(CARD).is_first_distinct()
+        days = rows.group_by(FOLD, "day").agg(pl.col("slots").filter(entry).sum())
+        return float(np.median(days["slots"].to_numpy()))
 
     @cached_property
     def yardsticks(self) -> list[Yardstick]:
-        return [Yardstick(self.rows[fold], self.label[fold], daily=self.in_time) for fold in self.folds]
+        shares = [None if self.day_share is None else self.day_share[fold] for fold in self.folds]
+        return [
+            Yardstick(self.rows[fold], self.label[fold], daily=self.in_time, day_share=share)
+            for fold, share in zip(self.folds, shares, strict=True)
+        ]
 
     @cached_property
     def pooled(self) -> dict[str, Any]:
@@ -104,6 +156,7 @@ class StageRows:
             "weight": None if weight.has_nulls() else weight.to_numpy()[which],
             "amount": self._amount[which] if money else None,
             "alert_cost": self.criteria.alert_cost,
+            "unknown": None if self.unknown is None else self.unknown[which],
         }
 
     @cached_property
@@ -121,49 +174,70 @@ class StageRows:
         """The policy's threshold on all folds together."""
         return best_threshold(self.label, score, policy=policy, **self.pooled)
 
-    def thresholds_left_out(self, score: Array, policy: Policy, tuned: float) -> list[float]:
-        """For each window, the threshold that the other windows would have chosen."""
-        if len(self.splits) == 1 or self.share is not None:
-            return [tuned] * len(self.splits)
-        thresholds = []
-        for group in np.array_split(np.arange(len(self.splits)), min(len(self.splits), MOST_LEFT_OUT)):
-            others = np.ones(len(score), dtype=np.bool_)
-            others[self.bounds[group[0]] : self.bounds[group[-1] + 1]] = False
-            threshold = tuned
-            if self.label[others].any():
-                days = self.days and sum(self.days) - sum(self.days[index] for index in group)
-                terms: dict[str, Any] = self.some(others) | {"days": days}
-                threshold = best_threshold(
-                    self.label[others], score[others], policy=policy, **terms
-                ).threshold
-            thresholds += [threshold] * len(group)
+    def carry(self, point: OperatingPoint, recent: Sequence[Array] | None) -> list[float]:
+        """Each fold's threshold for an operating point. Without `recent` scores, nothing was refitted."""
+        if recent is None:
+            return [point.threshold] * len(self.splits)
+        return [threshold_for(point, *each) for each in zip(recent, self.recent_weights, strict=True)]
+
+    def on_one_scale(self, score: Array, thresholds: Sequence[float], to: float) -> Array:
+        """The folds' scores, shifted so that the one threshold `to` raises their alerts."""
+        if set(thresholds) == {to}:
+            return score
+        parts = zip(self.folds, thresholds, strict=True)
+        return np.concatenate([rescaled(score[fold], threshold, to) for fold, threshold in parts])
+
+    @cached_property
+    def parts(self) -> Array:
+        """Each row's part, for leaving one out at a time: windows, or stretches of the only one."""
+        count, sizes = len(self.splits), np.diff(self.bounds)
+        if count > 1 and self.share is None:
+            return np.repeat((np.arange(count) * min(count, MOST_LEFT_OUT) // count).astype(np.int8), sizes)
+        return np.concatenate([np.arange(size) * PARTS_LEFT_OUT // size for size in sizes]).astype(np.int8)
+
+    def thresholds_left_out(self, score: Array, policy: Policy, recent: Sequence[Array] | None) -> Array:
+        """For each row, the threshold that the other parts would have chosen."""
+        thresholds, fold = np.empty(len(score)), self.rows[FOLD].to_numpy()
+        days = self.pooled["days"] and np.repeat(
+            self.days / np.diff(self.bounds).clip(1), np.diff(self.bounds)
+        )
+        for part in np.flatnonzero(np.bincount(self.parts)):
+            own = self.parts == part
+            others = ~own if not own.all() else own
+            terms = self.some(others)
+            if self.days:
+                terms["days"] *= days[others].sum() / days.sum()
+            point = best_threshold(self.label[others], score[others], policy=policy, **terms)
+            thresholds[own] = np.array(self.carry(point, recent))[fold[own]]
         return thresholds
 
+    def per_row(self, thresholds: Thresholds) -> float | Array:
+        """The thresholds as the metrics take them: one number if they are all the same."""
+        if not isinstance(thresholds, np.ndarray):
+            return thresholds[0] if len(set(thresholds)) == 1 else np.repeat(thresholds, np.diff(self.bounds))
+        return _one_if_alike(thresholds)
+
     def point(
-        self, score: Array, thresholds: Sequence[float], *, by_card: bool = False, beta: float | None = None
+        self, score: Array, thresholds: Thresholds, *, by_card: bool = False, beta: float | None = None
     ) -> OperatingPoint:
-        """The pooled figures with each fold at its threshold."""
-        threshold = (
-            thresholds[0] if len(set(thresholds)) == 1 else np.repeat(thresholds, np.diff(self.bounds))
-        )
+        """The pooled figures at these thresholds."""
         order = self.rows[ROW] if self.days is None else self.rows[TIME]
         cards: dict[str, Any] = {"card": self.cards, "time": order} if by_card else {}
-        return at_threshold(
-            self.label, score, threshold, beta=beta or self.criteria.policy.beta, **self.pooled, **cards
-        )
+        beta = beta or self.criteria.policy.beta
+        return at_threshold(self.label, score, self.per_row(thresholds), beta=beta, **self.pooled, **cards)
 
-    def points(self, score: Array, thresholds: Sequence[float]) -> list[dict[str, float]]:
-        """Each fold's figures at its threshold."""
+    def points(self, score: Array, thresholds: Thresholds) -> list[dict[str, float]]:
+        """Each fold's figures at its thresholds."""
         return [
             at_threshold(
                 self.label[fold],
                 score[fold],
-                threshold,
+                _one_if_alike(thresholds[fold]) if isinstance(thresholds, np.ndarray) else thresholds[index],
                 days=self.days[index] if self.days else None,
                 beta=self.criteria.policy.beta,
                 **self.terms(fold),
             ).as_dict()
-            for index, (fold, threshold) in enumerate(zip(self.folds, thresholds, strict=True))
+            for index, fold in enumerate(self.folds)
         ]
 
     def rankings(self, score: Array) -> list[dict[str, float]]:
@@ -172,6 +246,15 @@ class StageRows:
             measure(score[fold], self.criteria.ks)
             for measure, fold in zip(self.yardsticks, self.folds, strict=True)
         ]
+
+
+def _one_if_alike(thresholds: Array) -> float | Array:
+    return float(thresholds[0]) if len(thresholds) and (thresholds == thresholds[0]).all() else thresholds
+
+
+def weights_at(ledger: pl.DataFrame, positions: Array) -> Array | None:
+    """The weights of some rows; None where the file has none."""
+    return None if ledger[WEIGHT].has_nulls() else ledger[WEIGHT].gather(positions).to_numpy()
 
 
 def over_folds(folds: Sequence[dict[str, float]]) -> dict[str, dict[str, Any]]:

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from fraudfold.durations import format_duration
-from fraudfold.engine.assessment import interval, resample
 from fraudfold.engine.description import jsonable
 from fraudfold.engine.fitter import Order
 from fraudfold.engine.jobs import Fit
 from fraudfold.engine.replay import Means, Setup, prepare
 from fraudfold.engine.stages import StageRows, over_folds
+from fraudfold.engine.verdicts import interval, resample
 from fraudfold.errors import InputError
 from fraudfold.models.catalogue import Array
 from fraudfold.validation import Fold, frauds_of
@@ -53,7 +53,7 @@ def run_study(kind: str, arms: Sequence[Arm], reference: str, setup: Setup, mean
         for arm in arms:
             changed, arm_folds = _vary(kind, arm, setup, folds)
             ledger, splits, fitter = prepare(changed, arm_folds, means, frauds)
-            test = StageRows.gather(ledger, splits, setup.criteria)
+            test = StageRows.gather(ledger, splits, setup.criteria, setup.plan)
             fits = fitter.fit(
                 [Order(split, setup.candidates) for split in splits], f"Studying {kind} {arm.name}"
             )
@@ -64,7 +64,7 @@ def run_study(kind: str, arms: Sequence[Arm], reference: str, setup: Setup, mean
         if not setup.criteria.select_policy and setup.criteria.metric in test.rankings(scores[reference])[0]
         else "average_precision"
     )
-    draws = resample(test, scores, setup.tx.roles, metric=metric)
+    draws = resample(test, scores, setup.tx.roles, metrics=[metric])
     rows = [
         {
             "name": arm.name,
@@ -107,7 +107,7 @@ def _frozen(
         for i, split in enumerate(splits)
     ]
     fits = fitter.fit([Order(split, setup.candidates) for split in onward], "Studying retraining")
-    test = StageRows.gather(ledger, splits, setup.criteria)
+    test = StageRows.gather(ledger, splits, setup.criteria, setup.plan)
     parts = [
         np.split(_scores(fit, "retrain"), test.bounds[i + 1 : -1] - test.bounds[i])
         for i, fit in enumerate(fits)

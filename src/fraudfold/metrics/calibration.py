@@ -37,6 +37,13 @@ class Calibrator:
         beyond = place - np.clip(place, self.knots[0], self.knots[-1])
         return _sigmoid(np.interp(place, self.knots, self.log_odds) + _TAIL * np.arcsinh(beyond))
 
+    def moved(self, score: float, to: float) -> "Calibrator":
+        """The map for a fit on a shifted scale, whose score `to` means what `score` did."""
+        if score == to:
+            return self
+        old, new = self._place(np.array([score, to]))
+        return replace(self, knots=tuple(float(knot + new - old) for knot in self.knots))
+
     def _place(self, score: Floats) -> Floats:
         if self.axis == "asinh":
             centre, width = self.shape
@@ -72,7 +79,7 @@ def fit_calibrator(y: Column, score: Column, *, weight: Column = None) -> Calibr
     that the model was not trained on.
     """
     rows = Rows.check(y, weight)
-    ranked = Ranked(rows, rows.scores(score))
+    ranked = Ranked(rows, finite(score, "score"))
     frauds = len(ranked.fraud_scores)
     if not 0 < frauds < len(rows):
         raise InputError(

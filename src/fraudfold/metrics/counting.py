@@ -10,7 +10,10 @@ from fraudfold.metrics.inputs import Flags, Floats, Ints, Rows, whole
 
 @dataclass(frozen=True)
 class Counts:
-    """What is alerted, and what there is in all. Numbers, or arrays that broadcast together."""
+    """What is alerted, and what there is in all. Numbers, or arrays that broadcast together.
+
+    `unknown` counts the alerts on rows whose label is unknown, which are in none of the others.
+    """
 
     tp: Any
     fp: Any
@@ -18,6 +21,20 @@ class Counts:
     frauds: Any
     genuine: Any
     loss: Any
+    unknown: Any = 0.0
+
+    def matured(self, hidden: Any) -> "Counts":
+        """The counts once `hidden` more frauds per known one are reported, and scored as the known are."""
+        grown = 1 + hidden
+        return Counts(
+            self.tp * grown,
+            np.maximum(self.fp - self.tp * hidden, 0.0),
+            self.caught * grown,
+            self.frauds * grown,
+            np.maximum(self.genuine - self.frauds * hidden, 0.0),
+            self.loss * grown,
+            self.unknown,
+        )
 
 
 def ratio(top: Any, bottom: Any) -> Any:
@@ -40,12 +57,14 @@ def run_starts(ordered: Floats | Ints) -> Ints:
 
 
 def count_alerts(rows: Rows, alert: Flags) -> Counts:
-    """The counts for one set of alerts, which needs no sort."""
+    """The counts for one set of alerts on the rows as given, which needs no sort."""
+    unknown = 0.0 if rows.unknown is None else rows.unknown[1] @ alert[rows.unknown[0]]
+    alert = rows.align(alert, "score")
     frauds = np.flatnonzero(rows.fraud)
     weight, loss, hit = rows.weights(frauds), rows.losses(frauds), alert[frauds]
     genuine = ~rows.fraud
     tp, fp = weight[hit].sum(), rows.total(alert & genuine)
-    return Counts(tp, fp, loss[hit].sum(), weight.sum(), rows.total(genuine), loss.sum())
+    return Counts(tp, fp, loss[hit].sum(), weight.sum(), rows.total(genuine), loss.sum(), unknown)
 
 
 def _running(values: Floats) -> Floats:
@@ -53,6 +72,10 @@ def _running(values: Floats) -> Floats:
     sums = np.zeros(len(values) + 1)
     np.cumsum(values[::-1], out=sums[1:])
     return sums
+
+
+def _reaching(ordered: Floats, thresholds: Floats, strict: bool) -> Ints:
+    return len(ordered) - np.searchsorted(ordered, thresholds, "right" if strict else "left")
 
 
 class Ranked:
@@ -63,6 +86,13 @@ class Ranked:
     """
 
     def __init__(self, rows: Rows, score: Floats) -> None:
+        """`score` is finite, and has a value for each of the rows as given."""
+        self._unknown = None
+        if rows.unknown is not None:
+            where, weight = rows.unknown
+            order = np.argsort(score[where])
+            self._unknown = score[where][order], _running(weight[order])
+        score = rows.align(score, "score")
         frauds = np.flatnonzero(rows.fraud)
         frauds = frauds[np.argsort(score[frauds])]
         self.fraud_scores = score[frauds]
@@ -81,20 +111,19 @@ class Ranked:
 
     def at(self, thresholds: Floats, *, strict: bool = False) -> Counts:
         """The counts of score ≥ threshold, or with `strict` of score > threshold."""
-        rows, frauds = (
-            len(ordered) - np.searchsorted(ordered, thresholds, "right" if strict else "left")
-            for ordered in (self.scores, self.fraud_scores)
-        )
-        return self.top(rows, frauds)
+        rows, frauds = (_reaching(each, thresholds, strict) for each in (self.scores, self.fraud_scores))
+        return self.top(rows, frauds, thresholds, strict=strict)
 
-    def top(self, rows: Ints, frauds: Ints) -> Counts:
-        """The counts of the highest `rows` rows, given that `frauds` of them are frauds."""
+    def top(self, rows: Ints, frauds: Ints, thresholds: Floats, *, strict: bool = False) -> Counts:
+        """The counts at `thresholds`, given that `rows` labelled rows reach each, `frauds` of them frauds."""
+        unknown = self._unknown[1][_reaching(self._unknown[0], thresholds, strict)] if self._unknown else 0.0
         if self._fp is None:
             fp = (rows - frauds) * self._each
             genuine = (len(self.scores) - len(self.fraud_scores)) * self._each
         else:
             fp, genuine = self._fp[rows], self._fp[-1]
-        return Counts(self._tp[frauds], fp, self._caught[frauds], self._tp[-1], genuine, self._caught[-1])
+        tp, caught = self._tp, self._caught
+        return Counts(tp[frauds], fp, caught[frauds], tp[-1], genuine, caught[-1], unknown)
 
     def steps(self) -> Floats:
         """The distinct scores of frauds, highest first: the only thresholds at which recall rises."""

@@ -8,7 +8,7 @@ import polars as pl
 
 from fraudfold.metrics.counting import Counts, Ranked, ratio
 from fraudfold.metrics.figures import Terms, tabulate
-from fraudfold.metrics.inputs import Column, Rows
+from fraudfold.metrics.inputs import Column, Rows, finite
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def areas(ranked: Ranked) -> Ranking:
 
 def _rank(y: Column, score: Column, weight: Column) -> Ranked:
     rows = Rows.check(y, weight)
-    return Ranked(rows, rows.scores(score))
+    return Ranked(rows, finite(score, "score"))
 
 
 def ranking(y: Column, score: Column, *, weight: Column = None) -> Ranking:

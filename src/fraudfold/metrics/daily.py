@@ -1,6 +1,7 @@
 """What a team that can check k cards or transactions a day would find."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 
 from fraudfold.errors import InputError
 from fraudfold.metrics.counting import mean_defined, ratio, run_starts
-from fraudfold.metrics.inputs import Column, Floats, Ints, Rows, whole
+from fraudfold.metrics.inputs import Column, Floats, Ints, Rows, refuse, whole
 from fraudfold.metrics.keys import day_codes, key_codes
 
 _NOISE = 1e-12  # a share of a slot this close to 0 or 1 is rounding, and must not leave a card half caught
@@ -112,6 +113,20 @@ def rungs(levels: Floats, score: Floats) -> Ints:
     return 2 * len(levels) - np.searchsorted(rising, score, "left") - np.searchsorted(rising, score, "right")
 
 
+def per_whole_day(rows: Rows, day_share: Floats | None) -> Rows:
+    """Part of a day gets that part of its slots, which is to say that each of its rows fills more of them."""
+    return rows if day_share is None else replace(rows, weight=rows.weights(np.arange(len(rows))) / day_share)
+
+
+def check_day_share(day_share: Column, rows: Rows) -> Floats | None:
+    """A user's share of each row's day that the rows cover."""
+    if day_share is None:
+        return None
+    share = rows.scores(day_share, "day_share")
+    refuse((share <= 0) | (share > 1), share, "Values of day_share must be above 0 and at most 1")
+    return share
+
+
 def check_ks(ks: Sequence[int]) -> list[int]:
     """The numbers of daily slots, checked, each once."""
     return list(dict.fromkeys(whole(k, "k") for k in ks))
@@ -122,11 +137,15 @@ class Days:
 
     `day` holds integers, dates, datetimes (cut to the day) or text. Text that is not an ISO date is taken in
     order of first appearance. A row with a blank `card` is a card of its own. A row of `weight` w fills w
-    slots; a card fills the mean weight of its frauds that day, or of its rows if it has no fraud.
+    slots; a card fills the mean weight of its frauds that day, or of its rows if it has no fraud. Where the
+    rows cover only part of a day, `day_share` gives that part for each, and the day has that part of k slots.
     """
 
-    def __init__(self, y: Column, *, day: Column, card: Column = None, weight: Column = None) -> None:
-        self._rows = rows = Rows.check(y, weight)
+    def __init__(
+        self, y: Column, *, day: Column, card: Column = None, weight: Column = None, day_share: Column = None
+    ) -> None:
+        rows = Rows.check(y, weight)
+        self._rows = rows = per_whole_day(rows, check_day_share(day_share, rows))
         codes, self._days = day_codes(day, rows)
         self._transactions = Queue(rows, codes, len(self._days))
         self._cards = None

@@ -31,6 +31,7 @@ class Terms:
     days: float | None = None
     alert_cost: float | None = None
     beta: float = 1.0
+    unknown: bool = False
 
     @classmethod
     def check(cls, rows: Rows, days: float | None, alert_cost: float | None, beta: float) -> "Terms":
@@ -40,12 +41,15 @@ class Terms:
             None if days is None else setting(days, "days"),
             None if alert_cost is None else setting(alert_cost, "alert_cost", zero=True),
             setting(beta, "beta"),
+            rows.unknown is not None,
         )
 
     @property
     def names(self) -> tuple[str, ...]:
         """The figures that can be had on these terms."""
         names: tuple[str, ...] = _CONFUSION + _RATES
+        if self.unknown:
+            names += ("unknown_alerts",)
         if self.days is not None:
             names += ("alerts_per_day",)
         if self.amounts:
@@ -61,6 +65,7 @@ class Figures:
     def __init__(self, counts: Counts, terms: Terms) -> None:
         self._counts, self._terms = counts, terms
         self.tp, self.fp, self.value_caught = counts.tp, counts.fp, counts.caught
+        self.unknown_alerts = counts.unknown
 
     @cached_property
     def fn(self) -> Any:
@@ -71,19 +76,23 @@ class Figures:
         return np.maximum(self._counts.genuine - self.fp, 0.0)
 
     @cached_property
-    def alerts(self) -> Any:
+    def _labelled_alerts(self) -> Any:
         return self.tp + self.fp
 
     @cached_property
+    def alerts(self) -> Any:
+        return self._labelled_alerts + self.unknown_alerts if self._terms.unknown else self._labelled_alerts
+
+    @cached_property
     def precision(self) -> Any:
-        return ratio(self.tp, self.alerts)
+        return ratio(self.tp, self._labelled_alerts)
 
     @cached_property
     def recall(self) -> Any:
         return ratio(self.tp, self._counts.frauds)
 
     def _f_score(self, beta: float) -> Any:
-        return ratio((1 + beta**2) * self.tp, beta**2 * self._counts.frauds + self.alerts)
+        return ratio((1 + beta**2) * self.tp, beta**2 * self._counts.frauds + self._labelled_alerts)
 
     @cached_property
     def f1(self) -> Any:
@@ -111,7 +120,7 @@ class Figures:
 
     @property
     def mcc(self) -> Any:
-        margins = self.alerts * (self.tn + self.fn) * (self._counts.frauds * self._counts.genuine)
+        margins = self._labelled_alerts * (self.tn + self.fn) * (self._counts.frauds * self._counts.genuine)
         return ratio(self.tp * self.tn - self.fp * self.fn, np.sqrt(margins))
 
     @property
@@ -128,7 +137,7 @@ class Figures:
 
     @cached_property
     def cost(self) -> Any:
-        return self._terms.alert_cost * self.alerts + self.value_missed
+        return self._terms.alert_cost * self._labelled_alerts + self.value_missed
 
     @property
     def savings(self) -> Any:
@@ -151,7 +160,8 @@ def tabulate(ranked: Ranked, terms: Terms, names: Sequence[str], thresholds: Flo
     columns = {name: np.empty(len(thresholds)) for name in names}
     for start in range(0, len(thresholds), _BLOCK):
         block = slice(start, start + _BLOCK)
-        counts = ranked.top(rows[block], frauds[block]) if everywhere else ranked.at(thresholds[block])
+        cuts = thresholds[block]
+        counts = ranked.top(rows[block], frauds[block], cuts) if everywhere else ranked.at(cuts)
         figures = Figures(counts, terms)
         for name, column in columns.items():
             column[block] = getattr(figures, name)

@@ -102,16 +102,20 @@ def _frauds(y: Column) -> Flags:
 
 @dataclass(frozen=True)
 class Rows:
-    """Checked labels with their weights and amounts. Rows of weight zero are gone, as if never given."""
+    """Checked labels with their weights and amounts. Rows of weight zero are gone, as if never given.
+
+    So are rows whose label is unknown, but for their positions among those given and their weights.
+    """
 
     fraud: Flags
     weight: Floats | None
     amount: Floats | None
     given: int
     kept: Flags | None = None
+    unknown: tuple[Ints, Floats] | None = None
 
     @classmethod
-    def check(cls, y: Column, weight: Column = None, amount: Column = None) -> "Rows":
+    def check(cls, y: Column, weight: Column = None, amount: Column = None, unknown: Column = None) -> "Rows":
         """Check what a user passed."""
         fraud = _frauds(y)
         rows = cls(
@@ -122,12 +126,17 @@ class Rows:
         )
         if rows.amount is not None:
             refuse(np.isinf(rows.amount), rows.amount, "Amounts must be finite or blank")
-        if rows.weight is None or (rows.weight > 0).all():
+        kept, unlabelled = np.ones(len(fraud), dtype=np.bool_), None
+        if rows.weight is not None:
+            refuse(rows.weight < 0, rows.weight, "Weights must be zero or more (never negative)")
+            kept = rows.weight > 0
+        if unknown is not None:
+            where = np.flatnonzero(finite(unknown, "unknown", len(fraud)))
+            kept[where], unlabelled = False, (where, rows.weights(where))
+        if unknown is None and kept.all():
             return rows
-        refuse(rows.weight < 0, rows.weight, "Weights must be zero or more (never negative)")
-        kept = rows.weight > 0
         rest = rows.take(kept)
-        return cls(rest.fraud, rest.weight, rest.amount, len(fraud), kept)
+        return cls(rest.fraud, rest.weight, rest.amount, len(fraud), kept, unlabelled)
 
     def __len__(self) -> int:
         return len(self.fraud)

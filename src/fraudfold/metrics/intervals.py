@@ -11,8 +11,10 @@ from fraudfold.errors import InputError, suggest
 from fraudfold.metrics.figures import LOWER_IS_BETTER
 from fraudfold.metrics.inputs import Floats
 
-_TOTALS = {"tp", "fp", "fn", "tn", "alerts", "alerts_per_day", "value_caught", "value_missed", "cost"}
+_TOTALS = {"tp", "fp", "fn", "tn", "alerts", "unknown_alerts", "alerts_per_day"}
+_TOTALS |= {"value_caught", "value_missed", "cost"}
 _NOISE = 1e-12
+_NONE_SEEN = -math.log(0.025)  # the Poisson mean that gives a count of zero one time in forty
 _UNSEEN = 1 / 3  # of a cluster; set by simulation
 
 
@@ -20,14 +22,21 @@ _UNSEEN = 1 / 3  # of a cluster; set by simulation
 class Sample:
     """One figure of one score.
 
-    `errors` is how far it moved in each draw. `clusters` is the effective number of clusters of fraud behind
-    it. `trials` is the evidence behind a share of exactly 0 or 1, which no draw can move.
+    Attributes:
+        estimate: On the rows as they are.
+        expected: Once the estimate's known biases are allowed for.
+        drawn: In each draw.
+        clusters: The effective number of clusters of fraud behind it.
+        trials: The evidence behind a share of exactly 0 or 1, which no draw can move.
+        unit: What one more row would add to a count of zero.
     """
 
     estimate: float
-    errors: Floats
+    expected: float
+    drawn: Floats
     clusters: float
     trials: float
+    unit: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -58,39 +67,40 @@ class Draws:
         """The figure on the rows as they are."""
         return self._sample(name, metric).estimate
 
-    def interval(self, name: str, metric: str) -> tuple[float, float]:
-        """The 95% interval, within the metric's range. NaN if the figure is undefined."""
+    def expected(self, name: str, metric: str) -> float:
+        """The figure allowing for unreported fraud, and for how few frauds or sampled rows flatter it."""
+        return self._sample(name, metric).expected
+
+    def interval(self, name: str, metric: str, *, error: float = 0.0) -> tuple[float, float]:
+        """The 95% interval around `expected`, stretched to hold `estimate`. NaN if that is undefined.
+
+        `error` is a further standard error, from causes that the draws do not show.
+        """
         sample = self._sample(name, metric)
-        value = sample.estimate
-        spread, reach = _spread(sample.errors), _reach(sample.clusters)
-        if math.isnan(value + spread + reach):
+        low, high = _interval(sample, metric, error)
+        if math.isnan(low + sample.estimate):
             return math.nan, math.nan
-        if metric in _TOTALS:
-            return _positive(value, reach * spread)
-        if metric == "savings":
-            low, high = _positive(1 - value, reach * spread)
-            return 1 - high, 1 - low
-        if metric == "mcc":
-            return max(value - reach * spread, -1.0), min(value + reach * spread, 1.0)
-        variance = value * (1 - value)
-        per_trial = spread**2 / variance if variance > _NOISE else 1 / sample.trials
-        low, high = _wilson(value, reach**2 * per_trial)
-        if metric == "roc_auc" and low > 0.5:
-            # A high ROC AUC is set by a few badly missed incidents. A period that happens to have none looks
-            # both better and surer than it is, so room is left for part of one more, ranked at chance.
-            low -= (low - 0.5) * _UNSEEN / (sample.clusters + 1)
-        return low, high
+        return min(low, sample.estimate), max(high, sample.estimate, _NONE_SEEN * sample.unit or high)
 
     def compare(self, a: str, b: str, metric: str) -> Comparison:
         """Whether score `a` is better than score `b`, judged on the same draws. Lower cost is better."""
         first, second = self._sample(a, metric), self._sample(b, metric)
         difference = first.estimate - second.estimate
+        # Average precision is skewed: a few frauds at the very top can multiply it, but not make it negative.
+        scale = np.log if metric == "average_precision" else np.asarray
         # A bootstrap variance is too small by (n - 1) / n. Wilson's interval is wide enough to absorb that.
-        spread = _spread(first.errors - second.errors) * math.sqrt(1 + 1 / _freedom(first.clusters))
+        spread = _spread(scale(first.drawn) - scale(second.drawn)) * math.sqrt(
+            1 + 1 / _freedom(first.clusters)
+        )
         # Draws cannot disagree over one incident, or a few alike. A sign test would need six to agree.
         too_few = first.clusters < (2 if spread > _NOISE else 6)
         margin = math.nan if too_few else _reach(first.clusters) * spread
         low, high = difference - margin, difference + margin
+        if metric == "average_precision" and not math.isnan(margin):
+            logs = math.log(first.expected / second.expected) + np.array([-margin, margin])
+            # The ratio's bounds as differences, with the smaller figure held as it is.
+            ends = np.sign(logs) * np.expm1(np.abs(logs)) * min(first.estimate, second.estimate)
+            low, high = min(ends[0], difference), max(ends[1], difference)
         if metric not in _TOTALS and metric != "savings":
             widest = 2.0 if metric == "mcc" else 1.0
             low, high = np.clip([low, high], -widest, widest).tolist()
@@ -104,6 +114,28 @@ class Draws:
             hint = suggest(metric, drawn) if drawn else "It has none."
             raise InputError(f"The metric {metric!r} was not drawn for {name!r}. {hint}")
         return self._samples[name][metric]
+
+
+def _interval(sample: Sample, metric: str, error: float) -> tuple[float, float]:
+    value = sample.expected
+    spread, reach = math.hypot(_spread(sample.drawn), error), _reach(sample.clusters)
+    if math.isnan(value + spread + reach):
+        return math.nan, math.nan
+    if metric in _TOTALS:
+        return _positive(value, reach * spread)
+    if metric == "savings":
+        low, high = _positive(1 - value, reach * spread)
+        return 1 - high, 1 - low
+    if metric == "mcc":
+        return max(value - reach * spread, -1.0), min(value + reach * spread, 1.0)
+    variance = value * (1 - value)
+    per_trial = spread**2 / variance if variance > _NOISE else 1 / sample.trials
+    low, high = _wilson(value, reach**2 * per_trial)
+    if metric == "roc_auc" and low > 0.5:
+        # A high ROC AUC is set by a few badly missed incidents. A period that happens to have none looks
+        # both better and surer than it is, so room is left for part of one more, ranked at chance.
+        low -= (low - 0.5) * _UNSEEN / (sample.clusters + 1)
+    return low, high
 
 
 def _spread(errors: Floats) -> float:

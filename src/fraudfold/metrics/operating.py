@@ -8,7 +8,7 @@ import polars as pl
 from fraudfold.errors import InputError
 from fraudfold.metrics.counting import Ranked, count_alerts, ratio, run_starts
 from fraudfold.metrics.figures import Figures, Terms, check_thresholds, tabulate
-from fraudfold.metrics.inputs import Column, Flags, Floats, Ints, Rows, numbers
+from fraudfold.metrics.inputs import Column, Flags, Floats, Ints, Rows, finite, numbers
 from fraudfold.metrics.keys import in_time_order, key_codes
 
 
@@ -34,6 +34,7 @@ class OperatingPoint:
     balanced_error: float
     g_mean: float
     mcc: float
+    unknown_alerts: float | None = None
     alerts_per_day: float | None = None
     value_recall: float | None = None
     value_caught: float | None = None
@@ -63,20 +64,22 @@ def at_threshold(
     days: float | None = None,
     alert_cost: float | None = None,
     beta: float = 1.0,
+    unknown: Column = None,
 ) -> OperatingPoint:
     """The figures for alerting where score ≥ `threshold`, which is one number or one per row.
 
     `days`, the number of days the rows span, adds alerts per day. `amount` adds the value figures, and with
     `alert_cost` also cost and savings. `card` adds the per-card figures, for which row order stands for
-    time unless `time` is given.
+    time unless `time` is given. `unknown` marks rows whose label is not known: their alerts count in `alerts`
+    and `alerts_per_day`, and in no other figure.
 
     >>> point = at_threshold([1, 1, 0], [0.2, 0.9, 0.1], 0.5, amount=[900, 100, 40])
     >>> point.recall, point.value_recall
     (0.5, 0.1)
     """
-    rows = Rows.check(y, weight, amount)
+    rows = Rows.check(y, weight, amount, unknown)
     terms = Terms.check(rows, days, alert_cost, beta)
-    figures = alert_figures(rows, raise_alerts(rows, rows.scores(score), threshold), terms, card, time)
+    figures = alert_figures(rows, raise_alerts(rows, score, threshold), terms, card, time)
     return OperatingPoint(threshold=np.nan if np.ndim(threshold) else float(threshold), **figures)
 
 
@@ -89,6 +92,7 @@ def threshold_table(
     days: float | None = None,
     alert_cost: float | None = None,
     beta: float = 1.0,
+    unknown: Column = None,
     points: int | None = None,
     thresholds: Column = None,
 ) -> pl.DataFrame:
@@ -99,18 +103,18 @@ def threshold_table(
     """
     if points is not None and thresholds is not None:
         raise InputError("Give points or thresholds, not both.")
-    rows = Rows.check(y, weight, amount)
+    rows = Rows.check(y, weight, amount, unknown)
     terms = Terms.check(rows, days, alert_cost, beta)
-    ranked = Ranked(rows, rows.scores(score))
+    ranked = Ranked(rows, finite(score, "score"))
     if thresholds is not None:
         thresholds = check_thresholds(numbers(thresholds, "thresholds"))
     return tabulate(ranked, terms, terms.names, thresholds if points is None else ranked.spread(points))
 
 
-def raise_alerts(rows: Rows, score: Floats, threshold: float | Column) -> Flags:
-    """Where the score reaches a user's threshold, which is one number or one per row."""
-    cuts = check_thresholds(numbers(np.atleast_1d(threshold), "threshold"))
-    return score >= (rows.align(cuts, "threshold") if np.ndim(threshold) else cuts[0])
+def raise_alerts(rows: Rows, score: Column, threshold: float | Column) -> Flags:
+    """Which of the rows as given reach a user's threshold, which is one number or one per row."""
+    cuts = numbers(np.atleast_1d(threshold), "threshold", rows.given if np.ndim(threshold) else None)
+    return finite(score, "score", rows.given) >= check_thresholds(cuts)
 
 
 def alert_figures(rows: Rows, alert: Flags, terms: Terms, card: Column, time: Column) -> dict[str, float]:
@@ -118,7 +122,7 @@ def alert_figures(rows: Rows, alert: Flags, terms: Terms, card: Column, time: Co
     figures = Figures(count_alerts(rows, alert), terms)
     values = {name: getattr(figures, name) for name in terms.names}
     if card is not None:
-        values |= _card_figures(rows, alert, key_codes(card, "card", rows), time)
+        values |= _card_figures(rows, rows.align(alert, "score"), key_codes(card, "card", rows), time)
     return {name: float(value) for name, value in values.items()}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from fraudfold.errors import InputError, suggest
 from fraudfold.metrics.counting import Ranked
 from fraudfold.metrics.figures import LOWER_IS_BETTER, Figures, Terms
-from fraudfold.metrics.inputs import Column, Flags, Floats, Rows
+from fraudfold.metrics.inputs import Column, Flags, Floats, Rows, finite
 from fraudfold.metrics.operating import OperatingPoint, alert_figures
 
 # Sums of weights differ in their last digits with the order of adding. That must decide no tie or bound.
@@ -47,6 +47,14 @@ class Policy:
     def needs_days(self) -> bool:
         """Whether it needs the number of days that the rows span."""
         return self.bounded == "alerts_per_day"
+
+    def missed_by(self, realised: float) -> bool:
+        """Whether the bounded figure fell 10% below a lower bound, or 25% above an upper one."""
+        if self.bound is None:
+            return False
+        return (
+            realised > 1.25 * self.bound if self.bounded in LOWER_IS_BETTER else realised < 0.9 * self.bound
+        )
 
     def __str__(self) -> str:
         return self.text
@@ -100,6 +108,7 @@ def best_threshold(
     days: float | None = None,
     alert_cost: float | None = None,
     beta: float = 1.0,
+    unknown: Column = None,
 ) -> ChosenPoint:
     """The threshold that `policy` asks for, with the figures of `at_threshold` there.
 
@@ -112,7 +121,7 @@ def best_threshold(
     (0.6, 0.75, 1.0)
     """
     policy = parse_policy(policy)
-    rows = Rows.check(y, weight, amount)
+    rows = Rows.check(y, weight, amount, unknown)
     terms = Terms.check(rows, days, alert_cost, policy.beta if policy.metric == "fbeta" else beta)
     if policy.needs_amount and amount is None:
         raise InputError(f"The policy {policy} needs amounts. Give amount= (--amount).")
@@ -122,7 +131,7 @@ def best_threshold(
         raise InputError(f"The policy {policy} needs the cost of an alert. Give alert_cost= (--alert-cost).")
     if policy.needs_days and days is None:
         raise InputError(f"The policy {policy} needs to know how many days the rows span. Give days=.")
-    scores = rows.scores(score)
+    scores = finite(score, "score")
     threshold, reached = _choose(Ranked(rows, scores), policy, terms)
     figures = alert_figures(rows, scores >= threshold, terms, card, time)
     return ChosenPoint(threshold=threshold, reached=reached, **figures)

@@ -1,14 +1,15 @@
-"""Work out the metrics in every draw at once. Each result starts with the figure on the rows as they are."""
+"""Work out the metrics in every draw at once."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from fraudfold.metrics.clusters import Resamples
+from fraudfold.metrics.clusters import LOTS, Resamples
 from fraudfold.metrics.counting import Counts, Ranked, mean_defined
 from fraudfold.metrics.curves import area_under_precision, area_under_roc, areas
-from fraudfold.metrics.daily import Queue, rungs
+from fraudfold.metrics.daily import Queue, per_whole_day, rungs
 from fraudfold.metrics.figures import Figures, Terms
 from fraudfold.metrics.inputs import Flags, Floats, Ints, Rows
 
@@ -18,12 +19,54 @@ _LEVELS = 128  # steps of the curve that move in a draw; the figure itself uses 
 _CELLS = 4_000_000  # frauds × draws followed at a time through the days
 
 
-def redraw_alerts(rows: Rows, alert: Flags, resamples: Resamples, terms: Terms) -> Figures:
-    """The figures of one set of alerts."""
+@dataclass(frozen=True)
+class Unseen:
+    """What no resampling of the rows can show, with a value for the rows as they are and for each draw.
+
+    Attributes:
+        hidden: Frauds still to be reported, per known one.
+        false_alerts: Where genuine rows were sampled, each stands for many, and a score may have missed
+            them all by luck. This is the weight of half a row more, which is Jeffreys' prior for a count.
+    """
+
+    hidden: Floats
+    false_alerts: Floats
+
+    @classmethod
+    def draw(cls, rows: Rows, unreported: tuple[float, float], draws: int, seed: int) -> "Unseen":
+        random, (share, most) = np.random.default_rng([seed, 1]), unreported
+        shares = np.clip(share + (most - share) / 1.96 * np.r_[0, random.normal(size=draws)], 0, 0.9)
+        heavier = 0.0
+        if rows.weight is not None and 0 < rows.fraud.sum() < len(rows):
+            heavier = max(rows.weight[~rows.fraud].mean() - rows.weight[rows.fraud].mean(), 0.0)
+        return cls(shares / (1 - shares), heavier * np.r_[0.5, random.gamma(0.5, size=draws)])
+
+    def added(self, counts: Counts) -> Counts:
+        return replace(counts, fp=counts.fp + self.false_alerts).matured(self.hidden)
+
+
+def redraw_alerts(
+    rows: Rows, alert: Flags, resamples: Resamples, unseen: Unseen, terms: Terms, metrics: Sequence[str]
+) -> dict[str, Floats]:
+    """The figures of one set of alerts on the rows as given: as they are, as expected, and in each draw."""
+    unknown: Floats | float = 0.0
+    if rows.unknown is not None:
+        where, weight = rows.unknown
+        each = np.arange(len(where))
+        singly = Resamples(each % LOTS, resamples.multiples)
+        unknown = singly.sums(each, weight, alert[where].astype(np.intp), 2)[1]
+    alert = rows.align(alert, "score")
     everything, frauds = np.arange(len(rows)), np.flatnonzero(rows.fraud)
     tn, fp, fn, tp = resamples.sums(everything, rows.weights(everything), 2 * rows.fraud + alert, 4)
     missed, caught = resamples.sums(frauds, rows.losses(frauds), alert[frauds].astype(np.intp), 2)
-    return Figures(Counts(tp, fp, caught, tp + fn, fp + tn, caught + missed), terms)
+    counts = Counts(tp, fp, caught, tp + fn, fp + tn, caught + missed, unknown)
+    seen, expected = Figures(counts, terms), Figures(unseen.added(counts), terms)
+    # No report changes the number of alerts.
+    workload = Figures(replace(counts, fp=fp + unseen.false_alerts), terms)
+    return {
+        name: np.r_[getattr(seen, name)[0], getattr(workload if "alerts" in name else expected, name)]
+        for name in metrics
+    }
 
 
 class Window:
@@ -34,16 +77,19 @@ class Window:
         which: Ints,
         rows: Rows,
         resamples: Resamples,
+        unseen: Unseen,
         suspect: Flags,
         day: Ints | None,
+        day_share: Floats | None,
         card: Ints | None,
     ) -> None:
+        self._unseen, self._day_share = unseen, None if day_share is None else day_share[which]
         self._which, self._suspect, self._day, self._card = which, suspect, day, card
         self._rows, self._resamples = rows.take(which), resamples.take(which)
         self._frauds = np.flatnonzero(self._rows.fraud)
 
     def redraw(self, score: Floats, metrics: Sequence[str]) -> dict[str, Floats]:
-        """At least the named areas and daily figures."""
+        """At least the named areas and daily figures: as they are, as expected, and in each draw."""
         score = score[self._which]
         values = self._areas(score, "roc_auc" in metrics) if set(metrics) & set(AREAS) else {}
         for metric in metrics:
@@ -59,7 +105,7 @@ class Window:
     def _areas(self, score: Floats, with_roc: bool) -> dict[str, Floats]:
         rows, frauds, resamples = self._rows, self._frauds, self._resamples
         if not len(frauds):
-            return dict.fromkeys(AREAS, np.full(resamples.multiples.shape[1], np.nan))
+            return dict.fromkeys(AREAS, np.full(resamples.multiples.shape[1] + 1, np.nan))
         ranked = Ranked(rows, score)
         places = np.linspace(0, len(frauds) - 1, _LEVELS).round().astype(np.intp)
         levels = np.unique(ranked.fraud_scores[places])[::-1]
@@ -73,12 +119,19 @@ class Window:
         counts = ranked.at(levels)
         fp = np.maximum(counts.fp[:, None] + extra[1::2], 0.0)
         steps = Counts(tp, fp, 0.0, tp[-1], counts.genuine + extra[-1], 0.0)
-        coarse = {"average_precision": area_under_precision(steps)}
+        exact, hidden = areas(ranked), self._unseen.hidden
+        matured = steps.matured(hidden)
+        seen, drawn = area_under_precision(steps), area_under_precision(matured)
+        drawn *= exact.average_precision / seen[0]
+        # Each fraud counts itself among the hits, which flatters a window that has few. The draws flatter
+        # the rows as much again, and so tell by how much.
+        drawn[0] *= min(seen[0] / np.nanmean(seen), 1.0)
+        values = {"average_precision": np.r_[exact.average_precision, drawn]}
         if with_roc:
             above = ranked.at(levels, strict=True).fp[:, None] + extra[:-1:2]
-            coarse["roc_auc"] = area_under_roc(steps, above)
-        exact = areas(ranked)
-        return {name: getattr(exact, name) + (values - values[0]) for name, values in coarse.items()}
+            drawn = area_under_roc(matured, above - (steps.fp - matured.fp))
+            values["roc_auc"] = exact.roc_auc + np.r_[0, drawn - area_under_roc(steps, above)[0]]
+        return values
 
     @cached_property
     def _transactions(self) -> tuple[Queue, Ints]:
@@ -94,15 +147,19 @@ class Window:
         assert self._day is not None
         day = self._day[self._which]
         present = np.cumsum(np.bincount(day) > 0)
-        queue = Queue(self._rows, present[day] - 1, int(present.max(initial=0)), card)
+        queue = Queue(
+            per_whole_day(self._rows, self._day_share), present[day] - 1, int(present.max(initial=0)), card
+        )
         standing = self._rows.fraud.astype(np.intp) + self._suspect[self._which]
         return queue, queue.per_entry(standing * len(day) + np.arange(len(day))) % max(len(day), 1)
 
-    def _daily(self, queue: Queue, leaders: Ints, score: Floats, k: int) -> Floats:
+    def _daily(self, queue: Queue, leaders: Ints, score: Floats, k: int) -> tuple[Floats, Floats]:
         """Precision and recall at k, each the mean over days."""
         width, blocks = max(_CELLS // max(len(self._frauds), 1), 1), []
         for start in range(0, self._resamples.multiples.shape[1], width):
             copies = self._resamples.take(leaders, slice(start, start + width))
             slots = np.full(copies.multiples.shape[1], float(k))
             blocks.append([mean_defined(by_day) for by_day in queue.check(score, slots, copies)])
-        return np.concatenate(blocks, axis=1)
+        precision, recall = np.concatenate(blocks, axis=1)
+        matured = np.minimum(precision * (1 + self._unseen.hidden), 1.0)
+        return np.r_[precision[0], matured], np.r_[recall[0], recall]

@@ -7,13 +7,13 @@ import numpy as np
 from fraudfold.errors import InputError, suggest
 from fraudfold.metrics.clusters import Resamples, effective_number, find_clusters, suspects
 from fraudfold.metrics.counting import mean_defined
-from fraudfold.metrics.daily import check_ks
+from fraudfold.metrics.daily import check_day_share, check_ks
 from fraudfold.metrics.figures import Terms
 from fraudfold.metrics.inputs import Column, Flags, Floats, Ints, Rows, whole
 from fraudfold.metrics.intervals import Draws, Sample
 from fraudfold.metrics.keys import day_codes, key_codes
 from fraudfold.metrics.operating import raise_alerts
-from fraudfold.metrics.redrawing import AREAS, DAILY, Window, redraw_alerts
+from fraudfold.metrics.redrawing import AREAS, DAILY, Unseen, Window, redraw_alerts
 
 _POOLED = ("precision", "recall", "f1", "fbeta", "alerts_per_day", "value_recall", "cost", "savings")
 _MONEY = ("value_recall", "value_caught", "value_missed", "cost", "savings")
@@ -29,11 +29,14 @@ def bootstrap(
     amount: Column = None,
     card: Column = None,
     day: Column = None,
+    day_share: Column = None,
     days: float | None = None,
     ks: Sequence[int] = (),
-    thresholds: float | Mapping[str, float] | None = None,
+    thresholds: float | Mapping[str, float | Column] | None = None,
     alert_cost: float | None = None,
     beta: float = 1.0,
+    unknown: Column = None,
+    unreported: tuple[float, float] = (0.0, 0.0),
     metrics: Sequence[str] | None = None,
     full: Sequence[str] = (),
     draws: int = 1000,
@@ -46,10 +49,13 @@ def bootstrap(
     `day` and `ks`, the daily figures are means over the folds on which they are defined. Scores that have one
     of the `thresholds` also get the figures there, pooled over all rows.
 
+    `unreported` is the share of fraud that is still labelled genuine, and the most that it could well be.
+    The intervals are then for the figures once those reports are in.
+
     `metrics` limits the work to the figures named, except for the scores named in `full`. It may also name
     `card_recall@k` and any column of `threshold_table`.
     """
-    rows = Rows.check(y, weight, amount)
+    rows = Rows.check(y, weight, amount, unknown)
     terms = Terms.check(rows, days, alert_cost, beta)
     named = dict(scores) if isinstance(scores, Mapping) else {"score": scores}
     if not isinstance(thresholds, Mapping):
@@ -69,8 +75,11 @@ def bootstrap(
     cluster = find_clusters(rows.fraud, suspect, keys)
     resamples = Resamples.draw(cluster, whole(draws, "draws", least=2), whole(seed, "seed", least=0))
     day_of = day_codes(day, rows)[0] if daily else None
-    windows = [Window(which, rows, resamples, suspect, day_of, cards) for which in _folds(fold, rows)]
-    evidence = _Evidence(rows, cluster, 0 if day_of is None else int(day_of.max(initial=0)) + 1)
+    unseen, share = Unseen.draw(rows, unreported, draws, seed), check_day_share(day_share, rows)
+    windows = [
+        Window(which, rows, resamples, unseen, suspect, day_of, share, cards) for which in _folds(fold, rows)
+    ]
+    evidence = _Evidence(rows, cluster, 0 if day_of is None else int(day_of.max(initial=0)) + 1, terms)
 
     samples = {}
     for name, given in named.items():
@@ -84,21 +93,20 @@ def bootstrap(
             for metric in by_fold
         }
         if name in thresholds and (pooled := [metric for metric in wanted if metric in terms.names]):
-            alert = raise_alerts(rows, score, thresholds[name])
-            figures = redraw_alerts(rows, alert, resamples, terms)
-            for metric in pooled:
-                samples[name][metric] = evidence.sample(metric, getattr(figures, metric), alert)
+            alert = raise_alerts(rows, given, thresholds[name])
+            for metric, values in redraw_alerts(rows, alert, resamples, unseen, terms, pooled).items():
+                samples[name][metric] = evidence.sample(metric, values, rows.align(alert, "score"))
     return Draws(samples, evidence.frauds)
 
 
 class _Evidence:
     """How many independent pieces of evidence stand behind each figure."""
 
-    def __init__(self, rows: Rows, cluster: Ints, days: int) -> None:
+    def __init__(self, rows: Rows, cluster: Ints, days: int, terms: Terms) -> None:
         frauds = np.flatnonzero(rows.fraud)
         self.frauds = effective_number(cluster[frauds], rows.weights(frauds))
         self._losses = effective_number(cluster[frauds], rows.losses(frauds))
-        self._rows, self._cluster, self._days = rows, cluster, days
+        self._rows, self._cluster, self._days, self._terms = rows, cluster, days, terms
 
     def sample(self, metric: str, values: Floats, alert: Flags | None = None) -> Sample:
         trials = clusters = self._losses if metric in _MONEY else self.frauds
@@ -109,7 +117,12 @@ class _Evidence:
             trials = float(np.count_nonzero(~self._rows.fraud))
         elif "precision@" in metric:
             trials = self._days * int(metric.partition("@")[2])
-        return Sample(float(values[0]), values[1:] - values[0], clusters, max(trials, 1.0))
+        # No draw moves a count of zero. Its interval is Poisson's, in rows of the usual weight.
+        one = 0.0
+        if metric in ("alerts", "alerts_per_day", "tp", "fp", "fn", "tn") and values[0] == 0:
+            one = self._rows.total(np.ones(len(self._rows), dtype=np.bool_)) / max(len(self._rows), 1)
+            one /= self._terms.days if metric == "alerts_per_day" and self._terms.days else 1
+        return Sample(float(values[0]), float(values[1]), values[2:], clusters, max(trials, 1.0), one)
 
 
 def _listed(names: Sequence[str]) -> Sequence[str]:

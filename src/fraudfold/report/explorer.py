@@ -21,7 +21,7 @@ def stops(results: Results) -> list[Results]:
 
 def workload(stop: Results) -> float:
     """Alerts per day or, without days, alerts."""
-    return stop.get("alerts_per_day", stop["tp"] + stop["fp"])
+    return stop.get("alerts_per_day", stop["tp"] + stop["fp"] + stop.get("unknown_alerts", 0))
 
 
 def slider(results: Results) -> Results | None:

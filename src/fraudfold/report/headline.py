@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fraudfold.report import phrases, rivals
-from fraudfold.report.outcomes import MEASURES, outcomes
+from fraudfold.report.outcomes import MEASURES, expected_sentence, outcomes
 from fraudfold.report.phrases import Results, capital, figure, percent, plural, quantity, span
 
 MOST_DOUBTS = 3
@@ -36,15 +36,17 @@ class Claim:
 def headline(results: Results) -> Results:
     """All that the first screen says."""
     warnings = [each for each in results["findings"] if each["level"] == "warning"]
-    comparisons = results["comparisons"]
+    metrics = dict.fromkeys(phrases.title(each["metric"]) for each in results["comparisons"])
     return {
         "kind": _KINDS[results["kind"]],
         "answer": _answer(results),
         "optimistic": phrases.optimistic(results),
-        "evidence": _evidence(results),
+        "evidence": f"{phrases.evidence_sentence(results)} {expected_sentence(results)}".strip(),
         "tiles": _tiles(results),
         "verdicts": [(verdict, rivals.LEADS[verdict], whom) for verdict, whom in rivals.verdicts(results)],
-        "judged_by": phrases.title(comparisons[0]["metric"]) if comparisons else "",
+        "judged_by": " or, where a bound was broken, ".join(
+            sorted(metrics, key=lambda m: m == "average precision")
+        ),
         "claims": _claims(results),
         "doubts": warnings[:MOST_DOUBTS],
         "more_doubts": len(warnings[MOST_DOUBTS:]),
@@ -57,24 +59,15 @@ def _answer(results: Results) -> str:
         return "No alert would have paid for itself, so it raises none."
     if test["recall"] is None:
         return "The test stage holds no fraud, so there is no telling how much would be caught."
+    blocked = any(fold["blocked_frauds"] for fold in results["folds"] if fold["stage"] == "test")
     caught = f"It would have caught {percent(test['recall'])} of frauds"
+    if blocked:
+        caught += " on cards not yet reported"
     if test.get("value_recall") is not None:
         caught += f" and {percent(test['value_recall'])} of their value"
     if test.get("alerts_per_day") is not None:
         return f"{caught}, with {quantity(test['alerts_per_day'])} alerts a day."
     return f"{caught}, with {plural(test['alerts'], 'alert')}."
-
-
-def _evidence(results: Results) -> str:
-    """What the figures were measured on."""
-    folds = [fold for fold in results["folds"] if fold["stage"] == "test"]
-    repeats = len(folds) if results["plan"]["strategy"] == "repeated" else 1
-    frauds, rows = (sum(fold[key] for fold in folds) / repeats for key in ("frauds", "rows"))
-    sentence = f"Tested on {plural(frauds, 'fraud')} in {plural(rows, 'transaction')}"
-    if not folds[0]["start"]:
-        return f"{sentence}, split without regard to time."
-    first, last = phrases.moment(folds[0]["start"], results), phrases.moment(folds[-1]["end"], results)
-    return f"{sentence} from {first} until {last}, which had no part in the choice."
 
 
 def _tiles(results: Results) -> list[Tile]:

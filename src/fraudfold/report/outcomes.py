@@ -45,6 +45,28 @@ def outcomes(results: Results) -> Iterator[Outcome]:
         yield _cost(results, points)
 
 
+def expected_sentence(results: Results) -> str:
+    """The figures that are known to be off as measured, and what to expect of them."""
+    spelled = {"average_precision": ("average precision", phrases.figure), **MEASURES}
+    off = {
+        metric: expected
+        for metric in spelled
+        if (expected := results.get("expected", {}).get(metric)) is not None
+        and (value := results["intervals"][metric]["value"]) is not None
+        and abs(expected - value) > max(0.03 * abs(value), 0.001)
+    }
+    if not off:
+        return ""
+    unreported = results["unreported"]
+    causes = [f"the {percent(unreported)} of fraud still unreported"] if unreported >= 0.005 else []
+    if results["data"]["roles"]["weight"]:
+        causes.append("the sampling of rows")
+    if "average_precision" in off and not causes:
+        causes.append("how few frauds a fold has")
+    figures = ", ".join(f"{spelled[name][0]} {spelled[name][1](value)}" for name, value in off.items())
+    return f"Allowing for {' and '.join(causes or ['chance'])}, as the intervals do, expect: {figures}."
+
+
 def _cost(results: Results, points: dict[str, list[Results]]) -> Outcome:
     """Cost as a rate, since a stage's total says nothing beside one fold's."""
     threshold = results["threshold"]
@@ -57,7 +79,7 @@ def _cost(results: Results, points: dict[str, list[Results]]) -> Outcome:
             edges = {windows[fold["stage"], fold["fold"]] for fold in folds}
             size = sum((datetime.fromisoformat(b) - datetime.fromisoformat(a)) / DAY for a, b in edges)
         else:
-            size = (point["alerts"] + point["fn"] + point["tn"]) / 1000
+            size = sum(point[cell] for cell in ("tp", "fp", "fn", "tn")) / 1000
         return cost / size if size and cost is not None else None
 
     total = phrases.estimate(results, "cost")

@@ -208,6 +208,28 @@ def plan_sentence(results: Results) -> str:
     return " ".join(sentences)
 
 
+def evidence_sentence(results: Results) -> str:
+    """What the test figures were measured on, and what in those dates they leave out."""
+    folds = [fold for fold in results["folds"] if fold["stage"] == "test"]
+    repeats = len(folds) if results["plan"]["strategy"] == "repeated" else 1
+    frauds, rows, blocked, unknown = (
+        sum(fold.get(key, 0) for fold in folds) / repeats
+        for key in ("frauds", "rows", "blocked_frauds", "unknown")
+    )
+    sentence = f"Tested on {plural(frauds, 'fraud')} in {plural(rows, 'transaction')}"
+    if folds[0]["start"]:
+        first, last = moment(folds[0]["start"], results), moment(folds[-1]["end"], results)
+        sentence += f" from {first} until {last}, which had no part in the choice."
+    else:
+        sentence += ", split without regard to time."
+    if blocked:
+        whole = plural(frauds + blocked, "fraud")
+        sentence += f" Those dates hold {whole}, but {count(blocked)} were on cards already reported."
+    if unknown:
+        sentence += f" With no label, {count(unknown)} more can only add to the alerts."
+    return sentence
+
+
 def policy_phrase(results: Results) -> str:
     """What the threshold was chosen for."""
     kind, _, bound = results["threshold"]["policy"].partition(":")
@@ -218,7 +240,12 @@ def threshold_sentence(results: Results) -> str:
     """When the model alerts."""
     threshold = results["threshold"]
     rule = "No alerts" if threshold["value"] is None else f"Alert at score ≥ {cut(threshold['value'])}"
-    return f"{rule}, {'chosen for' if threshold['reached'] else 'the nearest to'} {policy_phrase(results)}."
+    sentence = (
+        f"{rule}, {'chosen for' if threshold['reached'] else 'the nearest to'} {policy_phrase(results)}."
+    )
+    if (tuned := threshold["tuned"]["threshold"]) != threshold["value"]:
+        sentence += f" It was {cut(tuned)} on validation, and is moved for the saved model to alert as often."
+    return sentence
 
 
 def hindsight_sentence(results: Results) -> str:
@@ -228,8 +255,10 @@ def hindsight_sentence(results: Results) -> str:
         return ""
     if selection["best_in_hindsight"] == results["selected"]:
         return "It is also the best in hindsight."
-    gain = f"{figure(selection['cost'])} better {title(selection['metric'])}"
-    return f"In hindsight {selection['best_in_hindsight']} had {gain}."
+    gain = figure(selection["cost"]) if round(selection["cost"], 3) else "less than 0.001"
+    return (
+        f"In hindsight {selection['best_in_hindsight']} was ahead by {gain} in {title(selection['metric'])}."
+    )
 
 
 def maturity_sentence(maturity: Results | None) -> str:
@@ -243,6 +272,12 @@ def maturity_sentence(maturity: Results | None) -> str:
     if maturity["missing"] is not None:
         sentence += f" The last test window may still lack {percent(maturity['missing'])} of its fraud."
     return sentence
+
+
+def segment_name(segment: Results, segments: Results) -> str:
+    """A segment's value, after its column where there are several."""
+    column = segment.get("column", segments["column"])
+    return segment["value"] if column == segments["column"] else f"{column}: {segment['value']}"
 
 
 def optimistic(results: Results) -> bool:

@@ -34,4 +34,4 @@ def without_cells(results: Results) -> Results:
 def segments_are_private(results: Results) -> bool:
     """Whether the segments are those of a compound key that the card is part of."""
     found = results["segments"]
-    return bool(found) and results["data"]["roles"]["card"] in found["column"].split("+")
+    return bool(found) and results["data"]["roles"]["card"] in re.split(r"\+|, ", found["column"])

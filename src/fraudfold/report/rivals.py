@@ -9,7 +9,12 @@ from fraudfold.metrics import LOWER_IS_BETTER
 from fraudfold.report import phrases
 from fraudfold.report.phrases import Results
 
-LEADS = {"better": "Better than", "worse": "Worse than", "too close to call": "Too close to call against"}
+LEADS = {
+    "better": "Better than",
+    "worse": "Worse than",
+    "too close to call": "Too close to call against",
+    "cannot tell": "Cannot tell against",
+}
 _SIMPLE = {RANDOM: "random order", LARGEST_AMOUNT: LARGEST_AMOUNT}
 _SHORT = 24
 
@@ -58,13 +63,14 @@ def verdicts(results: Results) -> list[tuple[str, str]]:
     baselines = live_first(each for each in comparisons if each["kind"] == "baseline")
     found = [(each["verdict"], baseline_name(each["name"])) for each in baselines]
     rivals = [each for each in comparisons if each["kind"] == "candidate"]
-    for verdict in ("worse", "too close to call", "better"):
+    for verdict in ("worse", "cannot tell", "too close to call", "better"):
         names = [each["name"] for each in rivals if each["verdict"] == verdict]
         if len(names) == 1:
             found.append((verdict, names[0]))
         elif names:
             some = "all" if len(names) == len(rivals) else f"{len(names):,} of the"
-            found.append((verdict, f"{some} {phrases.plural(len(rivals), 'other candidate')}"))
+            some = "both" if len(rivals) == 2 else f"{some} {len(rivals):,}"
+            found.append((verdict, f"{some} other candidates"))
     return found
 
 
@@ -78,7 +84,8 @@ def verdict_sentence(results: Results) -> str:
 
 
 def leading_metrics(results: Results, *, ks: int = 1) -> list[str]:
-    """The threshold-free metrics worth showing: both areas, and precision at up to `ks` queue lengths."""
-    at_k = [name for name in phrases.selected(results)["test"] if "@" in name]
+    """The threshold-free metrics worth showing: both areas, and up to `ks` queues that a day can fill."""
+    volume = results["charts"].get("daily_volume", math.inf)
+    at_k = [n for n in phrases.selected(results)["test"] if "@" in n and int(n.partition("@")[2]) <= volume]
     family = [name for name in at_k if name.partition("@")[0] == at_k[0].partition("@")[0]]
     return ["average_precision", "roc_auc", *family[:ks]]

@@ -6,7 +6,7 @@ from fraudfold.report.outcomes import MEASURES, outcomes
 from fraudfold.report.phrases import Results, bracketed, count, figure, span, title
 
 # A comparison's verdict is on the selected candidate, but a row is read as being about its own.
-_THEIRS = {"better": "worse", "worse": "better", "too close to call": "too close to call"}
+_THEIRS = {"better": "worse", "worse": "better"}
 
 
 def candidates(results: Results, *, most: int, brief: bool = False) -> Grid:
@@ -18,7 +18,10 @@ def candidates(results: Results, *, most: int, brief: bool = False) -> Grid:
     shown = everyone if len(everyone) <= most else rivals.ranked(results)[:most]
     metrics = rivals.leading_metrics(results, ks=1 if brief else 3)
     shared = rivals.shared_words(results) if brief else []
-    verdicts = {(each["kind"], each["name"]): _THEIRS[each["verdict"]] for each in results["comparisons"]}
+    verdicts = {
+        (each["kind"], each["name"]): _THEIRS.get(each["verdict"], each["verdict"])
+        for each in results["comparisons"]
+    }
     judged, timed = bool(verdicts) and not brief, "fit_seconds" in chosen
 
     def heading(stage: str, metric: str) -> str:
@@ -102,7 +105,7 @@ def segments(results: Results) -> Grid | None:
     headings += [_halved(MEASURES[name][0]) for name in names]
     rows = [
         [
-            each["value"] + " †" * each["thin"],
+            phrases.segment_name(each, found) + " †" * each["thin"],
             count(each["rows"]),
             count(each["frauds"]),
             figure(each["average_precision"]),

@@ -9,6 +9,7 @@ from rich.console import Group, RenderableType
 from fraudfold.report import phrases, rivals, tables
 from fraudfold.report.console import Columns, Stack, facts, text
 from fraudfold.report.grid import Grid
+from fraudfold.report.outcomes import expected_sentence
 from fraudfold.report.phrases import Results, figure
 
 MOST_ROWS = 12
@@ -72,3 +73,4 @@ def _decision(results: Results) -> Iterator[tuple[str, RenderableType]]:
         ranking += f" A shuffled split would have claimed {figure(claimed)}."
     yield "Ranking", ranking
     yield "Threshold", phrases.threshold_sentence(results)
+    yield "Evidence", f"{phrases.evidence_sentence(results)} {expected_sentence(results)}".strip()

@@ -1,6 +1,6 @@
 """A fold as instants, and the rows that those instants select."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fraudfold.data.transactions import CARD, LABEL, REPORTED, TIME
 
 Stage = Literal["validation", "test"]
+STAGES: tuple[Stage, ...] = ("validation", "test")
 Positions = NDArray[np.uint32]
 Labels = NDArray[np.int8]
 
@@ -23,6 +24,8 @@ class Fold:
         block_start: Frauds reported from here on block their cards; None blocks nothing.
         known: Assessed labels are as known at this time; None for final labels.
         sample: The share of each class to train on, drawn with `index` as the seed.
+        recent: The latest stretch before deployment, which is not trained on. The fit's scores there show
+            its scale.
     """
 
     stage: Stage
@@ -34,11 +37,15 @@ class Fold:
     block_start: datetime | None = None
     known: datetime | None = None
     sample: float | None = None
+    recent: tuple[datetime, datetime] | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Positions of the rows to train on and to assess, with the labels that each may use."""
+    """Positions of the rows to train on and to assess, with the labels that each may use.
+
+    `unknown` of the assessed rows have no label, and stand as 0 here. They still raise alerts.
+    """
 
     stage: Stage
     index: int
@@ -50,6 +57,8 @@ class Split:
     blocked: int = 0
     blocked_frauds: int = 0
     thinned: int = 0
+    unknown: int = 0
+    recent: Positions = field(default_factory=lambda: np.empty(0, np.uint32))
 
     @property
     def train_rows(self) -> int:
@@ -73,6 +82,7 @@ def stage_folds(
     block: timedelta | None,
     sample: float | None = None,
     known: datetime | None = None,
+    recent: timedelta | None = None,
 ) -> list[Fold]:
     """Consecutive windows from `start` or, with `sample`, repeats of one.
 
@@ -90,26 +100,53 @@ def stage_folds(
             block_start=deployed - block if block else None,
             known=known,
             sample=sample,
+            recent=(deployed - recent, deployed) if recent else None,
         )
         for index, deployed in enumerate(starts)
     ]
 
 
 def cut(fold: Fold, rows: pl.DataFrame, frauds: pl.DataFrame) -> Split:
-    """Apply a fold to labelled rows in time order. `frauds` are the reports that block cards."""
-    edges = pl.Series([fold.train_start, fold.train_end, fold.start, fold.end])
-    first, last, start, end = rows[TIME].search_sorted(edges, side="left")
-    train = np.arange(first, last, dtype=np.uint32)
-    train_label = _labels_at(rows[first:last], fold.start)
+    """Apply a fold to rows in time order. `frauds` are the reports that block cards."""
+
+    def between(start: datetime, end: datetime) -> tuple[Positions, pl.DataFrame]:
+        first, last = rows[TIME].search_sorted(pl.Series([start, end]), side="left")
+        return np.arange(first, last, dtype=np.uint32), rows[first:last]
+
+    def blocked_from(start: datetime, window: pl.DataFrame) -> NDArray[np.bool_]:
+        since = fold.block_start and fold.block_start - (fold.start - start)
+        return is_blocked(window, frauds, deployed=start, since=since)
+
+    train, window = between(fold.train_start, fold.train_end)
+    train_label = _labels_at(window, fold.start)
+    if window[LABEL].has_nulls():
+        labelled = window[LABEL].is_not_null().to_numpy()
+        train, train_label = train[labelled], train_label[labelled]
     if fold.sample:
         drawn = _draw_each_class(train_label, fold.sample, seed=fold.index)
         train, train_label = train[drawn], train_label[drawn]
 
-    label = _labels_at(rows[start:end], fold.known)
-    blocked = is_blocked(rows[start:end], frauds, deployed=fold.start, since=fold.block_start)
-    assess = np.arange(start, end, dtype=np.uint32)[~blocked]
-    lost = int(blocked.sum()), int(label[blocked].sum())
-    return Split(fold.stage, fold.index, train, train_label, assess, label[~blocked], fold, *lost)
+    recent = train[:0]
+    if fold.recent:
+        recent, window = between(*fold.recent)
+        recent = recent[~blocked_from(fold.recent[0], window)]
+
+    assess, window = between(fold.start, fold.end)
+    label, unknown = _labels_at(window, fold.known), window[LABEL].is_null().to_numpy()
+    blocked = blocked_from(fold.start, window)
+    return Split(
+        fold.stage,
+        fold.index,
+        train,
+        train_label,
+        assess[~blocked],
+        label[~blocked],
+        fold,
+        blocked=int((blocked & ~unknown).sum()),
+        blocked_frauds=int(label[blocked].sum()),
+        unknown=int(unknown[~blocked].sum()),
+        recent=recent,
+    )
 
 
 def is_blocked(
@@ -126,7 +163,7 @@ def is_blocked(
 
 def _labels_at(rows: pl.DataFrame, moment: datetime | None) -> Labels:
     known = rows[LABEL] if moment is None else (rows[REPORTED] <= moment).fill_null(False)
-    return known.cast(pl.Int8).to_numpy()
+    return known.cast(pl.Int8).fill_null(0).to_numpy()
 
 
 def _draw_each_class(label: Labels, share: float, *, seed: int) -> NDArray[np.intp]:

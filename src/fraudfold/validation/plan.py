@@ -80,7 +80,7 @@ class Plan:
     Attributes:
         delay_source: "given", "measured", "assumed", or "shortened" when the file was too short.
         final: Trains the model to keep, on the newest mature window.
-        newest: Spans the newest rows, on which that model's alert rate is checked.
+        mature: Without folds, the time from which rows are too young to use.
     """
 
     strategy: str
@@ -89,7 +89,7 @@ class Plan:
     per_stage: int
     folds: tuple[Fold, ...] = ()
     final: Fold | None = None
-    newest: Fold | None = None
+    mature: datetime | None = None
     train: timedelta | None = None
     test: timedelta | None = None
     block: timedelta | None = None
@@ -156,7 +156,10 @@ def make_plan(
             "Where there is a time column, use the default --validation prequential.",
         )
         splitter = None if isinstance(request.validation, str) else request.validation
-        return replace(plan, splitter=splitter, findings=(finding,))
+        # A delay that is merely assumed leaves the file whole, as any other shuffled split would.
+        dated = plan.timing.as_of if request.as_of or plan.delay_source != "assumed" else None
+        mature = dated and dated - plan.timing.lag
+        return replace(plan, splitter=splitter, mature=mature, findings=(finding,))
 
     as_of, lengths = plan.timing.as_of, request.lengths()
     assert tx.first and tx.last and as_of
@@ -202,6 +205,7 @@ def _with_folds(plan: Plan, request: PlanRequest, timeline: Timeline, layout: La
     repeated, expanding = request.validation == "repeated", request.train == "all"
     block = request.lengths()["block"]
     count = plan.per_stage if repeated else layout.windows
+    recent = min(layout.delay, 2 * layout.test)
     alike: dict[str, Any] = {
         "folds": count,
         "train": timeline.begin if expanding else layout.train,
@@ -209,27 +213,29 @@ def _with_folds(plan: Plan, request: PlanRequest, timeline: Timeline, layout: La
         "test": layout.test,
         "block": block,
         "sample": request.sample if repeated else None,
+        "recent": recent,
     }
     validation_start = layout.test_start - layout.delay - layout.windows * layout.test
     folds = [
         *stage_folds("validation", start=validation_start, known=layout.test_start, **alike),
         *stage_folds("test", start=layout.test_start, **alike),
     ]
-    mature = timeline.mature(layout.delay)
+    # Even where all labels are mature, the newest rows are kept out of training, to show the fit's scale.
+    end = timeline.mature(timedelta())
+    mature = min(timeline.mature(layout.delay), end - recent)
     if timeline.dates_only:
         mature = floor(mature, DAY)
     train_start = timeline.begin if expanding else mature - layout.train
-    final = Fold("test", 0, train_start, mature, timeline.as_of, timeline.as_of)
-    end = timeline.mature(timedelta())
-    start = max(end - layout.test, mature) if end - mature >= timeline.grain else end - layout.test
-    newest = Fold("test", 0, start, start, start, end, block_start=start - block if block else None)
+    now = timeline.as_of
+    final = Fold(
+        "test", 0, train_start, mature, now, now, now - block if block else None, recent=(end - recent, end)
+    )
     return replace(
         plan,
         timing=replace(plan.timing, delay=layout.delay),
         per_stage=count,
         folds=tuple(folds),
         final=final,
-        newest=newest,
         train=None if expanding else layout.train,
         test=layout.test,
         block=block,

@@ -23,16 +23,29 @@ def metric_names(ks: Sequence[int], *, timed: bool, cards: bool) -> list[str]:
     return [*RANKING, *(f"{name}@{k}" for k in ks for name in daily if timed)]
 
 
+def labelled_weight(rows: pl.DataFrame) -> NDArray[Any] | None:
+    """Each row's weight, which is 0 where its label is unknown; None if all are 1."""
+    if rows[WEIGHT].null_count() == rows.height and not rows[LABEL].has_nulls():
+        return None
+    return (rows[WEIGHT].cast(pl.Float64).fill_null(1) * rows[LABEL].is_not_null()).to_numpy()
+
+
 class Yardstick:
     """Labelled rows, grouped once, against which any number of scores can be ranked."""
 
-    def __init__(self, rows: pl.DataFrame, label: NDArray[Any], *, daily: bool = True) -> None:
-        self.label = label
-        self.weight = None if rows[WEIGHT].null_count() == rows.height else rows[WEIGHT].to_numpy()
+    def __init__(
+        self,
+        rows: pl.DataFrame,
+        label: NDArray[Any],
+        *,
+        daily: bool = True,
+        day_share: NDArray[Any] | None = None,
+    ) -> None:
+        self.label, self.weight = label, labelled_weight(rows)
         self.days = None
         if daily and len(label):
             card = None if rows[CARD].null_count() == rows.height else rows[CARD]
-            self.days = Days(label, day=rows[TIME], card=card, weight=self.weight)
+            self.days = Days(label, day=rows[TIME], card=card, weight=self.weight, day_share=day_share)
 
     def __call__(self, score: NDArray[Any], ks: Sequence[int]) -> dict[str, float]:
         """Each threshold-free metric that is defined here."""

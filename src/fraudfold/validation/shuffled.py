@@ -1,5 +1,7 @@
 """Splits that ignore time: stratified random ones, or those of a scikit-learn splitter."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ from numpy.typing import NDArray
 
 from fraudfold.data.transactions import CARD, LABEL, ROW
 from fraudfold.errors import InputError
-from fraudfold.validation.fold import Labels, Split, Stage
+from fraudfold.validation.fold import STAGES, Labels, Split, Stage
 
 Pair = tuple[NDArray[np.intp], NDArray[np.intp]]
 
@@ -33,6 +35,38 @@ def shuffled_splits(rows: pl.DataFrame, *, folds: int, seed: int, splitter: Any 
         Split(stage, index, train.astype(np.uint32), label[train], assess.astype(np.uint32), label[assess])
         for stage, pairs in stages.items()
         for index, (train, assess) in enumerate(pairs)
+    ]
+
+
+def sharing_unknown(
+    rows: pl.DataFrame, split: Callable[[pl.DataFrame], list[Split]], *, seed: int
+) -> list[Split]:
+    """Split the labelled rows, and have each split score the same share of the others."""
+    if not rows[LABEL].has_nulls():
+        return split(rows)
+    known = rows[LABEL].is_not_null()
+    labelled, others = (flags.arg_true().to_numpy() for flags in (known, ~known))
+    others, label = np.random.default_rng(seed).permutation(others), rows[LABEL].fill_null(0).to_numpy()
+    splits, dealt = [], 0
+    for each in split(rows.filter(known)):
+        count = round(len(others) * len(each.assess) / len(labelled))
+        assess = np.union1d(labelled[each.assess], others.take(range(dealt, dealt + count), mode="wrap"))
+        splits.append(
+            replace(each, train=labelled[each.train], assess=assess, label=label[assess], unknown=count)
+        )
+        dealt += count
+    return splits
+
+
+def halves(rows: pl.DataFrame, *, seed: int) -> list[Split]:
+    """A random half of the labelled rows for each stage, with nothing to train on."""
+    label = rows[LABEL].to_numpy()
+    hands = (
+        hand.astype(np.uint32) for _, hand in deal(np.arange(len(label)), label, parts=2, take=2, seed=seed)
+    )
+    return [
+        Split(stage, 0, hand[:0], label[:0], hand, label[hand])
+        for stage, hand in zip(STAGES, hands, strict=True)
     ]
 
 

@@ -96,7 +96,7 @@ def segments(results: Results) -> Iterator[Chart]:
     ]
     x, y = (
         axis("Frauds in the test stage", hoverformat=",.0f"),
-        rows_axis("", [each["value"] for each in rows]),
+        rows_axis("", [phrases.segment_name(each, found) for each in rows]),
     )
     heading = f"Frauds caught and missed, by {found['column']}"
     yield Chart("segments", heading, data, x, y, height=80 + 30 * len(rows), more={"barmode": "stack"})
