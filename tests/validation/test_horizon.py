@@ -17,8 +17,16 @@ def test_a_stale_label_file_is_a_question_whose_answer_works(export, planner):
     assert START + 130 * DAY <= plan.folds[-1].end <= START + 133 * DAY
 
 
+@pytest.mark.parametrize("planner", [make_plan, plan_for_scores])
+def test_a_given_delay_does_not_excuse_stale_labels(export, planner):
+    with pytest.raises(ff.InputError, match="labels look older"):
+        planner(export(200, labelled=170), PlanRequest(delay="7d"))
+
+
 def test_stale_labels_after_the_test_stage_are_a_warning(export):
-    plan = make_plan(export(200, labelled=140), PlanRequest(test_start=START + 80 * DAY, test="7d"))
+    plan = make_plan(
+        export(200, labelled=140), PlanRequest(test_start=START + 80 * DAY, test="7d", delay="7d")
+    )
     assert [finding.code for finding in plan.findings] == ["stale_labels"]
 
 

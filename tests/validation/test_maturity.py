@@ -1,13 +1,16 @@
-import re
+from datetime import datetime
 
 import numpy as np
+import polars as pl
 import pytest
 from histories import START
+from late_labels import advice, world
 from replay import DAY
 from scipy import stats
 
 import fraudfold as ff
-from fraudfold.validation import PlanRequest, label_timing
+from fraudfold.data.transactions import CARD, REPORTED, TIME
+from fraudfold.validation import PlanRequest, label_timing, make_plan, plan_for_scores
 
 
 def lognormal(median, spread=1.0):
@@ -64,10 +67,14 @@ def test_a_two_month_export_never_passes_49_days_off_as_5(export, frauds, waits)
     for seed in range(5):
         tx = export(60, 4 * frauds, rate=0.25, waits=waits, seed=seed)
         try:
-            days = timing(tx).timing.delay / DAY
+            assert 30 <= timing(tx).timing.delay / DAY <= 60
         except ff.InputError as question:
-            days = int(re.search(r"too young.*--delay (\d+)d", str(question))[1])
-        assert 30 <= days <= 60
+            # The wait on offer is one that fits, and the plan then owns up to what it may lack.
+            plan = make_plan(tx, PlanRequest(**advice(question, "too young")))
+            last, age = plan.folds[-1], plan.timing.as_of - plan.folds[-1].start
+            late = (waits(np.random.default_rng(0), 10**4) > age / DAY).mean()
+            assert not plan.maturity.settled
+            assert plan.unreported(last.start, last.end)[1] > late
 
 
 def test_a_handful_of_reports_is_a_question(export):
@@ -85,3 +92,77 @@ def test_reports_after_the_export_time_do_not_shape_the_curve(export):
     whole, early = (export(400, 20_000, waits=lognormal(5), labelled=day) for day in (None, 200))
     one, other = (timing(tx, as_of=START + 200 * DAY).maturity for tx in (whole, early))
     assert one.share.tolist() == other.share.tolist()
+
+
+def test_a_thousand_frauds_reported_together_are_one_incident(export):
+    rows = export(400, 2000, waits=lognormal(8)).rows.select("time", "card", "fraud", "reported").collect()
+    spree = pl.select(
+        time=START + 200 * DAY + pl.duration(minutes=pl.int_range(1000)),
+        card=pl.lit(-1, pl.Int64),
+        fraud=True,
+        reported=START + 201 * DAY,
+    )
+    plain, robbed = (
+        timing(ff.read(each, card="card", label="fraud", label_time="reported")).maturity
+        for each in (rows, pl.concat([rows, spree], how="vertical_relaxed"))
+    )
+    assert robbed.incidents == plain.incidents + 1
+    assert robbed.share == pytest.approx(plain.share, abs=0.02)
+
+
+@pytest.mark.parametrize("planner", [make_plan, plan_for_scores])
+@pytest.mark.parametrize(("days", "median"), [(120, 3), (120, 8), (180, 8)])
+@pytest.mark.parametrize("size", [1, 3])
+def test_some_months_with_a_few_hundred_frauds_need_no_flag(planner, days, median, size):
+    for seed in range(4):
+        made = world(seed, days, 2.5, median=median, size=size, report_times=True)
+        plan = planner(made.tx, PlanRequest())
+        assert plan.delay_source in ("measured", "shortened")
+        assert plan.timing.delay / DAY >= made.delay / 2
+
+
+@pytest.mark.parametrize("planner", [make_plan, plan_for_scores])
+def test_one_month_is_not_asked_for_a_delay_that_could_not_fit(planner):
+    made = world(0, 30, 200, median=8, report_times=True)
+    plan = planner(made.tx, PlanRequest())
+    last = plan.folds[-1]
+    assert (plan.delay_source, plan.maturity.settled) == ("assumed", False)
+    assert plan.unreported(last.start, last.end)[0] == pytest.approx(made.unreported(last), abs=0.1)
+
+
+@pytest.mark.parametrize("report_times", [True, False])
+@pytest.mark.parametrize("size", [1, 4])
+def test_the_unreported_share_is_right_on_average_and_seldom_over_its_bound(report_times, size):
+    found = []
+    for seed in range(20):
+        made = world(seed, 180, 20, median=10, size=size, report_times=report_times)
+        plan = make_plan(made.tx, PlanRequest(delay="10d"))
+        last = plan.folds[-1]
+        assert (plan.timing.delay, plan.delay_source) == (10 * DAY, "given")
+        found.append((*plan.unreported(last.start, last.end), made.unreported(last)))
+    expected, bound, truth = np.array(found).T
+    assert expected.mean() == pytest.approx(truth.mean(), abs=0.06)
+    assert (truth > bound).sum() <= 2
+    assert bound.mean() < truth.mean() + 0.4
+
+
+def test_real_months_never_get_under_half_their_delay_nor_lack_more_than_their_bound(shared):
+    folder = shared / "data/reported"
+    rows = ff.read(folder / "transactions.csv", labels=folder / "labels.csv").rows
+    rows = rows.select(time=TIME, card=CARD, reported=REPORTED).collect()
+    months = pl.datetime_range(datetime(2017, 1, 1), datetime(2018, 2, 1), "1mo", eager=True).to_list()
+    planned = 0
+    for start, end in (pair for n in (3, 4, 6, 9) for pair in zip(months, months[n:], strict=False)):
+        final = rows.filter(pl.col("time").is_between(start, end, closed="left"))
+        seen = (pl.col("reported") < end).fill_null(False)
+        export = final.with_columns(fraud=seen, reported=pl.when(seen).then("reported"))
+        try:
+            plan = make_plan(ff.read(export, card="card", label_time="reported"), PlanRequest())
+        except ff.InputError as question:
+            assert advice(question, "too young")
+            continue
+        planned, frauds, last = planned + 1, final.drop_nulls("reported"), plan.folds[-1]
+        assert plan.timing.delay >= (frauds["reported"] - frauds["time"]).quantile(0.9) / 2
+        lacking = frauds.filter(pl.col("time").is_between(last.start, last.end))["reported"] >= end
+        assert lacking.sum() <= plan.unreported(last.start, last.end)[1] * len(lacking)
+    assert planned >= 20

@@ -83,7 +83,7 @@ def test_a_shrinking_file_gives_up_folds_then_window_length_then_the_assumed_del
     assert plans[5].test < WEEK
 
 
-def test_a_measured_delay_is_never_shortened(export):
+def test_a_measured_delay_is_never_shortened_to_before_most_reports(export):
     tx = export(130, waits=lambda random, count: random.uniform(25, 36, count), rate=0.3)
     assert planned(tx).timing.delay == 35 * DAY
     with pytest.raises(ff.InputError, match="3 × 35d delay"):

@@ -1,6 +1,6 @@
 """Fit training, delays and two stages of windows into the time that a file spans."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -63,10 +63,10 @@ class Timeline:
         return min(self.as_of - delay, self.end)
 
     def arrange(
-        self, wish: Layout, *, most_windows: int, warm_up: timedelta, may_hurry: bool
+        self, wish: Layout, *, most_windows: int, warm_up: timedelta, shorter: Sequence[timedelta] = ()
     ) -> Layout | None:
-        """Make the open choices, giving up folds first, then window length, and last an assumed delay."""
-        for layout, least_training in self._attempts(wish, most_windows, may_hurry):
+        """Make the open choices, giving up folds, then window length, and last the delay for a `shorter`."""
+        for layout, least_training in self._attempts(wish, most_windows, shorter):
             assert layout.windows and layout.test
             stage = layout.windows * layout.test
             end = self.mature(layout.delay)
@@ -96,11 +96,11 @@ class Timeline:
             if min(held) >= (1 if moved is layout else STAGE_GENUINE):
                 return moved
             earlier = replace(layout, train=train, test_start=moved.test_start - self.grain)
-            moved = self.arrange(earlier, most_windows=layout.windows, warm_up=warm_up, may_hurry=False)
+            moved = self.arrange(earlier, most_windows=layout.windows, warm_up=warm_up)
         return layout
 
     def _attempts(
-        self, wish: Layout, most_windows: int, may_hurry: bool
+        self, wish: Layout, most_windows: int, shorter: Sequence[timedelta]
     ) -> Iterator[tuple[Layout, timedelta]]:
         # With the test start given, no fraud after it shapes the windows.
         until = wish.test_start - wish.delay if wish.test_start else self.mature(wish.delay)
@@ -112,7 +112,7 @@ class Timeline:
             yield replace(wish, windows=windows, test=test), least_training
 
         span = self.mature(timedelta()) - self.begin
-        delays = [wish.delay, *(self.hurried(wish.delay) if may_hurry else ())]
+        delays = [wish.delay, *shorter]
         for delay in delays:
             layout = replace(wish, delay=delay, windows=wish.windows or 1)
             for length in [wish.test] if wish.test else self._shorter(test):

@@ -1,5 +1,6 @@
 """Explain a layout that does not fit: its arithmetic, and settings that would."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -56,17 +57,17 @@ def _arithmetic(timeline: Timeline, wish: Layout, name: str) -> str:
 def _fixes(timeline: Timeline, wish: Layout, given: list[str]) -> list[str]:
     """Changes of one setting, if any is enough; otherwise of all that were given, and last of the delay."""
 
-    def arrange(fields: list[str], *, may_hurry: bool) -> str | None:
+    def arrange(fields: list[str], shorter: Sequence[timedelta] = ()) -> str | None:
         opened: dict[str, Any] = dict.fromkeys(fields)
         found = timeline.arrange(
-            replace(wish, **opened), most_windows=wish.windows or 1, warm_up=timedelta(), may_hurry=may_hurry
+            replace(wish, **opened), most_windows=wish.windows or 1, warm_up=timedelta(), shorter=shorter
         )
         return as_flags(found, fields, wish) if found else None
 
-    singles = [fix for field in given if (fix := arrange([field], may_hurry=False))]
+    singles = [fix for field in given if (fix := arrange([field]))]
     if singles:
         return singles[:2]
-    fix = arrange(given, may_hurry=False) or arrange(given, may_hurry=True)
+    fix = arrange(given) or arrange(given, timeline.hurried(wish.delay))
     return [fix] if fix else []
 
 

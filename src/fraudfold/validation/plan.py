@@ -8,11 +8,20 @@ import polars as pl
 
 from fraudfold.data import clock_time
 from fraudfold.data.transactions import LABEL, REPORTED, TIME, Transactions
-from fraudfold.durations import DAY, Duration, floor, format_duration, format_time, parse_duration
+from fraudfold.durations import (
+    DAY,
+    Duration,
+    floor,
+    format_duration,
+    format_span,
+    format_time,
+    parse_duration,
+)
 from fraudfold.errors import InputError, check_count, suggest
 from fraudfold.findings import Finding
+from fraudfold.validation.falloff import falloff_of
 from fraudfold.validation.fold import Fold, stage_folds
-from fraudfold.validation.horizon import ASSUMED_DELAY, early_stop, measured_delay, newest_news
+from fraudfold.validation.horizon import ASSUMED_DELAY, delay_of, newest_news, stale_labels
 from fraudfold.validation.labels import LabelTiming, frauds_of
 from fraudfold.validation.layout import Layout, Timeline
 from fraudfold.validation.maturity import Maturity, maturity_of
@@ -21,6 +30,7 @@ from fraudfold.validation.misfit import misfit
 STRATEGIES = ("prequential", "holdout", "repeated", "shuffled")
 DEFAULT_FOLDS = 4
 MOST_FOLDS = 500
+STALE_SHARE = 0.95
 
 
 @dataclass(frozen=True)
@@ -78,7 +88,8 @@ class Plan:
     """The folds of both stages and the label timing that they rest on. Without time order, no folds.
 
     Attributes:
-        delay_source: "given", "measured", "assumed", or "shortened" when the file was too short.
+        delay_source: "given", "measured" from report times, "inferred" from the fall-off of the fraud
+            rate, "assumed", or "shortened" when the file was too short.
         final: Trains the model to keep, on the newest mature window.
         newest: Spans the newest rows, on which that model's alert rate is checked.
     """
@@ -99,18 +110,20 @@ class Plan:
     findings: tuple[Finding, ...] = field(default=(), repr=False)
 
     def unreported(self, start: datetime, end: datetime) -> tuple[float, float]:
-        """The share of the fraud in [start, end) still unreported at the export: expected, and at most."""
+        """The share of the fraud in [start, end) still unreported at the export: expected, and at most.
+
+        The bound is at about 97.5%. Both are 0 with neither report times nor a fall-off to go by.
+        """
         if self.maturity is None or self.timing.as_of is None:
             return 0.0, 0.0
-        missing = self.maturity.missing((self.timing.as_of - end) / DAY, (self.timing.as_of - start) / DAY)
-        doubt = 2 * (max(missing, 1 / self.maturity.reports) / self.maturity.reports) ** 0.5
-        return missing, 1 - (1 - missing) / (1 + doubt + self.maturity.unseen)
+        ages = (self.timing.as_of - end) / DAY, (self.timing.as_of - start) / DAY
+        return self.maturity.missing(*ages), self.maturity.missing_at_most(*ages)
 
 
 def label_timing(tx: Transactions, request: PlanRequest, frauds: pl.DataFrame | None = None) -> Plan:
     """The part of a plan that needs no folds: export time, maturity and delay."""
     if frauds is None:
-        frauds = frauds_of(tx.rows if tx.roles.label_time else tx.rows.clear())
+        frauds = frauds_of(tx.rows)
     delay, source = request.lengths()["delay"], "given"
     as_of = maturity = None
     if tx.first is not None:
@@ -121,10 +134,10 @@ def label_timing(tx: Transactions, request: PlanRequest, frauds: pl.DataFrame | 
             raise InputError(
                 f"--as-of {request.as_of} is before {tx.name} starts, on {format_time(tx.first)}."
             )
-        maturity = maturity_of(frauds, as_of, dates_only=tx.dates_only)
+        maturity = maturity_of(frauds, as_of, dates_only=tx.dates_only) or falloff_of(tx, as_of)
     if delay is None:
         delay, source = (
-            (measured_delay(maturity, tx.name), "measured") if maturity else (ASSUMED_DELAY, "assumed")
+            delay_of(tx, frauds, maturity, as_of) if maturity and as_of else (ASSUMED_DELAY, "assumed")
         )
     strategy = (
         request.validation if isinstance(request.validation, str) else type(request.validation).__name__
@@ -168,9 +181,8 @@ def make_plan(
     windows = request.folds if request.validation == "prequential" else 1
     wish = Layout(plan.timing.delay, windows, lengths["test"], lengths["train"], start)
     warm_up = warm_up and warm_up + wish.delay
-    layout = timeline.arrange(
-        wish, most_windows=most_folds, warm_up=warm_up, may_hurry=plan.delay_source == "assumed"
-    )
+    shorter = shorter_delays(plan, timeline)
+    layout = timeline.arrange(wish, most_windows=most_folds, warm_up=warm_up, shorter=shorter)
     if layout is None:
         raise InputError(misfit(timeline, wish, tx.name, one_window=request.validation != "prequential"))
     if start is None:
@@ -184,17 +196,28 @@ def make_plan(
     return note_short_delay(replace(plan, findings=tuple(findings)), wish.delay, tx.name)
 
 
+def shorter_delays(plan: Plan, timeline: Timeline) -> list[timedelta]:
+    """What may stand in for the plan's delay if the file is too short for it, longest first."""
+    if plan.delay_source == "assumed":
+        return timeline.hurried(plan.timing.delay)
+    return [plan.maturity.shortest_delay * DAY] if plan.maturity and plan.delay_source != "given" else []
+
+
 def note_short_delay(plan: Plan, usual: timedelta, name: str) -> Plan:
-    """The plan, saying so if it had to assume a shorter delay than the usual one."""
+    """The plan, saying so if it had to take a shorter delay than the usual one."""
     if plan.timing.delay == usual:
+        return plan
+    plan = replace(plan, delay_source="shortened")
+    # Report times still decide when each fraud is known, so the shorter wait flatters nothing.
+    if plan.maturity and plan.maturity.reports:
         return plan
     finding = Finding(
         "short_delay",
         f"{name} is too short for a {format_duration(usual)} label delay, so labels are assumed to arrive "
         f"after {format_duration(plan.timing.delay)}. The figures are optimistic.",
-        "Export at least a month of transactions, or give your real delay with --delay.",
+        f"Export at least {format_span(5 * usual)}, or give your real delay with --delay.",
     )
-    return replace(plan, delay_source="shortened", findings=(*plan.findings, finding))
+    return replace(plan, findings=(*plan.findings, finding))
 
 
 def _with_folds(plan: Plan, request: PlanRequest, timeline: Timeline, layout: Layout) -> Plan:
@@ -241,12 +264,12 @@ def staleness(
     tx: Transactions, request: PlanRequest, plan: Plan, frauds: pl.DataFrame, mature: datetime
 ) -> list[Finding]:
     """Refuse to assess rows that stale labels would pass off as genuine; warn if only training is hit."""
-    cause = None if request.as_of else early_stop(tx, frauds, mature)
-    if cause is None:
+    # Labels with report times date themselves.
+    dated = request.as_of or (plan.maturity and plan.maturity.reports)
+    if dated or frauds[TIME][-1] >= mature or plan.unreported(mature, mature)[0] < STALE_SHARE:
         return []
-    last_fraud = frauds[TIME][-1]
-    remedy = f"Say when they were exported, for example --as-of {format_time(floor(last_fraud, DAY) + DAY)}."
-    if last_fraud < plan.folds[-1].end:
+    cause, remedy = stale_labels(tx, frauds)
+    if frauds[TIME][-1] < plan.folds[-1].end:
         raise InputError(f"{cause} {remedy}")
     return [
         Finding(

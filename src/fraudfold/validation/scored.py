@@ -20,6 +20,7 @@ from fraudfold.validation.plan import (
     check_whole_days,
     label_timing,
     note_short_delay,
+    shorter_delays,
     staleness,
 )
 
@@ -44,8 +45,8 @@ def plan_for_scores(tx: Transactions, request: PlanRequest) -> Plan:
         check_whole_days(tx.name, lengths, start)
     timeline = Timeline(tx.first, tx.last, as_of, tx.dates_only, frauds)
     grain, delay = timeline.grain, usual
-    if plan.delay_source == "assumed" and timeline.mature(usual) - timeline.begin < 2 * usual:
-        delay = next(iter(timeline.hurried(usual)), usual)
+    if timeline.mature(usual) - timeline.begin < 2 * usual:
+        delay = next(iter(shorter_delays(plan, timeline)), usual)
     wish = Layout(delay, request.folds, lengths["test"], test_start=start)
     end, (folds, test, room) = floor(timeline.mature(delay), grain), _windows(timeline, wish)
     if folds * test > room:
