@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from fraudfold.data.transactions import LABEL, TIME, Transactions
-from fraudfold.durations import DAY, format_duration
+from fraudfold.durations import format_duration
 from fraudfold.validation import Plan, Split
 
 FORMAT = 1
@@ -49,16 +49,19 @@ def describe_data(tx: Transactions) -> dict[str, Any]:
 
 def describe_plan(plan: Plan) -> dict[str, Any]:
     """Lengths and starts, and the maturity curve with the share of fraud it says the last window lacks."""
-    maturity, as_of = None, plan.timing.as_of
-    if plan.maturity and as_of:
+    maturity = None
+    if plan.maturity:
         last = plan.folds[-1] if plan.folds else None
+        missing, at_most = plan.unreported(last.start, last.end) if last else (None, None)
         maturity = {
             "share": plan.maturity.share,
             "reports": plan.maturity.reports,
+            "incidents": plan.maturity.incidents,
             "settled": plan.maturity.settled,
             "median_days": plan.maturity.days_until(0.5),
             "p90_days": plan.maturity.days_until(0.9),
-            "missing": last and plan.maturity.missing((as_of - last.end) / DAY, (as_of - last.start) / DAY),
+            "missing": missing,
+            "missing_at_most": at_most,
         }
     return {
         "strategy": plan.strategy,
@@ -69,7 +72,7 @@ def describe_plan(plan: Plan) -> dict[str, Any]:
         "test": plan.test,
         "block": plan.block,
         "test_start": plan.test_start,
-        "as_of": as_of,
+        "as_of": plan.timing.as_of,
         "maturity": maturity,
     }
 

@@ -245,7 +245,8 @@ def _maturity(results: Results) -> Iterator[Finding]:
     maturity = results["plan"]["maturity"]
     if maturity and ((maturity["missing"] or 0) > 0.1 or not maturity["settled"]):
         message = (
-            f"About {maturity['missing']:.0%} of the fraud in the last test window has not been reported yet."
+            f"About {maturity['missing']:.0%} of the fraud in the last test window has not been reported "
+            f"yet, and perhaps {maturity['missing_at_most']:.0%}."
             if maturity["settled"]
             else "The export is too young to show how late reports come, so many frauds may be missing."
         )

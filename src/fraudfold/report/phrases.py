@@ -36,8 +36,9 @@ _POLICIES = {
 _DELAYS = {
     "given": "",
     "measured": " (measured)",
+    "inferred": " (inferred)",
     "assumed": " (assumed)",
-    "shortened": " (assumed, optimistic)",
+    "shortened": " (shortened to fit)",
 }
 
 
@@ -238,10 +239,22 @@ def maturity_sentence(maturity: Results | None) -> str:
         return "No report times, so every fraud is taken to be known after the delay."
     share = maturity["share"]
     steps = [f"{percent(share[days])} in {days}d" for days in (1, 3, 7, 14, 30, 60, 90) if days < len(share)]
-    steps.append(f"all in {len(share) - 1}d")
-    sentence = f"Of {maturity['reports']:,} frauds, reported: {', '.join(steps)}."
+    if maturity["reports"]:
+        count, incidents = maturity["reports"], maturity.get("incidents", maturity["reports"])
+        subject = f"{count:,} frauds" if incidents == count else f"{incidents:,} incidents ({count:,} frauds)"
+        steps.append(f"all in {len(share) - 1}d")
+        sentence = f"Of {subject} reported so far: {', '.join(steps)}."
+    else:
+        sentence = (
+            "No report times, but the fraud rate falls off among the newest rows as if frauds were "
+            f"reported: {', '.join(steps)}. If the labels are older than the transactions, give --as-of."
+        )
     if maturity["missing"] is not None:
-        sentence += f" The last test window may still lack {percent(maturity['missing'])} of its fraud."
+        most = maturity.get("missing_at_most")
+        bound = "" if most is None else f", and perhaps {percent(most)}"
+        sentence += (
+            f" The last test window may still lack {percent(maturity['missing'])} of its fraud{bound}."
+        )
     return sentence
 
 
