@@ -76,11 +76,15 @@ def frame(history):
     return rows if history.report_times else rows.drop("reported")
 
 
+def roles(history):
+    """The keywords that name every role."""
+    named = {"time": "time", "label": "fraud", "card": "card", "amount": "amount", "id": "id"}
+    return named | {"entity": "shop", "label_time": "reported" if history.report_times else "none"}
+
+
 def read(history, **columns):
     """The export with every role named, and any further columns."""
-    roles = {"time": "time", "label": "fraud", "card": "card", "amount": "amount", "id": "id"}
-    label_time = "reported" if history.report_times else "none"
-    return ff.read(frame(history).with_columns(**columns), **roles, entity="shop", label_time=label_time)
+    return ff.read(frame(history).with_columns(**columns), **roles(history))
 
 
 def timing(history):

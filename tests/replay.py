@@ -180,9 +180,9 @@ class Outlook:
         return [abs(payment.amount) for payment in self.recent(window) if payment.amount is not None]
 
     def run(self, window):
-        """The unbroken reported frauds that end the labelled mature payments."""
-        run = []
-        for payment in reversed([each for each in self.mature(window) if each.fraud is not None]):
+        """The unbroken reported frauds that end the labelled mature payments. Frauds end their ties."""
+        run, labelled = [], [each for each in self.mature(window) if each.fraud is not None]
+        for payment in sorted(labelled, key=lambda each: (each.time, each in self.frauds), reverse=True):
             if payment not in self.frauds:
                 break
             run.append(payment)

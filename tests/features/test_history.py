@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import datetime
 
 import histories
@@ -12,7 +13,7 @@ from polars.testing import assert_frame_equal, assert_series_equal
 from replay import DAY, HOUR
 
 import fraudfold as ff
-from fraudfold.data.transactions import ROW
+from fraudfold.data.transactions import ROW, TIME
 from fraudfold.features import Feature, FeatureTable, Recipe, build_piece, features_of, plan_pieces
 from fraudfold.features.recipe import MEASURES, ROW_MEASURES
 from fraudfold.validation import LabelTiming
@@ -93,6 +94,18 @@ def test_the_order_of_the_file_changes_no_feature(regime):
         for payments in (history.in_order(), history.in_order()[::-1])
     )
     assert_frame_equal(forwards, backwards, check_exact=True)
+
+
+@pytest.mark.parametrize("regime", REGIMES)
+def test_the_order_of_ties_changes_no_feature(regime):
+    history = made_up(3, regime, rows=300, days=12, rate=0.5)
+    # Beside a huge amount, a sum's rounding shows even in single precision.
+    payments = [replace(each, amount=1e15) if each.id % 20 == 0 else each for each in history.payments]
+    recipe, rows = recipe_and_rows(history.with_payments(payments))
+    rows = rows.collect()
+    turned = rows.reverse().sort(TIME, maintain_order=True)
+    built = (features_of(recipe, each.lazy())[each[ROW].arg_sort()] for each in (rows, turned))
+    assert_frame_equal(*built, check_exact=True)
 
 
 @pytest.mark.parametrize("order", [[0, 1, 2], [1, 0, 2], [2, 1, 0]])

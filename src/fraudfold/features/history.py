@@ -2,6 +2,7 @@
 
 A row's history is the rows at strictly earlier instants, and the frauds reported by its own time. No
 feature is ever missing: a key with no past gets the value of one that has been quiet for the whole window.
+Rows at one instant come in any order, and no feature depends on it.
 """
 
 from collections.abc import Sequence
@@ -57,6 +58,15 @@ def _keys(column: pl.Series) -> Array:
     numbered = named.drop_nulls().unique().with_row_index("key", offset=1)
     joined = named.join(numbered, on="value", how="left", maintain_order="left")
     return joined["key"].fill_null(0).cast(pl.Int32).to_numpy(writable=True)
+
+
+def _ties_by(time: Array, value: Array) -> Array:
+    """The positions of rows in time order, with those at one instant in order of their values."""
+    order, same = np.arange(len(time)), time[1:] == time[:-1]
+    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    ties = pl.DataFrame({"time": time[tied], "value": value[tied]})
+    order[tied] = tied[ties.select(pl.arg_sort_by("time", "value")).to_series().to_numpy()]
+    return order
 
 
 class _Past:
@@ -180,9 +190,15 @@ class _Past:
     def _slide(self, name: str, value: Array, windows: Windows, *, lag: int = 0) -> tuple[Array, Array]:
         if (name, windows) not in self._slid:
             edges = np.array([lag or 1, *(lag + window for window in windows)])
-            arrays = self._time, self._key, value, self._at, self._asked
+            arrays = *self._events(value), self._at, self._asked
             self._slid[name, windows] = kernel.slide(*arrays, self._keys, edges)
         return self._slid[name, windows]
+
+    def _events(self, value: Array) -> tuple[Array, Array, Array]:
+        """Times, keys and values to add up. Rounding depends on the order of a sum, so the amounts fix it."""
+        if not len(value):
+            return self._time, self._key, value
+        return self._time, self._key[self._by_amount], value[self._by_amount]
 
     def _known_frauds(self, windows: Windows, *, lag: int) -> list[Array]:
         time, key, reported = self._frauds
@@ -198,7 +214,7 @@ class _Past:
 
     def _usual(self, value: Array, window: int, where: Array | slice) -> Array:
         """The mean over the key's earlier payments in the window; NaN if it has none."""
-        arrays = self._time, self._key, value, self._time[where], self._key[where]
+        arrays = *self._events(value), self._time[where], self._key[where]
         counts, sums = kernel.slide(*arrays, self._keys, np.array([1, window]))
         return sums[0] / np.where(counts[0] > 0, counts[0], np.nan)
 
@@ -219,6 +235,10 @@ class _Past:
     @cached_property
     def _amount(self) -> Array:
         return self._rows[AMOUNT].to_numpy(writable=True)
+
+    @cached_property
+    def _by_amount(self) -> Array:
+        return _ties_by(self._time, self._amount)
 
     @cached_property
     def _size(self) -> Array:
@@ -266,8 +286,10 @@ class _Past:
 
     @cached_property
     def _labelled(self) -> tuple[Array, Array, Array]:
-        known = self._rows[LABEL].is_not_null().to_numpy()
+        """At one instant the first to be reported come last, so a run takes in all its known frauds."""
         reported = self._rows[REPORTED].to_physical().fill_null(_NEVER).to_numpy()
+        order = _ties_by(self._time, -reported)
+        known = order[self._rows[LABEL].is_not_null().to_numpy()[order]]
         return self._time[known], self._key[known], reported[known]
 
     @cached_property
