@@ -4,6 +4,7 @@ Rows are grouped once, into integer keys; key 0 is nobody and has no history. Ev
 sorted by time, so every window slides forward in a single pass and nothing is sorted by key.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,15 @@ from numba import njit
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-compiled = njit(cache=True, nogil=True)
 _BLOCK = 4096
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Compile on first use, and keep the code for later runs where Numba finds a folder to write to."""
+    try:
+        return njit(function, cache=True, nogil=True)
+    except RuntimeError:
+        return njit(function, nogil=True)
 
 
 def slide(

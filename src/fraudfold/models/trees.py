@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from fraudfold.features.kernel import compiled
 from fraudfold.models.catalogue import Array
 
 _BLOCK = 512
@@ -64,7 +64,7 @@ class Trees:
         return [found[np.searchsorted(ordered, stop)] for stop in stops]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _walk(
     columns: Array,
     stops: Array,
