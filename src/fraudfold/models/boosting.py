@@ -54,31 +54,42 @@ def fit(model: str, params: dict[str, Any], examples: Examples) -> "Boosted":
     if binning not in examples.shared:
         examples.shared[binning] = lightgbm.Dataset(examples.X, examples.y, weight=weight, params=settings)
     rounds = settings.pop("num_iterations", 100)
-    return Boosted(lightgbm.train(settings, examples.shared[binning], rounds))
+    # A round that finds no split adds no tree, so a smaller fit is not always that many trees.
+    trees: dict[int | None, int] = {}
+
+    def count(state: Any) -> None:
+        trees[state.iteration + 1] = state.model.current_iteration()
+
+    return Boosted(lightgbm.train(settings, examples.shared[binning], rounds, callbacks=[count]), trees)
 
 
 def restore(content: bytes) -> "Boosted":
-    return Boosted(lightgbm.Booster(model_str=content.decode()))
+    return Boosted(lightgbm.Booster(model_str=content.decode()), {})
 
 
 class Boosted:
+    """A booster, with the number of trees that it had after each round."""
+
     file = "lightgbm.txt"
     probabilities = True
 
-    def __init__(self, booster: lightgbm.Booster) -> None:
-        self._booster = booster
+    def __init__(self, booster: lightgbm.Booster, trees_after: dict[int | None, int]) -> None:
+        if booster.num_model_per_iteration() > 1:
+            raise ValueError("a multiclass objective gives no single score")
+        self._booster, self._trees_after = booster, trees_after
 
     def scores(self, X: Array, sizes: Sequence[int | None]) -> list[Array]:
-        trees = self._booster.current_iteration()
-        stops = [min(size or trees, trees) for size in sizes]
+        stops = [self._trees_after.get(size, self._booster.current_iteration()) for size in sizes]
         if len(X) * sum(stops) >= _WORTH_COMPILING and self._trees is not None:
             return self._trees.scores(X, stops)
         return [np.asarray(self._booster.predict(X, num_iteration=stop, num_threads=1)) for stop in stops]
 
     def importance(self, size: int | None) -> Array:
-        return self._booster.feature_importance("gain", iteration=size)
+        return self._booster.feature_importance("gain", iteration=self._trees_after.get(size))
 
-    def contributions(self, X: Array) -> Array:
+    def contributions(self, X: Array) -> Array | None:
+        if "\nis_linear=1\n" in self._booster.model_to_string():
+            return None
         return np.asarray(self._booster.predict(X, pred_contrib=True))[:, :-1]
 
     def dump(self) -> bytes:

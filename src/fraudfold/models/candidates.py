@@ -53,7 +53,7 @@ class Candidate:
             return None
         # Dart rescales earlier trees, LightGBM's forest averages, and an alias would overrule the size.
         rescaled = any(
-            value in ("dart", "rf", "random_forest", "gblinear") for value in map(str, params.values())
+            str(value).lower() in ("dart", "rf", "random_forest", "gblinear") for value in params.values()
         )
         aliased = any(
             name.startswith(
