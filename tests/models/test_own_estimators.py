@@ -1,3 +1,4 @@
+import sys
 from typing import ClassVar
 
 import lightgbm
@@ -5,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import xgboost
 from imblearn.over_sampling import SMOTE, RandomOverSampler
 from imblearn.pipeline import make_pipeline as resampling_pipeline
 from payments import codes, orders, quick
@@ -58,6 +60,8 @@ def _forget_calls():
         lightgbm.LGBMClassifier(n_estimators=10, verbose=-1),
         make_pipeline(StandardScaler(), LinearSVC()),
         resampling_pipeline(StandardScaler(), SMOTE(), LogisticRegression()),
+        resampling_pipeline(SMOTE(), LogisticRegression(max_iter=1000)),
+        xgboost.XGBClassifier(n_estimators=10, max_depth=2),
         make_pipeline(
             make_column_transformer(
                 (OneHotEncoder(handle_unknown="ignore"), ["country"]), ("passthrough", ["signal"])
@@ -65,7 +69,7 @@ def _forget_calls():
             LogisticRegression(),
         ),
     ],
-    ids=["scaled", "hist", "lightgbm", "margins", "imblearn", "columns"],
+    ids=["scaled", "hist", "lightgbm", "margins", "imblearn", "sampler first", "xgboost", "columns"],
 )
 def test_common_estimators_work_on_categories_and_blanks_and_can_be_saved(estimator, pandas):
     source = orders().to_pandas() if pandas else orders()
@@ -73,6 +77,24 @@ def test_common_estimators_work_on_categories_and_blanks_and_can_be_saved(estima
     assert run.summary["test_roc_auc"][0] > 0.8
     new = orders().tail(50)
     assert ff.load(run.save("run")).score(new).equals(run.model.score(new))
+
+
+def test_xgboost_needs_no_pyarrow(monkeypatch):
+    monkeypatch.setattr(xgboost.data, "is_pyarrow_available", lambda: False)
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    run = quick(orders(), models=xgboost.XGBClassifier(n_estimators=3), folds=1)
+    assert run.model.score(orders().tail(3)).height == 3
+
+
+@pytest.mark.parametrize("sampler", [SMOTE(), RandomOverSampler()])
+def test_a_leading_sampler_does_to_a_polars_frame_what_it_does_to_a_pandas_one(sampler):
+    features = ["signal", "amount" if isinstance(sampler, SMOTE) else "country"]
+    for source in (orders(), orders().to_pandas()):
+        quick(source, models=resampling_pipeline(sampler, Spy()), features=features, folds=1, jobs=1)
+    fits = [(X, y) for call, X, y in Spy.calls if call == "fit"]
+    (ours, our_labels), (theirs, their_labels) = fits[0], fits[len(fits) // 2]
+    assert ours.equals(pl.from_pandas(theirs))
+    assert np.array_equal(our_labels, their_labels)
 
 
 def test_an_outlier_detectors_most_unusual_rows_score_highest():

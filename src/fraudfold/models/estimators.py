@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -45,13 +46,11 @@ def configured(model: Any, params: dict[str, Any], seed: int) -> Any:
 
 def takes_raw_columns(estimator: Any) -> bool:
     """Whether any part picks or encodes columns itself, or is the user's own code."""
-    parts = [estimator, *(estimator.get_params().values() if hasattr(estimator, "get_params") else ())]
     return any(
         not _module(part).startswith(_LIBRARIES)
         or _module(part).startswith(_TAKE_TEXT)
         or hasattr(part, "func")
-        for part in parts
-        if hasattr(part, "fit")
+        for part in _parts(estimator)
     )
 
 
@@ -73,8 +72,20 @@ def fit(model: Any, params: dict[str, Any], examples: Examples) -> "Estimator":
     while hasattr(target, "steps"):
         route, target = f"{route}{target.steps[-1][0]}__", target.steps[-1][1]
     weights = {} if examples.weight is None else {f"{route}sample_weight": examples.weight}
-    estimator.fit(_precise(estimator, examples.X), examples.y.astype(np.int64), **weights)
+    X, y = examples.X, examples.y.astype(np.int64)
+    while isinstance(X, pl.DataFrame) and hasattr(first := _steps(estimator)[0], "fit_resample"):
+        X, y = _resampled(first, X, y)
+        estimator.steps = [(name, step) for name, step in estimator.steps if step is not first]
+    estimator.fit(_input(estimator, X), y, **weights)
     return Estimator(estimator)
+
+
+def _resampled(sampler: Any, X: pl.DataFrame, y: Array) -> tuple[pl.DataFrame, Array]:
+    """Apply a pipeline's leading sampler, which would take a Polars frame for a pandas one."""
+    rows, y = sampler.fit_resample(X.to_numpy(), y)
+    if hasattr(sampler, "sample_indices_"):
+        return X[sampler.sample_indices_], y
+    return pl.DataFrame(dict(zip(X.columns, rows.T.tolist(), strict=True)), strict=False), y
 
 
 def restore(content: bytes) -> "Estimator":
@@ -92,7 +103,7 @@ class Estimator:
 
     def scores(self, X: Any, sizes: Sequence[int | None]) -> list[Array]:
         if not any(sizes):
-            return [fraud_scores(self._estimator, _precise(self._estimator, X))] * len(sizes)
+            return [fraud_scores(self._estimator, _input(self._estimator, X))] * len(sizes)
         rows, total, found = np.ascontiguousarray(X), np.zeros(len(X)), {}
         for count, tree in enumerate(self._estimator.estimators_, start=1):
             total += tree.predict_proba(rows, check_input=False)[:, 1]
@@ -128,9 +139,23 @@ class Estimator:
         return dump_trusted(estimator)
 
 
-def _precise(estimator: Any, X: Any) -> Any:
-    """Logistic regression works at its input's precision, and in float32 high probabilities tie at 1."""
+def _input(estimator: Any, X: Any) -> Any:
+    """The rows in a form that the estimator can take, and as it was fitted on them."""
+    # XGBoost reads a Polars frame only through pyarrow, which it does not install.
+    if (
+        isinstance(X, pl.DataFrame)
+        and any(_module(part).startswith("xgboost.") for part in _parts(estimator))
+        and not (takes_raw_columns(estimator) or hasattr(estimator, "feature_names_in_"))
+    ):
+        X = X.to_numpy()
+    # Logistic regression works at its input's precision, and in float32 high probabilities tie at 1.
     return X.astype(np.float64) if isinstance(X, np.ndarray) and hasattr(estimator, "steps") else X
+
+
+def _parts(estimator: Any) -> list[Any]:
+    """The estimator and all those inside it."""
+    inside = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
+    return [part for part in (estimator, *inside) if hasattr(part, "fit")]
 
 
 def _steps(estimator: Any) -> list[Any]:
