@@ -2,7 +2,7 @@ from io import StringIO
 
 import pytest
 
-from fraudfold.report import phrases, rivals
+from fraudfold.report import phrases, rivals, tables
 from fraudfold.report.console import console
 from fraudfold.report.outcomes import outcomes
 from fraudfold.report.terminal import outcome, setting
@@ -15,12 +15,23 @@ def printed(results, width):
     return screen.file.getvalue()
 
 
-@pytest.mark.parametrize("width", [80, 120])
+@pytest.mark.parametrize("width", [40, 80, 120])
 @pytest.mark.parametrize("name", ["swept", "bare", "studied", "silent", "fraudless", "undated"])
 def test_lines_fit_and_end_without_spaces_and_no_figure_is_cut(name, width, request):
     text = printed(request.getfixturevalue(name).results, width)
     assert all(len(line) <= width and line == line.rstrip() for line in text.splitlines())
     assert "…" not in text and "1970" not in text
+
+
+@pytest.mark.parametrize("width", [30, 40, 50, 60])
+def test_a_narrow_screen_shows_every_name_and_figure_whole(swept, width):
+    grid = tables.promises(swept.results)
+    shown = " ".join(printed(swept.results, width).split())
+    for name, *figures in grid.rows:
+        kept = [
+            cell for title, cell in zip(grid.headings[1:], figures, strict=True) if title not in grid.spare
+        ]
+        assert all(part in shown for part in (*name.split(), *kept))
 
 
 def test_markup_in_names_stays_text(hostile, hostile_names):

@@ -8,6 +8,7 @@ from typing import Any
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderableType
+from rich.padding import Padding
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.segment import Segment
 from rich.table import Table
@@ -17,6 +18,7 @@ from fraudfold.report.grid import Grid
 from fraudfold.report.phrases import printable
 
 WIDTH = 110
+_NARROWEST_NAME = 16
 
 
 def console(**options: Any) -> Console:
@@ -43,7 +45,10 @@ def facts(lines: Iterable[tuple[str, str | RenderableType]]) -> Table:
 
 @dataclass(frozen=True)
 class Columns:
-    """A grid as wide as the screen allows. Spare columns give way first and then names, but no figure."""
+    """A grid as wide as the screen allows. Spare columns give way first and then names, but no figure.
+
+    Where that leaves too little of the names, each row becomes a list.
+    """
 
     grid: Grid
 
@@ -51,11 +56,28 @@ class Columns:
         unbounded = options.update_width(10_000)
         for gone in range(len(self.grid.spare) + 1):
             drawn = self._table(self.grid.spare[:gone])
-            if screen.measure(drawn, options=unbounded).maximum <= options.max_width:
+            excess = screen.measure(drawn, options=unbounded).maximum - options.max_width
+            if excess <= 0:
                 break
-        yield drawn
+        names = (
+            max(cell_len(str(cell)) for cell in (each.header, *each.cells))
+            for each in drawn.columns[: self.grid.left]
+        )
+        if excess <= sum(max(width - _NARROWEST_NAME, 0) for width in names):
+            yield drawn
+        else:
+            yield from self._lists(options.max_width)
         if self.grid.note:
             yield text(self.grid.note, "dim")
+
+    def _lists(self, width: int) -> Iterator[RenderableType]:
+        for place, (name, *cells) in enumerate(self.grid.rows):
+            yield text(name, "bold" if place == self.grid.marked else "")
+            for heading, cell in zip(self.grid.headings[1:], cells, strict=False):
+                if cell:
+                    parts = text(" ".join(heading.split()), "dim"), text(cell)
+                    fits = sum(part.cell_len for part in parts) + 6 <= width
+                    yield Padding(Text("  " if fits else "\n").join(parts), (0, 0, 0, 4), expand=False)
 
     def _table(self, without: Sequence[str]) -> Table:
         grid = self.grid
