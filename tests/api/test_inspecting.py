@@ -1,4 +1,5 @@
 import polars as pl
+import pytest
 from payments import orders, simulated
 
 import fraudfold as ff
@@ -40,3 +41,15 @@ def test_another_time_becomes_an_age_and_a_later_one_stays_out():
     )
     assert built["hours_since_signup_at"].equals((orders()["order_id"] * 7919 % 400 + 1) * 24.0)
     assert not [name for name in built.columns if "closed" in name]
+
+
+def test_a_keyword_that_only_backtest_takes_is_not_offered_as_its_own_correction():
+    with pytest.raises(ff.InputError, match="no keyword test") as refusal:
+        ff.build_features(orders(), test="7d")
+    assert str(refusal.value).count("test") == 1
+    with pytest.raises(ff.InputError, match="Did you mean windows"):
+        ff.build_features(orders(), window="7d")
+
+
+def test_the_offered_command_keeps_blocking_off():
+    assert "--block off" in ff.inspect(orders(), block=None).results["command"]

@@ -1,6 +1,9 @@
 import errno
 import json
 import shutil
+import signal
+import subprocess
+import sys
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
@@ -11,6 +14,7 @@ from payments import orders, quick, simulated, untimed
 from sklearn.linear_model import LogisticRegression
 
 import fraudfold as ff
+from fraudfold.folders import temporary_folder
 
 
 @cache
@@ -98,6 +102,81 @@ def test_a_folder_that_is_not_a_run_is_never_replaced():
             run().save(out, overwrite=True)
 
 
+@pytest.mark.parametrize(
+    "content", ['{"accuracy": 0.9}', '{"format": 1, "files": {}}', "[1]", "3", "not JSON"]
+)
+def test_files_that_only_share_our_names_are_never_replaced(content):
+    Path("project/model").mkdir(parents=True)
+    for name in ("results.json", "model.json", "model/weights.pt"):
+        Path("project", name).write_text(content)
+    before = tree("project")
+    for result in (run(), run().model):
+        with pytest.raises(ff.InputError, match="holds other files"):
+            result.save("project", overwrite=True)
+    assert tree("project") == before
+
+
+def test_the_users_own_files_stay_at_any_depth_and_under_any_name():
+    folder = run().save("run")
+    mine = [folder / name for name in ("model/notes.txt", "model/xgboost.json", "model/a/b", "set_aside.csv")]
+    for file in mine:
+        file.parent.mkdir(exist_ok=True)
+        file.write_text("mine")
+    run().model.save(folder / "model", overwrite=True)
+    run().save(folder, overwrite=True)
+    ff.evaluate(orders(), score="live", out=folder, overwrite=True)
+    assert [file.read_text() for file in mine] == ["mine"] * 4
+    assert not (folder / "model/model.json").exists()
+
+
+def test_a_users_file_in_the_way_of_a_new_one_stops_the_save():
+    folder = ff.evaluate(orders(), score="live").save("run")
+    (folder / "model").mkdir()
+    (folder / "model/model.json").write_text("mine")
+    before = tree(folder)
+    with pytest.raises(ff.InputError, match=r"model\.json.*would be lost"):
+        run().save(folder, overwrite=True)
+    assert tree(folder) == before
+
+
+def test_a_folder_that_holds_an_input_is_never_replaced():
+    folder = run().save("run")
+    orders().filter(is_fraud=1).select("order_id").write_csv(folder / "frauds.csv")
+    Path("link.parquet").symlink_to(folder / "scores.parquet")
+    before, into = tree(folder), {"out": "run", "overwrite": True}
+    for attempt in (
+        lambda: ff.evaluate("link.parquet", score="score", **into),
+        lambda: ff.evaluate("run/scores.parquet", score="score").save(**into),
+        lambda: quick(ff.read("run/scores.parquet"), **into),
+        lambda: quick(orders().drop("is_fraud"), labels="run/frauds.csv", **into),
+    ):
+        with pytest.raises(ff.InputError, match="one of the inputs"):
+            attempt()
+    assert tree(folder) == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs file locks")
+def test_the_next_save_clears_up_after_a_killed_one_but_not_a_live_one():
+    Path("run").mkdir()
+    Path("run/notes.txt").write_text("mine")
+    # Killed at the worst moment: the earlier folder has been moved aside, and the new one is not in place.
+    script = """
+import os, pathlib, signal
+from fraudfold.folders import whole_folder
+rename = pathlib.Path.rename
+pathlib.Path.rename = lambda *paths: (rename(*paths), os.kill(os.getpid(), signal.SIGKILL))
+with whole_folder(pathlib.Path("run").absolute(), overwrite=True, written=lambda _: set()) as draft:
+    (draft / "scores.parquet").write_text("transactions")
+"""
+    with temporary_folder(Path()) as live:
+        (live / "draft").mkdir()
+        assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
+        assert list(Path().rglob("scores.parquet"))
+        run().save("other")
+        assert {path.name for path in Path().iterdir()} == {"run", "other", live.name}
+    assert tree("run") == {Path("notes.txt"): b"mine"}
+
+
 @pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
 @pytest.mark.parametrize("file", ["lightgbm.txt", "model.json", "run.toml", "report.html", "results.json"])
 def test_a_failure_while_saving_leaves_the_earlier_run_whole(monkeypatch, fault, file):
@@ -122,6 +201,7 @@ def test_run_toml_gives_the_same_run_again():
         "models": {"tree": {"max_depth": [2, 3]}},
         "delay": timedelta(days=5),
         "top_k": [5, 9],
+        "block": None,
         "windows": ["2d", "9d"],
     }
     first = quick("payments.csv", out="run", **options)

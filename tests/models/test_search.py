@@ -1,5 +1,5 @@
 import pytest
-from scipy.stats import loguniform
+from scipy.stats import expon, loguniform, randint, uniform
 from sklearn.tree import DecisionTreeClassifier
 
 from fraudfold import InputError
@@ -49,9 +49,26 @@ def test_a_random_search_is_seeded_and_its_names_can_be_typed_again():
     assert [expand(c.name)[0].params for c in drawn] == [c.params for c in drawn]
 
 
-def test_a_search_written_out_for_run_toml_draws_the_same_candidates():
-    models = {"logistic": {"C": loguniform(0.01, 10), "fraud_weight": [1, "balanced"]}}
-    assert names(as_text(models), search=5) == names(models, search=5)
+@pytest.mark.parametrize(
+    "models",
+    [
+        {"logistic": {"C": loguniform(0.01, 10), "fraud_weight": [1, "balanced"]}},
+        {"logistic": {"C": uniform(0.01, 1)}},
+        {"logistic": {"C": loguniform(1, 2), "tol": expon()}},
+        {"tree": {"max_depth": randint(2, 30)}},
+        ("tree", [{"max_depth": range(2, 30)}, {"min_samples_leaf": range(2, 30)}]),
+        ["tree max_depth=2..30", "logistic C=0.01..1"],
+    ],
+)
+def test_a_search_written_out_for_run_toml_draws_the_same_candidates(models):
+    assert names(as_text(models, expand(models, search=5)), search=5) == names(models, search=5)
+
+
+@pytest.mark.parametrize("value", [[1, 0], "1,0", {1: 5}])
+def test_a_value_that_text_cannot_hold_is_not_rerun_as_another(value):
+    models = {"lightgbm": {"monotone_constraints": [value]}}
+    with pytest.raises(InputError, match="passed in from Python"):
+        expand(as_text(models, expand(models)))
 
 
 def test_a_huge_grid_can_be_sampled_but_not_listed():
@@ -94,6 +111,7 @@ def test_mistakes_are_named_before_any_data_is_read(spec, message):
         ("forest n_estimators=5,10", 1),
         ("xgboost n_estimators=5,10 fraud_weight=1,5", 2),
         ("lightgbm boosting_type=dart n_estimators=5,10", 2),
+        ("lightgbm boosting=DART n_estimators=5,10", 2),
         ("lightgbm num_iterations=7 n_estimators=5,10", 2),
         ("tree max_depth=2,3,4", 3),
     ],

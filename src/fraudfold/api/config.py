@@ -13,7 +13,7 @@ from fraudfold.durations import format_duration
 from fraudfold.errors import InputError
 
 FORMAT = 1
-_PATHS = ("source", "labels")
+PATHS = ("source", "labels")
 
 
 def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -40,15 +40,23 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
         name.replace("-", "_"): value.isoformat() if isinstance(value, date) else value
         for name, value in settings.items()
     }
-    return settings | {name: located(settings[name]) for name in _PATHS if name in settings}
+    return settings | {name: located(settings[name]) for name in PATHS if name in settings}
 
 
 def config_text(command: str, settings: Mapping[str, Any]) -> str:
     """A run.toml. Python objects cannot be written, and stand as text that a rerun will refuse."""
-    stored = {name: _written(value) for name, value in settings.items() if value is not None and value != ()}
+    stored = {name: _written(value) for name, value in stated(settings).items()}
     source = "" if "source" in stored else " FILE"
     heading = f"# Run this again with: fraudfold {command}{source} --config run.toml\n"
     return heading + tomli_w.dumps({"format": FORMAT, **stored})
+
+
+def stated(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords that a rerun needs. Flags and TOML have no None, which is the default except for block."""
+    spelled = {
+        name: "off" if name == "block" and value is None else value for name, value in settings.items()
+    }
+    return {name: value for name, value in spelled.items() if value is not None and value != ()}
 
 
 def _written(value: Any) -> Any:

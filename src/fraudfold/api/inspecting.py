@@ -4,12 +4,14 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import date
+from inspect import signature
 from io import StringIO
 from typing import Any
 
 import polars as pl
 
-from fraudfold.api.backtesting import DEFAULTS, split_keywords
+from fraudfold.api.backtesting import split_keywords
+from fraudfold.api.config import stated
 from fraudfold.api.settings import Request, listed, transactions
 from fraudfold.data import Transactions
 from fraudfold.data.transactions import ID, LABEL, ROW, STAMP, in_order
@@ -122,7 +124,10 @@ def build_features(
     The keywords are those of `backtest`. With no test stage to keep apart, columns are screened on all rows.
     """
     request, timing_request = FeatureRequest.parse(features, windows), PlanRequest(delay=delay, as_of=as_of)
-    tx = transactions(source, reading, known=list(DEFAULTS))
+    own = [
+        name for name, each in signature(build_features).parameters.items() if each.kind is each.KEYWORD_ONLY
+    ]
+    tx = transactions(source, reading, known=own)
     timing = label_timing(tx, timing_request).timing
     excluded = listed(exclude)
     screening = Screening()
@@ -152,7 +157,7 @@ def build_features(
 def _command(setup: Setup, source: Any, options: dict[str, Any]) -> str:
     """The backtest's command line, with the user's own flags and the plan spelled out."""
     tx, plan = setup.tx, setup.plan
-    flags = dict(options)
+    flags = stated(options)
     if plan.test and plan.test_start:
         planned = {
             "train": plan.train and format_duration(plan.train),

@@ -4,6 +4,8 @@ import html
 import json
 import re
 import secrets
+import tomllib
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -13,18 +15,19 @@ from typing import Any
 
 import polars as pl
 
+from fraudfold.api.config import PATHS
 from fraudfold.data import write_table
 from fraudfold.engine.description import FORMAT
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding
-from fraudfold.folders import PathLike, check_folder, whole_folder
+from fraudfold.folders import PathLike, check_apart, check_folder, whole_folder
 from fraudfold.models import Detector
+from fraudfold.models.manifest import model_files
 from fraudfold.report.console import console
 from fraudfold.report.terminal import outcome, setting
 
 RESULTS = "results.json"
 RUNS = Path("fraudfold-runs")
-_CONTENTS = (RESULTS, "report.html", "scores.parquet", "run.toml", "set_aside.csv", "model")
 
 
 @dataclass(eq=False, repr=False)
@@ -115,8 +118,9 @@ class Backtest:
 
     def save(self, out: PathLike | None = None, *, overwrite: bool = False) -> Path:
         """Write the run, whole or not at all, to `out` or else to a new folder under fraudfold-runs."""
-        target = check_out(self._new_folder() if out is None else out, overwrite=overwrite)
-        with whole_folder(target, overwrite=overwrite, replaces=_CONTENTS) as draft:
+        out = self._new_folder() if out is None else out
+        target = check_out(out, tomllib.loads(self.config), overwrite=overwrite)
+        with whole_folder(target, overwrite=overwrite, written=_run_files) as draft:
             self._save_model(draft / "model")
             write_table(self.scores, draft / "scores.parquet")
             if self.set_aside.height:
@@ -127,7 +131,8 @@ class Backtest:
                 RESULTS: json.dumps(self.results, indent=1, allow_nan=False) + "\n",
             }
             for name, content in texts.items():
-                (draft / name).write_text(content, encoding="utf-8")
+                # The name of a file need not be valid Unicode.
+                (draft / name).write_text(content, encoding="utf-8", errors="replace")
         self.folder = target
         return target
 
@@ -166,9 +171,23 @@ class Backtest:
         return f'<iframe {frame} srcdoc="{html.escape(self.report())}"></iframe>'
 
 
-def check_out(out: PathLike, *, overwrite: bool) -> Path:
-    """Refuse a folder that a run could not be saved to."""
-    return check_folder(out, overwrite=overwrite, marker=RESULTS)
+def check_out(out: PathLike, reading: Mapping[str, Any], *, overwrite: bool) -> Path:
+    """Refuse a folder that a run could not be saved to. `reading` has the keywords that name its inputs."""
+    check_apart(out, *map(reading.get, PATHS))
+    return check_folder(out, overwrite=overwrite, written=_run_files)
+
+
+def _run_files(folder: Path) -> set[Path]:
+    """The files of the run saved in a folder; none unless its results.json is one of ours."""
+    try:
+        results = json.loads((folder / RESULTS).read_bytes())
+    except (OSError, ValueError):
+        return set()
+    match results:
+        case {"format": int(), "selected": str(), "data": {"roles": dict(), "set_aside": int(aside)}}:
+            names = [RESULTS, "report.html", "scores.parquet", "run.toml", *["set_aside.csv"] * bool(aside)]
+            return {folder / name for name in names} | model_files(folder / "model")
+    return set()
 
 
 def open_run(path: PathLike) -> Backtest:
@@ -183,9 +202,9 @@ def open_run(path: PathLike) -> Backtest:
                 f"{path} has format {results['format']}, newer than this fraudfold's {FORMAT}. Upgrade "
                 "fraudfold."
             )
-        scores = pl.read_parquet(folder / "scores.parquet", glob=False)
+        scores = pl.read_parquet((folder / "scores.parquet").read_bytes())
         aside = folder / "set_aside.csv"
-        set_aside = pl.read_csv(aside, infer_schema=False, glob=False) if aside.exists() else pl.DataFrame()
+        set_aside = pl.read_csv(aside.read_bytes(), infer_schema=False) if aside.exists() else pl.DataFrame()
         config = (folder / "run.toml").read_text(encoding="utf-8")
     except InputError:
         raise

@@ -23,8 +23,7 @@ _RUNNING = ("jobs", "cluster", "no_cache", "out", "overwrite", "verbose")
 
 @contextmanager
 def workplace(given: dict[str, Any]) -> Iterator[Workers]:
-    """The workers, once it is clear that the result can be saved."""
-    check_destination(given)
+    """The workers: threads, or a cluster."""
     if given["cluster"] is None:
         workers = Workers(given["jobs"])
     else:
@@ -35,10 +34,13 @@ def workplace(given: dict[str, Any]) -> Iterator[Workers]:
         yield workers
 
 
-def check_destination(given: dict[str, Any]) -> None:
+def check_destination(given: dict[str, Any], source: Any, reading: dict[str, Any]) -> None:
     """Refuse, before the work, a folder that its result could not go to. True stands for a new one."""
     if given["out"] is not None:
-        check_out(RUNS / "new" if given["out"] is True else given["out"], overwrite=given["overwrite"])
+        inputs = source.options if isinstance(source, Transactions) else reading | {"source": source}
+        check_out(
+            RUNS / "new" if given["out"] is True else given["out"], inputs, overwrite=given["overwrite"]
+        )
 
 
 def run(
@@ -51,6 +53,7 @@ def run(
 ) -> Backtest:
     """Do `work` on the source, and deliver its outcome."""
     given = request.given
+    check_destination(given, source, reading)
     with workplace(given) as workers:
         if workers.remote and not isinstance(source, Transactions):
             reading = {"lazy": True} | reading
@@ -61,7 +64,7 @@ def run(
             console().print(setting(jsonable(known | {"dropped": left_out(setup.screening, setup.recipes)})))
         with progress_bar(given["verbose"] is not False) as report:
             done = work(setup, Means(workers, None if given["no_cache"] else Cache(), report))
-    models = given["models"] if given["models"] is None else as_text(given["models"])
+    models = request.candidates and as_text(given["models"], request.candidates)
     return deliver(command, done, setup.tx, given | {"models": models})
 
 

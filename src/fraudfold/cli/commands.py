@@ -8,7 +8,7 @@ import typer
 import fraudfold as ff
 from fraudfold.cli import flags
 from fraudfold.cli.wiring import with_flags
-from fraudfold.errors import InputError
+from fraudfold.folders import check_apart
 
 app = typer.Typer(
     help="Backtest fraud models the way history happened, with labels that arrive late.",
@@ -75,7 +75,7 @@ def score(
     **options: Any,
 ) -> None:
     """Score new transactions with a saved model."""
-    out = _table_path(options.pop("out"), *source, *options.get("history", ()), options.get("labels"))
+    out = _table_path(options.pop("out"), source, options.get("history"), options.get("labels"))
     scored = ff.load(model).score(source, **options)
     _write(scored, out, f"{scored['alert'].sum():,} alerts")
 
@@ -102,7 +102,7 @@ def inspect(source: Source, **options: Any) -> None:
 @with_flags(flags.TABLE | flags.READING | flags.FEATURES | flags.TIMING, required=("out",))
 def features(source: Source, **options: Any) -> None:
     """Write point-in-time features for every transaction."""
-    out = _table_path(options.pop("out"), *source, options.get("labels"))
+    out = _table_path(options.pop("out"), source, options.get("labels"))
     table = ff.build_features(source, verbose=True, **options)
     _write(table, out, f"{table.width} columns")
 
@@ -119,13 +119,11 @@ def simulate(
     _write(table, target, f"{table['TX_FRAUD'].sum():,} frauds")
 
 
-def _table_path(out: str, *inputs: str | None) -> Path:
+def _table_path(out: str, *inputs: Any) -> Path:
     from fraudfold.data import check_table_path
 
     target = check_table_path(out)
-    for name in filter(None, inputs):
-        if target.exists() and target.resolve().is_relative_to(Path(name).expanduser().resolve()):
-            raise InputError(f"--out {out} is one of the inputs, and would be lost. Name another file.")
+    check_apart(out, *inputs)
     return target
 
 

@@ -7,6 +7,7 @@ import polars as pl
 import polars.selectors as cs
 
 from fraudfold.errors import InputError
+from fraudfold.folders import check_writable, temporary_folder, writing
 
 _SUFFIXES = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".parquet")
 _FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"  # noqa: RUF001 (Excel also takes the full-width signs)
@@ -18,12 +19,12 @@ def check_table_path(path: str | os.PathLike[str]) -> Path:
     target = Path(path).expanduser()
     if not target.name.lower().endswith(_SUFFIXES):
         raise InputError(f"Cannot tell the format of {path}. End its name with {', '.join(_SUFFIXES)}.")
-    if target.is_dir():
-        raise InputError(f"{path} is a folder. Name a file to write.")
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {target.parent}. Create it first.")
-    if not os.access(target.parent, os.W_OK):
-        raise InputError(f"Cannot write {path}: the folder {target.parent} is read-only. Choose another.")
+    with writing(path):
+        if target.is_dir():
+            raise InputError(f"{path} is a folder. Name a file to write.")
+        if not target.parent.is_dir():
+            raise InputError(f"Cannot write {path}: there is no folder {target.parent}. Create it first.")
+        check_writable(target)
     return target
 
 
@@ -34,22 +35,23 @@ def write_table(frame: pl.DataFrame | pl.LazyFrame, path: str | os.PathLike[str]
     """
     target = check_table_path(path)
     name = target.name.lower()
-    partial = target.absolute().with_name(f".{os.getpid()}.{target.name}")
-    try:
-        if name.endswith(".parquet"):
-            frame.lazy().sink_parquet(partial)
-        else:
-            _inert(frame.lazy()).sink_csv(
-                partial,
-                separator="\t" if name.removesuffix(".gz").endswith(".tsv") else ",",
-                compression="gzip" if name.endswith(".gz") else "uncompressed",
-                check_extension=False,
-            )
-        partial.replace(target)
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"Cannot write {path}: {str(error).splitlines()[0]}") from None
-    finally:
-        partial.unlink(missing_ok=True)
+    with writing(path), temporary_folder(target.parent) as hidden:
+        draft = hidden / "table"
+        # Polars takes only paths that are valid Unicode, but any open file.
+        with draft.open("wb") as file:
+            try:
+                if name.endswith(".parquet"):
+                    frame.lazy().sink_parquet(file)
+                else:
+                    _inert(frame.lazy()).sink_csv(
+                        file,
+                        separator="\t" if name.removesuffix(".gz").endswith(".tsv") else ",",
+                        compression="gzip" if name.endswith(".gz") else "uncompressed",
+                        check_extension=False,
+                    )
+            except pl.exceptions.PolarsError as error:
+                raise InputError(f"Cannot write {path}: {str(error).splitlines()[0]}") from None
+        draft.replace(target)
 
 
 def _inert(frame: pl.LazyFrame) -> pl.LazyFrame:

@@ -2,11 +2,10 @@
 
 import os
 import secrets
-import shutil
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
@@ -15,13 +14,13 @@ from typing import Any, TypeVar
 import polars as pl
 
 from fraudfold.errors import InputError, check_count
+from fraudfold.folders import temporary_folder, writing
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 Report = Callable[[str, int, int], None]
 
 STATE = Path(".fraudfold")
-_ABANDONED = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -60,6 +59,7 @@ class Workers:
         self.count = cores if jobs in (None, -1) else min(check_count(jobs, "--jobs", most=4096), cores)
         self.local = self.count
         self._scratch: Path | None = None
+        self._closing = ExitStack()
 
     def run(
         self, work: Callable[[Task], Iterable[Result]], tasks: Sequence[Task]
@@ -94,11 +94,8 @@ class Workers:
             return Shelf()
         if self._scratch is None:
             root = state_folder("scratch")
-            for left in root.iterdir():
-                if time.time() - left.stat().st_mtime > _ABANDONED:
-                    shutil.rmtree(left, ignore_errors=True)
-            self._scratch = root / secrets.token_hex(8)
-            self._scratch.mkdir()
+            with writing(root):
+                self._scratch = self._closing.enter_context(temporary_folder(root))
         return Shelf(self._scratch)
 
     def share(self, rows: pl.LazyFrame) -> pl.LazyFrame:
@@ -106,8 +103,7 @@ class Workers:
         return rows
 
     def close(self) -> None:
-        if self._scratch is not None:
-            shutil.rmtree(self._scratch, ignore_errors=True)
+        self._closing.close()
 
 
 def state_folder(name: str) -> Path:

@@ -48,6 +48,16 @@ def read_model(path: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
     return body, files
 
 
+def model_files(folder: Path) -> set[Path]:
+    """The files of the model saved in a folder; none unless its manifest is one of ours."""
+    try:
+        body = json.loads((folder / MANIFEST).read_bytes())
+        names = [MANIFEST, *body["files"]] if body.pop("checksum") == _checksum(body) else []
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return set()
+    return {folder / name for name in names}
+
+
 def _checksum(body: dict[str, Any]) -> str:
     return _digest(json.dumps(body, sort_keys=True).encode())
 

@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -37,26 +38,24 @@ def expand(models: Any, *, search: int | None = None, seed: int = 0) -> list[Can
     return list(candidates.values())
 
 
-def as_text(models: Any) -> list[str]:
-    """The search as --model values. The user's own estimators stand by their names."""
+def as_text(models: Any, candidates: Sequence[Candidate]) -> list[str]:
+    """The search as --model values that give the same candidates.
 
-    def spelled(values: Any) -> str:
-        if isinstance(values, range):
-            return f"{values[0]}..{values[-1]}"
-        if hasattr(values, "support"):
-            return "..".join(repr(float(f"{end:.12g}")) for end in values.support())
-        return ",".join(str(plain(value)) for value in values) if isinstance(values, list) else "?"
+    Text cannot hold every grid or distribution, so a search that was not given as text is listed as drawn.
+    """
+    given = models if isinstance(models, list | tuple) else [models]
+    return list(given) if all(isinstance(each, str) for each in given) else list(map(_spelled, candidates))
 
-    return [
-        " ".join(
-            [
-                model if estimator is None else f"<{model}>",
-                *(f"{name}={spelled(values)}" for name, values in grid.items()),
-            ]
-        )
-        for _, model, estimator, grids in _requests(models)
-        for grid in grids
-    ]
+
+def _spelled(candidate: Candidate) -> str:
+    """One candidate as text; in angle brackets, which a rerun refuses, if that would read as another."""
+    settings = [f"{name}={plain(value)}" for name, value in candidate.params.items()]
+    text = " ".join([candidate.model, *settings])
+    with suppress(ValueError):
+        grid = {name: [value] for name, value in candidate.params.items()}
+        if candidate.estimator is None and _parse(text)[1] == grid:
+            return text
+    return " ".join([f"<{candidate.model}>", *settings])
 
 
 def _requests(models: Any) -> Iterator[tuple[str, str, Any, list[Grid]]]:
@@ -102,8 +101,7 @@ def _parse(text: str) -> tuple[str, Grid]:
     name, *settings = re.sub(r"\s*([,=])\s*", r"\1", text).split() or [""]
     if name.startswith("<"):
         raise InputError(
-            f"{name} stands for an estimator that was passed in from Python. Rerun that script, or give "
-            "--model."
+            f"{name} stands for a model that was passed in from Python. Rerun that script, or give --model."
         )
     if name.lower() not in CATALOGUE:
         raise InputError(f"There is no model {name or text!r}. {suggest(name, CATALOGUE)}")
