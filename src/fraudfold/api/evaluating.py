@@ -54,7 +54,7 @@ def evaluate(
     request, criteria = PlanRequest(**pick(PlanRequest, given)), Criteria.parse(**pick(Criteria.parse, given))
     if not listed(score):
         raise InputError("There is no score to assess. Name its column with --score.")
-    check_destination(given)
+    check_destination(given, source, reading)
     tx = transactions(source, reading, scores=[*listed(score), *listed(baseline)], known=list(given))
     columns = list(dict.fromkeys(column_named(tx, name, "--score") for name in listed(score)))
     criteria = criteria.bind(tx, in_time=tx.first is not None)

@@ -18,8 +18,8 @@ from fraudfold.features.recipe import AMOUNT_MEASURES, CARD_MEASURES, LAGGED_MEA
 from fraudfold.folders import PathLike, check_folder, whole_folder
 from fraudfold.metrics import Calibrator
 from fraudfold.models.arrivals import after_history, check_history
-from fraudfold.models.manifest import MANIFEST, read_model, write_model
-from fraudfold.models.packing import FILES, PackedModel
+from fraudfold.models.manifest import model_files, read_model, write_model
+from fraudfold.models.packing import PackedModel
 from fraudfold.models.queue import daily_queue, main_reasons
 from fraudfold.validation import LabelTiming, frauds_of, is_blocked
 
@@ -120,7 +120,7 @@ class Detector:
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
         """Write the model to a folder that `fraudfold.load` opens."""
-        target = check_folder(path, overwrite=overwrite, marker=MANIFEST)
+        target = check_folder(path, overwrite=overwrite, written=model_files)
         try:
             files = self.packed.files
         except ValueError as error:
@@ -140,7 +140,7 @@ class Detector:
             "typical": self.typical,
             "calibrator": self.calibrator and self.calibrator.to_dict(),
         }
-        with whole_folder(target, overwrite=overwrite, replaces=(MANIFEST, *FILES)) as draft:
+        with whole_folder(target, overwrite=overwrite, written=model_files) as draft:
             write_model(draft, settings, files)
         return target
 
