@@ -126,6 +126,13 @@ def test_score_writes_rows_or_a_queue_in_which_text_is_no_formula(fraudfold):
         ("backtest payments.csv --delay 7", "not a duration"),
         ("backtest payments.csv --test-start August", "--test-start"),
         ("backtest payments.csv --out empty.csv", "is a file"),
+        (f"backtest payments.csv --out {'x' * 300}", "name too long"),
+        (f"backtest payments.csv --out new/{'x' * 300}", "name too long"),
+        (f"simulate {'x' * 300}.csv", "name too long"),
+        ("backtest payments.csv --folds 2 --folds 3", "--folds takes one value"),
+        ("backtest --config typo.toml --config empty.csv", "--config takes one value"),
+        ("score run payments.csv --labels empty.csv --out empty.csv", "one of the inputs"),
+        ("features . --out payments.csv", "one of the inputs"),
         ("backtest --config payments.csv", "Cannot read payments.csv"),
         ("backtest --config typo.toml", "Did you mean folds"),
         ("evaluate payments.csv --score risk", "risk"),
@@ -147,6 +154,35 @@ def test_a_mistake_is_one_message_status_2_and_no_files(fraudfold, words, messag
     assert err.count("error: ") == 1
     assert message in err
     assert set(Path().iterdir()) == before
+
+
+def test_repeated_baselines_and_segments_all_reach_the_library(fraudfold, monkeypatch):
+    calls = []
+    monkeypatch.setattr(ff, "backtest", lambda _, **options: calls.append(options))
+    fraudfold(*shlex.split("backtest a.csv --baseline a --baseline b --by c --by d --seed 0 --alert-cost 0"))
+    given = {"baseline": ["a", "b"], "by": ["c", "d"], "seed": 0, "alert_cost": 0}
+    assert calls == [given | {"out": True, "verbose": True}]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_need_not_be_valid_unicode(fraudfold):
+    name = os.fsdecode("café".encode("latin-1"))
+    assert fraudfold("backtest", "payments.csv", *TREE, "--out", name)[0] == 0
+    assert ff.open_run(name).scores.height
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize(
+    ("redirect", "status", "message"),
+    [(">&-", 0, ""), ("| true", 0, ""), (">/dev/full", 2, "error: Cannot print: No space left on device.")],
+)
+def test_a_run_is_saved_although_it_cannot_be_printed(redirect, status, message):
+    orders().write_csv("orders.csv")
+    line = f"{shlex.join(COMMAND)} evaluate orders.csv --score live --out run {redirect}"
+    done = subprocess.run(["bash", "-o", "pipefail", "-c", line], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (status, bool(message))
+    assert done.stderr.startswith(message)
+    assert results("run")["selected"] == "live"
 
 
 def test_users_text_cannot_act_on_the_terminal(fraudfold):

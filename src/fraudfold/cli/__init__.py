@@ -4,6 +4,8 @@ import os
 import signal
 import sys
 import warnings
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
 from typing import Any, NoReturn
 
 from fraudfold.cli.commands import app
@@ -16,24 +18,53 @@ def main() -> None:
     """Run a command. A user's mistake is one message and exit status 2."""
     warnings.showwarning = _warn
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    try:
-        app(prog_name="fraudfold")
-    except InputError as error:
-        _say("error", str(error))
-        _leave(USERS_MISTAKE)
-    except SystemExit as leaving:
-        if leaving.code != INTERRUPTED:
+    output = _Stream(sys.stdout)
+    with redirect_stdout(output), redirect_stderr(_Stream(sys.stderr)):
+        try:
+            app(prog_name="fraudfold")
+        except InputError as error:
+            _say("error", str(error))
+            _leave(USERS_MISTAKE)
+        except SystemExit as leaving:
+            if leaving.code == INTERRUPTED:
+                _say("interrupted", "finished fits are kept, so the same command resumes.")
+                _leave(INTERRUPTED)
+            # A reader that has seen enough, such as `head`, is no fault.
+            if output.error and not isinstance(output.error, BrokenPipeError):
+                _say("error", f"Cannot print: {output.error.strerror}. Any files were still written.")
+                _leave(USERS_MISTAKE)
             raise
-        _say("interrupted", "finished fits are kept, so the same command resumes.")
-        _leave(INTERRUPTED)
+
+
+class _Stream:
+    """A standard stream that may be closed, full or unread, without that stopping the work."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream or _nowhere()
+        self._stream.reconfigure(errors="replace")
+        self.error: OSError | None = None
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError as error:
+            self.error = error
+            # What is left in the buffer would fail again as Python exits.
+            with _nowhere() as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def _nowhere() -> Any:
+    return Path(os.devnull).open("w", encoding="utf-8")
 
 
 def _leave(status: int) -> NoReturn:
     """Exit at once. Files have been cleaned up by now, and a fit in another thread cannot be stopped."""
-    sys.stdout.flush()
-    sys.stderr.flush()
     os._exit(status)
 
 

@@ -1,7 +1,7 @@
 """Every flag, once. A flag's name here is the library keyword that it sets; the library has the defaults."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_origin
 
 
 @dataclass(frozen=True)
@@ -10,6 +10,10 @@ class Flag:
     help: str
     type: Any = str
     spelling: str | None = None
+
+    @property
+    def repeatable(self) -> bool:
+        return get_origin(self.type) is list
 
 
 def _switch(help: str) -> Flag:
@@ -90,8 +94,8 @@ JUDGING: Flags = {
     ),
     "top_k": Flag("K", "Cards or transactions checked in a day. Default: 100. Repeatable.", list[int]),
     "alert_cost": Flag("AMOUNT", "The cost of checking one alert.", float),
-    "baseline": Flag("COL", "The score that is live today, to compare with."),
-    "by": Flag("COL", "Also give the figures for each segment of this column."),
+    "baseline": Flag("COL", "The score that is live today, to compare with. Repeatable.", list[str]),
+    "by": Flag("COL", "Also give the figures for each segment of this column. Repeatable.", list[str]),
     **SEED,
 }
 OUTPUT: Flags = {

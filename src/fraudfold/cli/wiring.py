@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from inspect import Parameter, Signature, signature
+from types import GenericAlias
 from typing import Annotated, Any
 
 import typer
@@ -17,6 +18,10 @@ def with_flags(
 ) -> Callable[[Command], Command]:
     """The command's own parameters are its arguments; it gets the flags that were given as ``**options``."""
 
+    def configure(context: typer.Context, paths: list[str] | None) -> None:
+        if paths:
+            _load_config(context, _only(paths, "--config"), flags)
+
     def decorate(command: Command) -> Command:
         arguments = [
             each for each in signature(command).parameters.values() if each.kind is not each.VAR_KEYWORD
@@ -27,22 +32,23 @@ def with_flags(
                 metavar="FILE",
                 help="Take the flags not given here from a run.toml.",
                 is_eager=True,
-                callback=_load_config,
+                callback=configure,
             )
             options.append(
                 Parameter(
-                    "config", Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[str | None, option]
+                    "config",
+                    Parameter.KEYWORD_ONLY,
+                    default=None,
+                    annotation=Annotated[list[str] | None, option],
                 )
             )
 
         def invoke(**values: Any) -> None:
-            command(
-                **{
-                    name: value
-                    for name, value in values.items()
-                    if name != "config" and value is not None and value is not False
-                }
-            )
+            given = {name: value for name, value in values.items() if value and name != "config"}
+            for name, flag in flags.items():
+                if name in given and flag.type is not bool and not flag.repeatable:
+                    given[name] = _only(given[name], _spelling(name, flag))
+            command(**given)
 
         invoke.__name__, invoke.__doc__ = command.__name__, command.__doc__
         invoke.__annotations__ = {each.name: each.annotation for each in (*arguments, *options)}
@@ -53,18 +59,26 @@ def with_flags(
 
 
 def _option(name: str, flag: Flag, *, required: bool) -> Parameter:
-    spelling = flag.spelling or f"--{name.replace('_', '-')}"
-    option = typer.Option(spelling, metavar=flag.metavar or None, help=flag.help, show_default=False)
-    if required or flag.type is bool:
-        kind, default = flag.type, Parameter.empty if required else False
-    else:
-        kind, default = flag.type | None, None
+    option = typer.Option(
+        _spelling(name, flag), metavar=flag.metavar or None, help=flag.help, show_default=False
+    )
+    # Every value is collected, because the parser would otherwise keep the last one in silence.
+    kind: Any = flag.type if flag.repeatable or flag.type is bool else GenericAlias(list, flag.type)
+    default = Parameter.empty if required else False if kind is bool else None
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
 
 
-def _load_config(context: typer.Context, path: str | None) -> None:
-    if path is None:
-        return
+def _spelling(name: str, flag: Flag) -> str:
+    return flag.spelling or f"--{name.replace('_', '-')}"
+
+
+def _only(values: list[Any], spelling: str) -> Any:
+    if len(set(values)) > 1:
+        raise InputError(f"{spelling} takes one value, and was given {' and '.join(map(str, values))}.")
+    return values[0]
+
+
+def _load_config(context: typer.Context, path: str, flags: Flags) -> None:
     from fraudfold.api.config import read_config
 
     parameters = {parameter.name: parameter for parameter in context.command.params}
@@ -77,5 +91,7 @@ def _load_config(context: typer.Context, path: str | None) -> None:
             )
         values = [str(each) for each in (value if isinstance(value, list) else [value])]
         several = parameters[name].multiple or parameters[name].nargs < 0
+        if name in flags and not flags[name].repeatable:
+            values = [",".join(values)]
         defaults[name] = values if several else ",".join(values)
     context.default_map = defaults
