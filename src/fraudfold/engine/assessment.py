@@ -11,6 +11,7 @@ import polars as pl
 from fraudfold.data.transactions import AMOUNT, CARD, ID, LABEL, STAMP, WEIGHT, Roles
 from fraudfold.engine.charts import chart_data
 from fraudfold.engine.criteria import Criteria
+from fraudfold.engine.promise import promise
 from fraudfold.engine.segments import segments
 from fraudfold.engine.selection import (
     RANDOM,
@@ -20,10 +21,10 @@ from fraudfold.engine.selection import (
     baselines,
     hindsight,
     measure,
-    out_of_sample,
+    runners_up,
     select,
 )
-from fraudfold.engine.stages import FOLD
+from fraudfold.engine.stages import FOLD, Thresholds
 from fraudfold.engine.verdicts import uncertainty
 from fraudfold.metrics import Calibrator, ChosenPoint, brier, fit_calibrator, log_loss, reliability
 from fraudfold.models.catalogue import Array
@@ -42,6 +43,7 @@ class Assessment:
     candidates: list[Measured]
     baselines: list[Measured]
     selected: Measured
+    promised: tuple[Array, Array]
     calibrator: Calibrator
     threads: int
 
@@ -56,6 +58,10 @@ class Assessment:
             measured = list(pool.map(lambda each: measure(each, stages, criteria), everyone))
         candidates = measured[: len(contenders)]
         selected, validation = select(candidates, criteria), stages["validation"]
+        rivals = [
+            m for m in runners_up(candidates, selected, criteria) if m.within_bound == selected.within_bound
+        ]
+        promised = promise(validation, [selected, *rivals])
         # Validation has done its job. Its groupings and the rivals' scores on it are large, so they go.
         stages["validation"] = validation = replace(validation)
         for each in measured:
@@ -69,7 +75,15 @@ class Assessment:
         )
         calibrator = fit_calibrator(validation.label, score, weight=validation.weight)
         return cls(
-            stages, criteria, roles, candidates, measured[len(contenders) :], selected, calibrator, threads
+            stages,
+            criteria,
+            roles,
+            candidates,
+            measured[len(contenders) :],
+            selected,
+            promised,
+            calibrator,
+            threads,
         )
 
     @property
@@ -83,10 +97,7 @@ class Assessment:
         test, selected = self.stages["test"], self.selected
         threshold = self.tuned.threshold if threshold is None else threshold
         score = test.on_one_scale(selected.contender.scores["test"], selected.thresholds["test"], threshold)
-        ranked = sorted(
-            (m for m in self.candidates if m.standing and m is not selected),
-            key=lambda m: -self.criteria.merit(m.standing["validation"]),
-        )
+        ranked = runners_up(self.candidates, selected, self.criteria)
         groups = {"candidate": self.candidates, "baseline": self.baselines}
         drawn = [m for m in self.baselines if m.contender.name != RANDOM]
         parts: list[Callable[[], dict[str, Any]]] = [
@@ -136,8 +147,7 @@ class Assessment:
         return pl.concat(frames, rechunk=False)
 
     def _operating_point(self, threshold: float) -> dict[str, Any]:
-        scores = self.selected.contender.scores
-        tuned, thresholds = out_of_sample(self.selected.contender, self.stages, self.criteria.policy)
+        selected, tuned = self.selected, self.tuned
         point: dict[str, Any] = {
             "policy": self.criteria.policy.text,
             "value": threshold,
@@ -147,9 +157,13 @@ class Assessment:
             "tuned": tuned.as_dict(),
             "folds": [],
         }
+        judged: dict[Stage, tuple[Array, Thresholds]] = {
+            "validation": self.promised,
+            "test": (selected.contender.scores["test"], selected.thresholds["test"]),
+        }
         for name, stage in self.stages.items():
-            point[name] = stage.point(scores[name], thresholds[name], by_card=True).as_dict()
-            points = stage.points(scores[name], thresholds[name])
+            point[name] = stage.point(*judged[name], by_card=True).as_dict()
+            points = stage.points(*judged[name])
             point["folds"] += [
                 {"stage": name, "fold": index, **figures} for index, figures in enumerate(points)
             ]

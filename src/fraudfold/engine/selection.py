@@ -81,7 +81,7 @@ def measure(contender: Contender, stages: Stages, criteria: Criteria) -> Measure
     if contender.error:
         return Measured(contender, figures | {name: {} for name in stages})
     validation, scores = stages["validation"], contender.scores
-    tuned, thresholds = out_of_sample(contender, stages, criteria.policy)
+    tuned, thresholds = _tune(contender, stages, criteria.policy)
     figures["threshold"] = {"value": tuned.threshold, "reached": tuned.reached}
     for name, stage in stages.items():
         points = stage.points(scores[name], thresholds[name])
@@ -102,7 +102,7 @@ def measure(contender: Contender, stages: Stages, criteria: Criteria) -> Measure
     if criteria.select_policy:
         chosen, cuts = tuned, thresholds
         if criteria.select_policy != criteria.policy:
-            chosen, cuts = out_of_sample(contender, stages, criteria.select_policy)
+            chosen, cuts = _tune(contender, stages, criteria.select_policy)
         within_bound, beta = chosen.reached, criteria.select_policy.beta
         standing = {
             n: getattr(s.point(scores[n], cuts[n], by_card=True, beta=beta), metric)
@@ -120,15 +120,21 @@ def measure(contender: Contender, stages: Stages, criteria: Criteria) -> Measure
     return Measured(contender, figures | {"selection": shown}, tuned, carried, standing, within_bound)
 
 
-def out_of_sample(
+def out_of_sample(contender: Contender, validation: StageRows, policy: Policy) -> Array:
+    """For each validation row, a threshold that it had no say in."""
+    return validation.thresholds_left_out(
+        contender.scores["validation"], policy, contender.recent.get("validation")
+    )
+
+
+def _tune(
     contender: Contender, stages: Stages, policy: Policy
 ) -> tuple[ChosenPoint, dict[Stage, Thresholds]]:
-    """The policy's point on the validation stage, and thresholds that each stage's rows had no say in."""
-    validation, score, recent = stages["validation"], contender.scores["validation"], contender.recent
-    tuned = validation.tune(score, policy)
+    """The policy's point on the validation stage, and the thresholds by which to judge it on each stage."""
+    tuned = stages["validation"].tune(contender.scores["validation"], policy)
     return tuned, {
-        "validation": validation.thresholds_left_out(score, policy, recent.get("validation")),
-        "test": stages["test"].carry(tuned, recent.get("test")),
+        "validation": out_of_sample(contender, stages["validation"], policy),
+        "test": stages["test"].carry(tuned, contender.recent.get("test")),
     }
 
 
@@ -150,6 +156,12 @@ def select(candidates: Sequence[Measured], criteria: Criteria) -> Measured:
             "--test."
         )
     return best
+
+
+def runners_up(candidates: Sequence[Measured], selected: Measured, criteria: Criteria) -> list[Measured]:
+    """The other candidates that worked, best on validation first."""
+    others = (each for each in candidates if each.standing and each is not selected)
+    return sorted(others, key=lambda each: -criteria.merit(each.standing["validation"]))
 
 
 def hindsight(candidates: Sequence[Measured], selected: Measured, criteria: Criteria) -> dict[str, Any]:

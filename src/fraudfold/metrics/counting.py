@@ -24,11 +24,14 @@ class Counts:
     unknown: Any = 0.0
 
     def matured(self, hidden: Any) -> "Counts":
-        """The counts once `hidden` more frauds per known one are reported, and scored as the known are."""
+        """The counts once `hidden` more frauds per known one are reported, and scored as the known are.
+
+        By chance that can leave fewer than no false alerts, which only a sum over many levels can absorb.
+        """
         grown = 1 + hidden
         return Counts(
             self.tp * grown,
-            np.maximum(self.fp - self.tp * hidden, 0.0),
+            self.fp - self.tp * hidden,
             self.caught * grown,
             self.frauds * grown,
             np.maximum(self.genuine - self.frauds * hidden, 0.0),

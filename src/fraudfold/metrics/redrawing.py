@@ -42,7 +42,8 @@ class Unseen:
         return cls(shares / (1 - shares), heavier * np.r_[0.5, random.gamma(0.5, size=draws)])
 
     def added(self, counts: Counts) -> Counts:
-        return replace(counts, fp=counts.fp + self.false_alerts).matured(self.hidden)
+        matured = replace(counts, fp=counts.fp + self.false_alerts).matured(self.hidden)
+        return replace(matured, fp=np.maximum(matured.fp, 0.0))
 
 
 def redraw_alerts(

@@ -1,0 +1,93 @@
+"""Whether what a default run states comes true, in worlds whose final labels and next month are known.
+
+Run `python benchmarks/truth.py [--seeds N] [--first N] [WORLD ...]`. It prints the table in docs/metrics.md,
+and fails where intervals hold under 90% of the time, false verdicts pass 7%, a world is refused, or, with
+steady fraud, alerts a day are off by a factor of 1.5 in over one run of ten.
+"""
+
+import argparse
+import contextlib
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+
+import fraudfold as ff
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+import deployment
+from worlds import WORLDS
+
+HEADINGS = ["World", "Refused", "Model: intervals hold", "The worst of them", "Alerts within 1.5×"]
+HEADINGS += ["Scores: intervals hold", "False verdicts", "Reported within the delay", "Shuffling adds"]
+
+
+def trial(name, seed):
+    """What came true of one backtest, and of the evaluations of an equal, a worse and a useless score."""
+    world = WORLDS[name]
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        try:
+            run, true = deployment.deploy(world, seed, jobs=1)
+            twin, true_of_twin = deployment.evaluate(world, seed, "twin", ["live"])
+            worse, _ = deployment.evaluate(world, seed, "challenger", ["live"])
+            useless, _ = deployment.evaluate(world, seed, "useless")
+        except ff.InputError as error:
+            print(f"{name}, seed {seed}: {error}", file=sys.stderr)
+            return None
+    pairs = ((run, "ideal"), (twin, "live"), (worse, "live"), (useless, "random"))
+    return {
+        "model": deployment.held(run, true),
+        "scores": deployment.held(twin, true_of_twin),
+        "alerts": deployment.alert_ratio(run, true) <= 1.5,
+        "false": [deployment.verdict(*pair) == "better" for pair in pairs],
+        "reported": deployment.reported_within_delay(world, seed, run),
+        "shuffled": deployment.shuffled_gain(run),
+    }
+
+
+def coverage(trials, kind):
+    return {f: np.mean([t[kind][f] for t in trials if f in t[kind]]) for f in deployment.FIGURES}
+
+
+def summary(name, outcomes):
+    """A row of the table, and whether it meets the targets."""
+    trials = [each for each in outcomes if each]
+    by_figure = coverage(trials, "model")
+    model, scores = (np.mean(list(coverage(trials, kind).values())) for kind in ("model", "scores"))
+    alerts, reported, shuffled = (
+        np.mean([t[key] for t in trials]) for key in ("alerts", "reported", "shuffled")
+    )
+    false, worst = np.mean([t["false"] for t in trials], axis=0).max(), min(by_figure, key=by_figure.get)
+    cells = [
+        name,
+        len(outcomes) - len(trials),
+        f"{model:.0%}",
+        f"{by_figure[worst]:.0%} ({worst.replace('_', ' ')})",
+    ]
+    cells += [*(f"{share:.0%}" for share in (alerts, scores, false, reported)), f"{shuffled:+.3f}"]
+    steady = WORLDS[name].growth == 1
+    met = min(model, scores) >= 0.9 and false <= 0.07 and (alerts >= 0.9 or not steady)
+    return cells, met and len(trials) == len(outcomes)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("worlds", nargs="*", default=list(WORLDS))
+    parser.add_argument("--seeds", type=int, default=40)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    options = parser.parse_args()
+    seeds, missed = range(options.first, options.first + options.seeds), []
+    print("|", " | ".join(HEADINGS), "|\n" + "|---" * len(HEADINGS) + "|")
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        for name in options.worlds:
+            cells, met = summary(name, list(pool.map(trial, [name] * len(seeds), seeds)))
+            print("|", " | ".join(map(str, cells)), "|", flush=True)
+            missed += [] if met else [name]
+    sys.exit(f"Outside the targets: {'; '.join(missed)}" if missed else 0)
+
+
+if __name__ == "__main__":
+    main()

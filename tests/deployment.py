@@ -1,0 +1,93 @@
+"""Hold what a run states against what then happens in a world whose truth is known."""
+
+import math
+
+import numpy as np
+import polars as pl
+from sklearn.metrics import average_precision_score
+from worlds import ALERT_COST, MONTH
+
+import fraudfold as ff
+
+SHOPS = 8
+FIGURES = ("alerts_per_day", "precision", "recall", "value_recall", "savings", "average_precision")
+
+
+def truth(orders, days):
+    """The figures with final labels. Stopped orders raise alerts, and have no label to be judged by."""
+    known = orders.filter(~pl.col("stopped"))
+    fraud, alert, amount = (known[name].to_numpy() for name in ("fraud", "alert", "amount"))
+    loss, missed = amount[fraud].sum(), amount[fraud & ~alert].sum()
+    return {
+        "alerts_per_day": orders["alert"].sum() / days,
+        "precision": fraud[alert].mean() if alert.any() else math.nan,
+        "recall": alert[fraud].mean(),
+        "value_recall": 1 - missed / loss,
+        "savings": 1 - (ALERT_COST * alert.sum() + missed) / min(loss, ALERT_COST * len(fraud)),
+        "average_precision": average_precision_score(fraud, known["score"]),
+    }
+
+
+def held(run, true):
+    """For each figure, whether its interval holds the truth."""
+    found = run.results["intervals"]
+    return {
+        name: bool(
+            name in found
+            and found[name]["low"] is not None
+            and found[name]["low"] <= value <= found[name]["high"]
+        )
+        for name, value in true.items()
+        if not math.isnan(value)
+    }
+
+
+def next_month(world, seed):
+    """The orders of several more shops, so that a month's own luck is small."""
+    return pl.concat(world.orders_of(seed, shop) for shop in range(1, SHOPS + 1)).sort("created_at")
+
+
+def options(world):
+    return {"alert_cost": ALERT_COST, "weight": "weight" if world.sampled > 1 else None, "verbose": False}
+
+
+def deploy(world, seed, **more):
+    """Backtest the export, and run the saved model for a month. The run, and that month's true figures."""
+    export = world.export(world.orders_of(seed), scores=["ideal"])
+    run = ff.backtest(export, baseline="ideal", no_cache=True, **options(world), **more)
+    model, shops = ff.load(run.model.save("model", overwrite=True)), next_month(world, seed)
+    history = world.history(shops) if world.burst > 1 else None
+    scored = model.score(world.next_month(shops), history=history).filter(~pl.col("blocked"))
+    outcome = shops.select("fraud", "stopped", id="order_id")
+    return run, truth(scored.join(outcome, on="id"), SHOPS * MONTH)
+
+
+def evaluate(world, seed, score, baseline=()):
+    """Assess scores that the export has. The run, and its threshold's true figures in the next month."""
+    export = world.export(world.orders_of(seed), scores=[score, *baseline])
+    run = ff.evaluate(export, score=score, baseline=baseline, **options(world))
+    month = next_month(world, seed).filter(pl.col("created_at") >= world.end)
+    return run, truth(month.with_columns(score=score, alert=pl.col(score) >= run.threshold), SHOPS * MONTH)
+
+
+def verdict(run, name):
+    return next(each["verdict"] for each in run.results["comparisons"] if each["name"] == name)
+
+
+def alert_ratio(run, true):
+    """Deployed alerts a day over those stated, or the reverse if that is larger."""
+    stated, deployed = run.results["threshold"]["test"]["alerts_per_day"], true["alerts_per_day"]
+    return max(stated / deployed, deployed / stated) if stated and deployed else math.inf
+
+
+def reported_within_delay(world, seed, run):
+    """The share of fraud that is truly reported within the delay that the run states."""
+    frauds = world.orders_of(seed).filter("fraud")
+    delay = np.timedelta64(ff.durations.parse_duration(run.results["plan"]["delay"], "delay"))
+    return float(((frauds["reported_at"] - frauds["created_at"]).to_numpy() <= delay).mean())
+
+
+def shuffled_gain(run):
+    """What the run says a shuffled split adds to average precision."""
+    results = run.results
+    return results["shuffled"]["average_precision"] - results["intervals"]["average_precision"]["value"]
