@@ -1,4 +1,4 @@
-"""What validation promises: each part of it judged by the candidate and threshold that the rest would choose."""
+"""What validation promises: each part judged by the candidate and threshold that the rest would choose."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -40,7 +40,7 @@ def _standings(stage: StageRows, measured: Measured) -> list[float]:
     """How it would have stood in the selection without each part."""
     criteria, score = stage.criteria, measured.contender.scores["validation"]
     policy = criteria.select_policy
-    thresholds = policy and out_of_sample(measured.contender, stage, policy)
+    thresholds = out_of_sample(measured.contender, stage, policy) if policy else None
 
     def at_thresholds(others: Array) -> float:
         assert policy and thresholds is not None
