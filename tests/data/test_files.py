@@ -78,6 +78,16 @@ def test_a_partitioned_folder_gives_its_keys_as_columns(clean):
     assert read("lake").rows.collect()["city"].to_list() == clean["city"].to_list()
 
 
+def test_each_file_in_a_folder_is_read_or_named(clean, found):
+    Path("export").mkdir()
+    clean[:100].write_parquet("export/a.parquet")
+    clean[100:200].write_parquet("export/000000_0")
+    Path("export/_SUCCESS").touch()
+    assert (read("export").size, read("export").findings) == (200, ())
+    clean[200:].write_json("export/b.json")
+    assert found(read("export"), "files_skipped").message == "Not read from export: b.json."
+
+
 def test_a_label_file_among_the_transactions_is_refused(clean):
     Path("export").mkdir()
     clean.write_csv("export/a.csv")

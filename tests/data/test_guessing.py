@@ -87,3 +87,7 @@ def test_a_missing_or_twice_used_column_names_its_flag(clean):
 def test_a_role_in_an_unknown_form_is_an_error_and_not_left_out(clean, column):
     with pytest.raises(InputError, match=f"{column}.*'about 7'"):
         read(clean.with_columns(pl.lit("about 7").alias(column)))
+
+
+def test_the_amount_keeps_its_role_when_it_is_also_the_score(clean):
+    assert read(clean, scores="amount").roles.amount == "amount"

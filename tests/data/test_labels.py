@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fraudfold.data import LABEL, read
+from fraudfold.data import LABEL, read, read_like, recipe_of
 from fraudfold.errors import InputError
 
 SPELLINGS = [
@@ -48,20 +48,86 @@ def test_a_rare_unreadable_label_is_set_aside(edited):
     assert read(edited("is_fraud", {0: "maybe"})).set_aside["reason"].to_list() == ["unreadable label"]
 
 
+def test_a_given_value_is_not_taken_for_others_that_could_also_mean_no():
+    assert labels(["F", "N", "L", "f"], fraud_value="F") == [1, 0, 0, 1]
+    assert labels([True, False], fraud_value=1) == [1, 0]
+    frame = pl.DataFrame({"label": [1, 0, 0], "state": ["N", "F", "no"]})
+    assert read(frame, unknown_if="state=F").rows.collect()[LABEL].to_list() == [1, None, 0]
+
+
+def with_column(clean, name, values):
+    """The first value goes to the odd rows, which hold all 30 frauds."""
+    return clean.with_columns(pl.Series(name, values[::-1] * 150))
+
+
 @pytest.mark.parametrize(
-    ("name", "values", "rule"),
+    ("name", "values"),
     [
-        ("status", ["Card declined", "paid"], "status=Card declined"),
-        ("approved", [False, True], "approved=0"),
+        ("status", ["Card declined", "paid"]),
+        ("state", ["DECLINED_WRONG_CVV", None]),
+        ("payment_status", ["failed", "refunded"]),
+        ("issuer_response", ["Refused", "not declined"]),
+        ("approved", [False, True]),
+        ("is_declined", ["Y", "N"]),
     ],
 )
-def test_declined_payments_are_pointed_out_with_the_rule_that_makes_them_unknown(
-    clean, found, name, values, rule
-):
-    frame = clean.with_columns(pl.Series(name, values * 150))
-    assert rule in found(read(frame), "declined_payments").remedy
-    tx = read(frame, unknown_if=rule.upper())
-    assert (tx.size, tx.unknown, name in tx.barred, found(tx, "declined_payments")) == (300, 150, True, None)
+def test_declined_payments_are_unknown_unless_they_are_fraud(clean, found, name, values):
+    tx = read(with_column(clean, name, values))
+    assert (tx.size, tx.frauds, tx.unknown, name in tx.barred) == (300, 30, 120, True)
+    note = found(tx, "declined_payments")
+    assert (note.level, note.message.startswith(f"120 rows have {name} = ")) == ("note", True)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("status", ["refunded", "pending"]),
+        ("status", ["cancelled", "unblocked"]),
+        ("status", ["refund_failed", "CVV check failed"]),
+        ("status", [1, 0]),
+        ("cvv_result", ["failed", "passed"]),
+        ("refund_status", ["rejected", "none"]),
+        ("delivery_status", ["refused", "done"]),
+        ("login_result", ["failed", "ok"]),
+        ("previous_declined", [1, 0]),
+        ("declined", [2, 1]),
+        ("refunded", [True, False]),
+        ("blocked", [True, False]),
+    ],
+)
+def test_what_is_not_plainly_a_decline_keeps_its_label(clean, name, values):
+    assert read(with_column(clean, name, values)).unknown == 0
+
+
+def test_a_declined_payment_that_is_reported_is_fraud(clean):
+    frame = with_column(clean, "status", ["declined", "paid"])
+    tx = read(frame.drop("is_fraud"), labels=frame.filter(is_fraud=1).select("transaction_id"))
+    assert (tx.frauds, tx.unknown) == (30, 120)
+
+
+@pytest.mark.parametrize(
+    ("rules", "unknown"),
+    [
+        (None, 120),
+        ("none", 0),
+        ("STATUS=Declined", 150),
+        ("status=pending", 270),
+        (["None", "status=pending"], 150),
+    ],
+)
+def test_declines_are_read_alike_lazily_in_a_rerun_and_in_a_models_history(clean, rules, unknown):
+    with_column(clean, "status", ["declined", "pending"]).write_parquet("a.parquet")
+    tx = read("a.parquet", unknown_if=rules)
+    history = read_like("a.parquet", recipe_of(tx), needs=[], labelled=True)
+    assert tx.unknown == unknown
+    for again in (read("a.parquet", unknown_if=rules, lazy=True), read(**tx.options), history):
+        assert again.rows.collect()[LABEL].equals(tx.rows.collect()[LABEL])
+
+
+def test_a_model_saved_without_decisions_takes_its_historys_labels_as_written(clean):
+    frame = with_column(clean, "status", ["declined", "paid"])
+    recipe = {key: value for key, value in recipe_of(read(frame)).items() if key != "decisions"}
+    assert read_like(frame, recipe, needs=[], labelled=True).unknown == 0
 
 
 @pytest.mark.parametrize(("rule", "message"), [("city", "COLUMN=VALUE"), ("city=Kölln", "Did you mean Köln")])

@@ -85,7 +85,8 @@ def test_public_data_has_its_published_counts(shared, monkeypatch, file, options
     path = shared / "data" / file
     monkeypatch.chdir(path.parent)
     tx = read(path.name, **options)
-    assert (tx.size + tx.set_aside.height, tx.frauds, tx.unknown) == (rows, frauds, 0)
+    declined = {"payments.csv": 1_653, "scored_orders.csv": 1_766}.get(path.name, 0)
+    assert (tx.size + tx.set_aside.height, tx.frauds, tx.unknown) == (rows, frauds, declined)
     assert tx.set_aside.height == ("ecommerce" in file)  # its last row is cut off
     assert [*tx.roles.time, str(tx.roles.card), *tx.roles.entities] == roles.split()
 

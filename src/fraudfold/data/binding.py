@@ -7,9 +7,9 @@ import polars as pl
 
 from fraudfold.data import checks, keys
 from fraudfold.data.checks import FAULT, fault
-from fraudfold.data.kinds import OUTCOME, typed
+from fraudfold.data.kinds import typed
 from fraudfold.data.label_files import LabelFile, attach
-from fraudfold.data.labels import declined_payments, matches_rules, read_labels
+from fraudfold.data.labels import declined_note, declines, matches_rules, read_labels
 from fraudfold.data.layout import Layout
 from fraudfold.data.numbers import CURRENCY, Numbers, decimal_mark, numbers
 from fraudfold.data.pieces import OVERFLOW
@@ -33,7 +33,7 @@ from fraudfold.errors import InputError
 from fraudfold.findings import Finding
 
 _NO_TIME = pl.lit(None, pl.Datetime("us"))
-_UNKNOWN, _SIGN = "ff:unknown", "ff:sign"
+_UNKNOWN, _DECLINED, _SIGN = "ff:unknown", "ff:declined", "ff:sign"
 _SIGNS = {"€": "EUR", "£": "GBP", "$": "USD", "US$": "USD"}
 
 
@@ -60,6 +60,11 @@ def bind(table: Table, layout: Layout, file: LabelFile | None) -> Transactions:
                 "Name their own id with --id."
             )
         rows = _without(rows, repeats) if repeats.len() else rows
+    if columns.declined:
+        unproven = pl.col(_DECLINED) & pl.col(LABEL).eq_missing(0)
+        if count := rows.select(unproven.sum()).collect(engine="streaming").item():
+            layout.findings.append(declined_note(count, columns.declined))
+        rows = rows.with_columns(pl.when(~unproven).then(LABEL).alias(LABEL)).drop(_DECLINED)
     if not table.lazy:
         rows = _sorted(_with_roles(rows, layout).select(*rows.collect_schema(), ID)).drop(ID).lazy()
 
@@ -79,9 +84,6 @@ def bind(table: Table, layout: Layout, file: LabelFile | None) -> Transactions:
         rows = rows.with_columns(checked_reports(times, first, last, layout).alias(REPORTED))
         rows = rows if table.lazy else rows.collect(engine="in-memory").lazy()
     currencies = _currencies(rows, layout)
-    for name, reason in layout.barred.items():
-        if reason == OUTCOME and not layout.settled and (finding := declined_payments(rows, name)):
-            layout.findings.append(finding)
     aside = checks.set_aside(table, columns.unreadable, repeats, layout)
 
     rows = _with_roles(rows, layout).with_columns(**columns.aliases)
@@ -108,6 +110,7 @@ def bind(table: Table, layout: Layout, file: LabelFile | None) -> Transactions:
         from_pandas=table.from_pandas,
         spelling={**asdict(layout.spelling), "decimal": layout.decimal or decimal_mark(table)},
         compounds=layout.compounds,
+        decisions=layout.decisions,
     )
 
 
@@ -122,6 +125,7 @@ class _Columns:
         self.values: dict[str, pl.Expr] = {}
         self.aliases: dict[str, pl.Expr] = {}
         self.zone: str | None = None
+        self.declined = {name: values for name in layout.decisions if (values := declines(table, name))}
         self._faults: list[tuple[str, pl.Expr | None]] = []
         if OVERFLOW in table.frame.collect_schema():
             self._faults.append(("more cells than the header", pl.col(OVERFLOW).str.strip_chars() != ""))
@@ -194,6 +198,9 @@ class _Columns:
             self.values[REPORTED] = _NO_TIME
         if layout.unknown_if:
             self.values[_UNKNOWN] = matches_rules(table, layout)
+        if self.declined:
+            matches = (table.text(name).is_in(values) for name, values in self.declined.items())
+            self.values[_DECLINED] = pl.any_horizontal(matches).fill_null(False)
 
     def _amount(self) -> None:
         if name := self.layout.roles.amount:

@@ -21,6 +21,7 @@ from fraudfold.data.delimited import read_delimited
 from fraudfold.data.pieces import LINE, POSITION, Piece, tidy
 from fraudfold.data.workbooks import read_sheet
 from fraudfold.errors import InputError, suggest
+from fraudfold.findings import Finding
 
 LARGEST_TEXT = 8_000_000_000
 MOST_PACKED = 200  # exports shrink 3 to 30 times
@@ -47,26 +48,38 @@ def read_path(given: str, sheet: str | int | None) -> list[Piece]:
             )
         if not path.is_dir():
             return [_read_file(path, path.name, sheet, {})]
-        pieces = []
+        pieces, skipped = [], []
         for file in sorted(path.rglob("*")):
             inner = file.relative_to(path)
             hidden = any(part.startswith((".", "_", "~$")) for part in inner.parts)
-            if file.is_file() and _TABLE.fullmatch(file.name) and not hidden:
+            if hidden or not file.is_file():
+                continue
+            if _TABLE.fullmatch(file.name) or _magic(file).startswith(b"PAR1"):
                 partition = dict(unquote(part).split("=", 1) for part in inner.parent.parts if "=" in part)
                 pieces.append(_read_file(file, str(path.name / inner), sheet, partition))
+            else:
+                skipped.append(str(inner))
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {given}: {cause}. Check that it is complete and readable.") from None
     if not pieces:
         raise InputError(f"The folder {given} holds no {_FORMATS} file. Name the file itself.")
+    if skipped:
+        names = ", ".join(skipped[:5]) + f" and {len(skipped) - 5:,} more" * (len(skipped) > 5)
+        remedy = "If they hold transactions, name the files instead of the folder."
+        pieces[0].findings.insert(0, Finding("files_skipped", f"Not read from {path.name}: {names}.", remedy))
     return pieces
+
+
+def _magic(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(8)
 
 
 def _read_file(path: Path, name: str, sheet: str | int | None, partition: dict[str, str]) -> Piece:
     if not path.is_file():
         raise InputError(f"{name} is not a regular file. Save the table to a file first.")
-    with path.open("rb") as file:
-        magic = file.read(8)
+    magic = _magic(path)
     if _PICKLE.fullmatch(path.name) or re.match(rb"\x80[\x02-\x05]", magic):
         raise InputError(
             f"{name} is a pickle, which can run code when opened. If you trust it, convert it first: "

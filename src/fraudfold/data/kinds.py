@@ -9,7 +9,7 @@ from fraudfold.data.profiles import FEW, Profile
 from fraudfold.data.table import Table
 from fraudfold.data.times import Spelling, read_times
 from fraudfold.data.transactions import Kind
-from fraudfold.data.vocabulary import DECLINED, meanings
+from fraudfold.data.vocabulary import STOPPED, meanings
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding
 
@@ -65,7 +65,7 @@ def outcome_reason(column: Profile) -> str | None:
     known = {"outcome", "decided", "result", "status", "final", "code", "fraud", "amount", "time", "date"}
     if verdict and (words <= known or "outcome" in words):
         return OUTCOME
-    if words & {"status", "result", "decided"} and column.share(pl.col("cell").str.contains(DECLINED)):
+    if words & {"status", "result", "decided"} and column.share(pl.col("cell").str.contains(STOPPED)):
         return OUTCOME
     if words <= {"status"} and column.share(
         pl.col("cell").str.contains(r"(?i)^(?:accept|approv|settl|succe)")

@@ -1,26 +1,28 @@
 """Labels: fraud, genuine or unknown."""
 
-import shlex
+import re
 from collections.abc import Sequence
 
 import polars as pl
 
 from fraudfold.data.keys import BLANKS
 from fraudfold.data.layout import TOLERANCE, Layout
+from fraudfold.data.profiles import Profile
 from fraudfold.data.table import Table, first_of, shown
-from fraudfold.data.transactions import LABEL
-from fraudfold.data.vocabulary import DECLINED, FRAUD, GENUINE, NO, UNDECIDED, YES
+from fraudfold.data.vocabulary import DECLINED, FRAUD, GENUINE, NO, UNDECIDED, YES, meanings
 from fraudfold.errors import InputError, suggest
 from fraudfold.findings import Finding
 
 _MOST_VALUES = 1_000
+_APPROVED = "(?i)approv|accept|authori[sz]ed"
+_VERDICT = {"status", "outcome", "result", "decided"}
 
 
 def folded(values: pl.Series) -> pl.Series:
-    """Values as they are compared: 1, 1.0, True and yes are alike, as are Fraud and FRAUD."""
+    """Values as they are compared: 1, 1.0 and True are alike, as are Fraud and FRAUD."""
     text = values.cast(pl.String).str.strip_chars(" \t\u00a0'\"").str.to_lowercase()
     text = text.str.replace(r"^(-?[0-9]+)[.,]0+$", "${1}").str.replace_all(r"\b[-_ ]+\b|\B_\B", " ")
-    return text.replace(dict.fromkeys(YES, "1") | dict.fromkeys(NO, "0"))
+    return text.replace({"true": "1", "false": "0"})
 
 
 def verdicts(values: pl.Series, fraud_values: Sequence[str]) -> tuple[pl.Series, pl.Series]:
@@ -92,29 +94,41 @@ def matches_rules(table: Table, layout: Layout) -> pl.Expr:
     return pl.any_horizontal(matches)
 
 
-def declined_payments(rows: pl.LazyFrame, name: str) -> Finding | None:
-    """A finding if this outcome column shows declined payments that still count as genuine."""
-    counts = rows.filter(pl.col(LABEL) == 0).group_by(value=pl.col(name)).len().collect(engine="streaming")
-    values = counts["value"].cast(pl.String).str.strip_suffix(".0")
-    declined = values.str.contains(DECLINED) & ~values.str.contains(
-        r"(?i)^(?:not?|non|un)[-_ ]?(?:decl|block|canc)"
+def tells_decision(column: Profile) -> bool:
+    """Whether a column is named for the payment's own fate, and not a refund's, a check's or a login's."""
+    words = column.words - {"tx", "flag", "final", "code", "name", "fraud"}
+    name = column.name.lower().replace("block", "")  # as a name, "blocked" is as often said of the card
+    of_approval = _says(_APPROVED, name) or _says(DECLINED, name)
+    return bool(words) and words <= _VERDICT and ("decided" not in words or of_approval)
+
+
+def declines(table: Table, name: str) -> list[str]:
+    """The values of a column of decisions that plainly mean a decline, as they are written."""
+    values = table.distinct(table.text(name))
+    text = folded(values)
+    no, yes = text.is_in([*NO, "0"]), text.is_in([*YES, "1"])
+    if (no | yes | text.is_in([blank.lower() for blank in BLANKS])).all():
+        if _says(DECLINED, name):
+            return values.filter(yes).to_list()
+        return values.filter(no).to_list() if _says(_APPROVED, name) else []
+    return [value for value in values.filter(text.str.contains(DECLINED)) if _says(DECLINED, value)]
+
+
+def _says(verdict: str, text: str) -> bool:
+    """Whether it is said of the payment: unlike in "not declined", "CVV failed" or "refund rejected"."""
+    before, *rest = re.split(verdict, text, maxsplit=1)
+    negated = re.search(r"(?i)(?<![a-z])(?:not?|non|un|dis)[-_ ]?$", before)
+    return (
+        bool(rest) and not negated and not {"decided", "chargeback", "check", "aside"} & {*meanings(before)}
     )
-    if values.drop_nulls().is_in(["0", "1"]).all():
-        if pl.Series([name]).str.contains(DECLINED)[0]:
-            declined = values == "1"
-        elif pl.Series([name]).str.contains("(?i)approved|accepted|authori[sz]ed")[0]:
-            declined = values == "0"
-    found = (
-        counts.with_columns(value=values)
-        .filter(declined)
-        .sort("len", "value", descending=[True, False])
-        .head(5)
-    )
-    if not found.height:
-        return None
+
+
+def declined_note(count: int, declined: dict[str, list[str]]) -> Finding:
+    where = " or ".join([f"{name} = {value}" for name, values in declined.items() for value in values][:5])
     return Finding(
         "declined_payments",
-        f"{found['len'].sum():,} rows have {name} = {' or '.join(found['value'])} and count as genuine. "
-        "A payment that was stopped can never be charged back, so its true label is unknown.",
-        "Add " + " ".join(f"--unknown-if {shlex.quote(f'{name}={value}')}" for value in found["value"]),
+        f"{count:,} rows have {where} and no fraud on record. "
+        "A declined payment can never be charged back, so their label is unknown.",
+        "If they are known to be genuine, add --unknown-if none.",
+        "note",
     )

@@ -17,6 +17,7 @@ class Layout:
         kinds: The columns to read. Others are left out.
         compounds: The parts of each key that is made of several columns.
         unknown_if: Pairs of a column and a value.
+        decisions: The columns that tell which payments were declined.
         usual_decimal: The decimal mark to assume when neither the user nor the table tells.
         settled: The layout is that of a saved model, so the data may not revise it.
     """
@@ -29,6 +30,7 @@ class Layout:
     compounds: dict[str, list[str]] = field(default_factory=dict)
     fraud_values: tuple[str, ...] = ()
     unknown_if: tuple[tuple[str, str], ...] = ()
+    decisions: tuple[str, ...] = ()
     scores: tuple[str, ...] = ()
     decimal: str | None = None
     usual_decimal: str | None = None

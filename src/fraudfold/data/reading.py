@@ -76,7 +76,8 @@ def read(
         currency: The column that names the currency of the amount.
         labels: A file or frame of frauds or labels, joined on the id.
         label_time: The column that says when each fraud was reported, in either file.
-        unknown_if: Rules such as ``"state=DECLINED"`` for rows whose label cannot be known.
+        unknown_if: Rules such as ``"state=DECLINED"`` for rows whose label cannot be known. Plainly
+            declined payments need none, and "none" leaves their labels as written.
         decimal: "." or ",", for numbers such as 1,234 in a column that does not show which it is.
         scores: Columns of scores to assess. They get no role and must be finite numbers.
         sheet: The name or number of the sheet in a workbook.
@@ -110,6 +111,7 @@ def read(
         order=_choice(date_order, _ORDERS, "--date-order"),
         zone=zone_named(str(timezone)) if timezone else None,
     )
+    written = given.get("unknown_if", [])
     with plain_errors():
         table, listed = open_tables(source, labels, sheet, lazy)
         fraud_values = () if fraud_value is None else tuple(_listed(fraud_value))
@@ -120,6 +122,7 @@ def read(
         tx = bind(table, layout, file)
 
     roles = {role: name or "none" for role, name in asdict(tx.roles).items() if role in single}
+    rules = [f"{name}={value}" for name, value in layout.unknown_if]
     options = {
         "source": _paths(table),
         "labels": _paths(listed) if listed else None,
@@ -136,7 +139,7 @@ def read(
             table.named(name, "--category") for name in given.get("category", ()) if table.find(name)
         ]
         or None,
-        "unknown_if": [f"{name}={value}" for name, value in layout.unknown_if] or None,
+        "unknown_if": [*rules, *(rule for rule in written if rule.lower() == "none")] or None,
         "scores": list(layout.scores) or None,
         "decimal": decimal,
         "sheet": sheet,

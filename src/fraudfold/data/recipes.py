@@ -26,7 +26,8 @@ def recipe_of(tx: Transactions) -> dict[str, Any]:
         "compounds": dict(tx.compounds),
         "spelling": {**tx.spelling, "zone": tx.spelling.get("zone") or tx.timezone},
         "fraud_values": tx.options.get("fraud_value", []),
-        "unknown_if": [rule.split("=", 1) for rule in tx.options.get("unknown_if", [])],
+        "unknown_if": [rule.split("=", 1) for rule in tx.options.get("unknown_if", []) if "=" in rule],
+        "decisions": list(tx.decisions),
     }
 
 
@@ -97,6 +98,7 @@ def read_like(
             unknown_if=tuple(
                 (name, value) for name, value in recipe["unknown_if"] if labelled and present(name)
             ),
+            decisions=tuple(name for name in recipe.get("decisions", ()) if labelled and present(name)),
             settled=True,
         )
         layout.barred = {name: reason for name, reason in recipe["barred"].items() if name in layout.kinds}

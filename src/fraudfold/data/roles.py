@@ -9,7 +9,7 @@ from fraudfold.data.guessing import Guess
 from fraudfold.data.keys import parts_of
 from fraudfold.data.kinds import OUTCOME, kind_of, outcome_reason
 from fraudfold.data.label_files import LabelFile
-from fraudfold.data.labels import parse_rule
+from fraudfold.data.labels import declines, parse_rule, tells_decision
 from fraudfold.data.layout import Layout
 from fraudfold.data.profiles import Profile, profile
 from fraudfold.data.table import Table, match_name
@@ -81,7 +81,8 @@ def arrange(
 ) -> tuple[Layout, LabelFile | None]:
     """Decide every role and kind. `given` holds the names that the user gave for each role."""
     cast = _Cast(table, profile(table))
-    rules = tuple(parse_rule(rule, table) for rule in given.pop("unknown_if", []))
+    written = given.pop("unknown_if", [])
+    rules = tuple(parse_rule(rule, table) for rule in written if rule.lower() != "none")
     theirs = {role: given.pop(role) for role in list(given) if listed and role.startswith("label")}
     for role, names in given.items():
         cast.give(role, names)
@@ -102,7 +103,7 @@ def arrange(
         cast.guess("label", guessing.label, "category")
         if not cast.one("label") and not cast.one("label_time") and "label" not in given:
             raise _no_label(cast)
-    main_amount = guessing.amount(cast.free("amount"))
+    main_amount = guessing.amount(cast.free("amount", "score"))
     cast.guess("amount", lambda _: main_amount)
     if amount := cast.one("amount"):
         plain = cast.columns[amount].words <= {"amount", "value", "tx"}
@@ -124,7 +125,14 @@ def arrange(
                 Finding("card_never_repeats", message, "Name a key that does with --card.", "note")
             )
     cast.guess("entity", guessing.entities)
-    return _layout(cast, rules, file, **settings), file
+    layout = _layout(cast, rules, file, **settings)
+    decisions = [column.name for column in cast.free("category") if tells_decision(column)]
+    layout.barred |= {
+        name: OUTCOME for name in decisions if name not in layout.barred and declines(table, name)
+    }
+    if len(rules) == len(written):
+        layout.decisions = tuple(decisions)
+    return layout, file
 
 
 def _link(cast: _Cast, listed: Table, given: dict[str, list[str]]) -> LabelFile:

@@ -65,6 +65,7 @@ class Transactions:
         from_pandas: The source was a pandas frame.
         spelling: How the source wrote its times and numbers.
         compounds: The columns that make up each compound key.
+        decisions: The columns that tell which payments were declined, and so have unknown labels.
     """
 
     rows: pl.LazyFrame = field(repr=False)
@@ -89,6 +90,7 @@ class Transactions:
     from_pandas: bool = field(repr=False)
     spelling: dict[str, Any] = field(repr=False, default_factory=dict)
     compounds: dict[str, list[str]] = field(repr=False, default_factory=dict)
+    decisions: tuple[str, ...] = field(repr=False, default=())
 
 
 def in_order(rows: pl.DataFrame) -> pl.DataFrame:

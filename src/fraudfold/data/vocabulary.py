@@ -14,10 +14,8 @@ GENUINE = (
     *("legitim", "kein betrug", "légitime", "legítimo", "legítima"),
 )
 UNDECIDED = ("unknown", "pending", "unlabeled", "unlabelled")
-DECLINED = (
-    r"(?i)declin|refus|reject|denied|deny|block|fail|cancel|void"
-    r"|abgelehnt|storniert|annul|rechaz|denegad|recusad"
-)
+DECLINED = r"(?i)declin|refus|reject|denied|deny|block|fail|abgelehnt|rechaz|denegad|recusad"
+STOPPED = DECLINED + "|cancel|void|storniert|annul"
 _CURRENCIES = """usd eur gbp jpy cny chf cad aud nzd sek nok dkk pln czk huf ron bgn rub uah inr idr myr sgd
     hkd krw thb php vnd brl mxn ars clp zar ngn kes egp aed sar ils kwd"""
 CURRENCY_CODES = (*_CURRENCIES.split(), "try")
@@ -77,7 +75,7 @@ _MEANINGS = {
     "result": "result response resp reason ergebnis resultat resultado",
     "decided": """approved approval declined decline accepted rejected refused refusal blocked cancelled
         canceled authorized authorised refunded refund failure failed flagged reversed paid""",
-    "final": "final rule review",
+    "final": "final rule review gateway issuer processor acquirer",
     "check": "cvv cvc cv avs ds secure kyc verification verified match check marital employment",
     "measure": """count cnt nb avg mean average max min std rate ratio share risk score prob probability
         window since age velocity prior previous prev past history last first pred predicted balance limit fee
