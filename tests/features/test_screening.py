@@ -176,3 +176,73 @@ def test_a_large_unordered_file_is_screened_alike_in_memory_and_lazily():
         for lazy in (False, True)
     )
     assert held == lazy != {}
+
+
+def payments(kind=2):
+    """An export's roles alone; where each row is a fraud; and a draw for each row."""
+    rows = export(*EXPORTS[kind])[0].rows.select("time", "amount", "fraud").collect()
+    return rows, pl.col("fraud") == 1, pl.lit(pl.Series(np.random.default_rng(1).random(rows.height)))
+
+
+def test_a_flag_that_is_all_fraud_goes_though_it_misses_many_frauds():
+    rows, fraud, draw = payments()
+    locked = fraud & (draw < 0.45)
+    leaks = {
+        "locked": locked | (draw > 0.9998),
+        "tier": pl.when(locked).then(pl.lit("frozen")).otherwise((draw * 1000 % 3).cast(int).cast(str) + "a"),
+        "repaid": locked * pl.col("amount"),
+    }
+    honest = {"hit": locked | (draw > 0.995), "rare": fraud & (draw < 0.1), "level": draw + 0.5 * fraud}
+    rows = rows.with_columns(**leaks, **honest)
+    assert inspected(rows)["dropped"] == dict.fromkeys(leaks, GIVES_AWAY)
+    results = inspected(rows, include="locked")
+    assert "locked" in results["features"]
+    assert [each["message"][:6] for each in results["findings"] if each["code"] == "suspected_leak"] == [
+        "locked"
+    ]
+
+
+def test_an_honest_flag_is_not_made_pure_by_sampling_genuine_rows():
+    rows, fraud, draw = payments(3)
+    rows = rows.with_columns(
+        hit=draw < pl.when(fraud).then(0.5).otherwise(0.002), w=pl.when(fraud).then(1).otherwise(50)
+    )
+    assert inspected(rows, weight="w")["dropped"] == {}
+
+
+def test_a_compound_key_goes_with_a_part_that_gives_the_label_away():
+    rows, fraud, draw = payments()
+    rows = rows.with_columns(shop=pl.int_range(pl.len()) % 9, locked=fraud & (draw < 0.5))
+    assert inspected(rows, entity="shop+locked")["features"] == ["amount", "shop", "hour", "weekday"]
+
+
+@pytest.mark.parametrize("dates_only", [False, True])
+def test_a_time_that_is_sometimes_later_than_its_payment_makes_no_feature(dates_only):
+    rows, fraud, draw = payments()
+
+    def moved(where, minutes):
+        usual = -(pl.col("amount") * 1000).cast(int)
+        return pl.col("time") + pl.duration(minutes=pl.when(where).then(minutes).otherwise(usual))
+
+    rows = rows.with_columns(
+        password_set=moved(fraud & (draw < 0.15), 5000),
+        last_seen=moved(draw < 0.2, 5000),
+        opened=moved(draw < 0.2, 2),
+        mistyped=moved(draw < 0.002, 50_000),
+        expires=moved(draw < 0.97, 500_000),
+    ).with_columns(pl.col("time").dt.date() if dates_only else "time")
+    roles = {"time": "time", "label_time": "none"}
+    results = inspected(rows, **roles)
+    ages = [name.removeprefix("hours_since_") for name in results["features"] if "hours_since" in name]
+    assert ages == ["opened", "mistyped"]
+    later = [name for name, reason in results["dropped"].items() if "later" in reason]
+    assert later == ["password_set", "last_seen"]
+    assert "hours_since_last_seen" in inspected(rows, include="last_seen", **roles)["features"]
+
+
+def test_an_age_is_named_apart_from_the_files_own_column():
+    rows, _, draw = payments()
+    rows = rows.with_columns(joined=pl.col("time") - pl.duration(hours=draw * 9000), hours_since_joined=draw)
+    names = inspected(rows, time="time")["features"]
+    assert {"hours_since_joined", "hours_since_joined_derived"} <= set(names)
+    assert inspected(rows, time="time", features=names)["features"] == names

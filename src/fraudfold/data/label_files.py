@@ -15,6 +15,8 @@ from fraudfold.data.transactions import LABEL, REPORTED, ROW
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding
 
+FROM_LABEL_FILE = "it comes from the label file"
+
 _KEY, _LISTED, _LISTED_AT, _LISTED_AS = "ff:key", "ff:listed", "ff:listed at", "ff:listed as"
 
 
@@ -114,7 +116,7 @@ def attach(rows: pl.LazyFrame, table: Table, file: LabelFile, layout: Layout) ->
         layout.findings.append(Finding("unlisted_transactions", message, remedy))
     for name in extras:
         layout.kinds[name] = "time" if name == file.time else "number" if name == file.label else "category"
-        layout.barred[name] = "it comes from the label file"
+        layout.barred[name] = FROM_LABEL_FILE
     return (
         rows.join(
             listed.drop_nulls(_KEY).lazy(), left_on=own, right_on=_KEY, how="left", maintain_order="left"

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 FEWEST_FRAUDS = 10
+_FEW_LEVELS = 50
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Isolation:
 
     Attributes:
         recall, precision: What alerting on that set would achieve.
-        gives_away: The set holds nearly all frauds and little else.
+        gives_away: The set holds nearly all frauds and little else, or many and next to nothing else.
         suspect: It comes close to that.
         pure: Rows that depart from the usual value, however few of the frauds, are hardly ever genuine.
     """
@@ -50,7 +51,7 @@ def isolation(
     departures = [blanks, total - blanks, total - commonest]
     flags = list(departures)
     risky = counts[levels["seen"].to_numpy() >= 3]
-    if not values.dtype.is_numeric() or len(counts) <= 50:
+    if not values.dtype.is_numeric() or len(counts) <= _FEW_LEVELS:
         flags += list(risky[np.argsort(risky[:, 1] / risky[:, 0], kind="stable")].cumsum(axis=0))
     tails = (
         [counts[~blank].cumsum(axis=0), counts[~blank][::-1].cumsum(axis=0)]
@@ -68,6 +69,12 @@ def isolation(
     suspect = narrow & (recall >= 0.8) & (precision >= 0.5)
     # A cut through a scale is what a good score looks like, so it takes more to convict than a flag does.
     gives_away = suspect & (recall >= 0.9) & ((place < len(flags)) | (precision >= 0.8))
+    # Among many levels, some are all fraud by chance or through one attack. And one more genuine row is
+    # allowed for, since a sample of them can miss a set that holds plenty.
+    plain = place < (len(flags) if len(counts) <= _FEW_LEVELS else len(departures))
+    doubted = false + total[1] / (label == 0).sum()
+    partial_copy = plain & (recall >= 0.3) & (frauds >= 9 * doubted) & (recall >= 100 * doubted / total[1])
+    gives_away, suspect = gives_away | partial_copy, suspect | partial_copy
     pure = narrow & (place < len(departures)) & (precision >= 0.8) & (recall * label.sum() >= FEWEST_FRAUDS)
     best = np.argmax(precision * (recall > 0) + 2 * suspect + 2 * gives_away)
     verdicts = (bool(each.any()) for each in (gives_away, suspect, pure))

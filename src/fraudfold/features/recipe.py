@@ -1,6 +1,7 @@
 """A list of features as a plain value: enough to compute them again on other rows."""
 
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
@@ -50,6 +51,9 @@ class Feature:
     def from_history(self) -> bool:
         return self.measure not in ROW_MEASURES
 
+    def named_apart(self, taken: Container[str]) -> "Feature":
+        return replace(self, name=f"{self.name}_derived").named_apart(taken) if self.name in taken else self
+
     def expression(self, schema: pl.Schema) -> pl.Expr:
         """The value of a feature that needs no other row."""
         clock, own = pl.col(TIME).dt, exactly(self.column or TIME)
@@ -63,15 +67,19 @@ class Feature:
             case "night":
                 value = (clock.hour() <= 6).cast(pl.Int8)
             case "hours_since":
-                dtype = schema[str(self.column)]
-                zoned = getattr(dtype, "time_zone", None) and getattr(schema[STAMP], "time_zone", None)
-                now = pl.col(STAMP if zoned else TIME).dt.epoch("us")
-                hours = (now - own.dt.epoch("us")) / 3.6e9
+                hours = self.hours_since(schema)
                 # A time after the transaction was not known at it.
                 value = pl.when(hours >= 0).then(hours)
             case _:
                 value = own
         return value.alias(self.name)
+
+    def hours_since(self, schema: pl.Schema) -> pl.Expr:
+        """From the time in `column` to the transaction; negative if that time comes later."""
+        column = str(self.column)
+        zoned = getattr(schema[column], "time_zone", None) and getattr(schema[STAMP], "time_zone", None)
+        now = pl.col(STAMP if zoned else TIME).dt.epoch("us")
+        return (now - exactly(column).dt.epoch("us")) / 3.6e9
 
 
 @dataclass(frozen=True)

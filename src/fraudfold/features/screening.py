@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from fraudfold.data import column_named
-from fraudfold.data.transactions import ID, LABEL, REPORTED, ROW, TIME, Transactions, in_order
+from fraudfold.data.label_files import FROM_LABEL_FILE
+from fraudfold.data.transactions import ID, LABEL, REPORTED, ROW, TIME, WEIGHT, Transactions, in_order
 from fraudfold.durations import DAY
 from fraudfold.errors import InputError
 from fraudfold.features.leaks import Isolation, isolation
@@ -18,8 +19,11 @@ from fraudfold.findings import Finding
 from fraudfold.validation import LabelTiming, frauds_of, maturity_of
 
 SAMPLE_GENUINE, SAMPLE_FRAUDS = 50_000, 20_000
+EXCLUDED = "excluded"
 _LABEL_WORDS = re.compile("fraud|charge.?back|disput|label", re.IGNORECASE)
 _GIVES_AWAY = "gives the label away"
+_LATER = "sometimes later than its payment"
+_NO_HISTORY = "its history would give the label away, as the row weights depend on the label"
 _NOT_FEATURES = {"key": "an id", "time": "a raw time", "text": "free text"}
 
 
@@ -27,7 +31,10 @@ _NOT_FEATURES = {"key": "an id", "time": "a raw time", "text": "free text"}
 class Screening:
     """The columns kept, ages derived from other times, and why each other column is left out.
 
-    `span` is the time from the first row to the last that screening could see.
+    Attributes:
+        excluded: The columns from which nothing may be made.
+        span: The time from the first row to the last that screening could see.
+        sampled: Row weights depend on the label, so history cannot be used.
     """
 
     kept: tuple[Feature, ...] = ()
@@ -36,6 +43,7 @@ class Screening:
     excluded: frozenset[str] = frozenset()
     suspects: dict[str, Isolation] = field(default_factory=dict)
     span: timedelta = timedelta()
+    sampled: bool = False
 
     def findings(self, used: Sequence[str]) -> list[Finding]:
         """A warning for each suspect column that a model did use."""
@@ -53,7 +61,7 @@ class Screening:
 
 def own_feature(tx: Transactions, column: str) -> Feature:
     """One of the file's columns, asked for by name."""
-    if column in (tx.roles.label, tx.roles.label_time):
+    if column in (tx.roles.label, tx.roles.label_time) or tx.barred.get(column) == FROM_LABEL_FILE:
         raise InputError(f"{column} tells the label, so it cannot be a feature. Leave it out.")
     if tx.kinds[column] == "time":
         raise InputError(
@@ -61,6 +69,21 @@ def own_feature(tx: Transactions, column: str) -> Feature:
         )
     numeric = tx.kinds[column] != "category" and tx.rows.collect_schema()[column].is_numeric()
     return Feature(column, "number" if numeric else "category", column)
+
+
+def sampled_by_label(rows: pl.LazyFrame) -> bool:
+    """Whether frauds and genuine rows differ in weight, by a fifth and beyond chance.
+
+    An export that kept all frauds and some genuine rows has a busy history just where there is fraud.
+    """
+    weight, label = pl.col(WEIGHT), pl.col(LABEL)
+    sides = (part for side in (0, 1) for part in (weight.filter(label == side).mean(), (label == side).sum()))
+    summary = rows.select(part.alias(str(place)) for place, part in enumerate((*sides, weight.std())))
+    genuine_weight, genuine, fraud_weight, frauds, spread = summary.collect(engine="streaming").row(0)
+    if genuine_weight is None or fraud_weight is None:
+        return False
+    chance = 4 * spread * (1 / genuine + 1 / frauds) ** 0.5
+    return bool(abs(genuine_weight - fraud_weight) > max(chance, 0.2 * min(genuine_weight, fraud_weight)))
 
 
 def screen(
@@ -89,16 +112,18 @@ def screen(
     dropped: dict[str, str] = {}
     features = []
     for column, kind in tx.kinds.items():
+        aged = kind == "time" and tx.first is not None and column not in playing
+        age = Feature(f"hours_since_{column}", "hours_since", column).named_apart(tx.kinds)
         if column in included:
-            features.append(own_feature(tx, column))
+            features.append(age if aged and column not in tx.barred else own_feature(tx, column))
         elif column in excluded:
-            dropped[column] = "excluded"
+            dropped[column] = EXCLUDED
         elif column in playing:
             continue
         elif column in tx.barred or kind in _NOT_FEATURES:
             dropped[column] = tx.barred.get(column) or _NOT_FEATURES[kind]
-            if kind == "time" and column not in tx.barred and tx.first:
-                features.append(Feature(f"hours_since_{column}", "hours_since", column))
+            if aged and column not in tx.barred:
+                features.append(age)
         else:
             features.append(own_feature(tx, column))
 
@@ -117,21 +142,29 @@ def screen(
             reason = "has one value only" if _constant(rows, feature.name) else None
         else:
             reason = _fault(feature, values, found, timed=tx.first is not None)
+        if reason is None and feature.measure == "hours_since" and _often(sample[_later(feature)], label):
+            reason = _LATER
         if found.suspect and feature.column != roles.amount:
             suspects[feature.name] = found
         if reason is None or feature.column in included:
             kept.append(feature)
+        elif reason in (_GIVES_AWAY, _LATER):
+            dropped[str(feature.column)] = reason
+            excluded.add(str(feature.column))
         else:
             dropped.setdefault(str(feature.column), reason)
     # A key that is filled in with the dispute, such as a case number, would leak through its history.
     for key in keys:
-        if isolation(_presence(sample[key.name]), label, weight, unreported=unreported).gives_away:
+        if isolation(_presence(sample[key.name], label), label, weight, unreported=unreported).gives_away:
             dropped[key.name] = _GIVES_AWAY
             excluded.add(key.name)
+    sampled = roles.weight is not None and sampled_by_label(rows)
+    if sampled and tx.first:
+        dropped = dict.fromkeys(filter(None, (roles.card, *roles.entities)), _NO_HISTORY) | dropped
     ages = tuple(feature for feature in kept if feature.measure == "hours_since")
     span = (test_start or tx.last) - tx.first if tx.first and tx.last else timedelta()
     own = tuple(feature for feature in kept if feature not in ages)
-    return Screening(own, ages, dropped, frozenset(excluded), suspects, span)
+    return Screening(own, ages, dropped, frozenset(excluded), suspects, span, sampled)
 
 
 def _known(
@@ -143,7 +176,23 @@ def _known(
         known = (pl.col(REPORTED) <= test_start).fill_null(False).cast(pl.Int8)
         rows = rows.filter(pl.col(TIME) < test_start - timing.delay).with_columns(known.alias(LABEL))
     schema = rows.collect_schema()
-    return rows.select(TIME, ID, ROW, LABEL, *(feature.expression(schema) for feature in features))
+    # Clocks differ a little, and a payment that has only a date may have been made at its end.
+    slack = 25 if tx.dates_only else 1
+    later = [
+        (f.hours_since(schema) < -slack).alias(_later(f)) for f in features if f.measure == "hours_since"
+    ]
+    if tx.roles.weight:
+        rows = rows.filter(pl.col(WEIGHT) > 0)
+    return rows.select(TIME, ID, ROW, LABEL, WEIGHT, *(f.expression(schema) for f in features), *later)
+
+
+def _later(age: Feature) -> str:
+    return f"ff:later:{age.column}"
+
+
+def _often(happens: pl.Series, label: np.ndarray) -> bool:
+    """More often than a slip of the hand, among frauds or among genuine rows."""
+    return any(happens.filter(label == side).sum() >= max(5, 0.01 * (label == side).sum()) for side in (0, 1))
 
 
 def _unreported(
@@ -159,9 +208,10 @@ def _unreported(
     return min(maturity.missing((now - sample[TIME][-1]) / DAY, (now - sample[TIME][0]) / DAY), 0.9)
 
 
-def _presence(key: pl.Series) -> pl.Series:
-    """Blank, the commonest value, or another. Which keys attract fraud is for history to learn."""
-    return key == key.drop_nulls().mode().min() if key.count() else key
+def _presence(key: pl.Series, label: np.ndarray) -> pl.Series:
+    """Blank, genuine rows' usual value, or another. Which keys attract fraud is for history to learn."""
+    usual = key.filter(label == 0).drop_nulls().mode().min()
+    return key.is_not_null() if usual is None else key == usual
 
 
 def _constant(rows: pl.LazyFrame, name: str) -> bool:
@@ -169,17 +219,17 @@ def _constant(rows: pl.LazyFrame, name: str) -> bool:
 
 
 def _sample(rows: pl.LazyFrame) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
-    """One in n rows of each class, in time order, with the weights that undo the sampling."""
+    """One in n rows of each class, in time order, with weights that undo this and the export's sampling."""
     total, frauds = (
         rows.select(pl.len(), pl.col(LABEL).cast(pl.Int64).sum()).collect(engine="streaming").row(0)
     )
     steps = np.array([(total - frauds) // SAMPLE_GENUINE + 1, frauds // SAMPLE_FRAUDS + 1])
     # Drawing by content keeps the sample the same however the rows are stored or ordered.
     step = pl.when(pl.col(LABEL) == 1).then(int(steps[1])).otherwise(int(steps[0])).cast(pl.UInt64)
-    drawn = pl.struct(pl.exclude(ID, ROW)).hash() % step == 0
+    drawn = pl.struct(pl.exclude(ID, ROW, WEIGHT)).hash() % step == 0
     sample = in_order((rows.filter(drawn) if steps.max() > 1 else rows).collect(engine="streaming"))
     label = sample[LABEL].to_numpy()
-    return sample, label, steps[label].astype(np.float64)
+    return sample, label, steps[label] * sample[WEIGHT].fill_null(1).to_numpy()
 
 
 def _fault(feature: Feature, values: pl.Series, found: Isolation, *, timed: bool) -> str | None:

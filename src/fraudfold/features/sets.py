@@ -1,7 +1,7 @@
 """The named feature sets."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 
 from fraudfold.data import column_named
@@ -9,7 +9,7 @@ from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, HOUR, MINUTE, Duration, format_duration, parse_durations
 from fraudfold.errors import InputError
 from fraudfold.features.recipe import AMOUNT_MEASURES, CARD_MEASURES, Feature, Recipe
-from fraudfold.features.screening import Screening, own_feature
+from fraudfold.features.screening import EXCLUDED, Screening, own_feature, sampled_by_label
 
 FEATURE_SETS = ("auto", "columns", "handbook")
 DEFAULT_WINDOWS = ("1d", "7d", "30d")
@@ -41,9 +41,15 @@ class FeatureRequest:
 
     def warm_up(self, tx: Transactions, sets: Iterable[str | None]) -> timedelta:
         """How much of the file's start only fills the windows of these sets (None is the requested one)."""
-        keyed = tx.roles.card or tx.roles.entities
-        historic = any((name or self.features) in ("auto", "handbook") for name in sets)
-        return self.windows[-1] if keyed and historic else timedelta()
+        history = [*_history(tx, self.windows, timedelta()), *_handbook(tx, self.windows)]
+        names = {f.named_apart(tx.kinds).name for f in history if f.from_history}
+        historic = any(
+            names.intersection(wanted) if isinstance(wanted, tuple) else wanted != "columns"
+            for wanted in (name or self.features for name in sets)
+        )
+        if not historic or not (tx.roles.card or tx.roles.entities):
+            return timedelta()
+        return timedelta() if tx.roles.weight and sampled_by_label(tx.rows) else self.windows[-1]
 
     def recipe(
         self, tx: Transactions, screening: Screening, lag: timedelta, name: str | None = None
@@ -61,8 +67,10 @@ class FeatureRequest:
             "handbook": list(_handbook(tx, self.windows)),
         }
         if isinstance(wanted, tuple):
-            derived = {f.name: f for features in sets.values() for f in features if f.name not in tx.kinds}
+            every = (f.named_apart(tx.kinds) for each in sets.values() for f in each if f.name != f.column)
+            derived = {feature.name: feature for feature in every}
             features = [derived.get(n) or own_feature(tx, column_named(tx, n, "--features")) for n in wanted]
+            _check_named(tx, screening, features)
         else:
             if wanted == "handbook" and not (tx.first and tx.roles.card and tx.roles.amount):
                 raise InputError(
@@ -71,28 +79,51 @@ class FeatureRequest:
                     "three. Name them with --time, --card and --amount, or use --features auto."
                 )
             features = [f for f in _named_apart(sets[wanted]) if not _sources(tx, f) & screening.excluded]
+        if screening.sampled and wanted == "auto":
+            features = [feature for feature in features if not feature.from_history]
+        elif screening.sampled and (historic := [f.name for f in features if f.from_history]):
+            raise InputError(
+                f"{historic[0]} comes from history, which would give the label away: {tx.roles.weight} shows "
+                "that frauds and genuine rows were sampled at different rates. Use --features auto, or "
+                "export every row."
+            )
         if not features:
             raise InputError(f"{tx.name} has no column that a model can use. Name one with --include.")
         return Recipe(tuple(features), lag, memory)
 
 
-def _sources(tx: Transactions, feature: Feature) -> set[str | None]:
+def _check_named(tx: Transactions, screening: Screening, features: list[Feature]) -> None:
+    """Naming a feature overrules what screening saw in the values, but not --exclude or a barred column."""
+    for feature in features:
+        for column in sorted(_sources(tx, feature) & screening.dropped.keys()):
+            reason = screening.dropped[column]
+            if reason == EXCLUDED:
+                raise InputError(
+                    f"--features {feature.name} needs {column}, which --exclude leaves out. Choose one."
+                )
+            if reason == tx.barred.get(column):
+                raise InputError(
+                    f"{column} is left out: {reason}. Take it from --features, or add --include {column}."
+                )
+
+
+def _sources(tx: Transactions, feature: Feature) -> set[str]:
     """The file's columns that a feature is made from."""
-    return {
+    columns = (
         feature.column,
         tx.roles.amount if feature.measure in AMOUNT_MEASURES else None,
         tx.roles.card if feature.measure in CARD_MEASURES else None,
-    }
+    )
+    return {part for name in columns if name for part in (name, *tx.compounds.get(name, ()))}
 
 
-def _named_apart(features: list[Feature]) -> Iterator[Feature]:
+def _named_apart(features: list[Feature]) -> list[Feature]:
     """The file's own columns come first and keep their names."""
-    taken: set[str] = set()
+    named: dict[str, Feature] = {}
     for feature in features:
-        while feature.name in taken:
-            feature = replace(feature, name=f"{feature.name}_derived")
-        taken.add(feature.name)
-        yield feature
+        apart = feature.named_apart(named)
+        named[apart.name] = apart
+    return list(named.values())
 
 
 def _clock(tx: Transactions, screening: Screening, *measures: str) -> list[Feature]:
