@@ -227,16 +227,18 @@ def test_a_time_that_is_sometimes_later_than_its_payment_makes_no_feature(dates_
     rows = rows.with_columns(
         password_set=moved(fraud & (draw < 0.15), 5000),
         last_seen=moved(draw < 0.2, 5000),
+        locked_at=moved(fraud & (draw < 0.2), 90),
         opened=moved(draw < 0.2, 2),
+        other_zone=moved(draw < 0.2, 300),
         mistyped=moved(draw < 0.002, 50_000),
         expires=moved(draw < 0.97, 500_000),
     ).with_columns(pl.col("time").dt.date() if dates_only else "time")
     roles = {"time": "time", "label_time": "none"}
     results = inspected(rows, **roles)
     ages = [name.removeprefix("hours_since_") for name in results["features"] if "hours_since" in name]
-    assert ages == ["opened", "mistyped"]
+    assert ages == ["opened", "other_zone", "mistyped"]
     later = [name for name, reason in results["dropped"].items() if "later" in reason]
-    assert later == ["password_set", "last_seen"]
+    assert later == ["password_set", "last_seen", "locked_at"]
     assert "hours_since_last_seen" in inspected(rows, include="last_seen", **roles)["features"]
 
 

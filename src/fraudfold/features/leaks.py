@@ -69,10 +69,11 @@ def isolation(
     suspect = narrow & (recall >= 0.8) & (precision >= 0.5)
     # A cut through a scale is what a good score looks like, so it takes more to convict than a flag does.
     gives_away = suspect & (recall >= 0.9) & ((place < len(flags)) | (precision >= 0.8))
-    # Among many levels, some are all fraud by chance or through one attack. And one more genuine row is
-    # allowed for, since a sample of them can miss a set that holds plenty.
-    plain = place < (len(flags) if len(counts) <= _FEW_LEVELS else len(departures))
-    doubted = false + total[1] / (label == 0).sum()
+    # Part of the fraud is weaker evidence. The top of a scale may honestly be all fraud, and so may some of
+    # many levels; the unreported share is an estimate; and a sample of genuine rows can miss a small set.
+    coded = not values.dtype.is_numeric() and len(counts) <= _FEW_LEVELS
+    plain = narrow & (place < len(flags if coded else departures))
+    doubted = np.maximum(genuine - min(hidden, 1 / 3) * frauds, 0) + total[1] / (label == 0).sum()
     partial_copy = plain & (recall >= 0.3) & (frauds >= 9 * doubted) & (recall >= 100 * doubted / total[1])
     gives_away, suspect = gives_away | partial_copy, suspect | partial_copy
     pure = narrow & (place < len(departures)) & (precision >= 0.8) & (recall * label.sum() >= FEWEST_FRAUDS)

@@ -142,8 +142,9 @@ def screen(
             reason = "has one value only" if _constant(rows, feature.name) else None
         else:
             reason = _fault(feature, values, found, timed=tx.first is not None)
-        if reason is None and feature.measure == "hours_since" and _often(sample[_later(feature)], label):
-            reason = _LATER
+        if reason is None and feature.measure == "hours_since":
+            later = _updated_later(sample[_signed(feature)], label, weight, dates_only=tx.dates_only)
+            reason = _LATER if later else None
         if found.suspect and feature.column != roles.amount:
             suspects[feature.name] = found
         if reason is None or feature.column in included:
@@ -176,23 +177,25 @@ def _known(
         known = (pl.col(REPORTED) <= test_start).fill_null(False).cast(pl.Int8)
         rows = rows.filter(pl.col(TIME) < test_start - timing.delay).with_columns(known.alias(LABEL))
     schema = rows.collect_schema()
-    # Clocks differ a little, and a payment that has only a date may have been made at its end.
-    slack = 25 if tx.dates_only else 1
-    later = [
-        (f.hours_since(schema) < -slack).alias(_later(f)) for f in features if f.measure == "hours_since"
-    ]
+    signed = [f.hours_since(schema).alias(_signed(f)) for f in features if f.measure == "hours_since"]
     if tx.roles.weight:
         rows = rows.filter(pl.col(WEIGHT) > 0)
-    return rows.select(TIME, ID, ROW, LABEL, WEIGHT, *(f.expression(schema) for f in features), *later)
+    return rows.select(TIME, ID, ROW, LABEL, WEIGHT, *(f.expression(schema) for f in features), *signed)
 
 
-def _later(age: Feature) -> str:
-    return f"ff:later:{age.column}"
+def _signed(age: Feature) -> str:
+    return f"ff:signed:{age.column}"
 
 
-def _often(happens: pl.Series, label: np.ndarray) -> bool:
-    """More often than a slip of the hand, among frauds or among genuine rows."""
-    return any(happens.filter(label == side).sum() >= max(5, 0.01 * (label == side).sum()) for side in (0, 1))
+def _updated_later(hours: pl.Series, label: np.ndarray, weight: np.ndarray, *, dates_only: bool) -> bool:
+    """Whether a time follows its payment more often than by a slip of the hand, in either class.
+
+    Clocks and zones explain a day, and a payment with no time of day another, unless it marks frauds alone.
+    """
+    later = (hours < 0).fill_null(False).to_numpy()
+    if (weight * label)[later].sum() < 0.8 * weight[later].sum():
+        later = (hours < (-48 if dates_only else -24)).fill_null(False).to_numpy()
+    return any(later[label == side].sum() >= max(5, 0.01 * (label == side).sum()) for side in (0, 1))
 
 
 def _unreported(
