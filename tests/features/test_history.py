@@ -115,3 +115,13 @@ def test_payments_at_one_instant_do_not_see_each_other(order):
     built = ff.build_features(rows[order], features="handbook", card="card")
     means = dict(built.select("amount", "card_AVG_AMOUNT_7DAY_WINDOW").rows())
     assert means == pytest.approx({100: 100, 200: 200, 10: 310 / 3})
+
+
+def test_a_recipe_saved_before_ties_had_a_rule_keeps_the_order_of_ids():
+    days = [datetime(2024, 1, day) for day in (1, 1, 5)]
+    rows = pl.DataFrame({"id": [1, 2, 3], "time": days, "shop": "a", "fraud": [1, 0, 0]})
+    rows = LabelTiming(DAY, True).apply(ff.read(rows, id="id", entity="shop").rows)
+    stored = Recipe((Feature("run", "fraud_run", "shop", 9 * DAY),), 2 * DAY, MEMORY).to_dict()
+    assert features_of(Recipe.from_dict(stored), rows)["run"][-1] == 1
+    del stored["ties_by_id"]
+    assert features_of(Recipe.from_dict(stored), rows)["run"][-1] == 0

@@ -73,7 +73,7 @@ class _Past:
     """One key's rows. Each public method is a measure: it takes windows and gives an array for each."""
 
     def __init__(self, rows: pl.DataFrame, column: str, recipe: Recipe, wanted: Array | None) -> None:
-        self._rows = rows
+        self._rows, self._ties_by_id = rows, recipe.ties_by_id
         self._lag, self._memory = ticks(recipe.lag), ticks(recipe.memory)
         self._time = rows[TIME].to_physical().to_numpy(writable=True)
         self._key = _keys(rows[column])
@@ -288,7 +288,7 @@ class _Past:
     def _labelled(self) -> tuple[Array, Array, Array]:
         """At one instant the first to be reported come last, so a run takes in all its known frauds."""
         reported = self._rows[REPORTED].to_physical().fill_null(_NEVER).to_numpy()
-        order = _ties_by(self._time, -reported)
+        order = np.arange(len(reported)) if self._ties_by_id else _ties_by(self._time, -reported)
         known = order[self._rows[LABEL].is_not_null().to_numpy()[order]]
         return self._time[known], self._key[known], reported[known]
 

@@ -84,11 +84,15 @@ class Feature:
 
 @dataclass(frozen=True)
 class Recipe:
-    """Features in order. Labels are mature after `lag`, and usual amounts go back `memory`."""
+    """Features in order. Labels are mature after `lag`, and usual amounts go back `memory`.
+
+    With `ties_by_id`, as in the earliest saved models, a run of frauds takes simultaneous rows as they come.
+    """
 
     features: tuple[Feature, ...]
     lag: timedelta
     memory: timedelta
+    ties_by_id: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -120,14 +124,14 @@ class Recipe:
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON, with lengths in microseconds."""
         features = [vars(feature) | {"window": ticks(feature.window)} for feature in self.features]
-        return {"features": features, "lag": ticks(self.lag), "memory": ticks(self.memory)}
+        return vars(self) | {"features": features, "lag": ticks(self.lag), "memory": ticks(self.memory)}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Recipe":
         features = tuple(Feature(**(each | {"window": each["window"] * TICK})) for each in stored["features"])
         if unknown := {feature.measure for feature in features} - set(MEASURES):
             raise ValueError(f"unknown feature {unknown.pop()}")
-        return cls(features, stored["lag"] * TICK, stored["memory"] * TICK)
+        return cls(features, stored["lag"] * TICK, stored["memory"] * TICK, stored.get("ties_by_id", True))
 
 
 def exactly(name: str) -> pl.Expr:
