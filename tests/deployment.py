@@ -9,7 +9,7 @@ from worlds import ALERT_COST, MONTH
 
 import fraudfold as ff
 
-SHOPS = 8
+FRAUDS = 5000
 FIGURES = ("alerts_per_day", "precision", "recall", "value_recall", "savings", "average_precision")
 
 
@@ -42,9 +42,11 @@ def held(run, true):
     }
 
 
-def next_month(world, seed):
-    """The orders of several more shops, so that a month's own luck is small."""
-    return pl.concat(world.orders_of(seed, shop) for shop in range(1, SHOPS + 1)).sort("created_at")
+def more_shops(world, seed, *, history):
+    """The orders of enough other shops that their next month's own luck is small, and its days of traffic."""
+    count = math.ceil(FRAUDS / world.frauds / MONTH)
+    shops = (world.orders_of(seed, shop, 0 if history else world.days) for shop in range(1, count + 1))
+    return pl.concat(shops).sort("created_at"), count * MONTH
 
 
 def options(world):
@@ -55,19 +57,20 @@ def deploy(world, seed, **more):
     """Backtest the export, and run the saved model for a month. The run, and that month's true figures."""
     export = world.export(world.orders_of(seed), scores=["ideal"])
     run = ff.backtest(export, baseline="ideal", no_cache=True, **options(world), **more)
-    model, shops = ff.load(run.model.save("model", overwrite=True)), next_month(world, seed)
-    history = world.history(shops) if world.burst > 1 else None
+    model, keyed = ff.load(run.model.save("model", overwrite=True)), world.burst > 1
+    shops, days = more_shops(world, seed, history=keyed)
+    history = world.history(shops) if keyed else None
     scored = model.score(world.next_month(shops), history=history).filter(~pl.col("blocked"))
     outcome = shops.select("fraud", "stopped", id="order_id")
-    return run, truth(scored.join(outcome, on="id"), SHOPS * MONTH)
+    return run, truth(scored.join(outcome, on="id"), days)
 
 
 def evaluate(world, seed, score, baseline=()):
     """Assess scores that the export has. The run, and its threshold's true figures in the next month."""
     export = world.export(world.orders_of(seed), scores=[score, *baseline])
     run = ff.evaluate(export, score=score, baseline=baseline, **options(world))
-    month = next_month(world, seed).filter(pl.col("created_at") >= world.end)
-    return run, truth(month.with_columns(score=score, alert=pl.col(score) >= run.threshold), SHOPS * MONTH)
+    month, days = more_shops(world, seed, history=False)
+    return run, truth(month.with_columns(score=score, alert=pl.col(score) >= run.threshold), days)
 
 
 def verdict(run, name):

@@ -123,15 +123,20 @@ def assessed(history, deployed, length, *, block, labels_at):
 # Daily metrics
 
 
-def daily(rows, score, k, owner):
-    """Mean precision and recall of checking each day's top k owners; recall is None if never defined."""
+def daily(rows, score, k, owner, window=(datetime.min, datetime.max)):
+    """Mean precision and recall of checking each day's top k owners; recall is None if never defined.
+
+    A day that the window covers in part has that part of k.
+    """
     uncaught, precisions, recalls = defaultdict(lambda: 1.0), [], []
     for day in sorted({row.time.date() for row in rows}):
         top, guilty = {}, set()
         for row in (row for row in rows if row.time.date() == day):
             top[owner(row)] = max(score(row), top.get(owner(row), -np.inf))
             guilty |= {owner(row)} if row.fraud else set()
-        present, slots, hits = sum(uncaught[each] for each in guilty), k, 0.0
+        morning = datetime.combine(day, datetime.min.time())
+        capacity = k * ((min(morning + DAY, window[1]) - max(morning, window[0])) / DAY)
+        present, slots, hits = sum(uncaught[each] for each in guilty), capacity, 0.0
         for level in sorted(set(top.values()), reverse=True):
             tied = [each for each in top if top[each] == level]
             mass = sum(uncaught[each] for each in tied)
@@ -140,7 +145,7 @@ def daily(rows, score, k, owner):
             for each in guilty.intersection(tied):
                 hits += uncaught[each] * share
                 uncaught[each] *= 1 - share
-        precisions.append(hits / k)
+        precisions.append(hits / capacity)
         recalls += [hits / present] if present else []
     return fmean(precisions) if precisions else None, fmean(recalls) if recalls else None
 

@@ -102,7 +102,10 @@ def test_screening_selection_and_threshold_are_settled_at_the_test_start(regime,
         results = run.results
         choices = {name: results[name] for name in ("dropped", "features", "selected")}
         standings = [candidate["validation"] for candidate in results["candidates"]]
-        return run.scores, (choices, standings, run.threshold, results["threshold"]["validation"])
+        point = [results["threshold"][part] for part in ("tuned", "validation")]
+        first = results["threshold"]["folds"][PLAN["folds"]]
+        point.append((first["stage"], first["threshold"]))
+        return run.scores, (choices, standings, point)
 
     (one, chosen), (other, again) = map(settled, (history, another_future(history, TEST_START, seed, regime)))
     assert chosen == again
@@ -115,7 +118,8 @@ def test_the_default_search_is_as_blind():
     one, other = (
         backtest(each) for each in (history, another_future(history, TEST_START, 0, "report times"))
     )
-    assert (one.selected, one.threshold) == (other.selected, other.threshold)
+    assert one.selected == other.selected
+    assert one.results["threshold"]["tuned"] == other.results["threshold"]["tuned"]
     assert_same_before(TEST_START, one.scores, other.scores)
 
 

@@ -1,14 +1,15 @@
 """Small online shops whose final labels and next month are known.
 
-Fraud here is account takeover: someone makes a burst of orders on one customer's account within two days. Three
-signals hint at it, all the more for a clumsy thief, and thieves spend more. Each shop has customers of its
-own, so further shops are further draws of the same world.
+Fraud here is account takeover: someone makes a burst of orders on one customer's account within two days.
+Three signals hint at it, all the more for a clumsy thief, and thieves spend more. Each shop has customers of
+its own, so further shops are further draws of the same world.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from scipy.stats import gamma
 
 START = np.datetime64("2024-01-01", "us")
 MONTH = 30
@@ -46,13 +47,15 @@ class World:
     filled_later: bool = False
     noise: bool = False
 
-    def orders_of(self, seed, shop=0):
-        """All that happens in one shop, through the month after the export."""
+    def orders_of(self, seed, shop=0, since=0):
+        """All that happens in one shop, from day `since` through the month after the export."""
         random = np.random.default_rng([seed, shop])
         span, customers = self.days + MONTH, 15 * self.orders
-        genuine = random.poisson(self.orders * span)
+        genuine = random.poisson(self.orders * (span - since))
         most = self.growth ** (MONTH / self.days)
-        start = random.uniform(-2, span, random.poisson(most * self.frauds / self.burst * (span + 2)))
+        start = random.uniform(
+            since - 2, span, random.poisson(most * self.frauds / self.burst * (span - since + 2))
+        )
         start = start[random.random(len(start)) * most < self.growth ** (start / self.days - 1)]
         takeover = np.repeat(np.arange(len(start)), random.geometric(1 / self.burst, len(start)))
 
@@ -61,12 +64,15 @@ class World:
 
         fraud = column(np.zeros(genuine, bool), np.ones(len(start), bool))
         size = len(fraud)
-        day = column(random.uniform(0, span, genuine), start) + fraud * random.uniform(0, 2, size)
+        day = column(random.uniform(since, span, genuine), start) + fraud * random.uniform(0, 2, size)
         clumsy = column(np.zeros(genuine), self.strength * random.gamma(4, 1 / 4, len(start)))
         signals = random.normal(size=(size, 3)) + clumsy[:, None]
         wait = 7.0 if self.wait is None else self.wait * random.lognormal(0, 0.8, len(start))
         best = signals.sum(axis=1) / 3**0.5
+        amount = random.lognormal(3.8 + 0.3 * self.strength * fraud, 0.8).round(2)
         live, twin = (best + random.normal(0, 0.7, size) for _ in range(2))
+        # The ideal score is also told a takeover's later orders, so that no history beats it.
+        later = np.r_[np.zeros(genuine), np.diff(takeover, prepend=-1) == 0]
         orders = pl.DataFrame(
             {
                 "order_id": shop * 10**7 + random.permutation(size),
@@ -75,7 +81,7 @@ class World:
                 + column(
                     random.integers(customers, size=genuine), random.integers(customers, size=len(start))
                 ),
-                "amount": random.lognormal(3.8 + 0.3 * self.strength * fraud, 0.8).round(2),
+                "amount": amount,
                 "distance": np.exp(signals[:, 0]).round(3),
                 "typing_speed": signals[:, 1].round(3),
                 "basket_risk": signals[:, 2].round(3),
@@ -86,7 +92,7 @@ class World:
                 "twin": twin,
                 "challenger": best + random.normal(0, 1.0, size),
                 "useless": random.normal(size=size),
-                "ideal": best,
+                "ideal": self._log_odds(best, amount) + 10 * later,
                 "stopped": live > np.quantile(live, 1 - self.declined),
                 "fraud": fraud,
                 "reported_at": _time(column(np.zeros(genuine), start + 2 + wait) if self.wait else day + 7),
@@ -95,9 +101,15 @@ class World:
                 "password_age": random.integers(1, 900, size),
             }
         )
-        return orders.filter(pl.col("created_at").is_between(_time(0), _time(span), "left")).sort(
+        return orders.filter(pl.col("created_at").is_between(_time(since), _time(span), "left")).sort(
             "created_at"
         )
+
+    def _log_odds(self, signal, amount):
+        """The likelihood ratio, which no model of one order beats."""
+        clumsy = self.strength * gamma.ppf((np.arange(20) + 0.5) / 20, 4, scale=1 / 4) * 3**0.5
+        by_signal = np.log(np.exp(np.outer(signal, clumsy) - clumsy**2 / 2).mean(axis=1))
+        return by_signal + 0.3 * self.strength * np.log(amount) / 0.8**2
 
     @property
     def end(self):
@@ -151,7 +163,7 @@ WORLDS = {
     "late labels, report times": World(days=180, wait=6, report_times=True),
     "late labels, no report times": World(days=240, wait=15),
     "declined payments": World(declined=0.015, frauds=7),
-    "sampled export": World(orders=2000, frauds=10, burst=2, strength=1.6, sampled=20),
+    "sampled export": World(orders=1500, frauds=15, burst=2, strength=1.6, sampled=20),
     "columns filled in later": World(filled_later=True),
     "noise categories": World(noise=True),
     "scarce fraud": World(days=240, orders=120, frauds=0.8),

@@ -167,7 +167,8 @@ def test_repeated_baselines_and_segments_all_reach_the_library(fraudfold, monkey
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
 def test_names_need_not_be_valid_unicode(fraudfold):
     name = os.fsdecode("café".encode("latin-1"))
-    assert fraudfold("backtest", "payments.csv", *TREE, "--out", name)[0] == 0
+    assert fraudfold("simulate", f"{name}.parquet", "--cards", 100, "--terminals", 200)[0] == 0
+    assert fraudfold("backtest", f"{name}.parquet", *TREE, "--out", name)[0] == 0
     assert ff.open_run(name).scores.height
 
 

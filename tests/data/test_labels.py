@@ -50,14 +50,16 @@ def test_a_rare_unreadable_label_is_set_aside(edited):
 
 def test_a_given_value_is_not_taken_for_others_that_could_also_mean_no():
     assert labels(["F", "N", "L", "f"], fraud_value="F") == [1, 0, 0, 1]
-    assert labels([True, False], fraud_value=1) == [1, 0]
+    assert labels([True, False], fraud_value=1) == labels(["Y", "N"], fraud_value="yes") == [1, 0]
     frame = pl.DataFrame({"label": [1, 0, 0], "state": ["N", "F", "no"]})
     assert read(frame, unknown_if="state=F").rows.collect()[LABEL].to_list() == [1, None, 0]
 
 
 def with_column(clean, name, values):
-    """The first value goes to the odd rows, which hold all 30 frauds."""
-    return clean.with_columns(pl.Series(name, values[::-1] * 150))
+    """The first value goes to 150 rows, which hold 10 of the 30 frauds."""
+    fraud = pl.col("is_fraud") == 1
+    first = pl.int_range(pl.len()).over(fraud) < pl.when(fraud).then(10).otherwise(140)
+    return clean.with_columns(pl.lit(pl.Series(name, values)).gather(1 - first.cast(pl.Int8)))
 
 
 @pytest.mark.parametrize(
@@ -73,9 +75,9 @@ def with_column(clean, name, values):
 )
 def test_declined_payments_are_unknown_unless_they_are_fraud(clean, found, name, values):
     tx = read(with_column(clean, name, values))
-    assert (tx.size, tx.frauds, tx.unknown, name in tx.barred) == (300, 30, 120, True)
+    assert (tx.size, tx.frauds, tx.unknown, name in tx.barred) == (300, 30, 140, True)
     note = found(tx, "declined_payments")
-    assert (note.level, note.message.startswith(f"120 rows have {name} = ")) == ("note", True)
+    assert (note.level, note.message.startswith(f"150 rows have {name} = ")) == ("note", True)
 
 
 @pytest.mark.parametrize(
@@ -99,19 +101,25 @@ def test_what_is_not_plainly_a_decline_keeps_its_label(clean, name, values):
     assert read(with_column(clean, name, values)).unknown == 0
 
 
+def test_declined_payments_keep_their_labels_where_they_hold_most_of_the_frauds(clean, found):
+    tx = read(clean.with_columns(status=pl.Series(["paid", "declined"] * 150)))
+    assert (tx.frauds, tx.unknown, tx.decisions) == (30, 0, ())
+    assert "taken as known" in found(tx, "declined_payments").message
+
+
 def test_a_declined_payment_that_is_reported_is_fraud(clean):
     frame = with_column(clean, "status", ["declined", "paid"])
     tx = read(frame.drop("is_fraud"), labels=frame.filter(is_fraud=1).select("transaction_id"))
-    assert (tx.frauds, tx.unknown) == (30, 120)
+    assert (tx.frauds, tx.unknown) == (30, 140)
 
 
 @pytest.mark.parametrize(
     ("rules", "unknown"),
     [
-        (None, 120),
+        (None, 140),
         ("none", 0),
         ("STATUS=Declined", 150),
-        ("status=pending", 270),
+        ("status=pending", 290),
         (["None", "status=pending"], 150),
     ],
 )

@@ -32,7 +32,8 @@ def test_the_figures_are_scikit_learns_on_the_saved_scores():
                 chosen(run)[stage][name][key] == pytest.approx(value) for key, value in expected.items()
             )
     test = run.scores.filter(stage="test")
-    assert test["alert"].equals(test["score"] >= run.threshold)
+    cuts = [fold["threshold"] for fold in run.results["threshold"]["folds"] if fold["stage"] == "test"]
+    assert test["alert"].equals(test["score"] >= pl.Series(cuts).gather(test["fold"]))
     realised = run.results["threshold"]["test"]
     assert realised["precision"] == pytest.approx(metrics.precision_score(test["label"], test["alert"]))
     assert realised["alerts_per_day"] == pytest.approx(test["alert"].sum() / 21)
@@ -55,7 +56,8 @@ def test_validation_selects_and_hindsight_says_what_that_cost():
     "policy", ["f1", "fbeta:2", "precision:0.5", "recall:0.8", "fpr:0.05", "alerts:3", "savings"]
 )
 def test_the_threshold_is_tuned_on_validation_and_its_promise_leaves_each_window_out(policy):
-    run = quick(orders(), models="logistic", folds=3, policy=policy, alert_cost=4)
+    plan = {"delay": "7d", "test": "7d", "folds": 3}
+    run = ff.evaluate(orders(), score="signal", policy=policy, alert_cost=4, **plan)
     rows = run.scores.filter(stage="validation")
 
     def tuned(rows):

@@ -10,6 +10,7 @@ import fraudfold as ff
 
 MANY = orders(30_000)
 LATE = pl.col("created_at") >= datetime(2018, 6, 25)
+TESTED = pl.col("created_at") >= datetime(2018, 7, 1)
 FRAUD = pl.col("is_fraud") == 1
 TAIL = pl.col("created_at") >= datetime(2018, 7, 23)
 
@@ -25,10 +26,14 @@ def test_a_sound_run_raises_no_warning():
         ("grid_edge", MANY, {"models": "tree max_depth=1,2,3"}),
         ("close_call", MANY, {"models": "logistic C=1,2"}),
         ("fraud_rate_drift", MANY.filter(~LATE | FRAUD | (pl.col("order_id") % 3 == 0)), {}),
-        ("alert_drift", MANY.with_columns(pl.col("signal") + 1.5 * LATE), {}),
-        ("policy_missed", MANY.with_columns(pl.col("signal") + 1.5 * LATE), {"policy": "precision:0.7"}),
-        ("promise_missed", MANY.with_columns(pl.col("signal") + 1.5 * LATE), {}),
-        ("model_alert_rate", MANY.with_columns(pl.col("signal") + 3 * TAIL), {}),
+        ("alert_drift", MANY.with_columns(pl.col("signal") + 1.5 * TESTED), {}),
+        ("policy_missed", MANY.with_columns(pl.col("signal") + 1.5 * TESTED), {"policy": "precision:0.7"}),
+        ("promise_missed", MANY.with_columns(pl.col("signal") * ~TESTED), {}),
+        (
+            "model_alert_rate",
+            MANY.with_columns(pl.col("signal") + 9 * TAIL),
+            {"models": "tree max_depth=1", "features": ["signal"]},
+        ),
         ("policy_unreachable", MANY, {"policy": "precision:0.99", "models": "tree max_depth=1"}),
         ("no_alerts_pay", MANY, {"policy": "savings", "alert_cost": 1e6}),
         ("baseline_not_beaten", MANY, {"features": ["gappy"], "baseline": "signal"}),

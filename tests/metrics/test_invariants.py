@@ -24,7 +24,10 @@ def daily(function, *keys):
 
 def figure(name):
     def measure(y, score, day, **rest):
-        point = metrics.best_threshold(y, score, policy="fbeta:2", days=14, alert_cost=3, **rest)
+        unknown = np.asarray(rest["amount"]) > 50 if name == "unknown_alerts" else None
+        point = metrics.best_threshold(
+            y, score, policy="fbeta:2", days=14, alert_cost=3, unknown=unknown, **rest
+        )
         return getattr(point, name)
 
     return measure

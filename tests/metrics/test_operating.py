@@ -137,3 +137,21 @@ def test_a_thinned_table_is_exact_and_leaves_no_gap_in_recall():
 def test_mistakes_are_explained(options, message):
     with pytest.raises(InputError, match=message):
         metrics.threshold_table([1, 0], [2, 1], **options)
+
+
+def test_rows_with_unknown_labels_add_to_the_alerts_and_to_nothing_else(payments):
+    y, score, weight, amount = (payments[name] for name in ("y", "score", "weight", "amount"))
+    unknown, terms = np.arange(len(y)) % 3 == 0, {"days": 10, "alert_cost": 2}
+    table = metrics.threshold_table(y, score, weight=weight, amount=amount, unknown=unknown, **terms)
+    for row in table.gather_every(9).to_dicts():
+        extra = weight[unknown & (score >= row["threshold"])].sum()
+        point = metrics.at_threshold(
+            y, score, row["threshold"], weight=weight * ~unknown, amount=amount, **terms
+        )
+        alerts = {"unknown_alerts": extra, "alerts": point.alerts + extra}
+        expected = point.as_dict() | alerts | {"alerts_per_day": alerts["alerts"] / 10}
+        direct = metrics.at_threshold(
+            y, score, row["threshold"], weight=weight, amount=amount, unknown=unknown, **terms
+        )
+        assert row == pytest.approx(expected, nan_ok=True)
+        assert direct.as_dict() == pytest.approx(expected, nan_ok=True)

@@ -158,3 +158,34 @@ def test_intervals_cover_clustered_fraud_where_resampling_rows_does_not():
 def test_mistakes_are_explained(options, message):
     with pytest.raises(InputError, match=message):
         metrics.bootstrap([1, 0], [2, 1], **options)
+
+
+def test_precision_intervals_hold_where_few_sampled_rows_stand_for_many():
+    random, held = np.random.default_rng(0), []
+    y = np.arange(1000) < 200
+    true = 200 * 0.5 / (200 * 0.5 + 800 * 100 * 0.00135)
+    for seed in range(100):
+        score = random.normal(3.0 * y)
+        terms = {"weight": np.where(y, 1, 100), "thresholds": 3.0, "metrics": ["precision"]}
+        low, high = metrics.bootstrap(y, score, **terms, draws=200, seed=seed).interval("score", "precision")
+        held.append(low <= true <= high)
+    assert np.mean(held) >= 0.9
+
+
+def test_average_precision_is_expected_to_be_lower_than_windows_with_few_frauds_make_it_look():
+    random = np.random.default_rng(0)
+
+    def period(rows):
+        y = random.random(rows) < 0.007
+        return y, random.normal(1.5 * y)
+
+    true, found = metrics.average_precision(*period(2_000_000)), []
+    for seed in range(150):
+        terms = {"fold": np.arange(16_000) // 4000, "metrics": ["average_precision"], "draws": 100}
+        draws, key = metrics.bootstrap(*period(16_000), **terms, seed=seed), ("score", "average_precision")
+        low, high = draws.interval(*key)
+        found.append((draws.estimate(*key), draws.expected(*key), low <= true <= high))
+    measured, expected, held = np.mean(found, axis=0)
+    assert measured > 1.15 * true
+    assert expected == pytest.approx(true, rel=0.12)
+    assert held >= 0.9

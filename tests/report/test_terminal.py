@@ -63,7 +63,7 @@ def test_the_verdict_starts_with_the_live_score():
     ]
     comparisons = [dict(zip(("kind", "name", "verdict"), each, strict=True)) for each in found]
     assert rivals.verdict_sentence({"comparisons": comparisons}) == (
-        "Worse than the live score (vendor). Better than random order and all 2 other candidates."
+        "Worse than the live score (vendor). Better than random order and both other candidates."
     )
 
 

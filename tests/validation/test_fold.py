@@ -33,9 +33,12 @@ class Witness(ClassifierMixin, BaseEstimator):
 def witnessed(history, **plan):
     Witness.notes.clear()
     tx = histories.read(history, serial="id")
-    return ff.backtest(
+    run = ff.backtest(
         tx, models=Witness(), features=["serial", "hint"], **histories.timing(history), **plan, **QUIET
     )
+    unknown = {payment.id for payment in history.payments if payment.fraud is None}
+    Witness.notes[:] = [(learnt, [i for i in ids if i not in unknown]) for learnt, ids in Witness.notes]
+    return run
 
 
 @pytest.mark.parametrize("regime", REGIMES)
@@ -79,7 +82,9 @@ def test_folds_and_daily_metrics_equal_the_replay(regime, seed, strategy, delay,
 
             score = dict(scored.select("id", "score").rows())
             by_card, by_row = (
-                replay.daily(rows, lambda row, score=score: score[row.id], 3, owner)
+                replay.daily(
+                    rows, lambda row, score=score: score[row.id], 3, owner, (deployed, deployed + test)
+                )
                 for owner in (lambda row: row.card or row.id, lambda row: row.id)
             )
             figures = run.results["candidates"][0][stage]

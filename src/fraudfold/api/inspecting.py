@@ -131,7 +131,7 @@ def build_features(
     timing = label_timing(tx, timing_request).timing
     excluded = listed(exclude)
     screening = Screening()
-    if request.features != "handbook" or excluded:
+    if request.features != "handbook" or excluded or tx.roles.weight:
         screening = screen(tx, timing, test_start=None, include=listed(include), exclude=excluded)
     recipe = request.recipe(tx, screening, timing.lag)
     rows = timing.apply(tx.rows if tx.ordered else in_order(tx.rows.collect()).lazy())

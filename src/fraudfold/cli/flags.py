@@ -43,7 +43,9 @@ READING: Flags = {
     **LABELS,
     "label_time": Flag("COL", "When each fraud was reported, in either file."),
     "unknown_if": Flag(
-        "COL=VALUE", "Rows whose label cannot be known, such as declined ones. Repeatable.", list[str]
+        "COL=VALUE",
+        "Rows whose label cannot be known. Repeatable. none keeps declined payments' labels.",
+        list[str],
     ),
     "decimal": Flag("MARK", "The decimal mark, where 1.234 could be read either way."),
     **SHEET,

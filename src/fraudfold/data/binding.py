@@ -19,6 +19,7 @@ from fraudfold.data.times import read_times
 from fraudfold.data.transactions import (
     AMOUNT,
     CARD,
+    DECLINED,
     ID,
     LABEL,
     REPORTED,
@@ -33,7 +34,7 @@ from fraudfold.errors import InputError
 from fraudfold.findings import Finding
 
 _NO_TIME = pl.lit(None, pl.Datetime("us"))
-_UNKNOWN, _DECLINED, _SIGN = "ff:unknown", "ff:declined", "ff:sign"
+_UNKNOWN, _SIGN = "ff:unknown", "ff:sign"
 _SIGNS = {"€": "EUR", "£": "GBP", "$": "USD", "US$": "USD"}
 
 
@@ -45,6 +46,8 @@ def bind(table: Table, layout: Layout, file: LabelFile | None) -> Transactions:
         rows = _without(rows, columns.unreadable[ROW])
     if file:
         rows = attach(rows, table, file, layout)
+    if columns.declined:
+        rows = _with_declines(rows, columns.declined, layout)
     if layout.unknown_if:
         rows = rows.with_columns(pl.when(~pl.col(_UNKNOWN)).then(LABEL).alias(LABEL)).drop(_UNKNOWN)
     if not table.lazy:
@@ -60,11 +63,6 @@ def bind(table: Table, layout: Layout, file: LabelFile | None) -> Transactions:
                 "Name their own id with --id."
             )
         rows = _without(rows, repeats) if repeats.len() else rows
-    if columns.declined:
-        unproven = pl.col(_DECLINED) & pl.col(LABEL).eq_missing(0)
-        if count := rows.select(unproven.sum()).collect(engine="streaming").item():
-            layout.findings.append(declined_note(count, columns.declined))
-        rows = rows.with_columns(pl.when(~unproven).then(LABEL).alias(LABEL)).drop(_DECLINED)
     if not table.lazy:
         rows = _sorted(_with_roles(rows, layout).select(*rows.collect_schema(), ID)).drop(ID).lazy()
 
@@ -88,7 +86,9 @@ def bind(table: Table, layout: Layout, file: LabelFile | None) -> Transactions:
 
     rows = _with_roles(rows, layout).with_columns(**columns.aliases)
     return Transactions(
-        rows=rows.select(*layout.kinds, ROW, TIME, STAMP, ID, CARD, AMOUNT, WEIGHT, LABEL, REPORTED),
+        rows=rows.select(
+            *layout.kinds, ROW, TIME, STAMP, ID, CARD, AMOUNT, WEIGHT, LABEL, REPORTED, DECLINED
+        ),
         roles=layout.roles,
         reasons=layout.reasons,
         kinds=layout.kinds,
@@ -200,7 +200,7 @@ class _Columns:
             self.values[_UNKNOWN] = matches_rules(table, layout)
         if self.declined:
             matches = (table.text(name).is_in(values) for name, values in self.declined.items())
-            self.values[_DECLINED] = pl.any_horizontal(matches).fill_null(False)
+            self.values[DECLINED] = pl.any_horizontal(matches).fill_null(False)
 
     def _amount(self) -> None:
         if name := self.layout.roles.amount:
@@ -227,6 +227,19 @@ class _Columns:
             )
 
 
+def _with_declines(rows: pl.LazyFrame, declined: dict[str, list[str]], layout: Layout) -> pl.LazyFrame:
+    """Silence on a declined payment says nothing, unless the file's frauds are mostly found by declining."""
+    fraud = pl.col(LABEL).eq_missing(1)
+    counts = rows.select(DECLINED, fraud=fraud, both=fraud & pl.col(DECLINED)).sum()
+    count, frauds, among = counts.collect(engine="streaming").row(0)
+    labelled = 2 * among > frauds and not layout.settled
+    layout.findings.append(declined_note(declined, count, among, labelled=labelled))
+    if labelled:
+        layout.decisions = ()
+        return rows.drop(DECLINED)
+    return rows.with_columns(pl.when(fraud | ~pl.col(DECLINED)).then(LABEL).alias(LABEL))
+
+
 def _without(rows: pl.LazyFrame, gone: pl.Series) -> pl.LazyFrame:
     return rows.filter(~pl.col(ROW).is_in(gone.implode()))
 
@@ -243,6 +256,7 @@ def _with_roles(rows: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
         TIME: time,
         STAMP: time,
         REPORTED: _NO_TIME,
+        DECLINED: pl.lit(False),
         ID: pl.col(roles.id or ROW),
         CARD: role(roles.card, pl.String),
         AMOUNT: role(roles.amount, pl.Float64).cast(pl.Float64),

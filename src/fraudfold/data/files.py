@@ -77,6 +77,7 @@ def _magic(path: Path) -> bytes:
 
 
 def _read_file(path: Path, name: str, sheet: str | int | None, partition: dict[str, str]) -> Piece:
+    name = name.encode(errors="replace").decode()  # a file's name need not be valid Unicode
     if not path.is_file():
         raise InputError(f"{name} is not a regular file. Save the table to a file first.")
     magic = _magic(path)
@@ -105,7 +106,8 @@ def _read_file(path: Path, name: str, sheet: str | int | None, partition: dict[s
 
 def _read_parquet(path: Path, name: str, partition: dict[str, str]) -> Piece:
     # Rows that are numbered any later keep Polars from pushing filters into the scan.
-    cells = pl.scan_parquet(path, glob=False, hive_partitioning=False, row_index_name=POSITION)
+    source = path if str(path).isprintable() else path.read_bytes()  # Polars takes only Unicode paths
+    cells = pl.scan_parquet(source, glob=False, hive_partitioning=False, row_index_name=POSITION)
     size, stored = cells.select(pl.len()).collect().item(), cells.collect_schema()
     keys = {
         key: pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String)

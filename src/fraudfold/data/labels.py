@@ -25,12 +25,19 @@ def folded(values: pl.Series) -> pl.Series:
     return text.replace({"true": "1", "false": "0"})
 
 
+def spellings(values: Sequence[str]) -> list[str]:
+    """What a user's values match, folded. Yes and no match in any spelling, but a lone letter is a code."""
+    given = folded(pl.Series(values, dtype=pl.String)).to_list()
+    words = [value for value in given if len(value) > 1 or value.isdigit()]
+    return given + [each for alike in ((*YES, "1"), (*NO, "0")) if {*words} & {*alike} for each in alike]
+
+
 def verdicts(values: pl.Series, fraud_values: Sequence[str]) -> tuple[pl.Series, pl.Series]:
     """The label that each value stands for, and whether it is understood, be it as unknown."""
     text = folded(values)
     # Beside a list of fraud types, "none" is an answer and not a blank.
     blanks = [blank.lower() for blank in BLANKS if not (fraud_values and blank.lower() == "none")]
-    fraud = text.is_in(folded(pl.Series(fraud_values, dtype=pl.String)).to_list() if fraud_values else FRAUD)
+    fraud = text.is_in(spellings(fraud_values) if fraud_values else FRAUD)
     unknown = (text.is_null() | text.is_in([*blanks, *UNDECIDED])) & ~fraud
     understood = unknown | fraud | text.is_in(GENUINE) | bool(fraud_values)
     return fraud.cast(pl.Int8).set(unknown | ~understood, None), understood
@@ -85,7 +92,7 @@ def matches_rules(table: Table, layout: Layout) -> pl.Expr:
     for name, value in layout.unknown_if:
         text = table.text(name).fill_null("")
         values = table.distinct(text)
-        alike = values.filter(folded(values) == folded(pl.Series([value]))[0])
+        alike = values.filter(folded(values).is_in(spellings([value])))
         if not alike.len() and not layout.settled:
             raise InputError(
                 f"--unknown-if {name}={value}: no row has that value. {suggest(value, values.head(200))}"
@@ -123,12 +130,16 @@ def _says(verdict: str, text: str) -> bool:
     )
 
 
-def declined_note(count: int, declined: dict[str, list[str]]) -> Finding:
+def declined_note(declined: dict[str, list[str]], rows: int, frauds: int, *, labelled: bool) -> Finding:
+    """What became of the declined payments. With `labelled`, they hold most of the file's frauds."""
     where = " or ".join([f"{name} = {value}" for name, values in declined.items() for value in values][:5])
+    found = f"{rows:,} rows have {where}"
+    if labelled:
+        message = f"{found}. They hold most of the frauds, so their labels are taken as known."
+        return Finding("declined_payments", message, "If they are not, name them with --unknown-if.", "note")
+    message = f"{found}. A declined payment cannot be charged back, so they count only as alerts."
+    if frauds:
+        message += f" So do the {frauds:,} frauds among them, which alone would flatter precision."
     return Finding(
-        "declined_payments",
-        f"{count:,} rows have {where} and no fraud on record. "
-        "A declined payment can never be charged back, so their label is unknown.",
-        "If they are known to be genuine, add --unknown-if none.",
-        "note",
+        "declined_payments", message, "If their labels are all known, add --unknown-if none.", "note"
     )

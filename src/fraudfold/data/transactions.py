@@ -18,6 +18,7 @@ AMOUNT = "ff:amount"  # Float64, finite or null
 WEIGHT = "ff:weight"  # Float64, finite and not negative
 LABEL = "ff:label"  # Int8: 1 fraud, 0 genuine, null unknown
 REPORTED = "ff:reported"  # on the clock of TIME and never before it; null unless a fraud has a report time
+DECLINED = "ff:declined"  # Boolean: never trained on or assessed, and unknown unless it is a fraud
 
 Kind = Literal["number", "category", "key", "time", "text"]
 

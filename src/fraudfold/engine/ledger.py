@@ -112,7 +112,8 @@ def _training_shares(
     counts = {}
     for place, fold in enumerate(folds):
         inside = pl.col(TIME).is_between(fold.train_start, fold.train_end, closed="left")
-        counts[f"rows {place}"] = (inside & pl.col(LABEL).is_not_null()).sum()
+        inside &= pl.col(LABEL).is_not_null()
+        counts[f"rows {place}"] = inside.sum()
         counts[f"frauds {place}"] = (inside & (pl.col(REPORTED) <= fold.start)).sum()
     totals = rows.select(**counts).collect(engine="streaming").row(0)
     shares = [

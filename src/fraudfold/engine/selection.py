@@ -115,9 +115,7 @@ def measure(contender: Contender, stages: Stages, criteria: Criteria) -> Measure
     else:
         standing = {name: figures[name].get(metric, {"mean": math.nan})["mean"] for name in stages}
     carried = {name: stage.carry(tuned, contender.recent.get(name)) for name, stage in stages.items()}
-    # A figure bought by breaking the bound says nothing beside those that kept it.
-    shown = standing if within_bound else dict.fromkeys(standing, math.nan)
-    return Measured(contender, figures | {"selection": shown}, tuned, carried, standing, within_bound)
+    return Measured(contender, figures | {"selection": standing}, tuned, carried, standing, within_bound)
 
 
 def out_of_sample(contender: Contender, validation: StageRows, policy: Policy) -> Array:

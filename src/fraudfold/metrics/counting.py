@@ -90,12 +90,11 @@ class Ranked:
 
     def __init__(self, rows: Rows, score: Floats) -> None:
         """`score` is finite, and has a value for each of the rows as given."""
-        self._unknown = None
+        given, score, self._unknown = score, rows.align(score, "score"), None
         if rows.unknown is not None:
             where, weight = rows.unknown
-            order = np.argsort(score[where])
-            self._unknown = score[where][order], _running(weight[order])
-        score = rows.align(score, "score")
+            order = np.argsort(given[where])
+            self._unknown = given[where][order], _running(weight[order])
         frauds = np.flatnonzero(rows.fraud)
         frauds = frauds[np.argsort(score[frauds])]
         self.fraud_scores = score[frauds]

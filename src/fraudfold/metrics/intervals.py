@@ -52,8 +52,8 @@ class Comparison:
 class Draws:
     """The figures of several scores on the same resampled rows. `bootstrap` makes one."""
 
-    def __init__(self, samples: Mapping[str, Mapping[str, Sample]], clusters: float) -> None:
-        self._samples = samples
+    def __init__(self, samples: Mapping[str, Mapping[str, Sample]], clusters: float, incidents: int) -> None:
+        self._samples, self._incidents = samples, incidents
         self.clusters = clusters
         """The effective number of independent clusters of fraud. Below about 10, intervals are rough."""
 
@@ -86,21 +86,15 @@ class Draws:
         """Whether score `a` is better than score `b`, judged on the same draws. Lower cost is better."""
         first, second = self._sample(a, metric), self._sample(b, metric)
         difference = first.estimate - second.estimate
-        # Average precision is skewed: a few frauds at the very top can multiply it, but not make it negative.
-        scale = np.log if metric == "average_precision" else np.asarray
         # A bootstrap variance is too small by (n - 1) / n. Wilson's interval is wide enough to absorb that.
-        spread = _spread(scale(first.drawn) - scale(second.drawn)) * math.sqrt(
-            1 + 1 / _freedom(first.clusters)
-        )
+        reach = _reach(first.clusters) * math.sqrt(1 + 1 / _freedom(first.clusters))
+        spread, skewed = _spread(first.drawn - second.drawn), metric == "average_precision"
         # Draws cannot disagree over one incident, or a few alike. A sign test would need six to agree.
-        too_few = first.clusters < (2 if spread > _NOISE else 6)
-        margin = math.nan if too_few else _reach(first.clusters) * spread
+        too_few = first.clusters < (2 if spread > _NOISE else 6) or (skewed and self._incidents < 6)
+        margin = math.nan if too_few else reach * spread
         low, high = difference - margin, difference + margin
-        if metric == "average_precision" and not math.isnan(margin):
-            logs = math.log(first.expected / second.expected) + np.array([-margin, margin])
-            # The ratio's bounds as differences, with the smaller figure held as it is.
-            ends = np.sign(logs) * np.expm1(np.abs(logs)) * min(first.estimate, second.estimate)
-            low, high = min(ends[0], difference), max(ends[1], difference)
+        if skewed and not math.isnan(margin):
+            low, high = _by_ratio(first, second, reach)
         if metric not in _TOTALS and metric != "savings":
             widest = 2.0 if metric == "mcc" else 1.0
             low, high = np.clip([low, high], -widest, widest).tolist()
@@ -136,6 +130,20 @@ def _interval(sample: Sample, metric: str, error: float) -> tuple[float, float]:
         # both better and surer than it is, so room is left for part of one more, ranked at chance.
         low -= (low - 0.5) * _UNSEEN / (sample.clusters + 1)
     return low, high
+
+
+def _by_ratio(first: Sample, second: Sample, reach: float) -> tuple[float, float]:
+    """The interval of a difference between figures that a few frauds can multiply, but not make negative.
+
+    It is Hesterberg's expanded percentile interval of their ratio, with the smaller figure held as it is.
+    """
+    from scipy.special import ndtr
+
+    ours, theirs = (each.drawn * each.expected / np.nanmean(each.drawn) for each in (first, second))
+    logs = np.nanquantile(np.log(ours / theirs), ndtr([-reach, reach]))
+    low, high = np.sign(logs) * np.expm1(np.abs(logs)) * min(first.estimate, second.estimate)
+    difference = first.estimate - second.estimate
+    return min(low, difference), max(high, difference)
 
 
 def _spread(errors: Floats) -> float:

@@ -96,7 +96,7 @@ def bootstrap(
             alert = raise_alerts(rows, given, thresholds[name])
             for metric, values in redraw_alerts(rows, alert, resamples, unseen, terms, pooled).items():
                 samples[name][metric] = evidence.sample(metric, values, rows.align(alert, "score"))
-    return Draws(samples, evidence.frauds)
+    return Draws(samples, evidence.frauds, len(np.unique(cluster[rows.fraud])))
 
 
 class _Evidence:

@@ -6,7 +6,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fraudfold.data.transactions import AMOUNT, CARD, ID, LABEL, REPORTED, ROW, STAMP, TIME, Transactions
+from fraudfold.data.transactions import (
+    AMOUNT,
+    CARD,
+    DECLINED,
+    ID,
+    LABEL,
+    REPORTED,
+    ROW,
+    STAMP,
+    TIME,
+    Transactions,
+)
 from fraudfold.durations import DAY, floor, format_span, format_time
 from fraudfold.errors import InputError
 from fraudfold.features import Recipe
@@ -53,14 +64,16 @@ def after_history(
     assert new.first and new.last
     keys = [ID, CARD, *recipe.keys]
     recent = past.rows.filter(pl.col(TIME).is_between(new.first - recipe.reach, new.last))
-    earlier = recent.select(*keys, TIME, AMOUNT, LABEL, REPORTED).collect()
+    earlier = recent.select(*keys, TIME, AMOUNT, LABEL, REPORTED, DECLINED).collect()
     as_text = {key: pl.String for key in keys if earlier.schema[key] != arrived.schema[key]}
     earlier, arrived = earlier.cast(as_text), arrived.cast(as_text)  # type: ignore[arg-type]
     if past.roles.id and new.roles.id:
         # The history may hold the new rows too. They count once, and keep whatever labels it has for them.
         again = pl.col(ID).is_in(arrived[ID].implode()) & (pl.col(TIME) >= new.first)
-        labels = earlier.filter(again).select(ID, LABEL, REPORTED).unique(ID, keep="first")
-        arrived = arrived.drop(LABEL, REPORTED).join(labels, on=ID, how="left", maintain_order="left")
+        labels = earlier.filter(again).select(ID, LABEL, REPORTED, DECLINED).unique(ID, keep="first")
+        arrived = arrived.drop(LABEL, REPORTED, DECLINED).join(
+            labels, on=ID, how="left", maintain_order="left"
+        )
         earlier = earlier.filter(~again.fill_null(False))
     both = pl.concat([earlier, arrived.drop(ROW)], how="diagonal").with_row_index(ROW)
     return timing.apply(both.lazy()), np.arange(earlier.height, both.height, dtype=np.uint32), scored

@@ -33,6 +33,9 @@ def candidates(results: Results, *, most: int, brief: bool = False) -> Grid:
             return [name, "failed"]
         test = [each["test"].get(metric, {}) for metric in metrics]
         cells = [name, figure(each["selection"]["validation"]), *(figure(t.get("mean")) for t in test)]
+        # A figure bought by breaking the bound says nothing beside those that kept it.
+        if results["selection"]["metric"] in each["threshold"]["test"] and not each["threshold"]["reached"]:
+            cells[1] = "off policy"
         if results["plan"]["folds"] > 1 and test[0].get("std") is not None:
             cells[2] += f" ±{test[0]['std']:.3f}"
         if "train" in chosen:

@@ -162,7 +162,7 @@ def is_blocked(
 
 
 def _labels_at(rows: pl.DataFrame, moment: datetime | None) -> Labels:
-    known = rows[LABEL] if moment is None else (rows[REPORTED] <= moment).fill_null(False)
+    known = rows[LABEL] if moment is None else (rows[REPORTED] <= moment) & rows[LABEL].is_not_null()
     return known.cast(pl.Int8).fill_null(0).to_numpy()
 
 

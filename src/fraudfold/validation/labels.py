@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from fraudfold.data.transactions import CARD, LABEL, REPORTED, TIME
+from fraudfold.data.transactions import CARD, DECLINED, LABEL, REPORTED, TIME
 from fraudfold.durations import DAY, TICK
 
 
@@ -49,14 +49,18 @@ class LabelTiming:
         return pl.when(pl.col(LABEL) == 1).then(known).alias(REPORTED)
 
     def apply(self, rows: pl.LazyFrame) -> pl.LazyFrame:
-        """The rows with their labels as exported, and a report time on every fraud."""
+        """The rows with their labels as exported, and a report time on every fraud.
+
+        A fraud on a declined payment keeps its report, for history and blocking, but loses its label: the
+        genuine payments declined beside it have none.
+        """
         if self.as_of is not None:
             too_late = pl.col(REPORTED) > self.as_of
             rows = rows.with_columns(pl.when(too_late).then(0).otherwise(LABEL).cast(pl.Int8).alias(LABEL))
-        return rows.with_columns(self.reported)
+        return rows.with_columns(self.reported, pl.when(~pl.col(DECLINED)).then(LABEL).alias(LABEL))
 
 
 def frauds_of(rows: pl.LazyFrame) -> pl.DataFrame:
     """The time, report time and card of every fraud, oldest first."""
-    frauds = rows.filter(pl.col(LABEL) == 1).select(TIME, REPORTED, CARD)
+    frauds = rows.filter((pl.col(LABEL) == 1) | pl.col(REPORTED).is_not_null()).select(TIME, REPORTED, CARD)
     return frauds.collect(engine="streaming").sort(TIME)

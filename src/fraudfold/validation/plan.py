@@ -23,7 +23,7 @@ from fraudfold.validation.falloff import falloff_of
 from fraudfold.validation.fold import Fold, stage_folds
 from fraudfold.validation.horizon import ASSUMED_DELAY, delay_of, newest_news, stale_labels
 from fraudfold.validation.labels import LabelTiming, frauds_of
-from fraudfold.validation.layout import Layout, Timeline
+from fraudfold.validation.layout import WEEK, Layout, Timeline
 from fraudfold.validation.maturity import Maturity, maturity_of
 from fraudfold.validation.misfit import misfit
 
@@ -228,7 +228,7 @@ def _with_folds(plan: Plan, request: PlanRequest, timeline: Timeline, layout: La
     repeated, expanding = request.validation == "repeated", request.train == "all"
     block = request.lengths()["block"]
     count = plan.per_stage if repeated else layout.windows
-    recent = min(layout.delay, 2 * layout.test)
+    recent = min(layout.delay, max(2 * layout.test, WEEK))
     alike: dict[str, Any] = {
         "folds": count,
         "train": timeline.begin if expanding else layout.train,
