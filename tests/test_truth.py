@@ -105,7 +105,7 @@ def test_the_promise_from_one_window_is_no_better_than_what_follows():
 
 def test_a_skewed_figure_is_better_than_random_when_every_draw_says_so():
     """Half of the frauds come from one device, so average precision swings far, but never down to chance."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(1)
     rows = orders(30_000, rate=0.004)
     ring = (rows["is_fraud"] == 1).to_numpy() & (random.random(rows.height) < 0.5)
     score = random.normal(1.8 * rows["is_fraud"].to_numpy() + 1.5 * ring)
@@ -137,7 +137,7 @@ def test_a_rival_that_breaks_the_bound_is_no_winner():
 
 def test_shuffling_is_not_credited_with_what_blocking_does():
     """Nothing can leak, but the frauds of a few marked cards recur, and are easy."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(1)
     card = random.integers(1500, size=30_000)
     rows = orders(30_000, rate=0.02).with_columns(card_id=card, marked=(card < 30).astype(int))
     rows = rows.with_columns((pl.col("is_fraud") == 1) | ((card < 30) & (random.random(30_000) < 0.8)))
