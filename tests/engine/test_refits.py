@@ -76,3 +76,8 @@ def test_the_saved_model_is_checked_on_rows_that_it_has_not_seen_even_if_all_are
     model = run.results["model"]
     unseen = orders().filter(pl.col("created_at") >= datetime.fromisoformat(model["train_end"]))
     assert model["newest"]["rows"] == unseen.height > 300
+
+
+def test_a_large_tie_below_the_threshold_does_not_blow_up_the_intervals():
+    found = quick(models="tree max_depth=2").results["intervals"]["alerts_per_day"]
+    assert found["value"] < found["high"] < 20 * found["value"]

@@ -45,7 +45,11 @@ def further_errors(stages: Stages, selected: Measured) -> dict[str, float]:
             .clip(1, len(score))
         )
         thresholds = np.partition(score, -ranks)[-ranks]
-        pairs.append(threshold_table(test.label, score, thresholds=thresholds, **terms).to_dicts())
+        fewer, more = threshold_table(test.label, score, thresholds=thresholds, **terms).to_dicts()
+        # A large tie carries the alerts far past the rank asked for; only that part of the way counts.
+        reached = np.count_nonzero(score >= thresholds[1]) - np.count_nonzero(score >= thresholds[0])
+        part = min((ranks[1] - ranks[0]) / max(reached, 1), 1.0)
+        pairs.append([fewer, {name: fewer[name] + part * (more[name] - fewer[name]) for name in more}])
     for metric in pairs[0][0] if pairs else ():
         errors[metric] = math.hypot(*(np.nan_to_num(high[metric] - low[metric]) / 4 for low, high in pairs))
     return errors

@@ -174,5 +174,6 @@ def _positive(total: float, margin: float) -> tuple[float, float]:
     """An interval that is even on a log scale, as suits a total with a long upper tail."""
     if total <= 0:
         return 0.0, margin
-    factor = math.exp(min(margin / total, 50.0))
+    # Past a margin as large as the total, the exponential would outgrow any data, so it goes on straight.
+    factor = math.exp(min(margin / total, 1.0)) * max(margin / total, 1.0)
     return total / factor, total * factor
