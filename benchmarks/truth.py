@@ -70,6 +70,11 @@ def summary(name, outcomes):
     cells += [*(f"{share:.0%}" for share in (alerts, scores, false, reported)), f"{shuffled:+.3f}"]
     steady = WORLDS[name].growth == 1
     met = min(model, scores) >= 0.9 and false <= 0.07 and (alerts >= 0.9 or not steady)
+    # The worst of twelve figures is allowed two standard errors of luck.
+    lowest = min(by_figure[worst], *coverage(trials, "scores").values())
+    met = (
+        met and lowest >= 0.9 - 2 * (0.09 / len(trials)) ** 0.5 and reported >= 0.75 and abs(shuffled) < 0.03
+    )
     return cells, met and len(trials) == len(outcomes)
 
 

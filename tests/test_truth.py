@@ -213,3 +213,15 @@ def test_counts_and_small_gaps_read_as_english():
     assert "both other candidates" in text(run)
     results = run.results | {"selection": run.results["selection"] | {"best_in_hindsight": "b", "cost": 1e-5}}
     assert "ahead by less than 0.001" in text(replace(run, results=results))
+
+
+def test_a_window_with_no_labels_at_all_still_counts_its_alerts():
+    rows = orders().with_columns(pl.when(pl.col("created_at") < datetime(2018, 7, 8)).then("is_fraud"))
+    last = quick(rows, models="logistic").results["threshold"]["folds"][-1]
+    assert last["alerts"] == last["unknown_alerts"] > 0
+
+
+def test_a_fall_in_fraud_is_real_where_the_labels_were_exported_long_after():
+    late = (pl.col("created_at") >= datetime(2018, 7, 1)) & (pl.col("is_fraud") == 1)
+    rows = orders(30_000).filter(~late | (pl.col("order_id") % 8 == 0))
+    assert ff.evaluate(rows, score="signal", as_of="2019-07-01").results["unreported"] == 0

@@ -29,11 +29,7 @@ def test_a_sound_run_raises_no_warning():
         ("alert_drift", MANY.with_columns(pl.col("signal") + 1.5 * TESTED), {}),
         ("policy_missed", MANY.with_columns(pl.col("signal") + 1.5 * TESTED), {"policy": "precision:0.7"}),
         ("promise_missed", MANY.with_columns(pl.col("signal") * ~TESTED), {}),
-        (
-            "model_alert_rate",
-            MANY.with_columns(pl.col("signal") + 9 * TAIL),
-            {"models": "tree max_depth=1", "features": ["signal"]},
-        ),
+        ("model_alert_rate", MANY.with_columns(pl.col("signal") + 3 * TAIL), {}),
         ("policy_unreachable", MANY, {"policy": "precision:0.99", "models": "tree max_depth=1"}),
         ("no_alerts_pay", MANY, {"policy": "savings", "alert_cost": 1e6}),
         ("baseline_not_beaten", MANY, {"features": ["gappy"], "baseline": "signal"}),

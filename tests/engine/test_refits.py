@@ -8,16 +8,14 @@ from hypothesis import strategies as st
 from payments import orders, quick
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-import fraudfold as ff
-from fraudfold.engine.refits import rescaled, threshold_for
+from fraudfold.engine.refits import Target, rescaled, threshold_for
 
 RECENT = np.arange(1000) / 1000
 
 
 def point(*, hits, threshold):
     """100 alerts in 1,000 rows, of which `hits` are fraud."""
-    label = np.arange(1000) >= 1000 - hits
-    return ff.metrics.at_threshold(label, RECENT - 0.9 + threshold + 1e-9, threshold)
+    return Target(threshold, 0.1, hits / 100)
 
 
 @pytest.mark.parametrize(
@@ -81,3 +79,21 @@ def test_the_saved_model_is_checked_on_rows_that_it_has_not_seen_even_if_all_are
 def test_a_large_tie_below_the_threshold_does_not_blow_up_the_intervals():
     found = quick(models="tree max_depth=2").results["intervals"]["alerts_per_day"]
     assert found["value"] < found["high"] < 20 * found["value"]
+
+
+@pytest.mark.parametrize("times", [0, 4])
+def test_a_wave_or_lull_of_fraud_in_the_last_week_is_not_taken_for_a_change_of_scale(times):
+    rows = orders(30_000, rate=0.02).with_columns(pl.col("signal") + 2.5 * pl.col("is_fraud"))
+    wave = (pl.col("created_at") >= datetime(2018, 7, 23)) & (pl.col("is_fraud") == 1)
+    changed = pl.concat([rows.filter(~wave), *[rows.filter(wave)] * times]).drop("order_id")
+    run = quick(changed, models="logistic", features=["signal"])
+    alerts = run.model.score(rows.drop("is_fraud"))["alert"]
+    hits = (alerts & (rows["is_fraud"] == 1)).sum()
+    assert min(hits / alerts.sum(), hits / rows["is_fraud"].sum()) > 0.7
+    assert "model_alert_rate" in {finding.code for finding in run.findings}
+
+
+def test_labels_missing_at_random_do_not_move_the_threshold():
+    rows = orders(30_000).with_columns(pl.when(pl.col("order_id") % 2 == 0).then("is_fraud"))
+    run = quick(rows, models="logistic", policy="alerts:20")
+    assert run.model.score(rows.drop("is_fraud"))["alert"].sum() / 120 == pytest.approx(20, rel=0.15)

@@ -137,7 +137,7 @@ def declined_note(declined: dict[str, list[str]], rows: int, frauds: int, *, lab
     if labelled:
         message = f"{found}. They hold most of the frauds, so their labels are taken as known."
         return Finding("declined_payments", message, "If they are not, name them with --unknown-if.", "note")
-    message = f"{found}. A declined payment cannot be charged back, so they count only as alerts."
+    message = f"{found}. Fraud on a declined payment rarely comes to light, so they count only as alerts."
     if frauds:
         message += f" So do the {frauds:,} frauds among them, which alone would flatter precision."
     return Finding(

@@ -12,6 +12,7 @@ from fraudfold.data.transactions import AMOUNT, CARD, ID, LABEL, STAMP, WEIGHT, 
 from fraudfold.engine.charts import chart_data
 from fraudfold.engine.criteria import Criteria
 from fraudfold.engine.promise import promise
+from fraudfold.engine.refits import Target, threshold_for
 from fraudfold.engine.segments import segments
 from fraudfold.engine.selection import (
     RANDOM,
@@ -19,6 +20,7 @@ from fraudfold.engine.selection import (
     Measured,
     Stages,
     baselines,
+    earlier_alerts,
     hindsight,
     measure,
     runners_up,
@@ -67,12 +69,7 @@ class Assessment:
         for each in measured:
             if each is not selected:
                 each.contender.scores.pop("validation", None)
-        assert selected.tuned
-        score = validation.on_one_scale(
-            selected.contender.scores["validation"],
-            selected.thresholds["validation"],
-            selected.tuned.threshold,
-        )
+        score = selected.contender.scores["validation"]
         calibrator = fit_calibrator(validation.label, score, weight=validation.weight)
         return cls(
             stages,
@@ -91,6 +88,15 @@ class Assessment:
         """The operating point."""
         assert self.selected.tuned
         return self.selected.tuned
+
+    @property
+    def target(self) -> Target:
+        return self.stages["validation"].target(self.tuned)
+
+    def final_threshold(self, recent: Array, weight: Array | None) -> float:
+        """The threshold of the model to keep, which gave these scores on the newest rows."""
+        earlier = earlier_alerts(self.selected.contender, self.stages["validation"], self.target)
+        return threshold_for(self.target, recent, weight, earlier[-1] if earlier else None)
 
     def results(self, threshold: float | None = None) -> dict[str, Any]:
         """The parts of results.json that scores alone decide. `threshold` is the saved model's, if any."""

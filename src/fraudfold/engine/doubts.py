@@ -231,7 +231,7 @@ def _drift(results: Results) -> Iterator[Finding]:
             "stage.",
             "Precision and probabilities move with the rate, so revisit the threshold regularly.",
         )
-    promised, realised = (results["threshold"][stage] for stage in frauds)
+    promised, realised = (results["threshold"][part] for part in ("tuned", "test"))
     if promised["alerts"] and not realised["alerts"]:
         yield Finding(
             "alert_drift",
@@ -246,8 +246,8 @@ def _drift(results: Results) -> Iterator[Finding]:
     ):
         yield Finding(
             "alert_drift",
-            f"The threshold promised {promised['alerts_per_day']:,.1f} alerts a day and gave "
-            f"{realised['alerts_per_day']:,.1f}.",
+            f"The threshold raised {promised['alerts_per_day']:,.1f} alerts a day on validation, and "
+            f"{realised['alerts_per_day']:,.1f} on the test stage.",
             "If your team's capacity is fixed, work from a daily queue (fraudfold score --top-k).",
         )
 

@@ -9,16 +9,15 @@ from fraudfold.data import Transactions, recipe_of
 from fraudfold.engine.assessment import Assessment
 from fraudfold.engine.description import describe_splits, jsonable
 from fraudfold.engine.jobs import Fit
-from fraudfold.engine.refits import alert_rate
+from fraudfold.engine.refits import Target
 from fraudfold.features import Recipe
-from fraudfold.metrics import OperatingPoint
 from fraudfold.models import Detector
 from fraudfold.models.catalogue import Array
 from fraudfold.validation import Plan, Split
 
 
 def describe_model(
-    final: Split, kept: Fit, weight: Array | None, tuned: OperatingPoint, threshold: float
+    final: Split, kept: Fit, weight: Array | None, target: Target, threshold: float
 ) -> dict[str, Any]:
     """What it was trained on, and its alert rate on the newest rows beside the operating point's."""
     (described,) = describe_splits([final])
@@ -27,7 +26,7 @@ def describe_model(
         about["newest"] = {
             "rows": len(kept.recent),
             "alert_rate": np.average(kept.recent >= threshold, weights=weight),
-            "promised_alert_rate": alert_rate(tuned),
+            "promised_alert_rate": target.alert_rate,
         }
     return about
 

@@ -37,7 +37,7 @@ def further_errors(stages: Stages, selected: Measured) -> dict[str, float]:
         alerted = weight[score >= tuned.threshold]
         alerts = max(alerted.sum() ** 2 / (alerted**2).sum() if alerted.any() else 0, 1)
         checked = max(alerts * np.mean(recent) / len(score), 1)
-        error = math.hypot(checked**-0.5, drift * np.nan_to_num(tuned.precision))
+        error = checked**-0.5
         ranks = (
             (np.maximum(len(alerted), 1) * np.exp([-2 * error, 2 * error]))
             .round()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fraudfold.engine.selection import Measured, out_of_sample
+from fraudfold.engine.selection import Measured
 from fraudfold.engine.stages import StageRows
 from fraudfold.metrics import at_threshold
 from fraudfold.metrics.counting import mean_defined
@@ -22,7 +22,7 @@ def promise(validation: StageRows, ranked: Sequence[Measured]) -> tuple[Array, A
     """
     finalists, criteria = ranked[:FINALISTS], validation.criteria
     scores = [each.contender.scores["validation"] for each in finalists]
-    score, thresholds = scores[0], out_of_sample(finalists[0].contender, validation, criteria.policy)
+    score, thresholds = scores[0], validation.thresholds_left_out(scores[0], criteria.policy)
     if len(finalists) == 1:
         return score, thresholds
     standings = np.array([_standings(validation, each) for each in finalists])
@@ -30,7 +30,7 @@ def promise(validation: StageRows, ranked: Sequence[Measured]) -> tuple[Array, A
         if best:
             own, theirs = (
                 validation.parts == part,
-                out_of_sample(finalists[best].contender, validation, criteria.policy),
+                validation.thresholds_left_out(scores[best], criteria.policy),
             )
             score, thresholds = np.where(own, scores[best], score), np.where(own, theirs, thresholds)
     return score, thresholds
@@ -40,7 +40,7 @@ def _standings(stage: StageRows, measured: Measured) -> list[float]:
     """How it would have stood in the selection without each part."""
     criteria, score = stage.criteria, measured.contender.scores["validation"]
     policy = criteria.select_policy
-    thresholds = out_of_sample(measured.contender, stage, policy) if policy else None
+    thresholds = stage.thresholds_left_out(score, policy) if policy else None
 
     def at_thresholds(others: Array) -> float:
         assert policy and thresholds is not None

@@ -6,6 +6,7 @@ the latest rows before its deployment, which it was not trained on and which nee
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,31 +16,42 @@ from fraudfold.models.catalogue import Array
 FRAUD_SWING = 1.5
 
 
-def alert_rate(point: OperatingPoint) -> float:
-    """The share of all rows that are alerted."""
-    return point.alerts / (point.alerts + point.fn + point.tn)
+@dataclass(frozen=True)
+class Target:
+    """An operating point as a refit sees it. `alert_rate` is a share of all rows, labelled or not."""
+
+    threshold: float
+    alert_rate: float
+    precision: float
+
+    @classmethod
+    def of(cls, point: OperatingPoint, rows: int, weight: Array | None) -> "Target":
+        total = rows if weight is None else weight.sum()
+        return cls(point.threshold, point.alerts / total, float(np.nan_to_num(point.precision)))
 
 
-def threshold_for(point: OperatingPoint, recent: Array, weight: Array | None) -> float:
-    """The point's threshold, moved no further than it takes for these recent scores to alert about as often.
+def threshold_for(target: Target, recent: Array, weight: Array | None, earlier: Array | None = None) -> float:
+    """The target's threshold, moved no further than it takes for these recent scores to alert about as often.
 
     The alerts that are fraud come and go with the fraud, and may do so by `FRAUD_SWING` without moving it.
-    A strong model thus keeps its threshold, and a weak one its share of alerts.
+    `earlier` has a validation fit's alerts on the same rows. What that fit also sees, such as a wave of
+    fraud, is in the traffic and not in the scale, so it moves nothing either.
     """
-    if not len(recent) or not math.isfinite(point.threshold):
-        return point.threshold
+    if not len(recent) or not math.isfinite(target.threshold):
+        return target.threshold
     weight = np.ones(len(recent)) if weight is None else weight
-    usual, found = alert_rate(point) * weight.sum(), weight[recent >= point.threshold].sum()
-    swing = np.nan_to_num(point.precision) * (np.array([1 / FRAUD_SWING, FRAUD_SWING]) - 1)
-    wanted = np.clip(found, *(usual * (1 + swing)))
+    usual, found = target.alert_rate * weight.sum(), weight[recent >= target.threshold].sum()
+    allowed = [usual * (1 + target.precision * (swing - 1)) for swing in (1 / FRAUD_SWING, FRAUD_SWING)]
+    allowed += [] if earlier is None else [weight[earlier].sum()]
+    wanted = np.clip(found, min(allowed), max(allowed))
     if wanted == found:
-        return point.threshold
+        return target.threshold
     order = np.argsort(-recent, kind="stable")
     ranked, alerts = recent[order], weight[order].cumsum()
     last = np.append(ranked[1:] < ranked[:-1], True)
     ranked, alerts = ranked[last], alerts[last]
     nearest = np.abs(alerts - wanted).argmin()
-    return float(ranked[nearest]) if abs(alerts[nearest] - wanted) < abs(found - wanted) else point.threshold
+    return float(ranked[nearest]) if abs(alerts[nearest] - wanted) < abs(found - wanted) else target.threshold
 
 
 def rescaled(score: Array, threshold: float, to: float) -> Array:

@@ -1,7 +1,7 @@
 """A backtest from start to end: plan, screen, fit, assess, and fit the model to keep."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -22,7 +22,6 @@ from fraudfold.engine.fitter import Fitter, Order
 from fraudfold.engine.jobs import Fit
 from fraudfold.engine.keeping import describe_model, detector_of
 from fraudfold.engine.ledger import collect_ledger
-from fraudfold.engine.refits import threshold_for
 from fraudfold.engine.selection import Contender, Stages
 from fraudfold.engine.stages import StageRows, over_folds, weights_at
 from fraudfold.engine.verdicts import cluster_keys
@@ -31,6 +30,7 @@ from fraudfold.errors import InputError
 from fraudfold.features import Recipe, Screening
 from fraudfold.findings import Finding
 from fraudfold.models import Candidate, Detector, Remedy
+from fraudfold.models.catalogue import Array
 from fraudfold.validation import Fold, Plan, Split, frauds_of, shuffled_splits
 from fraudfold.validation.fold import STAGES
 from fraudfold.validation.scoring import Yardstick
@@ -133,12 +133,21 @@ def replay(setup: Setup, means: Means) -> Outcome:
     weight = weights_at(ledger, final.recent)
     del ledger
 
+    # The last validation fit also scores the rows on which every later fit checks its threshold.
+    last = sum(split.stage == "validation" for split in splits) - 1
+    checked = [split.recent for split in (*splits[last + 1 :], final)]
+    scored = [
+        *splits[:last],
+        replace(splits[last], recent=np.unique(np.concatenate(checked))),
+        *splits[last + 1 :],
+    ]
     fits = fitter.fit(
-        [Order(split, setup.candidates, setup.train_metrics) for split in splits], "Fitting models"
+        [Order(split, setup.candidates, setup.train_metrics) for split in scored], "Fitting models"
     )
+    among = [np.searchsorted(scored[last].recent, rows) for rows in checked]
     means.report("Assessing", 0, 1)
     contenders = [
-        _contender(each, splits, [fit[each.name] for fit in fits], training, criteria)
+        _contender(each, splits, [fit[each.name] for fit in fits], training, criteria, among)
         for each in setup.candidates
     ]
     importances = {
@@ -152,7 +161,7 @@ def replay(setup: Setup, means: Means) -> Outcome:
 
     orders = [Order(final, [selected], keep_model=True), *(Order(split, [selected]) for split in contrasts)]
     kept, *shuffled = (fit[selected.name] for fit in fitter.fit(orders, "Fitting the final model"))
-    threshold = threshold_for(assessment.tuned, kept.recent, weight)
+    threshold = assessment.final_threshold(kept.recent, weight)
     results = assessment.results(threshold)
     results |= {
         "features": recipe.names,
@@ -161,7 +170,7 @@ def replay(setup: Setup, means: Means) -> Outcome:
         "shuffled": claimed(
             contrasts, shuffled, stages["test"], assessment.selected.contender.scores["test"]
         ),
-        "model": kept.model and describe_model(final, kept, weight, assessment.tuned, threshold),
+        "model": kept.model and describe_model(final, kept, weight, assessment.target, threshold),
     }
     findings = setup.screening.findings([name for each in setup.recipes.values() for name in each.names])
     if kept.model is None:
@@ -230,7 +239,9 @@ def _contender(
     fits: list[Fit],
     training: list[Yardstick],
     criteria: Criteria,
+    among: list[Array],
 ) -> Contender:
+    """`among` finds each later fit's recent rows in those that the last validation fit scored."""
     about: dict[str, Any] = {"model": candidate.model, "params": candidate.plain_params()}
     if error := next((fit.error for fit in fits if fit.error), None):
         return Contender(candidate.name, about=about, error=error)
@@ -246,10 +257,10 @@ def _contender(
         about["train"] = {stage: over_folds([ranked[place] for place in places[stage]]) for stage in STAGES}
     scores = {stage: np.concatenate([fits[place].scores for place in places[stage]]) for stage in STAGES}
     halves = {stage: [fits[place].half or 0.5 for place in places[stage]] for stage in STAGES}
-    recent = {stage: [fits[place].recent for place in places[stage]] for stage in STAGES}
-    return Contender(
-        candidate.name, scores, about, halves if any(f.half for f in fits) else None, recent=recent
-    )
+    recent, scored = [fits[place].recent for place in places["test"]], fits[places["validation"][-1]].recent
+    later = [scored[rows] for rows in among] if len(scored) else []
+    half = halves if any(fit.half for fit in fits) else None
+    return Contender(candidate.name, scores, about, half, recent=recent, later=later)
 
 
 def _importance(recipe: Recipe, by_fold: list[Any]) -> list[dict[str, Any]]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from fraudfold.data.transactions import AMOUNT
 from fraudfold.engine.criteria import PROBABILITY_METRICS, Criteria
+from fraudfold.engine.refits import Target, threshold_for
 from fraudfold.engine.stages import StageRows, Thresholds, over_folds
 from fraudfold.errors import InputError
 from fraudfold.metrics import ChosenPoint, Policy, brier, fit_calibrator, log_loss
@@ -28,7 +29,8 @@ class Contender:
     Attributes:
         about: What to report beside its figures, such as its parameters.
         halves: For each stage and fold, the score that the model itself called 0.5.
-        recent: For each stage and fold, that fit's scores on the latest rows before its deployment.
+        recent: For each test fold, that fit's scores on the latest rows before its deployment.
+        later: The last validation fit's scores on those rows of each test fold, and of the final model.
         column: The scores are the user's own.
     """
 
@@ -37,7 +39,8 @@ class Contender:
     about: dict[str, Any] = field(default_factory=dict)
     halves: dict[Stage, list[float]] | None = None
     error: str | None = None
-    recent: dict[Stage, list[Array]] = field(default_factory=dict)
+    recent: list[Array] = field(default_factory=list)
+    later: list[Array] = field(default_factory=list)
     column: bool = False
 
 
@@ -81,7 +84,8 @@ def measure(contender: Contender, stages: Stages, criteria: Criteria) -> Measure
     if contender.error:
         return Measured(contender, figures | {name: {} for name in stages})
     validation, scores = stages["validation"], contender.scores
-    tuned, thresholds = _tune(contender, stages, criteria.policy)
+    tuned, left_out, carried = _tune(contender, stages, criteria.policy)
+    thresholds: dict[Stage, Thresholds] = {"validation": left_out, "test": carried}
     figures["threshold"] = {"value": tuned.threshold, "reached": tuned.reached}
     for name, stage in stages.items():
         points = stage.points(scores[name], thresholds[name])
@@ -102,7 +106,8 @@ def measure(contender: Contender, stages: Stages, criteria: Criteria) -> Measure
     if criteria.select_policy:
         chosen, cuts = tuned, thresholds
         if criteria.select_policy != criteria.policy:
-            chosen, cuts = _tune(contender, stages, criteria.select_policy)
+            chosen, held, theirs = _tune(contender, stages, criteria.select_policy)
+            cuts = {"validation": held, "test": theirs}
         within_bound, beta = chosen.reached, criteria.select_policy.beta
         standing = {
             n: getattr(s.point(scores[n], cuts[n], by_card=True, beta=beta), metric)
@@ -114,26 +119,35 @@ def measure(contender: Contender, stages: Stages, criteria: Criteria) -> Measure
         standing = {n: loss(s.label, calibrator(scores[n]), weight=s.weight) for n, s in stages.items()}
     else:
         standing = {name: figures[name].get(metric, {"mean": math.nan})["mean"] for name in stages}
-    carried = {name: stage.carry(tuned, contender.recent.get(name)) for name, stage in stages.items()}
-    return Measured(contender, figures | {"selection": standing}, tuned, carried, standing, within_bound)
-
-
-def out_of_sample(contender: Contender, validation: StageRows, policy: Policy) -> Array:
-    """For each validation row, a threshold that it had no say in."""
-    return validation.thresholds_left_out(
-        contender.scores["validation"], policy, contender.recent.get("validation")
+    by_fold: dict[Stage, list[float]] = {
+        "validation": [tuned.threshold] * len(validation.splits),
+        "test": carried,
+    }
+    return Measured(
+        contender,
+        figures | {"selection": standing},
+        tuned,
+        by_fold,
+        standing,
+        within_bound,
     )
 
 
-def _tune(
-    contender: Contender, stages: Stages, policy: Policy
-) -> tuple[ChosenPoint, dict[Stage, Thresholds]]:
-    """The policy's point on the validation stage, and the thresholds by which to judge it on each stage."""
-    tuned = stages["validation"].tune(contender.scores["validation"], policy)
-    return tuned, {
-        "validation": out_of_sample(contender, stages["validation"], policy),
-        "test": stages["test"].carry(tuned, contender.recent.get("test")),
-    }
+def earlier_alerts(contender: Contender, validation: StageRows, target: Target) -> list[Array]:
+    """The last validation fit's alerts on each later fit's recent rows, at its own version of the point."""
+    last, weight = validation.folds[-1], validation.pooled["weight"]
+    own = contender.scores["validation"][last], None if weight is None else weight[last]
+    threshold = threshold_for(target, *own) if contender.later else target.threshold
+    return [scores >= threshold for scores in contender.later]
+
+
+def _tune(contender: Contender, stages: Stages, policy: Policy) -> tuple[ChosenPoint, Array, list[float]]:
+    """The policy's point; a threshold for each validation row that it had no say in; and each test fold's."""
+    validation, score = stages["validation"], contender.scores["validation"]
+    tuned = validation.tune(score, policy)
+    target = validation.target(tuned)
+    carried = stages["test"].carry(target, contender.recent, earlier_alerts(contender, validation, target))
+    return tuned, validation.thresholds_left_out(score, policy), carried
 
 
 def select(candidates: Sequence[Measured], criteria: Criteria) -> Measured:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from fraudfold.data.transactions import AMOUNT, CARD, LABEL, REPORTED, ROW, STAM
 from fraudfold.durations import DAY, floor
 from fraudfold.engine.criteria import Criteria
 from fraudfold.engine.ledger import DRAW
-from fraudfold.engine.refits import rescaled, threshold_for
+from fraudfold.engine.refits import Target, rescaled, threshold_for
 from fraudfold.metrics import ChosenPoint, OperatingPoint, Policy, at_threshold, best_threshold
 from fraudfold.models.catalogue import Array
 from fraudfold.validation import Plan, Split
@@ -174,11 +175,16 @@ class StageRows:
         """The policy's threshold on all folds together."""
         return best_threshold(self.label, score, policy=policy, **self.pooled)
 
-    def carry(self, point: OperatingPoint, recent: Sequence[Array] | None) -> list[float]:
+    def target(self, point: OperatingPoint) -> Target:
+        """A point that was tuned on all folds together."""
+        return Target.of(point, self.rows.height, self.pooled["weight"])
+
+    def carry(self, target: Target, recent: Sequence[Array], earlier: Sequence[Array]) -> list[float]:
         """Each fold's threshold for an operating point. Without `recent` scores, nothing was refitted."""
-        if recent is None:
-            return [point.threshold] * len(self.splits)
-        return [threshold_for(point, *each) for each in zip(recent, self.recent_weights, strict=True)]
+        if not recent:
+            return [target.threshold] * len(self.splits)
+        folds = zip_longest(recent, self.recent_weights, earlier[: len(recent)])
+        return [threshold_for(target, *each) for each in folds]
 
     def on_one_scale(self, score: Array, thresholds: Sequence[float], to: float) -> Array:
         """The folds' scores, shifted so that the one threshold `to` raises their alerts."""
@@ -195,9 +201,9 @@ class StageRows:
             return np.repeat((np.arange(count) * min(count, MOST_LEFT_OUT) // count).astype(np.int8), sizes)
         return np.concatenate([np.arange(size) * PARTS_LEFT_OUT // size for size in sizes]).astype(np.int8)
 
-    def thresholds_left_out(self, score: Array, policy: Policy, recent: Sequence[Array] | None) -> Array:
+    def thresholds_left_out(self, score: Array, policy: Policy) -> Array:
         """For each row, the threshold that the other parts would have chosen."""
-        thresholds, fold = np.empty(len(score)), self.rows[FOLD].to_numpy()
+        thresholds = np.empty(len(score))
         days = self.pooled["days"] and np.repeat(
             self.days / np.diff(self.bounds).clip(1), np.diff(self.bounds)
         )
@@ -207,8 +213,9 @@ class StageRows:
             terms = self.some(others)
             if self.days:
                 terms["days"] *= days[others].sum() / days.sum()
-            point = best_threshold(self.label[others], score[others], policy=policy, **terms)
-            thresholds[own] = np.array(self.carry(point, recent))[fold[own]]
+            thresholds[own] = best_threshold(
+                self.label[others], score[others], policy=policy, **terms
+            ).threshold
         return thresholds
 
     def per_row(self, thresholds: Thresholds) -> float | Array:

@@ -59,9 +59,11 @@ def expected_sentence(results: Results) -> str:
         return ""
     unreported = results["unreported"]
     causes = [f"the {percent(unreported)} of fraud still unreported"] if unreported >= 0.005 else []
+    if causes and not results["plan"]["maturity"]["reports"]:
+        causes[0] += " (if the fall-off in the newest rows is late labels)"
     if results["data"]["roles"]["weight"]:
         causes.append("the sampling of rows")
-    if "average_precision" in off and not causes:
+    if off.get("average_precision", 1) < results["intervals"]["average_precision"]["value"]:
         causes.append("how few frauds a fold has")
     figures = ", ".join(f"{spelled[name][0]} {spelled[name][1](value)}" for name, value in off.items())
     return f"Allowing for {' and '.join(causes or ['chance'])}, as the intervals do, expect: {figures}."

@@ -223,11 +223,11 @@ def evidence_sentence(results: Results) -> str:
         sentence += f" from {first} until {last}, which had no part in the choice."
     else:
         sentence += ", split without regard to time."
-    if blocked:
-        whole = plural(frauds + blocked, "fraud")
-        sentence += f" Those dates hold {whole}, but {count(blocked)} were on cards already reported."
     if unknown:
-        sentence += f" With no label, {count(unknown)} more can only add to the alerts."
+        sentence += f" Declined or unlabelled, {count(unknown)} more count only as alerts."
+    if blocked:
+        whole = f"Those dates {'otherwise ' if unknown else ''}hold {plural(frauds + blocked, 'fraud')}"
+        sentence += f" {whole}, but {count(blocked)} were on cards already reported."
     return sentence
 
 

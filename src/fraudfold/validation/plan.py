@@ -134,7 +134,12 @@ def label_timing(tx: Transactions, request: PlanRequest, frauds: pl.DataFrame | 
             raise InputError(
                 f"--as-of {request.as_of} is before {tx.name} starts, on {format_time(tx.first)}."
             )
-        maturity = maturity_of(frauds, as_of, dates_only=tx.dates_only) or falloff_of(tx, as_of)
+        maturity = maturity_of(frauds, as_of, dates_only=tx.dates_only)
+        # Labels exported a whole delay after the last row are final, so a fall in fraud is a real one.
+        if maturity is None and not (
+            request.as_of and tx.last and as_of - tx.last >= (delay or ASSUMED_DELAY)
+        ):
+            maturity = falloff_of(tx, as_of)
     if delay is None:
         delay, source = (
             delay_of(tx, frauds, maturity, as_of) if maturity and as_of else (ASSUMED_DELAY, "assumed")
@@ -216,9 +221,9 @@ def note_short_delay(plan: Plan, usual: timedelta, name: str) -> Plan:
         return plan
     finding = Finding(
         "short_delay",
-        f"{name} is too short for a {format_duration(usual)} label delay, so labels are assumed to arrive "
-        f"after {format_duration(plan.timing.delay)}. The figures are optimistic.",
-        f"Export at least {format_span(5 * usual)}, or give your real delay with --delay.",
+        f"The labelled part of {name} is too short for a {format_duration(usual)} label delay, so labels "
+        f"are assumed to arrive after {format_duration(plan.timing.delay)}. The figures are optimistic.",
+        f"Export at least {format_span(5 * usual)} with labels, or give your real delay with --delay.",
     )
     return replace(plan, findings=(*plan.findings, finding))
 
@@ -236,12 +241,11 @@ def _with_folds(plan: Plan, request: PlanRequest, timeline: Timeline, layout: La
         "test": layout.test,
         "block": block,
         "sample": request.sample if repeated else None,
-        "recent": recent,
     }
     validation_start = layout.test_start - layout.delay - layout.windows * layout.test
     folds = [
         *stage_folds("validation", start=validation_start, known=layout.test_start, **alike),
-        *stage_folds("test", start=layout.test_start, **alike),
+        *stage_folds("test", start=layout.test_start, recent=recent, **alike),
     ]
     # Even where all labels are mature, the newest rows are kept out of training, to show the fit's scale.
     end = timeline.mature(timedelta())

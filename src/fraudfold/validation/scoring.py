@@ -43,7 +43,7 @@ class Yardstick:
     ) -> None:
         self.label, self.weight = label, labelled_weight(rows)
         self.days = None
-        if daily and len(label):
+        if daily and len(label) and (self.weight is None or self.weight.any()):
             card = None if rows[CARD].null_count() == rows.height else rows[CARD]
             self.days = Days(label, day=rows[TIME], card=card, weight=self.weight, day_share=day_share)
 
