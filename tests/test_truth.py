@@ -225,3 +225,9 @@ def test_a_fall_in_fraud_is_real_where_the_labels_were_exported_long_after():
     late = (pl.col("created_at") >= datetime(2018, 7, 1)) & (pl.col("is_fraud") == 1)
     rows = orders(30_000).filter(~late | (pl.col("order_id") % 8 == 0))
     assert ff.evaluate(rows, score="signal", as_of="2019-07-01").results["unreported"] == 0
+
+
+def test_late_labels_are_noticed_though_they_were_exported_a_week_after_the_last_row():
+    world = World(days=200, frauds=20, wait=18)
+    export = world.export(world.orders_of(0), ["live"]).filter(pl.col("created_at") < datetime(2024, 7, 11))
+    assert ff.evaluate(export, score="live", as_of="2024-07-19").results["plan"]["delay_source"] == "inferred"

@@ -66,7 +66,7 @@ def test_alerts_and_probabilities_survive_a_refit_on_another_scale():
     assert scored["alert"].sum() / 120 == pytest.approx(20, rel=0.35)
     assert threshold["test"]["alerts_per_day"] == pytest.approx(20, rel=0.35)
     assert scored["probability"].sum() == pytest.approx(month["is_fraud"].sum(), rel=0.35)
-    assert "is moved for the saved model" in " ".join(str(run).split())
+    assert "is moved to suit the saved model" in " ".join(str(run).split())
 
 
 def test_the_saved_model_is_checked_on_rows_that_it_has_not_seen_even_if_all_are_mature():
@@ -97,3 +97,13 @@ def test_labels_missing_at_random_do_not_move_the_threshold():
     rows = orders(30_000).with_columns(pl.when(pl.col("order_id") % 2 == 0).then("is_fraud"))
     run = quick(rows, models="logistic", policy="alerts:20")
     assert run.model.score(rows.drop("is_fraud"))["alert"].sum() / 120 == pytest.approx(20, rel=0.15)
+
+
+class Fussy(Shifting):
+    def decision_function(self, X):
+        return np.where(X["signal"].to_numpy() > 100, np.nan, X["signal"].to_numpy())
+
+
+def test_a_row_after_the_test_stage_cannot_fail_a_candidate():
+    rows = orders().with_columns(pl.col("signal") + 1000 * (pl.col("order_id") == 5990))
+    assert quick(rows, models=Fussy(), features=["signal"]).results["candidates"][0]["error"] is None

@@ -301,6 +301,6 @@ def _newest(results: Results) -> Iterator[Finding]:
         yield Finding(
             "model_alert_rate",
             f"The saved model alerts on {check['alert_rate']:.2%} of the newest rows, where "
-            f"{check['promised_alert_rate']:.2%} was promised.",
+            f"validation had {check['promised_alert_rate']:.2%}.",
             "Watch its first days closely, and adjust with fraudfold score --threshold.",
         )

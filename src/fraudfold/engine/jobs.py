@@ -1,5 +1,6 @@
 """One worker's unit of fitting: some candidates on one split."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -81,8 +82,9 @@ def run_job(job: Job) -> Iterator[tuple[str, Fit]]:
         seed=job.seed,
         pandas=job.pandas,
     )
-    targets = [job.assess.collect(), job.recent.collect(), *([window] if job.score_train else [])]
+    targets = [job.assess.collect(), *([window] if job.score_train else [])]
     scorer = _Scorer([job.table.take(rows[POSITION].to_numpy()) for rows in targets])
+    of_recent = _Scorer([job.table.take(job.recent.collect()[POSITION].to_numpy())])
     for candidate in job.candidates:
         library(candidate.entry.home)
     threads = ThreadpoolController()
@@ -94,13 +96,14 @@ def run_job(job: Job) -> Iterator[tuple[str, Fit]]:
                 started = time.perf_counter()
                 model = training.fit(largest)
                 seconds = time.perf_counter() - started
-                assessed, recent, *trained = scorer(model, sizes)
+                assessed, *trained = scorer(model, sizes)
+                recent = _recent_scores(of_recent, model, sizes)
         except Exception as error:  # a user's estimator may raise anything; the other candidates go on
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
             yield from ((member.name, Fit(error=cause)) for member in family)
             continue
         for place, member in enumerate(family):
-            scores = [assessed[place], recent[place], *(each[place] for each in trained)]
+            scores = [assessed[place], *(each[place] for each in trained)]
             if bad := sum(int((~np.isfinite(each)).sum()) for each in scores):
                 yield member.name, Fit(error=f"{bad:,} of its scores are NaN or infinite")
                 continue
@@ -116,6 +119,15 @@ def run_job(job: Job) -> Iterator[tuple[str, Fit]]:
                 typical=typical_row(table.filter(train[LABEL] == 0)) if job.keep_model else None,
             )
             yield member.name, fit
+
+
+def _recent_scores(scorer: "_Scorer", model: Model, sizes: list[int | None]) -> list[Array]:
+    """None are given if any fails: these rows can lie after the test start, and must not fail a candidate."""
+    with contextlib.suppress(Exception):
+        (found,) = scorer(model, sizes)
+        if np.isfinite(found).all():
+            return found
+    return [np.empty(0)] * len(sizes)
 
 
 class _Scorer:

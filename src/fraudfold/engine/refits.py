@@ -1,8 +1,8 @@
 """Carry an operating point from one fit to the next.
 
 A threshold is tuned on the validation stage's fits. A later fit, trained on more frauds or on other ones, can
-score on another scale, and the same number then alerts on far more or fewer rows. So each fit first scores
-the latest rows before its deployment, which it was not trained on and which need no labels.
+score on another scale, and the same number then alerts on far more or fewer rows. So such a fit first
+scores the latest rows before its deployment, which it was not trained on and which need no labels.
 """
 
 import math

@@ -245,7 +245,7 @@ def threshold_sentence(results: Results) -> str:
         f"{rule}, {'chosen for' if threshold['reached'] else 'the nearest to'} {policy_phrase(results)}."
     )
     if (tuned := threshold["tuned"]["threshold"]) != threshold["value"]:
-        sentence += f" It was {cut(tuned)} on validation, and is moved for the saved model to alert as often."
+        sentence += f" It was {cut(tuned)} on validation, and is moved to suit the saved model's scale."
     return sentence
 
 

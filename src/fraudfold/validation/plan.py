@@ -24,7 +24,7 @@ from fraudfold.validation.fold import Fold, stage_folds
 from fraudfold.validation.horizon import ASSUMED_DELAY, delay_of, newest_news, stale_labels
 from fraudfold.validation.labels import LabelTiming, frauds_of
 from fraudfold.validation.layout import WEEK, Layout, Timeline
-from fraudfold.validation.maturity import Maturity, maturity_of
+from fraudfold.validation.maturity import DISPUTE_DAYS, Maturity, maturity_of
 from fraudfold.validation.misfit import misfit
 
 STRATEGIES = ("prequential", "holdout", "repeated", "shuffled")
@@ -135,10 +135,9 @@ def label_timing(tx: Transactions, request: PlanRequest, frauds: pl.DataFrame | 
                 f"--as-of {request.as_of} is before {tx.name} starts, on {format_time(tx.first)}."
             )
         maturity = maturity_of(frauds, as_of, dates_only=tx.dates_only)
-        # Labels exported a whole delay after the last row are final, so a fall in fraud is a real one.
-        if maturity is None and not (
-            request.as_of and tx.last and as_of - tx.last >= (delay or ASSUMED_DELAY)
-        ):
+        # Labels exported after the wait for the last row are final, so a fall in fraud is a real one.
+        final = request.as_of and tx.last and as_of - tx.last >= (delay or DISPUTE_DAYS * DAY)
+        if maturity is None and not final:
             maturity = falloff_of(tx, as_of)
     if delay is None:
         delay, source = (
