@@ -230,4 +230,5 @@ def test_a_fall_in_fraud_is_real_where_the_labels_were_exported_long_after():
 def test_late_labels_are_noticed_though_they_were_exported_a_week_after_the_last_row():
     world = World(days=200, frauds=20, wait=18)
     export = world.export(world.orders_of(0), ["live"]).filter(pl.col("created_at") < datetime(2024, 7, 11))
-    assert ff.evaluate(export, score="live", as_of="2024-07-19").results["plan"]["delay_source"] == "inferred"
+    with pytest.raises(ff.InputError, match="falls off among the newest rows"):
+        ff.evaluate(export, score="live", as_of="2024-07-19")

@@ -50,7 +50,7 @@ class Measured:
 
     Attributes:
         tuned: The operating point, chosen on the whole validation stage.
-        thresholds: For each stage and fold, its threshold: the tuned one on validation, and each fit's own after.
+        thresholds: For each stage and fold, the tuned one on validation, and each fit's own after.
         standing: Each stage's selection figure.
     """
 
