@@ -25,14 +25,11 @@ def promise(validation: StageRows, ranked: Sequence[Measured]) -> tuple[Array, A
     score, thresholds = scores[0], validation.thresholds_left_out(scores[0], criteria.policy)
     if len(finalists) == 1:
         return score, thresholds
-    standings = np.array([_standings(validation, each) for each in finalists])
-    for part, best in enumerate(standings.argmax(axis=0)):
-        if best:
-            own, theirs = (
-                validation.parts == part,
-                validation.thresholds_left_out(scores[best], criteria.policy),
-            )
-            score, thresholds = np.where(own, scores[best], score), np.where(own, theirs, thresholds)
+    winners = np.argmax([_standings(validation, each) for each in finalists], axis=0)
+    for rival in set(winners) - {0}:
+        won = (winners == rival)[validation.parts]
+        theirs = validation.thresholds_left_out(scores[rival], criteria.policy)
+        score, thresholds = np.where(won, scores[rival], score), np.where(won, theirs, thresholds)
     return score, thresholds
 
 

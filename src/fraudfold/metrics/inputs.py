@@ -126,6 +126,8 @@ class Rows:
         )
         if rows.amount is not None:
             refuse(np.isinf(rows.amount), rows.amount, "Amounts must be finite or blank")
+        if unknown is None and (rows.weight is None or (rows.weight > 0).all()):
+            return rows
         kept, unlabelled = np.ones(len(fraud), dtype=np.bool_), None
         if rows.weight is not None:
             refuse(rows.weight < 0, rows.weight, "Weights must be zero or more (never negative)")
@@ -133,8 +135,6 @@ class Rows:
         if unknown is not None:
             where = np.flatnonzero(finite(unknown, "unknown", len(fraud)))
             kept[where], unlabelled = False, (where, rows.weights(where))
-        if unknown is None and kept.all():
-            return rows
         rest = rows.take(kept)
         return cls(rest.fraud, rest.weight, rest.amount, len(fraud), kept, unlabelled)
 

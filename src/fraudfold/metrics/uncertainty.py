@@ -94,8 +94,9 @@ def bootstrap(
         }
         if name in thresholds and (pooled := [metric for metric in wanted if metric in terms.names]):
             alert = raise_alerts(rows, given, thresholds[name])
+            labelled = rows.align(alert, "score")
             for metric, values in redraw_alerts(rows, alert, resamples, unseen, terms, pooled).items():
-                samples[name][metric] = evidence.sample(metric, values, rows.align(alert, "score"))
+                samples[name][metric] = evidence.sample(metric, values, labelled)
     return Draws(samples, evidence.frauds, len(np.unique(cluster[rows.fraud])))
 
 
