@@ -106,4 +106,7 @@ class Fussy(Shifting):
 
 def test_a_row_after_the_test_stage_cannot_fail_a_candidate():
     rows = orders().with_columns(pl.col("signal") + 1000 * (pl.col("order_id") == 5990))
-    assert quick(rows, models=Fussy(), features=["signal"]).results["candidates"][0]["error"] is None
+    run = quick(rows, models=Fussy(), features=["signal"])
+    assert run.results["candidates"][0]["error"] is None
+    assert run.model is None
+    assert "model_not_saved" in {finding.code for finding in run.findings}

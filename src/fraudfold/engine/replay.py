@@ -161,6 +161,8 @@ def replay(setup: Setup, means: Means) -> Outcome:
 
     orders = [Order(final, [selected], keep_model=True), *(Order(split, [selected]) for split in contrasts)]
     kept, *shuffled = (fit[selected.name] for fit in fitter.fit(orders, "Fitting the final model"))
+    if kept.model and len(kept.recent) < len(final.recent):
+        kept = Fit(error="it could not score the newest rows")
     threshold = assessment.final_threshold(kept.recent, weight)
     results = assessment.results(threshold)
     results |= {
