@@ -1,3 +1,4 @@
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,8 +11,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+import fraudfold as ff
 from fraudfold.engine import fitter
-from fraudfold.engine.cache import Cache, candidate_key
+from fraudfold.engine.cache import Cache, _environment, candidate_key
 from fraudfold.engine.jobs import Fit
 from fraudfold.models import Training, expand
 
@@ -145,3 +147,14 @@ def test_features_kept_on_disk_in_many_pieces_give_the_same_results(monkeypatch)
     spilled = quick("shuffled.parquet", models=SPEC, lazy=True)
     assert spilled.scores.equals(plain.scores)
     assert list(Path(".fraudfold/scratch").iterdir()) == []
+
+
+def test_a_change_to_any_module_changes_the_key(tmp_path, monkeypatch):
+    package = Path(shutil.copytree(Path(ff.__file__).parent, tmp_path / "fraudfold"))
+    monkeypatch.setattr(ff, "__file__", str(package / "__init__.py"))
+    keys = {_environment.__wrapped__()}
+    deepest = max(package.rglob("*.py"), key=lambda path: len(path.parts))
+    for module in (package / "durations.py", deepest):
+        module.write_text(module.read_text() + "\n")
+        keys.add(_environment.__wrapped__())
+    assert len(keys) == 3

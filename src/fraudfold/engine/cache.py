@@ -145,8 +145,5 @@ def _environment() -> str:
     for name in _LIBRARIES:
         with contextlib.suppress(PackageNotFoundError):
             versions.append((name, version(name)))
-    root = Path(fraudfold.__file__).parent
-    sources = sorted(
-        path for part in ("validation", "features", "models", "engine") for path in (root / part).glob("*.py")
-    )
+    sources = sorted(Path(fraudfold.__file__).parent.rglob("*.py"))
     return digest(versions, *(path.read_bytes() for path in sources))
