@@ -9,7 +9,7 @@ import polars as pl
 from measure import DATA, FRAUDFOLD, best, process, show, timed
 
 import fraudfold as ff
-from fraudfold.engine.assessment import Assessment
+from fraudfold.evaluation.assess import Assessment
 
 TIME, NEW_FROM = pl.col("TX_DATETIME"), datetime(2018, 9, 29)
 

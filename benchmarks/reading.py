@@ -11,7 +11,9 @@ from pathlib import Path
 import polars as pl
 from measure import DATA, best, process, show
 
-from fraudfold.data import read, read_like, recipe_of, simulate
+from fraudfold.data import read, read_like
+from fraudfold.data.read_like import recipe_of
+from fraudfold.datasets.simulator import simulate
 
 READ = "import sys; from fraudfold.data import read; read(sys.argv[1])"
 SIMULATE = (

@@ -16,7 +16,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 import fraudfold as ff
 from fraudfold.durations import DAY
-from fraudfold.validation import PlanRequest, label_timing
+from fraudfold.validation import label_timing
+from fraudfold.validation.plan import PlanRequest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SIZES = {

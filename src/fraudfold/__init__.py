@@ -5,27 +5,27 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fraudfold import metrics as metrics
-    from fraudfold.api.backtesting import backtest as backtest
-    from fraudfold.api.config import read_config as read_config
-    from fraudfold.api.demonstration import demo as demo
-    from fraudfold.api.evaluating import evaluate as evaluate
-    from fraudfold.api.inspecting import Inspection as Inspection
-    from fraudfold.api.inspecting import build_features as build_features
-    from fraudfold.api.inspecting import inspect as inspect
+    from fraudfold.api.backtest import backtest as backtest
+    from fraudfold.api.demo import demo as demo
+    from fraudfold.api.evaluate import evaluate as evaluate
+    from fraudfold.api.inspect import Inspection as Inspection
+    from fraudfold.api.inspect import build_features as build_features
+    from fraudfold.api.inspect import inspect as inspect
     from fraudfold.api.result import Backtest as Backtest
     from fraudfold.api.result import open_run as open_run
-    from fraudfold.api.studying import study as study
-    from fraudfold.data import Transactions as Transactions
+    from fraudfold.api.run_toml import read_config as read_config
+    from fraudfold.api.study import study as study
     from fraudfold.data import read as read
-    from fraudfold.data import simulate as simulate
+    from fraudfold.data.transactions import Transactions as Transactions
+    from fraudfold.datasets.simulator import simulate as simulate
     from fraudfold.errors import InputError as InputError
     from fraudfold.findings import Finding as Finding
-    from fraudfold.models import Detector as Detector
-    from fraudfold.models import load as load
-    from fraudfold.validation import HoldOut as HoldOut
-    from fraudfold.validation import Prequential as Prequential
-    from fraudfold.validation import RepeatedHoldOut as RepeatedHoldOut
-    from fraudfold.validation import scorer as scorer
+    from fraudfold.model_selection.scorer import scorer as scorer
+    from fraudfold.model_selection.splitters import HoldOut as HoldOut
+    from fraudfold.model_selection.splitters import Prequential as Prequential
+    from fraudfold.model_selection.splitters import RepeatedHoldOut as RepeatedHoldOut
+    from fraudfold.serving.detector import Detector as Detector
+    from fraudfold.serving.detector import load as load
 
 # Names load on first use, so that `fraudfold --help` does not wait for Polars and scikit-learn.
 _HOMES = {

@@ -14,7 +14,7 @@ from payments import orders, quick, simulated, untimed
 from sklearn.linear_model import LogisticRegression
 
 import fraudfold as ff
-from fraudfold.folders import temporary_folder
+from fraudfold.atomic import temporary_folder
 
 
 @cache
@@ -162,7 +162,7 @@ def test_the_next_save_clears_up_after_a_killed_one_but_not_a_live_one():
     # Killed at the worst moment: the earlier folder has been moved aside, and the new one is not in place.
     script = """
 import os, pathlib, signal
-from fraudfold.folders import whole_folder
+from fraudfold.atomic import whole_folder
 rename = pathlib.Path.rename
 pathlib.Path.rename = lambda *paths: (rename(*paths), os.kill(os.getpid(), signal.SIGKILL))
 with whole_folder(pathlib.Path("run").absolute(), overwrite=True, written=lambda _: set()) as draft:

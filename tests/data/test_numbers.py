@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fraudfold.data import AMOUNT, WEIGHT, read
+from fraudfold.columns import AMOUNT, WEIGHT
+from fraudfold.data import read
 from fraudfold.errors import InputError
 
 

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fraudfold.data import ROW, STAMP, TIME, clock_time, read
+from fraudfold.columns import ROW, STAMP, TIME
+from fraudfold.data import read
+from fraudfold.data.parse.timezones import clock_time
 from fraudfold.errors import InputError
 
 

@@ -13,10 +13,10 @@ from polars.testing import assert_frame_equal, assert_series_equal
 from replay import DAY, HOUR
 
 import fraudfold as ff
-from fraudfold.data.transactions import ROW, TIME
-from fraudfold.features import Feature, FeatureTable, Recipe, build_piece, features_of, plan_pieces
-from fraudfold.features.recipe import MEASURES, ROW_MEASURES
-from fraudfold.validation import LabelTiming
+from fraudfold.columns import ROW, TIME
+from fraudfold.features.build import FeatureTable, build_partition, features_of, plan_partitions
+from fraudfold.features.spec import MEASURES, ROW_MEASURES, Feature, FeatureSpec
+from fraudfold.validation.label_timing import LabelTiming
 
 MEMORY = 6 * DAY
 OWN_COLUMNS = {"number": "amount", "category": "channel", "hours_since": "opened"}
@@ -34,7 +34,7 @@ EVERY_FEATURE = (
 
 def recipe_and_rows(history):
     timing = LabelTiming(history.delay, history.dates_only, history.as_of)
-    return Recipe(EVERY_FEATURE, timing.lag, MEMORY), timing.apply(histories.read(history).rows)
+    return FeatureSpec(EVERY_FEATURE, timing.lag, MEMORY), timing.apply(histories.read(history).rows)
 
 
 def assert_as_replayed(built, history, features):
@@ -80,8 +80,8 @@ def test_pieces_for_some_rows_equal_the_whole_to_the_bit(seed, regime, parts):
     recipe, rows = recipe_and_rows(made_up(seed, regime, rows=150, days=12))
     some = np.flatnonzero(np.random.default_rng(seed).random(150) < 0.6)
     wanted = rows.collect()[ROW].to_numpy()[some]
-    pieces = plan_pieces(recipe, 150, least=parts)
-    table = FeatureTable.of(recipe, pieces, [build_piece(piece, rows, wanted).lazy() for piece in pieces])
+    pieces = plan_partitions(recipe, 150, least=parts)
+    table = FeatureTable.of(recipe, pieces, [build_partition(piece, rows, wanted).lazy() for piece in pieces])
     pieced = table.take(np.arange(len(some), dtype=np.uint32))
     assert_frame_equal(pieced, features_of(recipe, rows)[some], check_exact=True)
 
@@ -121,7 +121,7 @@ def test_a_recipe_saved_before_ties_had_a_rule_keeps_the_order_of_ids():
     days = [datetime(2024, 1, day) for day in (1, 1, 5)]
     rows = pl.DataFrame({"id": [1, 2, 3], "time": days, "shop": "a", "fraud": [1, 0, 0]})
     rows = LabelTiming(DAY, True).apply(ff.read(rows, id="id", entity="shop").rows)
-    stored = Recipe((Feature("run", "fraud_run", "shop", 9 * DAY),), 2 * DAY, MEMORY).to_dict()
-    assert features_of(Recipe.from_dict(stored), rows)["run"][-1] == 1
+    stored = FeatureSpec((Feature("run", "fraud_run", "shop", 9 * DAY),), 2 * DAY, MEMORY).to_dict()
+    assert features_of(FeatureSpec.from_dict(stored), rows)["run"][-1] == 1
     del stored["ties_by_id"]
-    assert features_of(Recipe.from_dict(stored), rows)["run"][-1] == 0
+    assert features_of(FeatureSpec.from_dict(stored), rows)["run"][-1] == 0

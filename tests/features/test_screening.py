@@ -7,8 +7,8 @@ from histories import QUIET, START
 
 import fraudfold as ff
 from fraudfold.durations import DAY
-from fraudfold.features import screen
-from fraudfold.validation import LabelTiming
+from fraudfold.features.screening import screen
+from fraudfold.validation.label_timing import LabelTiming
 
 GIVES_AWAY, COUNTS_TIME, AN_ID = "gives the label away", "merely counts time", "an id"
 DAYS = 200

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from fraudfold import metrics
-from fraudfold.metrics.clusters import Resamples, effective_number, find_clusters
-from fraudfold.metrics.inputs import Rows
-from fraudfold.metrics.redrawing import Unseen, Window
+from fraudfold.metrics.checks import Rows
+from fraudfold.metrics.uncertainty.clusters import BootstrapWeights, effective_number, find_clusters
+from fraudfold.metrics.uncertainty.replicates import Unseen, Window
 
 ROW = np.arange(10_000)
 CARD = ROW // 20
@@ -36,7 +36,7 @@ def test_false_alerts_that_gather_at_a_terminal_move_together():
 
 def test_a_draw_equals_the_metrics_with_its_multiples_as_weights(payments):
     y, score, card, day = (payments[name][:2000] for name in ("y", "score", "card", "day"))
-    rows, resamples = Rows.check(y), Resamples.draw(card, draws=5, seed=0)
+    rows, resamples = Rows.check(y), BootstrapWeights.draw(card, draws=5, seed=0)
     window = Window(ROW[:2000], rows, resamples, Unseen.draw(rows, (0, 0), 5, 0), rows.fraud, day, None, card)
     drawn = window.redraw(score, ["roc_auc", "average_precision", "card_precision@5", "precision@5"])
     for column, weight in enumerate(resamples.of(ROW[:2000]).T):

@@ -3,8 +3,9 @@ import polars as pl
 import pytest
 
 from fraudfold.metrics import average_precision
-from fraudfold.models import Training, expand
 from fraudfold.models.encoding import cross_fitted
+from fraudfold.models.search import expand
+from fraudfold.models.training import Training
 
 ROWS = 30_000
 RANDOM = np.random.default_rng(0)

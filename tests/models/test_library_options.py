@@ -6,7 +6,9 @@ import pytest
 import xgboost
 from payments import orders, quick
 
-from fraudfold.models import PackedModel, Training, expand, families
+from fraudfold.models.search import expand
+from fraudfold.models.serialization import SerializedModel
+from fraudfold.models.training import Training, families
 
 TABLE = orders().select("amount", "signal", pl.col("gappy").fill_null(-999))
 LABEL = orders()["is_fraud"].to_numpy().astype(np.int8)
@@ -20,7 +22,7 @@ def test_xgboost_gives_its_own_scores_before_and_after_saving(name, value, kept)
     model = Training(TABLE, LABEL, kept=kept).fit(expand(f"xgboost n_estimators=9 {name}={value}")[0])
     X = model.intake(TABLE)
     own = xgboost.XGBClassifier(n_estimators=9, n_jobs=1, **{name: value}).fit(X, LABEL)
-    for each in (model, PackedModel(PackedModel(model).files).model):
+    for each in (model, SerializedModel(SerializedModel(model).files).model):
         assert each.scores(X)[0] == pytest.approx(own.predict_proba(X)[:, 1], abs=1e-6)
 
 

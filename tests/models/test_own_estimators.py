@@ -19,7 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 import fraudfold as ff
-from fraudfold.models.estimators import configured
+from fraudfold.models.backends.sklearn import configured
 
 
 class Spy(ClassifierMixin, BaseEstimator):

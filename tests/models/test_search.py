@@ -3,8 +3,8 @@ from scipy.stats import expon, loguniform, randint, uniform
 from sklearn.tree import DecisionTreeClassifier
 
 from fraudfold import InputError
-from fraudfold.models import check_candidates, expand, families
-from fraudfold.models.search import as_text
+from fraudfold.models.search import as_text, expand
+from fraudfold.models.training import check_candidates, families
 
 
 def names(*args, **options):

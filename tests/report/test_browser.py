@@ -1,7 +1,7 @@
 import pytest
 
-from fraudfold.report.explorer import stops
-from fraudfold.report.phrases import cut, percent, quantity
+from fraudfold.report.sentences import cut, percent, quantity
+from fraudfold.report.slider import stops
 
 
 def shown_for(stop):

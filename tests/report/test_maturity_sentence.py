@@ -2,7 +2,7 @@ import pytest
 from late_labels import world
 
 import fraudfold as ff
-from fraudfold.report.phrases import maturity_sentence, percent
+from fraudfold.report.sentences import maturity_sentence, percent
 
 
 @pytest.mark.parametrize(

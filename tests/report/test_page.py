@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 import fraudfold as ff
-from fraudfold.report.page import page
-from fraudfold.report.privacy import without_cells
+from fraudfold.report.html.page import page
+from fraudfold.report.redact import without_cells
 
 
 def words(report):

@@ -6,7 +6,8 @@ from late_labels import advice, world
 from replay import DAY
 
 import fraudfold as ff
-from fraudfold.validation import PlanRequest, make_plan, plan_for_scores
+from fraudfold.validation.evaluate_plan import plan_for_scores
+from fraudfold.validation.plan import PlanRequest, make_plan
 
 PLANNERS = pytest.mark.parametrize("planner", [make_plan, plan_for_scores])
 FINAL_LABELS = {

@@ -9,8 +9,10 @@ from replay import DAY
 from scipy import stats
 
 import fraudfold as ff
-from fraudfold.data.transactions import CARD, REPORTED, TIME
-from fraudfold.validation import PlanRequest, label_timing, make_plan, plan_for_scores
+from fraudfold.columns import CARD, REPORTED, TIME
+from fraudfold.validation import label_timing
+from fraudfold.validation.evaluate_plan import plan_for_scores
+from fraudfold.validation.plan import PlanRequest, make_plan
 
 
 def lognormal(median, spread=1.0):

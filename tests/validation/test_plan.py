@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from replay import DAY, HOUR
 
 import fraudfold as ff
-from fraudfold.validation import PlanRequest, make_plan, plan_for_scores
+from fraudfold.validation.evaluate_plan import plan_for_scores
+from fraudfold.validation.plan import PlanRequest, make_plan
 
 WEEK = 7 * DAY
 UNITS = {"d": DAY, "h": HOUR, "m": HOUR / 60}
@@ -96,9 +97,9 @@ def test_with_the_test_start_given_later_reports_do_not_shape_the_windows(export
     def waits(random, count):
         return np.where(random.random(count) < 0.7, 200, 1)
 
-    wish = {"test_start": start, "delay": "7d", "as_of": START + 700 * DAY}
+    requested = {"test_start": start, "delay": "7d", "as_of": START + 700 * DAY}
     one, other = (
-        planned(export(700, 20_000, rate=0.15, waits=waits, labelled=day), **wish) for day in (None, 300)
+        planned(export(700, 20_000, rate=0.15, waits=waits, labelled=day), **requested) for day in (None, 300)
     )
     assert one.folds == other.folds
 
@@ -126,11 +127,11 @@ def lengths(*days):
 
 
 @settings(max_examples=400)
-@example(days=11, validation="holdout", wish={"train": 2 * DAY, "test": 2 * DAY, "delay": 1.5 * DAY})
+@example(days=11, validation="holdout", requested={"train": 2 * DAY, "test": 2 * DAY, "delay": 1.5 * DAY})
 @given(
     days=st.sampled_from([2, 9, 25, 61, 150, 500]),
     validation=st.sampled_from(["prequential", "prequential", "holdout", "repeated"]),
-    wish=st.fixed_dictionaries(
+    requested=st.fixed_dictionaries(
         {
             "train": lengths(0.25, 3, 7, 30, 200),
             "delay": lengths(0.5, 1.5, 7, 30),
@@ -141,11 +142,13 @@ def lengths(*days):
         }
     ),
 )
-def test_settings_are_kept_or_refused_with_true_arithmetic_and_fixes_that_fit(export, days, validation, wish):
+def test_settings_are_kept_or_refused_with_true_arithmetic_and_fixes_that_fit(
+    export, days, validation, requested
+):
     tx = export(days)
-    wish = wish | {"validation": validation} | ({"folds": None} if validation == "holdout" else {})
+    requested = requested | {"validation": validation} | ({"folds": None} if validation == "holdout" else {})
     try:
-        plan = planned(tx, 30 * DAY, **wish)
+        plan = planned(tx, 30 * DAY, **requested)
     except ff.InputError as error:
         assert_adds_up(str(error), tx)
         for fix in str(error).partition(". Try ")[2].removesuffix(".").split(", or "):
@@ -153,11 +156,11 @@ def test_settings_are_kept_or_refused_with_true_arithmetic_and_fixes_that_fit(ex
             assert flags
             assert validation == "prequential" or "folds" not in flags
             flags |= {"folds": int(flags["folds"])} if "folds" in flags else {}
-            assert_sound(planned(tx, 30 * DAY, **(wish | flags)), tx)
+            assert_sound(planned(tx, 30 * DAY, **(requested | flags)), tx)
     else:
         assert_sound(plan, tx)
         used = vars(plan) | vars(plan.timing) | {"folds": plan.per_stage, "validation": plan.strategy}
-        assert all(used[name] == value for name, value in wish.items() if value)
+        assert all(used[name] == value for name, value in requested.items() if value)
 
 
 def test_the_error_reads_as_a_sum_and_two_ways_out(export):
@@ -172,9 +175,9 @@ def test_the_error_reads_as_a_sum_and_two_ways_out(export):
 
 @pytest.mark.parametrize("planner", [make_plan, plan_for_scores])
 @pytest.mark.parametrize("wish", [{"test": "36h"}, {"delay": "12h"}, {"test_start": "2024-05-01T06:00"}])
-def test_dates_alone_take_whole_days(export, planner, wish):
+def test_dates_alone_take_whole_days(export, planner, requested):
     with pytest.raises(ff.InputError, match="Use whole days"):
-        planner(export(100, dates_only=True), PlanRequest(**wish))
+        planner(export(100, dates_only=True), PlanRequest(**requested))
 
 
 @pytest.mark.parametrize("days", [2, 9, 25, 61, 500])
@@ -189,13 +192,13 @@ def test_existing_scores_are_chosen_on_the_earlier_part_and_checked_a_delay_late
 @pytest.mark.parametrize(
     "wish", [{"folds": 2, "test": "28d"}, {"test_start": "2024-03-03"}, {"delay": "40d"}, {"folds": 400}]
 )
-def test_windows_that_do_not_fit_existing_scores_come_with_a_fix_that_does(export, wish):
+def test_windows_that_do_not_fit_existing_scores_come_with_a_fix_that_does(export, requested):
     tx = export(61)
     with pytest.raises(ff.InputError, match="not fit") as error:
-        plan_for_scores(tx, PlanRequest(**wish))
+        plan_for_scores(tx, PlanRequest(**requested))
     flags = re.findall(r"--(\S+) (\S+)", str(error.value).partition(". Try ")[2].removesuffix("."))
     fix = {flag.replace("-", "_"): int(value) if flag == "folds" else value for flag, value in flags}
-    assert plan_for_scores(tx, PlanRequest(**(wish | fix))).folds
+    assert plan_for_scores(tx, PlanRequest(**(requested | fix))).folds
 
 
 @pytest.mark.parametrize(
@@ -210,6 +213,6 @@ def test_windows_that_do_not_fit_existing_scores_come_with_a_fix_that_does(expor
         ({"sample": 1.5}, "at most 1"),
     ],
 )
-def test_settings_that_mean_nothing_are_refused(wish, message):
+def test_settings_that_mean_nothing_are_refused(requested, message):
     with pytest.raises(ff.InputError, match=message):
-        PlanRequest(**wish)
+        PlanRequest(**requested)

@@ -15,16 +15,16 @@ from typing import Any
 
 import polars as pl
 
-from fraudfold.api.config import PATHS
-from fraudfold.data import write_table
-from fraudfold.engine.description import FORMAT
+from fraudfold.api.run_toml import PATHS
+from fraudfold.atomic import PathLike, check_apart, check_folder, whole_folder
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding
-from fraudfold.folders import PathLike, check_apart, check_folder, whole_folder
-from fraudfold.models import Detector
-from fraudfold.models.manifest import model_files
-from fraudfold.report.console import console
-from fraudfold.report.terminal import outcome, setting
+from fraudfold.io.write import write_table
+from fraudfold.report.terminal.console import console
+from fraudfold.report.terminal.summary import outcome, setting
+from fraudfold.results.describe import FORMAT
+from fraudfold.serving.detector import Detector
+from fraudfold.serving.storage import model_files
 
 RESULTS = "results.json"
 RUNS = Path("fraudfold-runs")
@@ -106,13 +106,13 @@ class Backtest:
     @cached_property
     def figures(self) -> dict[str, Any]:
         """The report's charts by name, as Plotly figures."""
-        from fraudfold.report.figures import figures
+        from fraudfold.report.plots import figures
 
         return figures(self.results)
 
     def report(self) -> str:
         """The report as one self-contained HTML page."""
-        from fraudfold.report.page import page
+        from fraudfold.report.html.page import page
 
         return page(self.results)
 
@@ -192,7 +192,7 @@ def _run_files(folder: Path) -> set[Path]:
 
 def open_run(path: PathLike) -> Backtest:
     """Open the folder of a saved run."""
-    from fraudfold.models import load
+    from fraudfold.serving.detector import load
 
     folder = Path(path).expanduser()
     try:

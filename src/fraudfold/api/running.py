@@ -5,31 +5,31 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from fraudfold.api.config import config_text
 from fraudfold.api.result import RUNS, Backtest, check_out
+from fraudfold.api.run_toml import config_text
 from fraudfold.api.settings import Request
-from fraudfold.data import Transactions
-from fraudfold.engine.cache import Cache
-from fraudfold.engine.description import describe_data, describe_plan, jsonable
-from fraudfold.engine.replay import Means, Outcome, Setup, left_out
-from fraudfold.engine.workers import Workers
+from fraudfold.backtesting.cache import Cache
+from fraudfold.backtesting.run import BacktestSpec, ExecutionContext, Outcome, left_out
+from fraudfold.data.transactions import Transactions
+from fraudfold.execution.executor import Executor
 from fraudfold.models.search import as_text
-from fraudfold.report.console import console, progress_bar, text
-from fraudfold.report.terminal import outcome, setting
+from fraudfold.report.terminal.console import console, progress_bar, text
+from fraudfold.report.terminal.summary import outcome, setting
+from fraudfold.results.describe import describe_data, describe_plan, jsonable
 
 # These say how and where to run. They change no figure, and run.toml leaves them out.
 _RUNNING = ("jobs", "cluster", "no_cache", "out", "overwrite", "verbose")
 
 
 @contextmanager
-def workplace(given: dict[str, Any]) -> Iterator[Workers]:
+def workplace(given: dict[str, Any]) -> Iterator[Executor]:
     """The workers: threads, or a cluster."""
     if given["cluster"] is None:
-        workers = Workers(given["jobs"])
+        workers = Executor(given["jobs"])
     else:
-        from fraudfold.engine.cluster import Cluster
+        from fraudfold.execution.dask import DaskExecutor
 
-        workers = Cluster(given["cluster"], given["jobs"])
+        workers = DaskExecutor(given["cluster"], given["jobs"])
     with closing(workers):
         yield workers
 
@@ -48,8 +48,8 @@ def run(
     request: Request,
     source: Any,
     reading: dict[str, Any],
-    set_up: Callable[[Transactions], Setup],
-    work: Callable[[Setup, Means], Outcome],
+    set_up: Callable[[Transactions], BacktestSpec],
+    work: Callable[[BacktestSpec, ExecutionContext], Outcome],
 ) -> Backtest:
     """Do `work` on the source, and deliver its outcome."""
     given = request.given
@@ -63,7 +63,7 @@ def run(
             known = {"data": describe_data(setup.tx), "plan": describe_plan(setup.plan)}
             console().print(setting(jsonable(known | {"dropped": left_out(setup.screening, setup.recipes)})))
         with progress_bar(given["verbose"] is not False) as report:
-            done = work(setup, Means(workers, None if given["no_cache"] else Cache(), report))
+            done = work(setup, ExecutionContext(workers, None if given["no_cache"] else Cache(), report))
     models = request.candidates and as_text(given["models"], request.candidates)
     return deliver(command, done, setup.tx, given | {"models": models})
 

@@ -5,14 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from fraudfold.data import Transactions, column_named, read
-from fraudfold.engine.criteria import Criteria
-from fraudfold.engine.replay import Setup
+from fraudfold.backtesting.run import BacktestSpec
+from fraudfold.data import read
+from fraudfold.data.read import column_named
+from fraudfold.data.transactions import Transactions
 from fraudfold.errors import InputError, suggest
-from fraudfold.features import FeatureRequest, screen
-from fraudfold.models import Candidate, check_candidates, expand
-from fraudfold.validation import PlanRequest, make_plan
-from fraudfold.validation.plan import DEFAULT_FOLDS
+from fraudfold.evaluation.criteria import Criteria
+from fraudfold.features.presets import FeatureRequest
+from fraudfold.features.screening import screen
+from fraudfold.models.candidates import Candidate
+from fraudfold.models.search import expand
+from fraudfold.models.training import check_candidates
+from fraudfold.validation.plan import DEFAULT_FOLDS, PlanRequest, make_plan
 
 READING = [name for name in inspect.signature(read).parameters if name not in ("source", "scores")]
 
@@ -77,7 +81,7 @@ class Request:
     def read(self, source: Any, reading: dict[str, Any]) -> Transactions:
         return transactions(source, reading, scores=listed(self.criteria.baseline), known=list(self.given))
 
-    def set_up(self, tx: Transactions, *, most_folds: int = DEFAULT_FOLDS) -> Setup:
+    def set_up(self, tx: Transactions, *, most_folds: int = DEFAULT_FOLDS) -> BacktestSpec:
         """Plan the folds, screen the columns, and give each candidate its features."""
         criteria = self.criteria.bind(tx, in_time=self.plan.in_time)
         sets = [candidate.features for candidate in self.candidates] if self.candidates else [None]
@@ -98,7 +102,9 @@ class Request:
             raise InputError(
                 "resample makes up rows that have no --weight. Use fraud_weight or keep_genuine instead."
             )
-        return Setup(tx, plan, screening, recipes, candidates, criteria, bool(self.given["train_metrics"]))
+        return BacktestSpec(
+            tx, plan, screening, recipes, candidates, criteria, bool(self.given["train_metrics"])
+        )
 
 
 def default_search(*, feature_sets: bool) -> list[str]:

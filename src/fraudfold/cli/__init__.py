@@ -69,7 +69,7 @@ def _leave(status: int) -> NoReturn:
 
 
 def _say(kind: str, message: str) -> None:
-    from fraudfold.report.phrases import printable
+    from fraudfold.report.sentences import printable
 
     print(f"{kind}:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 

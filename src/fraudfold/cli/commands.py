@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import typer
 
 import fraudfold as ff
+from fraudfold.atomic import check_apart
 from fraudfold.cli import flags
 from fraudfold.cli.wiring import with_flags
-from fraudfold.folders import check_apart
 
 app = typer.Typer(
     help="Backtest fraud models the way history happened, with labels that arrive late.",
@@ -120,7 +120,7 @@ def simulate(
 
 
 def _table_path(out: str, *inputs: Any) -> Path:
-    from fraudfold.data import check_table_path
+    from fraudfold.io.write import check_table_path
 
     target = check_table_path(out)
     check_apart(out, *inputs)
@@ -128,8 +128,8 @@ def _table_path(out: str, *inputs: Any) -> Path:
 
 
 def _write(table: Any, out: Path, detail: str) -> None:
-    from fraudfold.data import write_table
-    from fraudfold.report.phrases import printable
+    from fraudfold.io.write import write_table
+    from fraudfold.report.sentences import printable
 
     write_table(table, out)
     print(printable(f"Wrote {out}: {table.height:,} rows, {detail}."))

@@ -79,7 +79,7 @@ def _only(values: list[Any], spelling: str) -> Any:
 
 
 def _load_config(context: typer.Context, path: str, flags: Flags) -> None:
-    from fraudfold.api.config import read_config
+    from fraudfold.api.run_toml import read_config
 
     parameters = {parameter.name: parameter for parameter in context.command.params}
     defaults = {}

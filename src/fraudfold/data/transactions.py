@@ -8,18 +8,6 @@ import polars as pl
 
 from fraudfold.findings import Finding
 
-# Every `Transactions.rows` has these columns beside the user's own. A role that is absent gives nulls.
-ROW = "ff:row"  # UInt32, unique: the row's position in the source, files taken in order
-TIME = "ff:time"  # Datetime("us") without a zone: the local clock, which never runs backwards
-STAMP = "ff:stamp"  # the same moment as users should see it, with its zone if it has one
-ID = "ff:id"  # text or integer as in the source; ROW where there is no id
-CARD = "ff:card"  # text or integer; null is nobody's card
-AMOUNT = "ff:amount"  # Float64, finite or null
-WEIGHT = "ff:weight"  # Float64, finite and not negative
-LABEL = "ff:label"  # Int8: 1 fraud, 0 genuine, null unknown
-REPORTED = "ff:reported"  # on the clock of TIME and never before it; null unless a fraud has a report time
-DECLINED = "ff:declined"  # Boolean: never trained on or assessed, and unknown unless it is a fraud
-
 Kind = Literal["number", "category", "key", "time", "text"]
 
 
@@ -92,9 +80,3 @@ class Transactions:
     spelling: dict[str, Any] = field(repr=False, default_factory=dict)
     compounds: dict[str, list[str]] = field(repr=False, default_factory=dict)
     decisions: tuple[str, ...] = field(repr=False, default=())
-
-
-def in_order(rows: pl.DataFrame) -> pl.DataFrame:
-    """Sort by time, then id, then file order. Ids made of digits sort alike as text and as integers."""
-    by_length = [pl.col(ID).str.len_bytes()] if rows.schema[ID] == pl.String else []
-    return rows.sort(TIME, *by_length, ID, ROW)

@@ -11,11 +11,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from fraudfold.data.transactions import AMOUNT, CARD, LABEL, REPORTED, TIME
+from fraudfold.columns import AMOUNT, CARD, LABEL, REPORTED, TIME, Array
 from fraudfold.durations import DAY, HOUR, ticks
-from fraudfold.features import kernel
-from fraudfold.features.kernel import Array
-from fraudfold.features.recipe import Feature, Recipe
+from fraudfold.features import kernels
+from fraudfold.features.spec import Feature, FeatureSpec
 
 LONGEST_RUN = 100
 PRIOR_PAYMENTS = 5
@@ -28,7 +27,7 @@ Windows = tuple[int, ...]
 
 
 def history(
-    rows: pl.DataFrame, features: Sequence[Feature], recipe: Recipe, wanted: Array | None
+    rows: pl.DataFrame, features: Sequence[Feature], recipe: FeatureSpec, wanted: Array | None
 ) -> list[pl.Series]:
     """Features of one key for the `wanted` positions (or all) of rows in time order."""
     past = _Past(rows, str(features[0].column), recipe, wanted)
@@ -72,7 +71,7 @@ def _ties_by(time: Array, value: Array) -> Array:
 class _Past:
     """One key's rows. Each public method is a measure: it takes windows and gives an array for each."""
 
-    def __init__(self, rows: pl.DataFrame, column: str, recipe: Recipe, wanted: Array | None) -> None:
+    def __init__(self, rows: pl.DataFrame, column: str, recipe: FeatureSpec, wanted: Array | None) -> None:
         self._rows, self._ties_by_id = rows, recipe.ties_by_id
         self._lag, self._memory = ticks(recipe.lag), ticks(recipe.memory)
         self._time = rows[TIME].to_physical().to_numpy(writable=True)
@@ -117,7 +116,7 @@ class _Past:
     def peak_over_usual(self, windows: Windows) -> list[Array]:
         """The highest such multiple among the earlier payments in the window."""
         ratio, last = self._over_usual(self._memory, slice(None)), self._previous
-        return [kernel.peak(self._time, self._key, ratio, self._at, last, self._keys, w) for w in windows]
+        return [kernels.peak(self._time, self._key, ratio, self._at, last, self._keys, w) for w in windows]
 
     def hours_since_payment(self, windows: Windows) -> list[Array]:
         return [self._since(self._time, self._previous, window) / _HOUR for window in windows]
@@ -129,7 +128,7 @@ class _Past:
         for window in windows:
             # With time reversed, the last event by the window's far edge is the first one inside it.
             limit = (window - self._at - 1)[::-1].copy()
-            first = kernel.latest(
+            first = kernels.latest(
                 -self._time[::-1], self._key[::-1].copy(), limit, self._asked[::-1].copy(), self._keys
             )
             start = np.where(first < 0, _NEVER, ends[len(self._time) - 1 - first])[::-1]
@@ -139,11 +138,11 @@ class _Past:
     def cards(self, windows: Windows) -> list[Array]:
         """Different cards that paid here earlier in the window."""
         arrays = self._time, self._key, self._pair, self._at, self._asked
-        return [kernel.distinct(*arrays, self._keys, window) for window in windows]
+        return [kernels.distinct(*arrays, self._keys, window) for window in windows]
 
     def days_since_this_card(self, windows: Windows) -> list[Array]:
         """Days since this card last paid here; the whole window on a first use."""
-        last = kernel.latest(
+        last = kernels.latest(
             self._time, self._pair, self._at - 1, self._pair[self._wanted], len(self._pair) + 1
         )
         return [self._since(self._time, last, window) / _DAY for window in windows]
@@ -191,7 +190,7 @@ class _Past:
         if (name, windows) not in self._slid:
             edges = np.array([lag or 1, *(lag + window for window in windows)])
             arrays = *self._events(value), self._at, self._asked
-            self._slid[name, windows] = kernel.slide(*arrays, self._keys, edges)
+            self._slid[name, windows] = kernels.slide(*arrays, self._keys, edges)
         return self._slid[name, windows]
 
     def _events(self, value: Array) -> tuple[Array, Array, Array]:
@@ -207,7 +206,7 @@ class _Past:
         def passed(moment: Array) -> Array:
             order = np.argsort(moment, kind="stable")
             arrays = moment[order], key[order], _NO_VALUES, self._at, self._asked
-            return kernel.slide(*arrays, self._keys, np.array([0, _EVER]))[0][0]
+            return kernels.slide(*arrays, self._keys, np.array([0, _EVER]))[0][0]
 
         entered = passed(enter)
         return [entered - passed(np.maximum(enter, time + lag + window)) for window in windows]
@@ -215,7 +214,7 @@ class _Past:
     def _usual(self, value: Array, window: int, where: Array | slice) -> Array:
         """The mean over the key's earlier payments in the window; NaN if it has none."""
         arrays = *self._events(value), self._time[where], self._key[where]
-        counts, sums = kernel.slide(*arrays, self._keys, np.array([1, window]))
+        counts, sums = kernels.slide(*arrays, self._keys, np.array([1, window]))
         return sums[0] / np.where(counts[0] > 0, counts[0], np.nan)
 
     def _over_usual(self, window: int, where: Array | slice) -> Array:
@@ -228,7 +227,7 @@ class _Past:
     def _run(self, window: int) -> tuple[Array, Array, Array]:
         time, key, reported = self._labelled
         reach = window + self._lag
-        return kernel.fraud_run(
+        return kernels.fraud_run(
             time, key, reported, self._at, self._last_mature, self._keys, reach, LONGEST_RUN
         )
 
@@ -250,7 +249,7 @@ class _Past:
 
     @cached_property
     def _previous(self) -> Array:
-        return kernel.latest(self._time, self._key, self._at - 1, self._asked, self._keys)
+        return kernels.latest(self._time, self._key, self._at - 1, self._asked, self._keys)
 
     @cached_property
     def _pair(self) -> Array:
@@ -273,7 +272,7 @@ class _Past:
         order = order[
             news.select(pl.col("recency") == pl.col("recency").cum_max().over("key")).to_series().to_numpy()
         ]
-        last = kernel.latest(reported[order], key[order], self._at, self._asked, self._keys)
+        last = kernels.latest(reported[order], key[order], self._at, self._asked, self._keys)
         return np.append(order, -1)[last]
 
     @cached_property
@@ -295,4 +294,4 @@ class _Past:
     @cached_property
     def _last_mature(self) -> Array:
         time, key, _ = self._labelled
-        return kernel.latest(time, key, self._at - self._lag, self._asked, self._keys)
+        return kernels.latest(time, key, self._at - self._lag, self._asked, self._keys)

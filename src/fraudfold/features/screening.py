@@ -8,15 +8,17 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
-from fraudfold.data import column_named
-from fraudfold.data.label_files import FROM_LABEL_FILE
-from fraudfold.data.transactions import ID, LABEL, REPORTED, ROW, TIME, WEIGHT, Transactions, in_order
+from fraudfold.columns import ID, LABEL, REPORTED, ROW, TIME, WEIGHT, in_order, literal_col
+from fraudfold.data.labels.join import FROM_LABEL_FILE
+from fraudfold.data.read import column_named
+from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY
 from fraudfold.errors import InputError
-from fraudfold.features.leaks import Isolation, isolation
-from fraudfold.features.recipe import Feature, exactly
+from fraudfold.features.leakage import LeakageTest, isolation
+from fraudfold.features.spec import Feature
 from fraudfold.findings import Finding
-from fraudfold.validation import LabelTiming, frauds_of, maturity_of
+from fraudfold.validation.label_timing import LabelTiming, frauds_of
+from fraudfold.validation.maturity import maturity_of
 
 SAMPLE_GENUINE, SAMPLE_FRAUDS = 50_000, 20_000
 EXCLUDED = "excluded"
@@ -41,7 +43,7 @@ class Screening:
     ages: tuple[Feature, ...] = ()
     dropped: dict[str, str] = field(default_factory=dict)
     excluded: frozenset[str] = frozenset()
-    suspects: dict[str, Isolation] = field(default_factory=dict)
+    suspects: dict[str, LeakageTest] = field(default_factory=dict)
     span: timedelta = timedelta()
     sampled: bool = False
 
@@ -218,7 +220,7 @@ def _presence(key: pl.Series, label: np.ndarray) -> pl.Series:
 
 
 def _constant(rows: pl.LazyFrame, name: str) -> bool:
-    return rows.select(exactly(name).n_unique()).collect(engine="streaming").item() <= 1
+    return rows.select(literal_col(name).n_unique()).collect(engine="streaming").item() <= 1
 
 
 def _sample(rows: pl.LazyFrame) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
@@ -235,7 +237,7 @@ def _sample(rows: pl.LazyFrame) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
     return sample, label, steps[label] * sample[WEIGHT].fill_null(1).to_numpy()
 
 
-def _fault(feature: Feature, values: pl.Series, found: Isolation, *, timed: bool) -> str | None:
+def _fault(feature: Feature, values: pl.Series, found: LeakageTest, *, timed: bool) -> str | None:
     filled = values.drop_nulls()
     distinct = filled.n_unique()
     if found.gives_away or (found.pure and _LABEL_WORDS.search(feature.name)):

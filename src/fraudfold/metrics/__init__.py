@@ -1,6 +1,7 @@
 """Pure functions of labels and scores: ranking, daily top k, thresholds, calibration and intervals."""
 
 from fraudfold.metrics.calibration import Calibrator, fit_calibrator
+from fraudfold.metrics.confusion import LOWER_IS_BETTER
 from fraudfold.metrics.curves import (
     Ranking,
     average_precision,
@@ -9,13 +10,12 @@ from fraudfold.metrics.curves import (
     roc_auc,
     roc_curve,
 )
-from fraudfold.metrics.daily import Days, card_precision, card_recall, precision_at_k
-from fraudfold.metrics.figures import LOWER_IS_BETTER
-from fraudfold.metrics.intervals import Comparison, Draws
-from fraudfold.metrics.operating import OperatingPoint, at_threshold, threshold_table
 from fraudfold.metrics.policies import POLICIES, ChosenPoint, Policy, best_threshold, parse_policy
 from fraudfold.metrics.probabilities import brier, log_loss, reliability
-from fraudfold.metrics.uncertainty import bootstrap
+from fraudfold.metrics.thresholds import OperatingPoint, at_threshold, threshold_table
+from fraudfold.metrics.top_k import Days, card_precision, card_recall, precision_at_k
+from fraudfold.metrics.uncertainty.bootstrap import bootstrap
+from fraudfold.metrics.uncertainty.intervals import Comparison, Draws
 
 __all__ = [
     "LOWER_IS_BETTER",

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fraudfold.metrics.checks import Column, Rows, finite
+from fraudfold.metrics.confusion import MetricParams, tabulate
 from fraudfold.metrics.counting import Counts, Ranked, ratio
-from fraudfold.metrics.figures import Terms, tabulate
-from fraudfold.metrics.inputs import Column, Rows, finite
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,9 @@ def roc_curve(y: Column, score: Column, *, weight: Column = None, points: int | 
     The first row is the origin, at an infinite threshold. `points` thins the rest to about that many.
     """
     ranked, names = _rank(y, score, weight), ("fpr", "recall")
-    origin = tabulate(ranked, Terms(), names, np.array([np.inf]))
+    origin = tabulate(ranked, MetricParams(), names, np.array([np.inf]))
     return pl.concat(
-        [origin, tabulate(ranked, Terms(), names, None if points is None else ranked.spread(points))]
+        [origin, tabulate(ranked, MetricParams(), names, None if points is None else ranked.spread(points))]
     )
 
 
@@ -86,4 +86,4 @@ def precision_recall_curve(
     """Columns `threshold`, `recall` and `precision` at every distinct score, or about `points` of them."""
     ranked = _rank(y, score, weight)
     thresholds = None if points is None else ranked.spread(points)
-    return tabulate(ranked, Terms(), ("recall", "precision"), thresholds)
+    return tabulate(ranked, MetricParams(), ("recall", "precision"), thresholds)

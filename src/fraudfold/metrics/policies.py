@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fraudfold.errors import InputError, suggest
+from fraudfold.metrics.checks import Column, Flags, Floats, Rows, finite
+from fraudfold.metrics.confusion import LOWER_IS_BETTER, ConfusionMetrics, MetricParams
 from fraudfold.metrics.counting import Ranked
-from fraudfold.metrics.figures import LOWER_IS_BETTER, Figures, Terms
-from fraudfold.metrics.inputs import Column, Flags, Floats, Rows, finite
-from fraudfold.metrics.operating import OperatingPoint, alert_figures
+from fraudfold.metrics.thresholds import OperatingPoint, alert_figures
 
 # Sums of weights differ in their last digits with the order of adding. That must decide no tie or bound.
 _NOISE = 1e-11
@@ -122,7 +122,7 @@ def best_threshold(
     """
     policy = parse_policy(policy)
     rows = Rows.check(y, weight, amount, unknown)
-    terms = Terms.check(rows, days, alert_cost, policy.beta if policy.metric == "fbeta" else beta)
+    terms = MetricParams.check(rows, days, alert_cost, policy.beta if policy.metric == "fbeta" else beta)
     if policy.needs_amount and amount is None:
         raise InputError(f"The policy {policy} needs amounts. Give amount= (--amount).")
     if policy.needs_amount and rows.amount is not None and len(rows) and np.isnan(rows.amount).all():
@@ -137,14 +137,14 @@ def best_threshold(
     return ChosenPoint(threshold=threshold, reached=reached, **figures)
 
 
-def _choose(ranked: Ranked, policy: Policy, terms: Terms) -> tuple[float, bool]:
+def _choose(ranked: Ranked, policy: Policy, terms: MetricParams) -> tuple[float, bool]:
     # Lowering a threshold past genuine rows alone helps no policy, so only the frauds' scores can win,
     # or the top score when none of them will do.
     abstain = [np.inf] if policy.needs_amount or not len(ranked.scores) else []
     candidates = np.concatenate([abstain, ranked.scores[-1:], ranked.steps()])
     if not len(ranked.fraud_scores):
         return float(candidates[0]), False
-    figures = Figures(ranked.at(candidates), terms)
+    figures = ConfusionMetrics(ranked.at(candidates), terms)
     allowed, reached = np.ones(len(candidates), dtype=bool), True
     if policy.bounded is not None and policy.bound is not None:
         sign = -1 if policy.bounded in LOWER_IS_BETTER else 1

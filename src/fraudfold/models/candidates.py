@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fraudfold.models.catalogue import CATALOGUE, OWN, SIZE, Entry
-from fraudfold.models.remedies import REMEDIES, Remedy
+from fraudfold.models.catalogue import CATALOGUE, OWN, SIZE, ModelSpec
+from fraudfold.models.imbalance import IMBALANCE_PARAMS, ImbalanceStrategy
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Candidate:
     estimator: Any = None
 
     @property
-    def entry(self) -> Entry:
+    def entry(self) -> ModelSpec:
         return CATALOGUE[self.model] if self.estimator is None else OWN
 
     @property
@@ -30,9 +30,9 @@ class Candidate:
         return self.params.get("features")
 
     @cached_property
-    def remedy(self) -> Remedy:
+    def remedy(self) -> ImbalanceStrategy:
         settings = self.entry.defaults | self.params
-        return Remedy(**{name: settings[name] for name in REMEDIES if name in settings})
+        return ImbalanceStrategy(**{name: settings[name] for name in IMBALANCE_PARAMS if name in settings})
 
     @property
     def library_params(self) -> dict[str, Any]:
@@ -41,7 +41,7 @@ class Candidate:
         return {
             name: value
             for name, value in (defaults | self.params).items()
-            if name not in (*REMEDIES, "features")
+            if name not in (*IMBALANCE_PARAMS, "features")
         }
 
     @property

@@ -6,16 +6,14 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, Protocol
 
-from numpy.typing import NDArray
-
+from fraudfold.columns import Array
 from fraudfold.errors import InputError
 
-Array = NDArray[Any]
 SIZE = "n_estimators"
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
+class TrainingData:
     """What a library fits on. `shared` lets candidates on the same examples reuse prepared data."""
 
     X: Any
@@ -41,7 +39,7 @@ class Fitted(Protocol):
 
 
 @dataclass(frozen=True)
-class Entry:
+class ModelSpec:
     """A named model.
 
     Attributes:
@@ -58,8 +56,8 @@ class Entry:
 
 
 CATALOGUE = {
-    "boosted": Entry(
-        "boosting",
+    "boosted": ModelSpec(
+        "lightgbm",
         0.02,
         {
             "keep_genuine": "auto",
@@ -73,21 +71,21 @@ CATALOGUE = {
             "max_delta_step": 2.0,
         },
     ),
-    "tree": Entry("estimators", 1.0),
-    "logistic": Entry("estimators", 0.5, {"max_iter": 1000}, needs_values=True),
-    "forest": Entry("estimators", 0.4),
-    "lightgbm": Entry("boosting", 0.02),
-    "xgboost": Entry("extreme", 0.02),
+    "tree": ModelSpec("sklearn", 1.0),
+    "logistic": ModelSpec("sklearn", 0.5, {"max_iter": 1000}, needs_values=True),
+    "forest": ModelSpec("sklearn", 0.4),
+    "lightgbm": ModelSpec("lightgbm", 0.02),
+    "xgboost": ModelSpec("xgboost", 0.02),
 }
-OWN = Entry("estimators", 10.0)
-HOMES = {"lightgbm.txt": "boosting", "xgboost.json": "extreme", "estimator.skops": "estimators"}
+OWN = ModelSpec("sklearn", 10.0)
+HOMES = {"lightgbm.txt": "lightgbm", "xgboost.json": "xgboost", "estimator.skops": "sklearn"}
 
 
 def library(home: str) -> ModuleType:
     """Import a library's wrapper on first use: each takes a second or more."""
-    if home == "extreme":
+    if home == "xgboost":
         require("xgboost", "--model xgboost")
-    return import_module(f"fraudfold.models.{home}")
+    return import_module(f"fraudfold.models.backends.{home}")
 
 
 def require(extra: str, wanted_by: str, module: str | None = None) -> ModuleType:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fraudfold.models.catalogue import Array
+from fraudfold.columns import Array
 
 FEWEST_ROWS = 20
 PRIOR_FRAUDS = 2.0

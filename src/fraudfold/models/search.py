@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fraudfold.errors import InputError, check_count, suggest
-from fraudfold.features import FEATURE_SETS
+from fraudfold.features.presets import FEATURE_SETS
 from fraudfold.models.candidates import Candidate, plain
 from fraudfold.models.catalogue import CATALOGUE
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fraudfold.report.phrases import Results
+from fraudfold.report.sentences import Results
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from datetime import datetime
 
 from fraudfold.durations import DAY
 from fraudfold.metrics import parse_policy
-from fraudfold.report import phrases
-from fraudfold.report.phrases import Results, Spell, percent, quantity
+from fraudfold.report import sentences
+from fraudfold.report.sentences import Results, Spell, percent, quantity
 
 MEASURES: dict[str, tuple[str, Spell]] = {
     "alerts_per_day": ("alerts per day", quantity),
@@ -34,12 +34,12 @@ def outcomes(results: Results) -> Iterator[Outcome]:
     """The figures a fraud team plans by, as far as the data allow them, and any that the policy bounds."""
     threshold, measures = results["threshold"], dict(MEASURES)
     if bounded := parse_policy(threshold["policy"]).bounded:
-        measures.setdefault(bounded, (phrases.title(bounded), percent))
+        measures.setdefault(bounded, (sentences.title(bounded), percent))
     points = {s: [each for each in threshold["folds"] if each["stage"] == s] for s in ("validation", "test")}
     for metric, (words, spell) in measures.items():
         if metric in threshold["test"]:
             folds = {stage: [point[metric] for point in some] for stage, some in points.items()}
-            test = phrases.estimate(results, metric)
+            test = sentences.estimate(results, metric)
             yield Outcome(metric, words, spell, threshold["validation"][metric], test, folds)
     if "cost" in threshold["test"]:
         yield _cost(results, points)
@@ -47,7 +47,7 @@ def outcomes(results: Results) -> Iterator[Outcome]:
 
 def expected_sentence(results: Results) -> str:
     """The figures that are known to be off as measured, and what to expect of them."""
-    spelled = {"average_precision": ("average precision", phrases.figure), **MEASURES}
+    spelled = {"average_precision": ("average precision", sentences.figure), **MEASURES}
     off = {
         metric: expected
         for metric in spelled
@@ -84,7 +84,7 @@ def _cost(results: Results, points: dict[str, list[Results]]) -> Outcome:
             size = sum(point[cell] for cell in ("tp", "fp", "fn", "tn")) / 1000
         return cost / size if size and cost is not None else None
 
-    total = phrases.estimate(results, "cost")
+    total = sentences.estimate(results, "cost")
     return Outcome(
         "cost",
         "cost per day" if daily else "cost per 1,000 rows",

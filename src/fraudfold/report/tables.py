@@ -1,9 +1,9 @@
 """The tables that the terminal and the page share."""
 
-from fraudfold.report import phrases, rivals
+from fraudfold.report import comparisons, sentences
 from fraudfold.report.grid import Grid
 from fraudfold.report.outcomes import MEASURES, outcomes
-from fraudfold.report.phrases import Results, bracketed, count, figure, span, title
+from fraudfold.report.sentences import Results, bracketed, count, figure, span, title
 
 # A comparison's verdict is on the selected candidate, but a row is read as being about its own.
 _THEIRS = {"better": "worse", "worse": "better"}
@@ -14,10 +14,10 @@ def candidates(results: Results, *, most: int, brief: bool = False) -> Grid:
 
     `brief` shortens names and headings for a narrow screen, and leaves out the verdicts.
     """
-    chosen, everyone = phrases.selected(results), results["candidates"]
-    shown = everyone if len(everyone) <= most else rivals.ranked(results)[:most]
-    metrics = rivals.leading_metrics(results, ks=1 if brief else 3)
-    shared = rivals.shared_words(results) if brief else []
+    chosen, everyone = sentences.selected(results), results["candidates"]
+    shown = everyone if len(everyone) <= most else comparisons.ranked(results)[:most]
+    metrics = comparisons.leading_metrics(results, ks=1 if brief else 3)
+    shared = comparisons.shared_words(results) if brief else []
     verdicts = {
         (each["kind"], each["name"]): _THEIRS.get(each["verdict"], each["verdict"])
         for each in results["comparisons"]
@@ -49,8 +49,8 @@ def candidates(results: Results, *, most: int, brief: bool = False) -> Grid:
     headings += [heading("test", metric) for metric in metrics]
     headings += [heading("training", "average_precision")] * ("train" in chosen)
     headings += ["fit\ntime"] * timed + ["against the\nselected one"] * judged
-    rows = [row(each, "candidate", rivals.short_name(each["name"], shared)) for each in shown]
-    for each in rivals.live_first(results["baselines"]):
+    rows = [row(each, "candidate", comparisons.short_name(each["name"], shared)) for each in shown]
+    for each in comparisons.live_first(results["baselines"]):
         rows.append(row(each, "baseline", each["name"] + " (baseline)" * (not brief)))
     note = f"The best {most} of {len(everyone):,} candidates; results.json has all." * (shown is not everyone)
     spare = ("fit\ntime", heading("test", "roc_auc"))
@@ -60,7 +60,7 @@ def candidates(results: Results, *, most: int, brief: bool = False) -> Grid:
 def weight_sweep(results: Results) -> list[Results]:
     """The best candidate at each fraud weight, lightest first; none unless several weights were tried."""
     best: dict[object, Results] = {}
-    for each in rivals.ranked(results):
+    for each in comparisons.ranked(results):
         if "fraud_weight" in each["params"] and "at_half" in each:
             best.setdefault(each["params"]["fraud_weight"], each)
     order = sorted(best, key=lambda weight: weight if isinstance(weight, int | float) else float("inf"))
@@ -76,14 +76,14 @@ def weights(results: Results, *, most: int) -> Grid | None:
     headings += [f"tuned\n{title(name)}" for name in ("threshold", *names)]
     rows = [
         [
-            phrases.setting(each["params"]["fraud_weight"]),
+            sentences.setting(each["params"]["fraud_weight"]),
             *(figure(each["at_half"]["test"][name]) for name in names),
             figure(each["threshold"]["value"]),
             *(figure(each["threshold"]["test"][name]) for name in names),
         ]
-        for each in phrases.spaced(swept, most)
+        for each in sentences.spaced(swept, most)
     ]
-    return Grid(headings, rows, note=phrases.thinned(len(swept), most, "weights"))
+    return Grid(headings, rows, note=sentences.thinned(len(swept), most, "weights"))
 
 
 def promises(results: Results) -> Grid:
@@ -108,7 +108,7 @@ def segments(results: Results) -> Grid | None:
     headings += [_halved(MEASURES[name][0]) for name in names]
     rows = [
         [
-            phrases.segment_name(each, found) + " †" * each["thin"],
+            sentences.segment_name(each, found) + " †" * each["thin"],
             count(each["rows"]),
             count(each["frauds"]),
             figure(each["average_precision"]),
@@ -135,7 +135,7 @@ def arms(study: Results) -> Grid:
         ]
         for arm in study["arms"]
     ]
-    headings = [phrases.STUDIED[study["kind"]], f"{title(metric)}\n(95% interval)"]
+    headings = [sentences.STUDIED[study["kind"]], f"{title(metric)}\n(95% interval)"]
     headings += [*(_halved(title(name)) for name in names), f"against\n{study['reference']}"]
     return Grid(headings, rows, marked=[arm["name"] for arm in study["arms"]].index(study["reference"]))
 
@@ -147,10 +147,10 @@ def decay(study: Results, *, most: int) -> Grid | None:
     metric, kinds = study["metric"], {"frozen": "frozen", "fresh": "retrained"}
     rows = [
         [age["age"], count(age["windows"]), *(figure(age[kind].get(metric)) for kind in kinds)]
-        for age in phrases.spaced(ages, most)
+        for age in sentences.spaced(ages, most)
     ]
     headings = ["model age", "windows", *(f"{words}\n{title(metric)}" for words in kinds.values())]
-    return Grid(headings, rows, note=phrases.thinned(len(ages), most, "ages"))
+    return Grid(headings, rows, note=sentences.thinned(len(ages), most, "ages"))
 
 
 def folds(results: Results, *, most: int) -> Grid:
@@ -165,14 +165,14 @@ def folds(results: Results, *, most: int) -> Grid:
     rows = [
         [
             f"{fold['stage']} {fold['fold'] + 1}",
-            *([phrases.moment(fold["start"], results)] if dated else []),
+            *([sentences.moment(fold["start"], results)] if dated else []),
             *(count(fold[name]) for name in counts),
             *(each.spell(each.folds[fold["stage"]][fold["fold"]]) for each in measures),
         ]
-        for fold in phrases.spaced(everyone, most)
+        for fold in sentences.spaced(everyone, most)
     ]
     headings = ["fold", *["from"] * dated, *counts.values(), *(_halved(each.words) for each in measures)]
-    return Grid(headings, rows, note=phrases.thinned(len(everyone), most, "folds"))
+    return Grid(headings, rows, note=sentences.thinned(len(everyone), most, "folds"))
 
 
 def _halved(heading: str) -> str:

@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fraudfold.data.transactions import CARD, LABEL, TIME, WEIGHT, Transactions
+from fraudfold.columns import CARD, LABEL, TIME, WEIGHT
+from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, ticks
 from fraudfold.validation.maturity import Maturity, incident_size
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fraudfold.data.transactions import CARD, REPORTED, TIME
+from fraudfold.columns import CARD, REPORTED, TIME
 from fraudfold.durations import DAY, ticks
 
 FEWEST_REPORTS = 10

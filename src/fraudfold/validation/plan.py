@@ -6,8 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from fraudfold.data import clock_time
-from fraudfold.data.transactions import LABEL, REPORTED, TIME, Transactions
+from fraudfold.columns import LABEL, REPORTED, TIME
+from fraudfold.data.parse.timezones import clock_time
+from fraudfold.data.transactions import Transactions
 from fraudfold.durations import (
     DAY,
     Duration,
@@ -19,13 +20,13 @@ from fraudfold.durations import (
 )
 from fraudfold.errors import InputError, check_count, suggest
 from fraudfold.findings import Finding
+from fraudfold.validation.auto_plan import WEEK, Timeline, WindowSizes
 from fraudfold.validation.falloff import falloff_of
-from fraudfold.validation.fold import Fold, stage_folds
-from fraudfold.validation.horizon import ASSUMED_DELAY, delay_of, newest_news, stale_labels
-from fraudfold.validation.labels import LabelTiming, frauds_of
-from fraudfold.validation.layout import WEEK, Layout, Timeline
+from fraudfold.validation.folds import Fold, stage_folds
+from fraudfold.validation.label_delay import ASSUMED_DELAY, default_as_of, delay_of, stale_labels
+from fraudfold.validation.label_timing import LabelTiming, frauds_of
 from fraudfold.validation.maturity import DISPUTE_DAYS, Maturity, maturity_of
-from fraudfold.validation.misfit import misfit
+from fraudfold.validation.plan_errors import explain_no_fit
 
 STRATEGIES = ("prequential", "holdout", "repeated", "shuffled")
 DEFAULT_FOLDS = 4
@@ -128,7 +129,7 @@ def label_timing(tx: Transactions, request: PlanRequest, frauds: pl.DataFrame | 
     as_of = maturity = None
     if tx.first is not None:
         as_of = (
-            clock_time(request.as_of, tx.timezone, "--as-of") if request.as_of else newest_news(tx, frauds)
+            clock_time(request.as_of, tx.timezone, "--as-of") if request.as_of else default_as_of(tx, frauds)
         )
         if request.as_of and as_of <= tx.first:
             raise InputError(
@@ -186,27 +187,29 @@ def make_plan(
     known = frauds.filter((pl.col(REPORTED) <= min(start or as_of, as_of)).fill_null(True))
     timeline = Timeline(tx.first, tx.last, as_of, tx.dates_only, known)
     windows = request.folds if request.validation == "prequential" else 1
-    wish = Layout(plan.timing.delay, windows, lengths["test"], lengths["train"], start)
-    warm_up = warm_up and warm_up + wish.delay
+    requested = WindowSizes(plan.timing.delay, windows, lengths["test"], lengths["train"], start)
+    warm_up = warm_up and warm_up + requested.delay
     shorter = shorter_delays(plan, timeline)
-    layout = timeline.arrange(wish, most_windows=most_folds, warm_up=warm_up, shorter=shorter)
+    layout = timeline.arrange(requested, most_windows=most_folds, warm_up=warm_up, shorter=shorter)
     if layout is None:
-        raise InputError(misfit(timeline, wish, tx.name, one_window=request.validation != "prequential"))
+        raise InputError(
+            explain_no_fit(timeline, requested, tx.name, one_window=request.validation != "prequential")
+        )
     if start is None:
         genuine = tx.rows.filter(pl.col(LABEL) == 0).group_by(pl.col(TIME).dt.truncate(timeline.grain)).len()
         layout = timeline.avoid_gaps(
-            layout, genuine.collect(engine="streaming"), train=wish.train, warm_up=warm_up
+            layout, genuine.collect(engine="streaming"), train=requested.train, warm_up=warm_up
         )
 
     plan = _with_folds(plan, request, timeline, layout)
     findings = [*staleness(tx, request, plan, frauds, timeline.mature(layout.delay))]
-    return note_short_delay(replace(plan, findings=tuple(findings)), wish.delay, tx.name)
+    return note_short_delay(replace(plan, findings=tuple(findings)), requested.delay, tx.name)
 
 
 def shorter_delays(plan: Plan, timeline: Timeline) -> list[timedelta]:
     """What may stand in for the plan's delay if the file is too short for it, longest first."""
     if plan.delay_source == "assumed":
-        return timeline.hurried(plan.timing.delay)
+        return timeline.token_delays(plan.timing.delay)
     return [plan.maturity.shortest_delay * DAY] if plan.maturity and plan.delay_source != "given" else []
 
 
@@ -227,7 +230,7 @@ def note_short_delay(plan: Plan, usual: timedelta, name: str) -> Plan:
     return replace(plan, findings=(*plan.findings, finding))
 
 
-def _with_folds(plan: Plan, request: PlanRequest, timeline: Timeline, layout: Layout) -> Plan:
+def _with_folds(plan: Plan, request: PlanRequest, timeline: Timeline, layout: WindowSizes) -> Plan:
     assert layout.windows and layout.test and layout.train and layout.test_start
     repeated, expanding = request.validation == "repeated", request.train == "all"
     block = request.lengths()["block"]

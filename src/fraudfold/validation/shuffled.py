@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fraudfold.data.transactions import CARD, LABEL, ROW
+from fraudfold.columns import CARD, LABEL, ROW
 from fraudfold.errors import InputError
-from fraudfold.validation.fold import STAGES, Labels, Split, Stage
+from fraudfold.validation.folds import STAGES, Labels, Split, Stage
 
 Pair = tuple[NDArray[np.intp], NDArray[np.intp]]
 
@@ -24,12 +24,12 @@ def shuffled_splits(rows: pl.DataFrame, *, folds: int, seed: int, splitter: Any 
     label = rows[LABEL].to_numpy()
     everything = np.arange(len(label))
     if splitter is None:
-        tests = deal(everything, label, parts=3 * folds, take=folds, seed=seed)
+        tests = stratified_folds(everything, label, parts=3 * folds, take=folds, seed=seed)
     else:
         tests = _ask(splitter, rows)
     untested = np.setdiff1d(everything, np.concatenate([assess for _, assess in tests]))
     pool = untested if 4 * len(untested) >= len(label) else tests[0][0]
-    validations = deal(pool, label[pool], parts=max(len(tests), 3), take=len(tests), seed=seed)
+    validations = stratified_folds(pool, label[pool], parts=max(len(tests), 3), take=len(tests), seed=seed)
     stages: dict[Stage, list[Pair]] = {"validation": validations, "test": tests}
     return [
         Split(stage, index, train.astype(np.uint32), label[train], assess.astype(np.uint32), label[assess])
@@ -62,7 +62,8 @@ def halves(rows: pl.DataFrame, *, seed: int) -> list[Split]:
     """A random half of the labelled rows for each stage, with nothing to train on."""
     label = rows[LABEL].to_numpy()
     hands = (
-        hand.astype(np.uint32) for _, hand in deal(np.arange(len(label)), label, parts=2, take=2, seed=seed)
+        hand.astype(np.uint32)
+        for _, hand in stratified_folds(np.arange(len(label)), label, parts=2, take=2, seed=seed)
     )
     return [
         Split(stage, 0, hand[:0], label[:0], hand, label[hand])
@@ -70,7 +71,9 @@ def halves(rows: pl.DataFrame, *, seed: int) -> list[Split]:
     ]
 
 
-def deal(positions: NDArray[Any], label: Labels, *, parts: int, take: int, seed: int) -> list[Pair]:
+def stratified_folds(
+    positions: NDArray[Any], label: Labels, *, parts: int, take: int, seed: int
+) -> list[Pair]:
     """Deal each class evenly into `parts` hands; pair each of the first `take` with all the other rows."""
     order = np.random.default_rng(seed).permutation(len(label))
     order = order[np.argsort(-label[order], kind="stable")]

@@ -1,0 +1,76 @@
+"""What a shuffled split would have claimed for the selected model.
+
+The comparison is like for like: the test stage's own rows are assessed, and as many rows are trained on as in
+a fold. But they are drawn from around the assessed ones, with final labels.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import astuple
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fraudfold.backtesting.fit_task import FitResult
+from fraudfold.backtesting.fold_data import DRAW
+from fraudfold.columns import LABEL, Array
+from fraudfold.evaluation.stages import StageData
+from fraudfold.metrics import Ranking, ranking
+from fraudfold.metrics.counting import mean_defined
+from fraudfold.validation.folds import Fold, Split
+from fraudfold.validation.plan import Plan
+from fraudfold.validation.shuffled import stratified_folds
+
+PARTS, ENOUGH_FRAUDS = 4, 300
+
+
+def pool_of(plan: Plan) -> Fold:
+    """The stretch to shuffle, as a fold that trains on all of it."""
+    first, last = plan.folds[plan.per_stage], plan.folds[-1]
+    needed = last.train_end - last.train_start + (last.end - first.start) / PARTS
+    return Fold("test", 0, min(first.start, last.end - needed), last.end, last.end, last.end)
+
+
+def shuffled_from(pool: Split, tested: Sequence[Split], ledger: pl.DataFrame, *, seed: int) -> list[Split]:
+    """Splits that each assess a random quarter of the test stage's rows; as many as hold enough frauds."""
+    label = ledger[LABEL].fill_null(0).to_numpy()
+    rows = np.intersect1d(np.concatenate([split.assess for split in tested]), pool.train)
+    # The later bits of a row's draw: independent of its undersampling, and of which other rows are in play.
+    chance = ledger[DRAW].to_numpy() * 2**12 % 1
+    take = min(math.ceil(PARTS * ENOUGH_FRAUDS / max(label[rows].sum(), 1)), PARTS)
+    splits: list[Split] = []
+    for _, hand in stratified_folds(rows, label[rows], parts=PARTS, take=take, seed=seed):
+        assess = hand.astype(np.uint32)
+        rest = np.setdiff1d(pool.train, assess, assume_unique=True)
+        share = min(tested[-1].train_rows / max(len(rest) + pool.thinned, 1), 1)
+        train = rest[chance[rest] < share]
+        thinned = round(pool.thinned * share)
+        splits.append(Split("test", len(splits), train, label[train], assess, label[assess], thinned=thinned))
+    return splits
+
+
+def claimed(
+    splits: Sequence[Split], fits: Sequence[FitResult], test: StageData, replayed: Array
+) -> dict[str, Any] | None:
+    """The test stage's ranking figures, plus what shuffling gained over `replayed` on its own rows."""
+    if not splits or any(fit.error for fit in fits):
+        return None
+    rows = np.concatenate([split.assess for split in splits])
+    order, positions = np.argsort(rows), np.concatenate([split.assess for split in test.splits])
+    drawn = np.isin(positions, rows)
+    scores = np.concatenate([fit.scores for fit in fits])[order]
+    shuffled = np.zeros(len(positions))
+    shuffled[drawn] = scores[np.searchsorted(rows[order], positions[drawn])]
+
+    def mean(score: Array, weight: Array | None) -> Array:
+        ranked = (
+            ranking(test.label[fold], score[fold], weight=None if weight is None else weight[fold])
+            for fold in test.folds
+        )
+        return mean_defined(np.array([astuple(each) for each in ranked]))
+
+    some = drawn * (1.0 if test.weight is None else test.weight)
+    figures = (mean(replayed, test.weight) + mean(shuffled, some) - mean(replayed, some)).clip(0, 1)
+    frauds = sum(split.label.sum() for split in splits)
+    return {**vars(Ranking(*figures)), "rows": len(rows), "frauds": frauds}

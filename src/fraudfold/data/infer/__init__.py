@@ -1,0 +1,1 @@
+"""Guesses at each column's role and kind."""

@@ -1,0 +1,112 @@
+"""What a column looks like in a sample: the evidence for its role and its kind."""
+
+from functools import cached_property
+from typing import Literal
+
+import polars as pl
+
+from fraudfold.data.parse import dates
+from fraudfold.data.parse.ids import MANGLED, spelled, without
+from fraudfold.data.parse.numbers import NUMBER, bare
+from fraudfold.data.parse.split_times import time_of_day
+from fraudfold.data.parse.times import unix_unit
+from fraudfold.data.vocabulary import NO, YES, meanings
+from fraudfold.io.raw_table import SAMPLE, RawTable
+
+# "digits" are codes that only look like numbers: they have leading zeros, or more digits than a float.
+Shape = Literal["empty", "boolean", "number", "digits", "time", "clock", "prose", "words"]
+
+FEW = 50  # rows from which repetition means nothing
+_WHOLE = r"^-?[0-9]+$|^[1-9][0-9]{0,2}(?:[,.\s][0-9]{3})+$|[eE]\+"
+
+
+class Profile:
+    """A column's name and sampled values. Values are judged as text, so that the format does not matter."""
+
+    def __init__(self, table: RawTable, name: str):
+        self.table, self.name = table, name
+        self.words = frozenset(meanings(name))
+
+    @cached_property
+    def values(self) -> pl.Series:
+        """A few hundred cells that are not blank."""
+        text = without(self.table.text(self.name))
+        some = self.table.sample(text, 500).drop_nulls()
+        if some.len() < 100 and self.table.size > 500:
+            some = self.table.sampled(text).head(500)
+        return some.alias("cell")
+
+    def share(self, test: pl.Expr) -> float:
+        """The share of `values` that pass a test on ``pl.col("cell")``."""
+        return self.values.to_frame().select(test.fill_null(False).mean()).item() or 0.0
+
+    @cached_property
+    def shape(self) -> Shape:
+        cell = pl.col("cell")
+        if not self.values.len():
+            return "empty"
+        if self.values.cast(pl.Float64, strict=False).count() >= 0.8 * self.values.len():
+            if self.words & {"date", "time"} and self.share(dates.is_date(spelled(cell))) >= 0.8:
+                return "time"
+            return "digits" if self.values.str.contains(r"^(?:0[0-9]+|[0-9]{16,})$").any() else "number"
+        if self.values.str.to_lowercase().is_in([*YES, *NO, "0", "1"]).all():
+            return "boolean"
+        if self.share(cell.str.contains("[0-9]")) >= 0.8:
+            if self.share(time_of_day(cell).str.contains(dates.TIME_OF_DAY)) >= 0.8:
+                return "clock"
+            if self.share(dates.is_date(cell)) >= 0.8:
+                return "time"
+            if self.share(bare(cell).str.contains(NUMBER)) >= 0.8:
+                return "number"
+        if self.share(cell.str.contains(r"(?s)^(?:\{.*\}|\[.*\])$")) >= 0.8:
+            return "prose"
+        return "prose" if self.share(cell.str.count_matches(" ") >= 3) >= 0.5 and self.varied else "words"
+
+    @property
+    def garbled(self) -> bool:
+        """Figures in no known form. A telling name still earns its role, so that an error shows them."""
+        return self.shape in ("words", "prose") and self.share(pl.col("cell").str.contains("[0-9]")) > 0.5
+
+    @cached_property
+    def is_unix(self) -> bool:
+        numbers = self.values.cast(pl.Float64, strict=False)
+        numbers = numbers.filter(numbers.is_finite())
+        return bool(numbers.len() > self.values.len() / 2 and unix_unit(numbers.to_numpy()))
+
+    @cached_property
+    def whole(self) -> bool:
+        """No value is a number with a fraction."""
+        return self.shape != "number" or self.share(spelled(pl.col("cell")).str.contains(_WHOLE)) > 0.95
+
+    @cached_property
+    def timed(self) -> bool:
+        """Some of the dates have a time of day."""
+        return self.share(dates.has_time_of_day(spelled(pl.col("cell")))) > 0
+
+    @cached_property
+    def _counts(self) -> pl.Series:
+        cells = self.table.sampled(without(self.table.text(self.name)))
+        return cells.filter(~cells.str.contains(MANGLED)).unique_counts().cast(pl.Float64)
+
+    @property
+    def distinct(self) -> int:
+        return self._counts.len()
+
+    @property
+    def filled(self) -> int:
+        return int(self._counts.sum())
+
+    @property
+    def varied(self) -> bool:
+        """Too many different values for a category."""
+        return self.distinct > max(FEW, self.filled / 2)
+
+    @property
+    def companions(self) -> float:
+        """How many other rows of the whole table share a row's value, on average."""
+        pairs = float((self._counts * (self._counts - 1)).sum())
+        return pairs / max(self.filled, 1) * max(1, self.table.size / SAMPLE)
+
+
+def profile(table: RawTable) -> dict[str, Profile]:
+    return {name: Profile(table, name) for name in table.columns}

@@ -1,0 +1,1 @@
+"""Labels and report times, from a column or from a file of their own."""

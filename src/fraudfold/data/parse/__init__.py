@@ -1,0 +1,1 @@
+"""Cells as times, numbers and ids."""

@@ -1,0 +1,183 @@
+"""Dates and times written as text."""
+
+import re
+
+import polars as pl
+
+from fraudfold.columns import ROW
+from fraudfold.errors import InputError
+from fraudfold.io.raw_table import RawTable, shown
+
+_CLOCK = (
+    r"(?<hour>[0-9]{1,2})(?:[:.h](?<minute>[0-9]{2})(?:[:.](?<second>[0-9]{2})(?:[.,:](?<fraction>[0-9]+))?)?)?"
+    r"\s*(?:(?<half>[ap])\.? ?m\.?)?"
+)
+_ZONE = (
+    r"\s*(?<zone>z|utc|gmt|[cew]es?t|[ecmp][sd]t)?"
+    r"\s*(?<offset>[+-][0-9]{1,2}(?::?[0-9]{2})?)?(?:\s*\[.*\]| utc)?"
+)
+_DATE = (
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
+    r"(?<a>[0-9]{1,4}|[a-zà-ü]{3,10})(?:st|nd|rd|th)?[-/. ]+"
+    r"(?<b>[0-9]{1,2}|[a-zà-ü]{3,10})(?:st|nd|rd|th)?[-/., ]+"
+    r"(?<c>[0-9]{4}|[0-9]{1,2})"
+)
+_MOMENT = rf"^{_DATE}(?:(?:[t_:]|,? +(?:at )?){_CLOCK})?{_ZONE}$"
+TIME_OF_DAY = r"(?i)^[0-9]{1,2}(?::[0-9]{2}|\s*[ap]m$)"
+_COMPACT = r"^((?:19|20)[0-9]{2})(0[1-9]|1[0-2])([0-3][0-9])"
+
+_MONTH_NAMES = (
+    "jan january januar janv janvier ene enero",
+    "feb february februar févr février febrero",
+    "mar march mär märz mrz mars marzo",
+    "apr april avr avril abr abril",
+    "may mai mayo",
+    "jun june juni juin junio",
+    "jul july juli juil juillet julio",
+    "aug august août ago agosto",
+    "sep sept september septembre septiembre",
+    "oct october okt oktober octobre octubre",
+    "nov november novembre noviembre",
+    "dec december dez dezember déc décembre dic diciembre",
+)
+_MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+_ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
+_ZONE_HOURS |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+
+
+def _fields(text: pl.Expr) -> pl.Expr:
+    """The parts of each time as a struct. Its field "a" is null where the text is no time."""
+    return (
+        text.str.to_lowercase()
+        .str.replace(_COMPACT + r"[t _]?([0-9]{2})([0-9]{2})([0-9]{2})?", "${1}-${2}-${3} ${4}:${5}:${6}")
+        .str.replace(_COMPACT + r"\b", "${1}-${2}-${3}")
+        .str.replace(r"^([0-9]{2})([a-z]{3})([0-9]{2})", "${1}-${2}-${3}")
+        .str.strip_suffix(":")
+        .str.extract_groups(_MOMENT)
+    )
+
+
+def is_date(text: pl.Expr) -> pl.Expr:
+    """Whether text looks like a date, and not like a version number or a sort code."""
+    parts = _fields(text)
+    written = pl.concat_str([parts.struct.field(field) for field in "abc"], separator=" ")
+    month = f"(?:[0-3]?[0-9]|{'|'.join(_MONTHS)})"
+    year_last = f"{month} {month} (?:(?:19|20)[0-9]{{2}}|[0-9]{{2}})"
+    version = text.str.contains(
+        r"^(?:[0-9]\.[0-9]+\.[0-9]{2}|[0-9]{2}\.[0-9]\.[0-9]{2}|[0-9]{2}\.[0-9]+\.[0-9])$"
+    )
+    return written.str.contains(f"^(?:(?:19|20)?[0-9]{{2}} {month} [0-3]?[0-9]|{year_last})$") & ~version
+
+
+def has_time_of_day(text: pl.Expr) -> pl.Expr:
+    parts = _fields(text)
+    return pl.any_horizontal(parts.struct.field(field).cast(pl.Int8) > 0 for field in ("hour", "minute"))
+
+
+def parse(
+    table: RawTable, name: str, text: pl.Expr, order: str | None, *, insist: bool
+) -> tuple[pl.Expr, pl.Expr | None, str | None]:
+    """The time as written, its instant in UTC where it has an offset, and the date order that was used.
+
+    With `insist`, `order` is used whatever the column shows; otherwise only where it shows none.
+    """
+    if quick := _iso(table, text):
+        return *quick, None
+    parts = table.pin(_fields(text))
+
+    def part(field: str) -> pl.Expr:
+        return parts.struct.field(field)
+
+    def number(field: str) -> pl.Expr:
+        return part(field).cast(pl.Int64, strict=False)
+
+    def month(field: str) -> pl.Expr:
+        return part(field).replace_strict(_MONTHS, default=None, return_dtype=pl.Int64)
+
+    a, b, c = number("a"), number("b"), number("c")
+    year_first = part("a").str.len_bytes().eq(4) & a.is_not_null()
+    if not (order and insist):
+        order = _order(table, name, text, (a, b, c), ~year_first & a.is_not_null() & b.is_not_null(), order)
+    if order == "ymd":
+        year_first |= a.is_not_null() & (c < 100)
+    month_first = ~year_first & (a.is_null() | (b.is_not_null() & (order == "mdy")))
+    year = pl.when(year_first).then(a).otherwise(c)
+    year = pl.when(year < 69).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
+    day = pl.format(
+        "{}-{}-{}",
+        year,
+        pl.when(month_first).then(a.fill_null(month("a"))).otherwise(b.fill_null(month("b"))),
+        pl.when(year_first).then(c).when(month_first).then(b).otherwise(a),
+    ).str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
+
+    hour, minute, second = (number(field).fill_null(0) for field in ("hour", "minute", "second"))
+    hour = (
+        pl.when(part("half").is_null() | (hour > 12))
+        .then(hour)
+        .otherwise(hour % 12 + 12 * (part("half") == "p"))
+    )
+    fraction = part("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
+    seconds = hour * 3600 + minute * 60 + second
+    valid = (seconds <= 86_400) & (minute < 60) & (second <= 60)
+    wall = table.pin(pl.when(valid).then(day + pl.duration(microseconds=seconds * 1_000_000 + fraction)))
+
+    digits = part("offset").str.replace_all(r"[^0-9]", "")
+    size = digits.cast(pl.Int64)
+    minutes = pl.when(digits.str.len_bytes() <= 2).then(size * 60).otherwise(size // 100 * 60 + size % 100)
+    offset = pl.when(part("offset").str.starts_with("-")).then(-minutes).otherwise(minutes)
+    offset = offset.fill_null(
+        part("zone").replace_strict(_ZONE_HOURS, default=None, return_dtype=pl.Int64) * 60
+    )
+    zoned = table.ask(offset.is_not_null().any())[0]
+    return wall, table.pin(wall - pl.duration(minutes=offset)) if zoned else None, order
+
+
+def _iso(table: RawTable, text: pl.Expr) -> tuple[pl.Expr, pl.Expr | None] | None:
+    """Most exports use one form of ISO 8601 throughout, which Polars reads far faster than any pattern."""
+    first = next(iter(table.first(text, text.is_not_null())["value"]), "")
+    if first[4:5] != "-":
+        return None
+    form = "%Y-%m-%d" + (f"{first[10]}%H:%M:%S%.f" if first[10:11] in ("T", " ") else "")
+    zoned = bool(re.search(r":[0-9.]+(?:Z|[+-][0-9:]+)$", first))
+    wall = text.str.replace(r"(?:Z|[+-][0-9]{2}:?[0-9]{0,2})$", "") if zoned else text
+    wall = table.pin(wall.str.to_datetime(form, time_unit="us", strict=False, cache=False))
+    if not table.ask((wall.count() == text.count()) & (wall.min().dt.year() > 999))[0]:
+        return None
+    if not zoned:
+        return wall, None
+    if table.ask(text.str.ends_with("Z").all())[0]:
+        return wall, wall
+    instant = text.str.to_datetime(f"{form}%#z", time_unit="us", strict=False, cache=False)
+    utc = table.pin(instant.dt.replace_time_zone(None))
+    return (wall, utc) if table.ask(utc.count() == text.count())[0] else None
+
+
+def _order(
+    table: RawTable,
+    name: str,
+    text: pl.Expr,
+    parts: tuple[pl.Expr, ...],
+    unsure: pl.Expr,
+    otherwise: str | None,
+) -> str | None:
+    a, b, c = (pl.when(unsure).then(part) for part in parts)
+    day_first, month_first, differ, latest, *kinds = table.ask(
+        ((a > 12) & (a <= 31) & (b <= 12)).sum(),
+        ((b > 12) & (b <= 31) & (a <= 12)).sum(),
+        (a != b).any(),
+        c.max(),
+        a.n_unique(),
+        c.n_unique(),
+    )
+    # In 24/03/17 the year may come first. It shows as a last part that varies more than the first.
+    year_first = latest is not None and latest <= 31 and kinds[1] > kinds[0]
+    if day_first != month_first and not year_first:
+        return "dmy" if day_first > month_first else "mdy"
+    if otherwise or not (differ or year_first):
+        return otherwise
+    example = table.first(text, a != b if differ else unsure)
+    raise InputError(
+        f"The dates in {name} can be read in more than one order, such as {shown(example['value'][0])} "
+        f"{table.place(example[ROW][0])}. Add --date-order dmy if the day is first, "
+        f"{'--date-order ymd if the year is, ' * year_first}or --date-order mdy if the month is."
+    )

@@ -1,0 +1,110 @@
+"""Ids and categories, spelled one way whatever stored them."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from fraudfold.io.raw_table import RawTable, first_of
+
+# As a category, NA is Namibia and None may be a level; as an id, a number or a label, they are blanks.
+_NO_LEVEL = [
+    "",
+    "null",
+    "NULL",
+    "Null",
+    "NaN",
+    "nan",
+    "NAN",
+    "NaT",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "<NA>",
+    "\\N",
+    "(null)",
+]
+BLANKS = [*_NO_LEVEL, "NA", "na", "None", "none", "NONE", "-", "--", "–", "—", "?", "."]
+
+# A whole number that passed through a float, or that was wrapped to keep a spreadsheet from doing that.
+_WRAPPED = r"""^(?:(-?[0-9]+)\.0+|="(.*)"|'([0-9]+))$"""
+MANGLED = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]{2,3}$"
+EXPORT_AS_TEXT = "Export the file again with that column as text, and do not save it from a spreadsheet."
+
+
+def without(text: pl.Expr, blanks: list[str] = BLANKS) -> pl.Expr:
+    return pl.when(~text.is_in(blanks)).then(text)
+
+
+def spelled(text: pl.Expr, blanks: list[str] = BLANKS) -> pl.Expr:
+    return without(text.str.replace(_WRAPPED, "${1}${2}${3}"), blanks)
+
+
+def category(table: RawTable, name: str) -> pl.Expr:
+    """Text in which 5411, "5411" and 5411.0 are one level."""
+    return first_of(
+        [
+            spelled(c.text.str.normalize("NFKC"), _NO_LEVEL) if c.dtype == pl.String else c.text
+            for c in table.columns[name]
+        ]
+    )
+
+
+class Key(NamedTuple):
+    """An id as an integer or as text, and where a spreadsheet turned it into a number such as 3.5E+18.
+
+    Long numeric ids that are rounded so run together, and are `blanked`. Codes such as 35e17, which only
+    looked like numbers, are left as they are.
+    """
+
+    value: pl.Expr
+    mangled: pl.Expr | None = None
+    blanked: bool = False
+
+
+def key(table: RawTable, name: str) -> Key:
+    ways = table.columns[name]
+    if all(cells.dtype.is_integer() for cells in ways):
+        return Key(first_of([cells.raw for cells in ways]))
+    texts = [cells.raw for cells in ways if not cells.dtype.is_integer()]
+    if all(cells.dtype == pl.String or cells.dtype.is_signed_integer() for cells in ways):
+        # Most ids need no tidying, and looking is several times quicker than rewriting.
+        if len(texts) == len(ways) and not any(table.ask(*(_untidy(text).any() for text in texts))):
+            return Key(first_of(texts))
+        exact = (text.cast(pl.Int64, strict=False).cast(pl.String).eq_missing(text).all() for text in texts)
+        if len(texts) < len(ways) and all(table.ask(*exact)):
+            return Key(first_of([cells.raw.cast(pl.Int64) for cells in ways]))
+    text = table.pin(first_of([spelled(c.text) if c.dtype == pl.String else c.text for c in ways]))
+    rounded = [
+        cells.raw.fill_nan(None).abs() > (2**24 if cells.dtype == pl.Float32 else 2**53)
+        for cells in ways
+        if cells.dtype.is_float()
+    ]
+    mangled = pl.any_horizontal(text.str.contains(MANGLED), *rounded).fill_null(False)
+    if not table.ask(mangled.any())[0]:
+        return Key(text)
+    if table.ask(text.str.contains("[a-dfA-DF]").mean() > 0.5)[0]:
+        return Key(text, mangled)
+    return Key(pl.when(~mangled).then(text), mangled, blanked=True)
+
+
+def _untidy(text: pl.Expr) -> pl.Expr:
+    return text.is_in(BLANKS) | text.str.contains(r"""^[\s=']|\s$|\.0+$|[eE]\+""")
+
+
+def filled(table: RawTable, name: str) -> pl.Expr:
+    """Where a column is not blank."""
+    return pl.any_horizontal(
+        (c.raw if c.dtype.is_temporal() else without(c.text)).is_not_null() for c in table.columns[name]
+    )
+
+
+def parts_of(name: str, table: RawTable, flag: str) -> list[str]:
+    """The columns of a key, which are several if it is written ``a+b``."""
+    whole = table.find(name)
+    return [whole] if whole else [table.named(part, flag) for part in str(name).split("+")]
+
+
+def compound(parts: list[pl.Expr]) -> pl.Expr:
+    """One key from several. It is blank if any part is."""
+    escaped = (p.cast(pl.String).str.replace_many(["\\", "+"], ["\\\\", "\\+"]) for p in parts)
+    return pl.concat_str(escaped, separator="+")

@@ -1,1 +1,0 @@
-"""Candidates × folds → scores; then selection, threshold, uncertainty and findings, as plain values."""

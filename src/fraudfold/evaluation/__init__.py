@@ -1,0 +1,1 @@
+"""From predictions to a decision: metrics, selection, threshold, uncertainty and diagnostics."""

@@ -1,0 +1,72 @@
+"""How far the figures may move between the test stage and deployment, beyond the luck of who was hit."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fraudfold.evaluation.selection import CandidateResult, Stages
+from fraudfold.evaluation.stages import StageData
+from fraudfold.metrics import at_threshold, threshold_table
+
+
+def further_errors(stages: Stages, selected: CandidateResult) -> dict[str, float]:
+    """A standard error for each figure that a change in the fraud rate, or another fit, would move."""
+    test, tuned = stages["test"], selected.tuned
+    assert tuned
+    drift = _drift(stages)
+    errors = {
+        metric: drift * figure["mean"] * (1 - figure["mean"])
+        for metric, figure in selected.figures["test"].items()
+        if "precision" in metric
+    }
+    if not math.isfinite(tuned.threshold):
+        return errors
+    score = test.on_one_scale(selected.contender.scores["test"], selected.thresholds["test"], tuned.threshold)
+    terms: dict[str, Any] = test.pooled | {"beta": test.criteria.policy.beta}
+    weight = np.ones(len(score)) if terms["weight"] is None else terms["weight"]
+    pairs = []
+    if drift:
+        drifted: list[dict[str, Any]] = [
+            terms | {"weight": weight * np.exp(z * drift * test.label)} for z in (-2, 2)
+        ]
+        pairs.append([at_threshold(test.label, score, tuned.threshold, **each).as_dict() for each in drifted])
+    recent = [len(split.recent) for split in test.splits]
+    if selected.contender.recent and any(recent):
+        # The saved model is another fit, whose threshold is checked against the alerts in its recent rows.
+        alerted = weight[score >= tuned.threshold]
+        alerts = max(alerted.sum() ** 2 / (alerted**2).sum() if alerted.any() else 0, 1)
+        checked = max(alerts * np.mean(recent) / len(score), 1)
+        error = checked**-0.5
+        ranks = (
+            (np.maximum(len(alerted), 1) * np.exp([-2 * error, 2 * error]))
+            .round()
+            .astype(int)
+            .clip(1, len(score))
+        )
+        thresholds = np.partition(score, -ranks)[-ranks]
+        fewer, more = threshold_table(test.label, score, thresholds=thresholds, **terms).to_dicts()
+        # A large tie carries the alerts far past the rank asked for; only that part of the way counts.
+        reached = np.count_nonzero(score >= thresholds[1]) - np.count_nonzero(score >= thresholds[0])
+        part = min((ranks[1] - ranks[0]) / max(reached, 1), 1.0)
+        pairs.append([fewer, {name: fewer[name] + part * (more[name] - fewer[name]) for name in more}])
+    for metric in pairs[0][0] if pairs else ():
+        errors[metric] = math.hypot(*(np.nan_to_num(high[metric] - low[metric]) / 4 for low, high in pairs))
+    return errors
+
+
+def _drift(stages: Stages) -> float:
+    """The change in the log of the fraud rate from one stage to the next, less what chance explains.
+
+    Deployment is about as far on again.
+    """
+    before, after = stages["validation"], stages["test"]
+    if not after.in_time:
+        return 0.0
+    change = math.log(_rate(after) / _rate(before))
+    chance = sum(1 / np.sum(s.label * (1 if s.share is None else s.share)) for s in (before, after))
+    return math.sqrt(max(change**2 - 4 * chance, 0.0))
+
+
+def _rate(stage: StageData) -> float:
+    return max(float(np.average(stage.label, weights=stage.weight)), np.finfo(float).tiny)

@@ -1,0 +1,64 @@
+"""What validation promises: each part judged by the candidate and threshold that the rest would choose."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fraudfold.columns import Array
+from fraudfold.evaluation.selection import CandidateResult
+from fraudfold.evaluation.stages import StageData
+from fraudfold.metrics import at_threshold
+from fraudfold.metrics.counting import mean_defined
+from fraudfold.model_selection.scorer import RankingEvaluator
+
+FINALISTS = 4
+
+
+def promise(validation: StageData, ranked: Sequence[CandidateResult]) -> tuple[Array, Array]:
+    """Each validation row's score and threshold. `ranked` has the selected candidate, then its runners-up.
+
+    The winner of a close contest was lucky on these rows, so its own figures would promise too much.
+    """
+    finalists, criteria = ranked[:FINALISTS], validation.criteria
+    scores = [each.contender.scores["validation"] for each in finalists]
+    score, thresholds = scores[0], validation.cv_thresholds(scores[0], criteria.policy)
+    if len(finalists) == 1:
+        return score, thresholds
+    winners = np.argmax([_standings(validation, each) for each in finalists], axis=0)
+    for rival in set(winners) - {0}:
+        won = (winners == rival)[validation.parts]
+        theirs = validation.cv_thresholds(scores[rival], criteria.policy)
+        score, thresholds = np.where(won, scores[rival], score), np.where(won, theirs, thresholds)
+    return score, thresholds
+
+
+def _standings(stage: StageData, measured: CandidateResult) -> list[float]:
+    """How it would have stood in the selection without each part."""
+    criteria, score = stage.criteria, measured.contender.scores["validation"]
+    policy = criteria.select_policy
+    thresholds = stage.cv_thresholds(score, policy) if policy else None
+
+    def at_thresholds(others: Array) -> float:
+        assert policy and thresholds is not None
+        terms: dict[str, Any] = stage.some(others) | {"beta": policy.beta}
+        cards = None if stage.cards is None else stage.cards.filter(others)
+        point = at_threshold(stage.label[others], score[others], thresholds[others], card=cards, **terms)
+        return criteria.merit(getattr(point, criteria.metric))
+
+    def by_ranking(others: Array) -> float:
+        figures = measured.figures["validation"]
+        metric = criteria.metric if criteria.metric in figures else "average_precision"
+        values = list(figures[metric]["folds"])
+        for index, fold in enumerate(stage.folds):
+            if not (some := others[fold]).all():
+                rest = RankingEvaluator(
+                    stage.rows[fold].filter(some), stage.label[fold][some], daily="@" in metric
+                )
+                values[index] = rest(score[fold][some], criteria.ks).get(metric, np.nan)
+        return float(np.nan_to_num(mean_defined(np.array(values)), nan=-np.inf))
+
+    return [
+        (at_thresholds if policy else by_ranking)(stage.parts != part)
+        for part in range(stage.parts.max() + 1)
+    ]

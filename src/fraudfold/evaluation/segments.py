@@ -1,0 +1,71 @@
+"""The test figures for each segment of one column, at the threshold that all of them share."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fraudfold.columns import Array
+from fraudfold.evaluation.stages import StageData
+from fraudfold.metrics import at_threshold, ranking
+
+MOST_SEGMENTS = 30
+THIN_FRAUDS = 30
+FEWEST_ROWS = 5
+OTHER, BLANK = "(other)", "(blank)"
+
+
+def segments(test: StageData, score: Array, threshold: float) -> dict[str, Any]:
+    """The segments of each column that was asked for."""
+    rows = [row for name in test.criteria.by for row in _segments(test, test.rows[name], score, threshold)]
+    return {"column": ", ".join(test.criteria.by), "rows": rows}
+
+
+def _segments(test: StageData, column: pl.Series, score: Array, threshold: float) -> list[dict[str, Any]]:
+    """The largest segments, with the rest pooled. Numbers with many values are cut into fifths."""
+    names, order = _names(column)
+    found = []
+    for name in order:
+        which = (names == name).to_numpy()
+        label, terms = test.label[which], test.some(which)
+        cards = None if test.cards is None else test.cards.filter(which)
+        point = at_threshold(
+            label, score[which], threshold, card=cards, beta=test.criteria.policy.beta, **terms
+        )
+        share = np.ones(len(label)) if test.share is None else test.share[which]
+        share = share if test.unknown is None else share * ~test.unknown[which]
+        rows, frauds = round(share.sum()), round(share @ label)
+        ranked = vars(
+            ranking(label, score[which], weight=None if test.weight is None else test.weight[which])
+        )
+        found.append(
+            {
+                "column": column.name,
+                "value": name,
+                "rows": rows,
+                "frauds": frauds,
+                "thin": frauds < THIN_FRAUDS,
+                **ranked,
+                **point.as_dict(),
+            }
+        )
+    return found
+
+
+def _names(column: pl.Series) -> tuple[pl.Series, list[str]]:
+    if column.dtype.is_numeric() and column.n_unique() > MOST_SEGMENTS:
+        values = column.cast(pl.Float64).to_numpy()
+        cuts = np.unique([float(f"{cut:.3g}") for cut in np.nanquantile(values, [0.2, 0.4, 0.6, 0.8])])
+        between = (f"{low:g} to {high:g}" for low, high in pairwise(cuts))
+        titles = [f"below {cuts[0]:g}", *between, f"{cuts[-1]:g} and up", BLANK]
+        place = np.where(np.isnan(values), len(titles) - 1, np.searchsorted(cuts, values, side="right"))
+        return pl.Series(titles).gather(place), [titles[index] for index in np.unique(place)]
+    text = column.cast(pl.String)
+    names = (text.str.strip_suffix(".0") if column.dtype.is_float() else text).fill_null(BLANK).rename("name")
+    counts = names.value_counts().sort("count", "name", descending=[True, False])
+    order = counts.filter(pl.col("count") >= FEWEST_ROWS)["name"].head(MOST_SEGMENTS).to_list()
+    if len(order) < counts.height:
+        names = pl.select(pl.when(names.is_in(order)).then(names).otherwise(pl.lit(OTHER))).to_series()
+        order = list(dict.fromkeys([*order, OTHER]))
+    return names, order

@@ -1,0 +1,275 @@
+"""The assessed rows of one stage, and the figures of any scores on them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fraudfold.backtesting.fold_data import DRAW
+from fraudfold.columns import AMOUNT, CARD, LABEL, REPORTED, ROW, STAMP, TIME, WEIGHT, Array
+from fraudfold.durations import DAY, floor
+from fraudfold.evaluation.criteria import Criteria
+from fraudfold.evaluation.threshold_transfer import Target, rescaled, threshold_for
+from fraudfold.metrics import ChosenPoint, OperatingPoint, Policy, at_threshold, best_threshold
+from fraudfold.model_selection.scorer import RankingEvaluator, labelled_weight
+from fraudfold.validation.folds import Split
+from fraudfold.validation.plan import Plan
+
+FOLD = "ff:fold"
+MOST_LEFT_OUT, PARTS_LEFT_OUT = 12, 5
+
+Thresholds = Sequence[float] | Array
+"""One for each fold or, as an array, for each row."""
+
+
+@dataclass(frozen=True, eq=False)
+class StageData:
+    """The folds' assessed rows end to end, each with the label that the stage may use.
+
+    Attributes:
+        bounds: Fold i is rows bounds[i] to bounds[i + 1].
+        days: For each fold, the days of traffic that its rows stand for; None without times.
+        share: Each row's share of itself where folds assess the same rows; otherwise None.
+        recent_weights: For each fold, the weights of the latest rows before its deployment.
+        unreported: The share of the stage's fraud that is still labelled genuine, and the most it could be.
+    """
+
+    splits: Sequence[Split]
+    rows: pl.DataFrame
+    bounds: Array
+    days: list[float] | None
+    share: Array | None
+    criteria: Criteria
+    recent_weights: list[Array | None]
+    unreported: tuple[float, float]
+
+    @classmethod
+    def gather(
+        cls, ledger: pl.DataFrame, splits: Sequence[Split], criteria: Criteria, plan: Plan
+    ) -> "StageData":
+        sizes = [len(split.assess) for split in splits]
+        positions = np.concatenate([split.assess for split in splits])
+        label = pl.Series(np.concatenate([split.label for split in splits]))
+        rows = ledger.drop(REPORTED, DRAW)[positions].with_columns(
+            pl.when(pl.col(LABEL).is_not_null()).then(label).alias(LABEL),
+            pl.Series(FOLD, np.repeat(np.arange(len(splits), dtype=np.int16), sizes)),
+        )
+        if rows.schema[STAMP] == rows.schema[TIME]:
+            rows = rows.with_columns(pl.col(TIME).alias(STAMP))  # one buffer for both
+        days = None
+        if all(split.fold for split in splits):
+            days = [(split.fold.end - split.fold.start) / DAY for split in splits if split.fold]
+        elif not ledger[TIME].has_nulls():
+            days = [ledger[TIME].dt.date().n_unique() * max(size, 1) / ledger.height for size in sizes]
+        apart = (positions[1:] > positions[:-1]).all()
+        copies = None if apart else np.bincount(positions)[positions]
+        share = None if copies is None or copies.max() == 1 else 1 / copies
+        recent = [weights_at(ledger, split.recent) for split in splits]
+        first, last = splits[0].fold, splits[-1].fold
+        unreported = plan.unreported(first.start, last.end) if first and last else (0.0, 0.0)
+        return cls(splits, rows, np.append(0, np.cumsum(sizes)), days, share, criteria, recent, unreported)
+
+    @property
+    def in_time(self) -> bool:
+        return self.splits[0].fold is not None
+
+    @property
+    def folds(self) -> list[slice]:
+        return [
+            slice(int(start), int(end)) for start, end in zip(self.bounds[:-1], self.bounds[1:], strict=True)
+        ]
+
+    @cached_property
+    def label(self) -> Array:
+        """0 also where the label is `unknown`."""
+        return self.rows[LABEL].fill_null(0).to_numpy()
+
+    @cached_property
+    def unknown(self) -> Array | None:
+        return self.rows[LABEL].is_null().to_numpy() if self.rows[LABEL].has_nulls() else None
+
+    @cached_property
+    def weight(self) -> Array | None:
+        """For figures that pool the folds and need every label."""
+        weight = labelled_weight(self.rows)
+        return weight if self.share is None else self.share * (1 if weight is None else weight)
+
+    @cached_property
+    def day_share(self) -> Array | None:
+        """How much of each row's day its window covers; None if all are whole."""
+        windows = [(split.fold.start, split.fold.end) for split in self.splits if split.fold]
+        if all(edge == floor(edge, DAY) for window in windows for edge in window):
+            return None
+        day = self.rows[TIME].dt.truncate("1d").to_numpy()
+        start, end = np.repeat(np.array(windows, "datetime64[us]"), np.diff(self.bounds), axis=0).T
+        whole = np.timedelta64(1, "D")
+        return (np.minimum(day + whole, end) - np.maximum(day, start)) / whole
+
+    @cached_property
+    def daily_volume(self) -> float:
+        """How many cards, or transactions where there are none, the median day has for a queue to hold."""
+        weight = labelled_weight(self.rows)
+        slots = np.ones(self.rows.height) if weight is None else weight
+        rows = self.rows.select(FOLD, CARD, day=pl.col(TIME).dt.date()).with_columns(
+            slots=slots if self.day_share is None else slots / self.day_share
+        )
+        entry = pl.col(CARD).is_null() | pl.col(CARD).is_first_distinct()
+        days = rows.group_by(FOLD, "day").agg(pl.col("slots").filter(entry).sum())
+        return float(np.median(days["slots"].to_numpy()))
+
+    @cached_property
+    def evaluators(self) -> list[RankingEvaluator]:
+        shares = [None if self.day_share is None else self.day_share[fold] for fold in self.folds]
+        return [
+            RankingEvaluator(self.rows[fold], self.label[fold], daily=self.in_time, day_share=share)
+            for fold, share in zip(self.folds, shares, strict=True)
+        ]
+
+    @cached_property
+    def pooled(self) -> dict[str, Any]:
+        """The keywords with which the metrics treat all folds as one period."""
+        terms, days = self.terms(slice(None)), self.days and sum(self.days)
+        if self.share is not None:
+            terms["weight"] = self.share * (1 if terms["weight"] is None else terms["weight"])
+            days = days and days * float(self.share.mean())
+        return terms | {"days": days}
+
+    @cached_property
+    def cards(self) -> pl.Series | None:
+        """Each row's card. Where folds repeat rows, each repeat has cards of its own."""
+        card = self.rows[CARD]
+        if card.null_count() == len(card):
+            return None
+        return (
+            card
+            if self.share is None
+            else card.rank("dense").cast(pl.Int64) * len(self.splits) + self.rows[FOLD]
+        )
+
+    def terms(self, which: slice | Array) -> dict[str, Any]:
+        """The weights, amounts and costs of some rows."""
+        weight, money = self.rows[WEIGHT], self.criteria.money
+        return {
+            "weight": None if weight.has_nulls() else weight.to_numpy()[which],
+            "amount": self._amount[which] if money else None,
+            "alert_cost": self.criteria.alert_cost,
+            "unknown": None if self.unknown is None else self.unknown[which],
+        }
+
+    @cached_property
+    def _amount(self) -> Array:
+        return self.rows[AMOUNT].to_numpy()
+
+    def some(self, which: Array) -> dict[str, Any]:
+        """The pooled keywords for some of the rows."""
+        return {
+            name: value[which] if isinstance(value, np.ndarray) else value
+            for name, value in self.pooled.items()
+        }
+
+    def tune(self, score: Array, policy: Policy) -> ChosenPoint:
+        """The policy's threshold on all folds together."""
+        return best_threshold(self.label, score, policy=policy, **self.pooled)
+
+    def target(self, point: OperatingPoint) -> Target:
+        """A point that was tuned on all folds together."""
+        return Target.of(point, self.rows.height, self.pooled["weight"])
+
+    def carry(self, target: Target, recent: Sequence[Array], earlier: Sequence[Array]) -> list[float]:
+        """Each fold's threshold for an operating point. Without `recent` scores, nothing was refitted."""
+        if not recent:
+            return [target.threshold] * len(self.splits)
+        folds = zip_longest(recent, self.recent_weights, earlier[: len(recent)])
+        return [threshold_for(target, *each) for each in folds]
+
+    def on_one_scale(self, score: Array, thresholds: Sequence[float], to: float) -> Array:
+        """The folds' scores, shifted so that the one threshold `to` raises their alerts."""
+        if set(thresholds) == {to}:
+            return score
+        parts = zip(self.folds, thresholds, strict=True)
+        return np.concatenate([rescaled(score[fold], threshold, to) for fold, threshold in parts])
+
+    @cached_property
+    def parts(self) -> Array:
+        """Each row's part, for leaving one out at a time: windows, or stretches of the only one."""
+        count, sizes = len(self.splits), np.diff(self.bounds)
+        if count > 1 and self.share is None:
+            return np.repeat((np.arange(count) * min(count, MOST_LEFT_OUT) // count).astype(np.int8), sizes)
+        return np.concatenate([np.arange(size) * PARTS_LEFT_OUT // size for size in sizes]).astype(np.int8)
+
+    def cv_thresholds(self, score: Array, policy: Policy) -> Array:
+        """For each row, the threshold that the other parts would have chosen."""
+        thresholds = np.empty(len(score))
+        days = self.pooled["days"] and np.repeat(
+            self.days / np.diff(self.bounds).clip(1), np.diff(self.bounds)
+        )
+        for part in np.flatnonzero(np.bincount(self.parts)):
+            own = self.parts == part
+            others = ~own if not own.all() else own
+            terms = self.some(others)
+            if self.days:
+                terms["days"] *= days[others].sum() / days.sum()
+            thresholds[own] = best_threshold(
+                self.label[others], score[others], policy=policy, **terms
+            ).threshold
+        return thresholds
+
+    def per_row(self, thresholds: Thresholds) -> float | Array:
+        """The thresholds as the metrics take them: one number if they are all the same."""
+        if not isinstance(thresholds, np.ndarray):
+            return thresholds[0] if len(set(thresholds)) == 1 else np.repeat(thresholds, np.diff(self.bounds))
+        return _one_if_alike(thresholds)
+
+    def point(
+        self, score: Array, thresholds: Thresholds, *, by_card: bool = False, beta: float | None = None
+    ) -> OperatingPoint:
+        """The pooled figures at these thresholds."""
+        order = self.rows[ROW] if self.days is None else self.rows[TIME]
+        cards: dict[str, Any] = {"card": self.cards, "time": order} if by_card else {}
+        beta = beta or self.criteria.policy.beta
+        return at_threshold(self.label, score, self.per_row(thresholds), beta=beta, **self.pooled, **cards)
+
+    def points(self, score: Array, thresholds: Thresholds) -> list[dict[str, float]]:
+        """Each fold's figures at its thresholds."""
+        return [
+            at_threshold(
+                self.label[fold],
+                score[fold],
+                _one_if_alike(thresholds[fold]) if isinstance(thresholds, np.ndarray) else thresholds[index],
+                days=self.days[index] if self.days else None,
+                beta=self.criteria.policy.beta,
+                **self.terms(fold),
+            ).as_dict()
+            for index, fold in enumerate(self.folds)
+        ]
+
+    def rankings(self, score: Array) -> list[dict[str, float]]:
+        """Each fold's threshold-free figures."""
+        return [
+            measure(score[fold], self.criteria.ks)
+            for measure, fold in zip(self.evaluators, self.folds, strict=True)
+        ]
+
+
+def _one_if_alike(thresholds: Array) -> float | Array:
+    return float(thresholds[0]) if len(thresholds) and (thresholds == thresholds[0]).all() else thresholds
+
+
+def weights_at(ledger: pl.DataFrame, positions: Array) -> Array | None:
+    """The weights of some rows; None where the file has none."""
+    return None if ledger[WEIGHT].has_nulls() else ledger[WEIGHT].gather(positions).to_numpy()
+
+
+def over_folds(folds: Sequence[dict[str, float]]) -> dict[str, dict[str, Any]]:
+    """Each metric's values, with their mean and population spread over the folds where it is defined."""
+    figures = {}
+    for name in dict.fromkeys(name for fold in folds for name in fold):
+        values = np.array([fold.get(name, np.nan) for fold in folds], dtype=np.float64)
+        defined = values[np.isfinite(values)]
+        mean, spread = (defined.mean(), defined.std()) if len(defined) else (np.nan, np.nan)
+        figures[name] = {"mean": float(mean), "std": float(spread), "folds": values.tolist()}
+    return figures

@@ -1,0 +1,66 @@
+"""Carry an operating point from one fit to the next.
+
+A threshold is tuned on the validation stage's fits. A later fit, trained on more frauds or on other ones, can
+score on another scale, and the same number then alerts on far more or fewer rows. So such a fit first
+scores the latest rows before its deployment, which it was not trained on and which need no labels.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fraudfold.columns import Array
+from fraudfold.metrics import OperatingPoint
+
+FRAUD_SWING = 1.5
+
+
+@dataclass(frozen=True)
+class Target:
+    """An operating point as a refit sees it. `alert_rate` is a share of all rows, labelled or not."""
+
+    threshold: float
+    alert_rate: float
+    precision: float
+
+    @classmethod
+    def of(cls, point: OperatingPoint, rows: int, weight: Array | None) -> "Target":
+        total = rows if weight is None else weight.sum()
+        return cls(point.threshold, point.alerts / total, float(np.nan_to_num(point.precision)))
+
+
+def threshold_for(target: Target, recent: Array, weight: Array | None, earlier: Array | None = None) -> float:
+    """The target's threshold, moved no further than it takes for these recent scores to alert about as often.
+
+    The alerts that are fraud come and go with the fraud, and may do so by `FRAUD_SWING` without moving it.
+    `earlier` has a validation fit's alerts on the same rows. What that fit also sees, such as a wave of
+    fraud, is in the traffic and not in the scale, so it moves nothing either.
+    """
+    if not len(recent) or not math.isfinite(target.threshold):
+        return target.threshold
+    weight = np.ones(len(recent)) if weight is None else weight
+    usual, found = target.alert_rate * weight.sum(), weight[recent >= target.threshold].sum()
+    allowed = [usual * (1 + target.precision * (swing - 1)) for swing in (1 / FRAUD_SWING, FRAUD_SWING)]
+    allowed += [] if earlier is None else [weight[earlier].sum()]
+    wanted = np.clip(found, min(allowed), max(allowed))
+    if wanted == found:
+        return target.threshold
+    order = np.argsort(-recent, kind="stable")
+    ranked, alerts = recent[order], weight[order].cumsum()
+    last = np.append(ranked[1:] < ranked[:-1], True)
+    ranked, alerts = ranked[last], alerts[last]
+    nearest = np.abs(alerts - wanted).argmin()
+    return float(ranked[nearest]) if abs(alerts[nearest] - wanted) < abs(found - wanted) else target.threshold
+
+
+def rescaled(score: Array, threshold: float, to: float) -> Array:
+    """The scores in the same order, shifted so that `to` raises the alerts that `threshold` did."""
+    if threshold == to or not len(score):
+        return score
+    if 0 < min(threshold, to) <= max(threshold, to) < 1 and 0 <= score.min() <= score.max() <= 1:
+        odds = to * (1 - threshold) / (threshold * (1 - to))
+        moved = score * odds / (1 - score + score * odds)
+    else:
+        moved = score + (to - threshold)
+    return np.where(score >= threshold, np.maximum(moved, to), np.minimum(moved, np.nextafter(to, -np.inf)))

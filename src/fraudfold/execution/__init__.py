@@ -1,0 +1,1 @@
+"""Where tasks run in parallel: threads, or a Dask cluster."""

@@ -1,0 +1,187 @@
+"""The named feature sets."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from fraudfold.data.read import column_named
+from fraudfold.data.transactions import Transactions
+from fraudfold.durations import DAY, HOUR, MINUTE, Duration, format_duration, parse_durations
+from fraudfold.errors import InputError
+from fraudfold.features.screening import EXCLUDED, Screening, own_feature, sampled_by_label
+from fraudfold.features.spec import AMOUNT_MEASURES, CARD_MEASURES, Feature, FeatureSpec
+
+FEATURE_SETS = ("auto", "columns", "handbook")
+DEFAULT_WINDOWS = ("1d", "7d", "30d")
+MOST_WINDOWS = 12
+
+
+@dataclass(frozen=True)
+class FeatureRequest:
+    """What the user asked of the features: a named set or a list of names, and the history windows."""
+
+    features: str | tuple[str, ...] = "auto"
+    windows: tuple[timedelta, ...] = ()
+
+    @classmethod
+    def parse(cls, features: str | Sequence[str], windows: Sequence[Duration]) -> "FeatureRequest":
+        lengths = parse_durations(windows, "--windows", most=MOST_WINDOWS)
+        if isinstance(features, str) and features.lower() in FEATURE_SETS:
+            return cls(features.lower(), lengths)
+        names = (
+            tuple(name.strip() for name in features.split(","))
+            if isinstance(features, str)
+            else tuple(features)
+        )
+        if not names or len(set(names)) < len(names):
+            raise InputError(
+                f"--features takes {', '.join(FEATURE_SETS)}, or a list of different column names."
+            )
+        return cls(names, lengths)
+
+    def warm_up(self, tx: Transactions, sets: Iterable[str | None]) -> timedelta:
+        """How much of the file's start only fills the windows of these sets (None is the requested one)."""
+        history = [*_history(tx, self.windows, timedelta()), *_handbook(tx, self.windows)]
+        names = {f.named_apart(tx.kinds).name for f in history if f.from_history}
+        historic = any(
+            names.intersection(wanted) if isinstance(wanted, tuple) else wanted != "columns"
+            for wanted in (name or self.features for name in sets)
+        )
+        if not historic or not (tx.roles.card or tx.roles.entities):
+            return timedelta()
+        return timedelta() if tx.roles.weight and sampled_by_label(tx.rows) else self.windows[-1]
+
+    def recipe(
+        self, tx: Transactions, screening: Screening, lag: timedelta, name: str | None = None
+    ) -> FeatureSpec:
+        """The requested features, or those of the set `name`."""
+        wanted, memory = name or self.features, 2 * self.windows[-1]
+        sets = {
+            "columns": [*screening.kept, *_clock(tx, screening, "hour")],
+            "auto": [
+                *screening.kept,
+                *screening.ages,
+                *_clock(tx, screening, "hour", "weekday"),
+                *_history(tx, self.windows, memory),
+            ],
+            "handbook": list(_handbook(tx, self.windows)),
+        }
+        if isinstance(wanted, tuple):
+            every = (f.named_apart(tx.kinds) for each in sets.values() for f in each if f.name != f.column)
+            derived = {feature.name: feature for feature in every}
+            features = [derived.get(n) or own_feature(tx, column_named(tx, n, "--features")) for n in wanted]
+            _check_named(tx, screening, features)
+        else:
+            if wanted == "handbook" and not (tx.first and tx.roles.card and tx.roles.amount):
+                raise InputError(
+                    f"--features handbook needs a time, a card and an amount, and {tx.name} does not have "
+                    "all "
+                    "three. Name them with --time, --card and --amount, or use --features auto."
+                )
+            features = [f for f in _named_apart(sets[wanted]) if not _sources(tx, f) & screening.excluded]
+        if screening.sampled and wanted == "auto":
+            features = [feature for feature in features if not feature.from_history]
+        elif screening.sampled and (historic := [f.name for f in features if f.from_history]):
+            raise InputError(
+                f"{historic[0]} comes from history, which would give the label away: {tx.roles.weight} shows "
+                "that frauds and genuine rows were sampled at different rates. Use --features auto, or "
+                "export every row."
+            )
+        if not features:
+            raise InputError(f"{tx.name} has no column that a model can use. Name one with --include.")
+        return FeatureSpec(tuple(features), lag, memory)
+
+
+def _check_named(tx: Transactions, screening: Screening, features: list[Feature]) -> None:
+    """Naming a feature overrules what screening saw in the values, but not --exclude or a barred column."""
+    for feature in features:
+        for column in sorted(_sources(tx, feature) & screening.dropped.keys()):
+            reason = screening.dropped[column]
+            if reason == EXCLUDED:
+                raise InputError(
+                    f"--features {feature.name} needs {column}, which --exclude leaves out. Choose one."
+                )
+            if reason == tx.barred.get(column):
+                raise InputError(
+                    f"{column} is left out: {reason}. Take it from --features, or add --include {column}."
+                )
+
+
+def _sources(tx: Transactions, feature: Feature) -> set[str]:
+    """The file's columns that a feature is made from."""
+    columns = (
+        feature.column,
+        tx.roles.amount if feature.measure in AMOUNT_MEASURES else None,
+        tx.roles.card if feature.measure in CARD_MEASURES else None,
+    )
+    return {part for name in columns if name for part in (name, *tx.compounds.get(name, ()))}
+
+
+def _named_apart(features: list[Feature]) -> list[Feature]:
+    """The file's own columns come first and keep their names."""
+    named: dict[str, Feature] = {}
+    for feature in features:
+        apart = feature.named_apart(named)
+        named[apart.name] = apart
+    return list(named.values())
+
+
+def _clock(tx: Transactions, screening: Screening, *measures: str) -> list[Feature]:
+    if tx.first is None:
+        return []
+    # Over a short span the weekday only counts time.
+    usable = {"hour": not tx.dates_only, "weekday": screening.span >= 28 * DAY}
+    return [Feature(measure, measure) for measure in measures if usable[measure]]
+
+
+def _handbook(tx: Transactions, windows: tuple[timedelta, ...]) -> Iterator[Feature]:
+    """The features of Le Borgne, Siblini, Lebichot and Bontempi (2022), under their names."""
+    yield Feature(str(tx.roles.amount), "number", tx.roles.amount)
+    yield Feature("TX_DURING_WEEKEND", "weekend")
+    yield Feature("TX_DURING_NIGHT", "night")
+    for key in (tx.roles.card, *tx.roles.entities):
+        own = key == tx.roles.card
+        titles = (
+            {"NB_TX": "payments", "AVG_AMOUNT": "mean_amount"}
+            if own
+            else {"NB_TX": "mature_payments", "RISK": "fraud_share"}
+        )
+        for window in windows:
+            length = format_duration(window).upper().replace("D", "DAY")
+            yield from (
+                Feature(f"{key}_{title}_{length}_WINDOW", measure, key, window)
+                for title, measure in titles.items()
+            )
+
+
+def _history(tx: Transactions, windows: tuple[timedelta, ...], memory: timedelta) -> Iterator[Feature]:
+    if tx.first is None:
+        return
+    card, longest = tx.roles.card, windows[-1]
+    bursts = () if tx.dates_only else tuple(w for w in (10 * MINUTE, HOUR) if w < windows[0])
+    for key in dict.fromkeys(filter(None, (card, *tx.roles.entities))):
+        measures: dict[str, tuple[timedelta, ...]] = {
+            "payments": (*bursts, *windows) if key == card else (*bursts[1:], windows[0], longest),
+            "hours_since_payment": (longest,),
+            "days_since_fraud": (memory,),
+            "fraud_rate": (longest,) if key == card else windows,
+        }
+        if tx.roles.amount:
+            measures["amount_over_usual"] = (memory,)
+        if key == card:
+            measures["days_active"] = (longest,)
+            if tx.roles.amount:
+                measures["mean_amount"] = windows
+                measures["amount_in_spreads"] = (memory,)
+                measures["peak_over_usual"] = (*windows[:-1], longest / 2)
+        else:
+            measures |= dict.fromkeys(("fraud_run", "fraud_run_days", "days_since_genuine"), (memory,))
+            if tx.roles.amount:
+                measures["last_fraud_amount"] = (memory,)
+            if card:
+                measures |= {"cards": (longest,), "days_since_this_card": (longest,)}
+        for measure, lengths in measures.items():
+            for window in dict.fromkeys(lengths):
+                counted = measure in ("payments", "mean_amount", "fraud_rate", "peak_over_usual", "cards")
+                suffix = f"_{format_duration(window)}" if counted else ""
+                yield Feature(f"{key}_{measure}{suffix}", measure, key, window)

@@ -1,0 +1,1 @@
+"""The cluster bootstrap, and the intervals and verdicts that come from it."""

@@ -1,0 +1,149 @@
+"""The cluster bootstrap: how much the figures would vary had other cards and merchants been hit."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from fraudfold.errors import InputError, suggest
+from fraudfold.metrics.checks import Column, Flags, Floats, Ints, Rows, whole
+from fraudfold.metrics.confusion import MetricParams
+from fraudfold.metrics.counting import mean_defined
+from fraudfold.metrics.keys import day_codes, key_codes
+from fraudfold.metrics.thresholds import raise_alerts
+from fraudfold.metrics.top_k import check_day_share, check_ks
+from fraudfold.metrics.uncertainty.clusters import BootstrapWeights, effective_number, find_clusters, suspects
+from fraudfold.metrics.uncertainty.intervals import Draws, Sample
+from fraudfold.metrics.uncertainty.replicates import AREAS, DAILY, Unseen, Window, redraw_alerts
+
+_POOLED = ("precision", "recall", "f1", "fbeta", "alerts_per_day", "value_recall", "cost", "savings")
+_MONEY = ("value_recall", "value_caught", "value_missed", "cost", "savings")
+
+
+def bootstrap(
+    y: Column,
+    scores: Column | Mapping[str, Column],
+    *,
+    fold: Column = None,
+    clusters: Sequence[Column] = (),
+    weight: Column = None,
+    amount: Column = None,
+    card: Column = None,
+    day: Column = None,
+    day_share: Column = None,
+    days: float | None = None,
+    ks: Sequence[int] = (),
+    thresholds: float | Mapping[str, float | Column] | None = None,
+    alert_cost: float | None = None,
+    beta: float = 1.0,
+    unknown: Column = None,
+    unreported: tuple[float, float] = (0.0, 0.0),
+    metrics: Sequence[str] | None = None,
+    full: Sequence[str] = (),
+    draws: int = 1000,
+    seed: int = 0,
+) -> Draws:
+    """Resample clusters of rows, for 95% intervals and paired comparisons.
+
+    `scores` maps names to scores of the same rows; a single array is named "score". `clusters` lists the keys
+    by which fraud may gather, the card first; it defaults to `card`. ROC AUC, average precision and, with
+    `day` and `ks`, the daily figures are means over the folds on which they are defined. Scores that have one
+    of the `thresholds` also get the figures there, pooled over all rows.
+
+    `unreported` is the share of fraud that is still labelled genuine, and the most that it could well be.
+    The intervals are then for the figures once those reports are in.
+
+    `metrics` limits the work to the figures named, except for the scores named in `full`. It may also name
+    `card_recall@k` and any column of `threshold_table`.
+    """
+    rows = Rows.check(y, weight, amount, unknown)
+    terms = MetricParams.check(rows, days, alert_cost, beta)
+    named = dict(scores) if isinstance(scores, Mapping) else {"score": scores}
+    if not isinstance(thresholds, Mapping):
+        thresholds = {} if thresholds is None else dict.fromkeys(named, thresholds)
+    _check_names("score", [*thresholds, *_listed(full)], named)
+    if len(ks) and day is None:
+        raise InputError("Figures at k are daily, so ks needs day=.")
+    daily = [f"{kind}@{k}" for k in check_ks(ks) for kind in DAILY if card is not None or kind == "precision"]
+    _check_names("metric on these inputs", _listed(metrics or ()), [*AREAS, *daily, *terms.names])
+    usual = [*AREAS, *(name for name in daily if not name.startswith("card_recall"))]
+    usual += [name for name in _POOLED if name in terms.names]
+
+    cards = None if card is None else key_codes(card, "card", rows)
+    keys = _keys(clusters, rows) or ([] if cards is None else [cards])
+    # Scores are checked twice rather than kept, so that dozens of rivals need no float64 copies at once.
+    suspect = suspects(rows, (rows.scores(score, str(name)) for name, score in named.items()))
+    cluster = find_clusters(rows.fraud, suspect, keys)
+    resamples = BootstrapWeights.draw(cluster, whole(draws, "draws", least=2), whole(seed, "seed", least=0))
+    day_of = day_codes(day, rows)[0] if daily else None
+    unseen, share = Unseen.draw(rows, unreported, draws, seed), check_day_share(day_share, rows)
+    windows = [
+        Window(which, rows, resamples, unseen, suspect, day_of, share, cards) for which in _folds(fold, rows)
+    ]
+    evidence = _Evidence(rows, cluster, 0 if day_of is None else int(day_of.max(initial=0)) + 1, terms)
+
+    samples = {}
+    for name, given in named.items():
+        wanted = usual if metrics is None or name in _listed(full) else []
+        wanted = list(dict.fromkeys([*wanted, *_listed(metrics or ())]))
+        score = rows.scores(given)
+        by_fold = [metric for metric in wanted if metric not in terms.names]
+        drawn = [window.redraw(score, by_fold) for window in windows]
+        samples[name] = {
+            metric: evidence.sample(metric, mean_defined(np.array([values[metric] for values in drawn])))
+            for metric in by_fold
+        }
+        if name in thresholds and (pooled := [metric for metric in wanted if metric in terms.names]):
+            alert = raise_alerts(rows, given, thresholds[name])
+            labelled = rows.align(alert, "score")
+            for metric, values in redraw_alerts(rows, alert, resamples, unseen, terms, pooled).items():
+                samples[name][metric] = evidence.sample(metric, values, labelled)
+    return Draws(samples, evidence.frauds, len(np.unique(cluster[rows.fraud])))
+
+
+class _Evidence:
+    """How many independent pieces of evidence stand behind each figure."""
+
+    def __init__(self, rows: Rows, cluster: Ints, days: int, terms: MetricParams) -> None:
+        frauds = np.flatnonzero(rows.fraud)
+        self.frauds = effective_number(cluster[frauds], rows.weights(frauds))
+        self._losses = effective_number(cluster[frauds], rows.losses(frauds))
+        self._rows, self._cluster, self._days, self._terms = rows, cluster, days, terms
+
+    def sample(self, metric: str, values: Floats, alert: Flags | None = None) -> Sample:
+        trials = clusters = self._losses if metric in _MONEY else self.frauds
+        if metric == "precision" and alert is not None:
+            alerts = np.flatnonzero(alert)
+            trials = effective_number(self._cluster[alerts], self._rows.weights(alerts))
+        elif metric in ("fpr", "specificity"):
+            trials = float(np.count_nonzero(~self._rows.fraud))
+        elif "precision@" in metric:
+            trials = self._days * int(metric.partition("@")[2])
+        # No draw moves a count of zero. Its interval is Poisson's, in rows of the usual weight.
+        one = 0.0
+        if metric in ("alerts", "alerts_per_day", "tp", "fp", "fn", "tn") and values[0] == 0:
+            one = self._rows.total(np.ones(len(self._rows), dtype=np.bool_)) / max(len(self._rows), 1)
+            one /= self._terms.days if metric == "alerts_per_day" and self._terms.days else 1
+        return Sample(float(values[0]), float(values[1]), values[2:], clusters, max(trials, 1.0), one)
+
+
+def _listed(names: Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def _check_names(kind: str, names: Iterable[str], known: Iterable[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise InputError(f"There is no {kind} named {name!r}. {suggest(str(name), known)}")
+
+
+def _keys(clusters: Sequence[Column], rows: Rows) -> list[Ints]:
+    if any(np.isscalar(key) for key in clusters):
+        raise InputError("clusters is a list of columns, as in clusters=[card, merchant].")
+    return [key_codes(key, f"clusters[{place}]", rows) for place, key in enumerate(clusters)]
+
+
+def _folds(fold: Column, rows: Rows) -> list[Ints]:
+    if fold is None or not len(rows):
+        return [np.arange(len(rows))]
+    codes, folds = day_codes(fold, rows, "fold")
+    return [np.flatnonzero(codes == code) for code in range(len(folds))]

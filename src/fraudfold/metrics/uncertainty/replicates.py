@@ -1,0 +1,171 @@
+"""Work out the metrics in every draw at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fraudfold.metrics.checks import Flags, Floats, Ints, Rows
+from fraudfold.metrics.confusion import ConfusionMetrics, MetricParams
+from fraudfold.metrics.counting import Counts, Ranked, mean_defined
+from fraudfold.metrics.curves import area_under_precision, area_under_roc, areas
+from fraudfold.metrics.top_k import Queue, per_whole_day, rungs
+from fraudfold.metrics.uncertainty.clusters import LOTS, BootstrapWeights
+
+AREAS = ("roc_auc", "average_precision")
+DAILY = ("card_precision", "card_recall", "precision")
+_LEVELS = 128  # steps of the curve that move in a draw; the figure itself uses them all
+_CELLS = 4_000_000  # frauds × draws followed at a time through the days
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """What no resampling of the rows can show, with a value for the rows as they are and for each draw.
+
+    Attributes:
+        hidden: Frauds still to be reported, per known one.
+        false_alerts: Where genuine rows were sampled, each stands for many, and a score may have missed
+            them all by luck. This is the weight of half a row more, which is Jeffreys' prior for a count.
+    """
+
+    hidden: Floats
+    false_alerts: Floats
+
+    @classmethod
+    def draw(cls, rows: Rows, unreported: tuple[float, float], draws: int, seed: int) -> "Unseen":
+        random, (share, most) = np.random.default_rng([seed, 1]), unreported
+        shares = np.clip(share + (most - share) / 1.96 * np.r_[0, random.normal(size=draws)], 0, 0.9)
+        heavier = 0.0
+        if rows.weight is not None and 0 < rows.fraud.sum() < len(rows):
+            heavier = max(rows.weight[~rows.fraud].mean() - rows.weight[rows.fraud].mean(), 0.0)
+        return cls(shares / (1 - shares), heavier * np.r_[0.5, random.gamma(0.5, size=draws)])
+
+    def added(self, counts: Counts) -> Counts:
+        matured = replace(counts, fp=counts.fp + self.false_alerts).matured(self.hidden)
+        return replace(matured, fp=np.maximum(matured.fp, 0.0))
+
+
+def redraw_alerts(
+    rows: Rows,
+    alert: Flags,
+    resamples: BootstrapWeights,
+    unseen: Unseen,
+    terms: MetricParams,
+    metrics: Sequence[str],
+) -> dict[str, Floats]:
+    """The figures of one set of alerts on the rows as given: as they are, as expected, and in each draw."""
+    unknown: Floats | float = 0.0
+    if rows.unknown is not None:
+        where, weight = rows.unknown
+        each = np.arange(len(where))
+        singly = BootstrapWeights(each % LOTS, resamples.multiples)
+        unknown = singly.sums(each, weight, alert[where].astype(np.intp), 2)[1]
+    alert = rows.align(alert, "score")
+    everything, frauds = np.arange(len(rows)), np.flatnonzero(rows.fraud)
+    tn, fp, fn, tp = resamples.sums(everything, rows.weights(everything), 2 * rows.fraud + alert, 4)
+    missed, caught = resamples.sums(frauds, rows.losses(frauds), alert[frauds].astype(np.intp), 2)
+    counts = Counts(tp, fp, caught, tp + fn, fp + tn, caught + missed, unknown)
+    seen, expected = ConfusionMetrics(counts, terms), ConfusionMetrics(unseen.added(counts), terms)
+    # No report changes the number of alerts.
+    workload = ConfusionMetrics(replace(counts, fp=fp + unseen.false_alerts), terms)
+    return {
+        name: np.r_[getattr(seen, name)[0], getattr(workload if "alerts" in name else expected, name)]
+        for name in metrics
+    }
+
+
+class Window:
+    """The rows of one fold, prepared once for all scores."""
+
+    def __init__(
+        self,
+        which: Ints,
+        rows: Rows,
+        resamples: BootstrapWeights,
+        unseen: Unseen,
+        suspect: Flags,
+        day: Ints | None,
+        day_share: Floats | None,
+        card: Ints | None,
+    ) -> None:
+        self._unseen, self._day_share = unseen, None if day_share is None else day_share[which]
+        self._which, self._suspect, self._day, self._card = which, suspect, day, card
+        self._rows, self._resamples = rows.take(which), resamples.take(which)
+        self._frauds = np.flatnonzero(self._rows.fraud)
+
+    def redraw(self, score: Floats, metrics: Sequence[str]) -> dict[str, Floats]:
+        """At least the named areas and daily figures: as they are, as expected, and in each draw."""
+        score = score[self._which]
+        values = self._areas(score, "roc_auc" in metrics) if set(metrics) & set(AREAS) else {}
+        for metric in metrics:
+            if metric not in values:
+                kind, k = metric.split("@")
+                if kind == "precision":
+                    values[metric], _ = self._daily(*self._transactions, score, int(k))
+                else:
+                    both = self._daily(*self._cards, score, int(k))
+                    values[f"card_precision@{k}"], values[f"card_recall@{k}"] = both
+        return values
+
+    def _areas(self, score: Floats, with_roc: bool) -> dict[str, Floats]:
+        rows, frauds, resamples = self._rows, self._frauds, self._resamples
+        if not len(frauds):
+            return dict.fromkeys(AREAS, np.full(resamples.multiples.shape[1] + 1, np.nan))
+        ranked = Ranked(rows, score)
+        places = np.linspace(0, len(frauds) - 1, _LEVELS).round().astype(np.intp)
+        levels = np.unique(ranked.fraud_scores[places])[::-1]
+        step = rungs(levels, score[frauds]) // 2
+        tp = np.cumsum(resamples.sums(frauds, rows.weights(frauds), step, len(levels)), axis=0)
+        # Far down the ranking, genuine rows are so many that their count hardly varies: it is held fixed.
+        floor = ranked.scores[-min(5 * len(frauds) + 2000, len(score))]
+        top = np.flatnonzero((score >= floor) & ~rows.fraud)
+        extra = resamples.sums(top, rows.weights(top), rungs(levels, score[top]), 2 * len(levels) + 1)
+        extra = np.cumsum(extra - extra[:, :1], axis=0)
+        counts = ranked.at(levels)
+        fp = np.maximum(counts.fp[:, None] + extra[1::2], 0.0)
+        steps = Counts(tp, fp, 0.0, tp[-1], counts.genuine + extra[-1], 0.0)
+        exact, hidden = areas(ranked), self._unseen.hidden
+        matured = steps.matured(hidden)
+        seen, drawn = area_under_precision(steps), area_under_precision(matured)
+        drawn *= exact.average_precision / seen[0]
+        # Each fraud counts itself among the hits, which flatters a window that has few. The draws flatter
+        # the rows as much again, and so tell by how much.
+        drawn[0] *= min(seen[0] / np.nanmean(seen), 1.0)
+        values = {"average_precision": np.r_[exact.average_precision, drawn]}
+        if with_roc:
+            above = ranked.at(levels, strict=True).fp[:, None] + extra[:-1:2]
+            drawn = area_under_roc(matured, above - (steps.fp - matured.fp))
+            values["roc_auc"] = exact.roc_auc + np.r_[0, drawn - area_under_roc(steps, above)[0]]
+        return values
+
+    @cached_property
+    def _transactions(self) -> tuple[Queue, Ints]:
+        return self._queue(None)
+
+    @cached_property
+    def _cards(self) -> tuple[Queue, Ints]:
+        assert self._card is not None
+        return self._queue(self._card[self._which])
+
+    def _queue(self, card: Ints | None) -> tuple[Queue, Ints]:
+        """A queue, and the row whose cluster each entry shares: a fraud if it has one, else a suspect."""
+        assert self._day is not None
+        day = self._day[self._which]
+        present = np.cumsum(np.bincount(day) > 0)
+        queue = Queue(
+            per_whole_day(self._rows, self._day_share), present[day] - 1, int(present.max(initial=0)), card
+        )
+        standing = self._rows.fraud.astype(np.intp) + self._suspect[self._which]
+        return queue, queue.per_entry(standing * len(day) + np.arange(len(day))) % max(len(day), 1)
+
+    def _daily(self, queue: Queue, leaders: Ints, score: Floats, k: int) -> tuple[Floats, Floats]:
+        """Precision and recall at k, each the mean over days."""
+        width, blocks = max(_CELLS // max(len(self._frauds), 1), 1), []
+        for start in range(0, self._resamples.multiples.shape[1], width):
+            copies = self._resamples.take(leaders, slice(start, start + width))
+            slots = np.full(copies.multiples.shape[1], float(k))
+            blocks.append([mean_defined(by_day) for by_day in queue.check(score, slots, copies)])
+        precision, recall = np.concatenate(blocks, axis=1)
+        matured = np.minimum(precision * (1 + self._unseen.hidden), 1.0)
+        return np.r_[precision[0], matured], np.r_[recall[0], recall]

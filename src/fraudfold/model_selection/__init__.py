@@ -1,0 +1,1 @@
+"""Splitters and a scorer for scikit-learn's own searches."""

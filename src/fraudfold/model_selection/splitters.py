@@ -1,0 +1,137 @@
+"""Folds in time as scikit-learn splitters."""
+
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import date
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fraudfold.columns import CARD, LABEL, REPORTED, ROW, TIME
+from fraudfold.data.parse.timezones import clock_time
+from fraudfold.durations import Duration, format_time
+from fraudfold.errors import InputError
+from fraudfold.model_selection.frames import transactions_of
+from fraudfold.validation.folds import Split, split_rows, stage_folds
+from fraudfold.validation.label_timing import LabelTiming, frauds_of
+from fraudfold.validation.plan import PlanRequest, check_whole_days
+
+
+@dataclass(frozen=True)
+class Prequential:
+    """Deploy a model at `start` and again after every `test` window, `folds` times in all.
+
+    Use it as ``cv`` in `GridSearchCV`, `RandomizedSearchCV` or `cross_validate`. X is a pandas or Polars
+    frame that holds the time and card columns; the splits are positions in it, whatever its index or order.
+
+    Args:
+        time: The column of transaction times.
+        card: The column of cards. With it, cards with a reported fraud are left out of assessed days.
+        start: The start of the first assessed window.
+        train: The length of each training window, or ``"all"``.
+        delay: How long labels take; training ends this long before each assessed window.
+        test: The length of each assessed window.
+        folds: The number of splits.
+        block: How long before deployment a report still blocks its card, or ``"off"``.
+        timezone: The zone whose days count, for times with an offset.
+        time_unit: The unit of a numeric time.
+        date_order: ``"dmy"`` or ``"mdy"``, for text such as 01/02/2024.
+    """
+
+    _: KW_ONLY
+    time: str
+    start: str | date
+    card: str | None = None
+    train: Duration = "7d"
+    delay: Duration = "7d"
+    test: Duration = "7d"
+    folds: int = 4
+    block: Duration | None = "7d"
+    timezone: str | None = None
+    time_unit: str | None = None
+    date_order: str | None = None
+    sample: ClassVar[float | None] = None
+    _strategy: ClassVar[str] = "prequential"
+
+    def __post_init__(self) -> None:
+        self._request()
+        for name in ("start", "train", "delay", "test", "folds"):
+            if getattr(self, name) is None:
+                raise InputError(f"{type(self).__name__} plans nothing, so {name} cannot be None. Give it.")
+        clock_time(self.start, None, "start")
+
+    def _request(self) -> PlanRequest:
+        sample = 1 if self.sample is None else self.sample
+        return PlanRequest(
+            self._strategy, self.train, self.delay, self.test, self.folds, block=self.block, sample=sample
+        )
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of splits."""
+        return self.folds
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+        """Yield positions to train on and to assess, in time order."""
+        lengths = self._request().lengths()
+        train, delay, test, block = (lengths[name] for name in ("train", "delay", "test", "block"))
+        if y is None and (self.sample or (self.card and block)):
+            raise InputError(
+                f"{type(self).__name__} needs y, to block cards and sample classes. Call split(X, y)."
+            )
+        clock = {"timezone": self.timezone, "time_unit": self.time_unit, "date_order": self.date_order}
+        tx = transactions_of(X, y, time=self.time, card=self.card, **clock)
+        assert tx.first and delay and test
+        start = clock_time(self.start, tx.timezone, "start")
+        if tx.dates_only:
+            check_whole_days("X", lengths, start)
+        labelled = LabelTiming(delay, tx.dates_only).apply(tx.rows).filter(pl.col(LABEL).is_not_null())
+        rows, frauds = labelled.select(ROW, TIME, CARD, LABEL, REPORTED).collect(), frauds_of(labelled)
+        folds = stage_folds(
+            "test",
+            start=start,
+            folds=self.folds,
+            train=train or tx.first,
+            delay=delay,
+            test=test,
+            block=block,
+            sample=self.sample,
+        )
+        splits = [split_rows(fold, rows, frauds) for fold in folds]
+        for split in splits:
+            _check(split, labelled=y is not None)
+        position = rows[ROW].to_numpy().astype(np.intp)
+        for split in splits:
+            yield position[split.train], position[split.assess]
+
+
+@dataclass(frozen=True, kw_only=True)
+class HoldOut(Prequential):
+    """One training window and one assessed window. The arguments are those of `Prequential`."""
+
+    folds: int = field(default=1, repr=False)
+    _strategy: ClassVar[str] = "holdout"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepeatedHoldOut(Prequential):
+    """One assessed window, and `folds` fits that each train on the share `sample` of each class."""
+
+    sample: float = 0.7  # type: ignore[misc]
+
+
+def _check(split: Split, *, labelled: bool) -> None:
+    """A window without fraud scores NaN, and one NaN makes a search pick its first candidate."""
+    fold = split.fold
+    assert fold
+    windows = {
+        "training": (split.train_label, fold.train_start, fold.train_end),
+        "assessed": (split.label, fold.start, fold.end),
+    }
+    for name, (label, start, end) in windows.items():
+        if not len(label) or (labelled and not label.any()):
+            raise InputError(
+                f"The {name} window of fold {split.index + 1}, {format_time(start)} to {format_time(end)}, "
+                f"has {len(label):,} rows and no fraud. Move start, lengthen the window or use fewer folds."
+            )

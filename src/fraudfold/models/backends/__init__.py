@@ -1,0 +1,1 @@
+"""One module for each model library. The catalogue finds them by itself."""

@@ -1,0 +1,167 @@
+"""scikit-learn's tree, forest and logistic regression, and users' own estimators."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import get_tags
+
+from fraudfold.columns import Array
+from fraudfold.model_selection.scorer import fraud_scores
+from fraudfold.models.catalogue import TrainingData
+
+_KINDS = {"tree": DecisionTreeClassifier, "logistic": LogisticRegression, "forest": RandomForestClassifier}
+_LIBRARIES = ("sklearn.", "imblearn.", "lightgbm.", "xgboost.")
+_TAKE_TEXT = ("sklearn.compose", "sklearn.preprocessing._encoders", "sklearn.preprocessing._target_encoder")
+
+
+def parameters(model: Any) -> list[str]:
+    """The names that a catalogue model, or an estimator, accepts."""
+    estimator = _KINDS[model]() if isinstance(model, str) else model
+    return list(estimator.get_params()) if hasattr(estimator, "get_params") else []
+
+
+def configured(model: Any, params: dict[str, Any], seed: int) -> Any:
+    """A fresh estimator with these parameters, seeded wherever it was not, and on one thread."""
+    estimator = _KINDS[model]() if isinstance(model, str) else clone(model, safe=False)
+    if not hasattr(estimator, "get_params"):
+        return estimator
+    estimator.set_params(**clone(params, safe=False))
+    settings = estimator.get_params()
+    own = {name: name.rpartition("__")[2] for name in settings}
+    seeds = {name: seed for name in own if own[name] == "random_state" and settings[name] is None}
+    owners = {
+        name: settings.get(name.rpartition("__")[0], estimator) for name in own if own[name] == "n_jobs"
+    }
+    # To scikit-learn None already means one thread, but to the boosting libraries it means all.
+    threaded = [n for n, owner in owners.items() if settings[n] or not _module(owner).startswith("sklearn.")]
+    return estimator.set_params(**seeds, **dict.fromkeys(threaded, 1))
+
+
+def takes_raw_columns(estimator: Any) -> bool:
+    """Whether any part picks or encodes columns itself, or is the user's own code."""
+    return any(
+        not _module(part).startswith(_LIBRARIES)
+        or _module(part).startswith(_TAKE_TEXT)
+        or hasattr(part, "func")
+        for part in _parts(estimator)
+    )
+
+
+def needs_values(estimator: Any) -> bool:
+    """Whether blanks would reach a step that cannot take them."""
+    for step in _steps(estimator):
+        if _module(step).startswith("sklearn.impute"):
+            return False
+        if not get_tags(step).input_tags.allow_nan:
+            return True
+    return False
+
+
+def fit(model: Any, params: dict[str, Any], examples: TrainingData) -> "Estimator":
+    estimator = configured(model, params, examples.seed)
+    if isinstance(model, str) and model == "logistic":
+        estimator = make_pipeline(StandardScaler(), estimator)
+    target, route = estimator, ""
+    while hasattr(target, "steps"):
+        route, target = f"{route}{target.steps[-1][0]}__", target.steps[-1][1]
+    weights = {} if examples.weight is None else {f"{route}sample_weight": examples.weight}
+    X, y = examples.X, examples.y.astype(np.int64)
+    while isinstance(X, pl.DataFrame) and hasattr(first := _steps(estimator)[0], "fit_resample"):
+        X, y = _resampled(first, X, y)
+        estimator.steps = [(name, step) for name, step in estimator.steps if step is not first]
+    estimator.fit(_input(estimator, X), y, **weights)
+    return Estimator(estimator)
+
+
+def _resampled(sampler: Any, X: pl.DataFrame, y: Array) -> tuple[pl.DataFrame, Array]:
+    """Apply a pipeline's leading sampler, which would take a Polars frame for a pandas one."""
+    rows, y = sampler.fit_resample(X.to_numpy(), y)
+    if hasattr(sampler, "sample_indices_"):
+        return X[sampler.sample_indices_], y
+    return pl.DataFrame(dict(zip(X.columns, rows.T.tolist(), strict=True)), strict=False), y
+
+
+def restore(content: bytes) -> "Estimator":
+    from fraudfold.models.trusted_types import load_trusted
+
+    return Estimator(load_trusted(content))
+
+
+class Estimator:
+    file = "estimator.skops"
+
+    def __init__(self, estimator: Any) -> None:
+        self._estimator = estimator
+        self.probabilities = hasattr(estimator, "predict_proba")
+
+    def scores(self, X: Any, sizes: Sequence[int | None]) -> list[Array]:
+        if not any(sizes):
+            return [fraud_scores(self._estimator, _input(self._estimator, X))] * len(sizes)
+        rows, total, found = np.ascontiguousarray(X), np.zeros(len(X)), {}
+        for count, tree in enumerate(self._estimator.estimators_, start=1):
+            total += tree.predict_proba(rows, check_input=False)[:, 1]
+            if count in sizes:
+                found[count] = total / count
+        return [found[size or count] for size in sizes]
+
+    def importance(self, size: int | None) -> Array | None:
+        if size:
+            return np.mean([tree.feature_importances_ for tree in self._estimator.estimators_[:size]], axis=0)
+        *earlier, last = _steps(self._estimator)
+        # After any step but a scaler or a sampler, the columns may no longer be ours.
+        if not all(
+            _module(step) == StandardScaler.__module__ or hasattr(step, "fit_resample") for step in earlier
+        ):
+            return None
+        if earlier and hasattr(last, "coef_"):
+            return np.abs(last.coef_).ravel()
+        return getattr(last, "feature_importances_", None)
+
+    def contributions(self, X: Any) -> None:
+        return None
+
+    def dump(self) -> bytes:
+        from fraudfold.models.trusted_types import dump_trusted
+
+        estimator = self._estimator
+        if _module(estimator).startswith("imblearn.pipeline"):
+            # Samplers act only in training, and they hold training rows.
+            estimator = Pipeline(
+                [(name, step) for name, step in estimator.steps if not hasattr(step, "fit_resample")]
+            )
+        return dump_trusted(estimator)
+
+
+def _input(estimator: Any, X: Any) -> Any:
+    """The rows in a form that the estimator can take, and as it was fitted on them."""
+    # XGBoost reads a Polars frame only through pyarrow, which it does not install.
+    if (
+        isinstance(X, pl.DataFrame)
+        and any(_module(part).startswith("xgboost.") for part in _parts(estimator))
+        and not (takes_raw_columns(estimator) or hasattr(estimator, "feature_names_in_"))
+    ):
+        X = X.to_numpy()
+    # Logistic regression works at its input's precision, and in float32 high probabilities tie at 1.
+    return X.astype(np.float64) if isinstance(X, np.ndarray) and hasattr(estimator, "steps") else X
+
+
+def _parts(estimator: Any) -> list[Any]:
+    """The estimator and all those inside it."""
+    inside = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
+    return [part for part in (estimator, *inside) if hasattr(part, "fit")]
+
+
+def _steps(estimator: Any) -> list[Any]:
+    return [step for _, step in getattr(estimator, "steps", [("", estimator)]) if hasattr(step, "fit")]
+
+
+def _module(part: Any) -> str:
+    return type(part).__module__

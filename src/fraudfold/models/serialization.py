@@ -1,0 +1,50 @@
+"""A fitted model as files, none of them a pickle."""
+
+import json
+from dataclasses import asdict
+from functools import cached_property
+
+from fraudfold.models.catalogue import HOMES, library
+from fraudfold.models.encoding import Encoding
+from fraudfold.models.training import Model, Preprocessor
+
+INTAKE = "encoding.json"
+FILES = (INTAKE, *HOMES)
+
+
+class SerializedModel:
+    """A model or its files, whichever is at hand; the other is made when it is first needed.
+
+    Passing a cached model on to a run's folder therefore loads no library at all.
+    """
+
+    def __init__(self, source: Model | dict[str, bytes]) -> None:
+        self._source = source
+
+    @cached_property
+    def model(self) -> Model:
+        if isinstance(self._source, Model):
+            return self._source
+        stored = json.loads(self._source[INTAKE])
+        (file,) = self._source.keys() - {INTAKE}
+        encoding = stored["encoding"] and Encoding(**stored["encoding"])
+        return Model(
+            Preprocessor(encoding, stored["form"]),
+            library(HOMES[file]).restore(self._source[file]),
+            stored["kept"],
+        )
+
+    @cached_property
+    def files(self) -> dict[str, bytes]:
+        """Raises ValueError for an estimator that could not be loaded again safely."""
+        if not isinstance(self._source, Model):
+            return self._source
+        model = self._source
+        try:
+            content = model.fitted.dump()
+        except Exception as error:  # the user's own classes can fail to serialise in any way
+            raise ValueError(str(error)) from error
+        return {
+            INTAKE: json.dumps(asdict(model.intake) | {"kept": model.kept}).encode(),
+            model.fitted.file: content,
+        }

@@ -1,0 +1,107 @@
+"""The report as one page that needs nothing else and asks the network for nothing."""
+
+import base64
+import hashlib
+import html
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from fraudfold.report import sentences, slider, tables
+from fraudfold.report.grid import Grid
+from fraudfold.report.html.headline import headline
+from fraudfold.report.plots import groups, selection
+from fraudfold.report.plots.chart import Chart, Spec
+from fraudfold.report.redact import segments_are_private, without_cells
+from fraudfold.report.sentences import Results
+
+MOST_ROWS, MOST_FEATURES = 40, 200
+
+
+def page(results: Results) -> str:
+    """The HTML report of these results."""
+    withheld, results = segments_are_private(results), without_cells(results)
+    charts, sweeps, study = groups(results), selection.sweeps(results), results.get("study")
+    searched = [
+        (each, list(selection.sweep_charts(results, each))) for each in sweeps[: selection.MOST_SWEEPS]
+    ]
+    drawn = [chart for group in (*charts.values(), *(group for _, group in searched)) for chart in group]
+    slider = slider.slider(results)
+    scripts = [_plotly(), _asset("report.js")]
+    return (
+        _templates()
+        .get_template("report.html")
+        .render(
+            results=results,
+            phrases=phrases,
+            top=headline(results),
+            study=study,
+            charts=charts,
+            searched=searched,
+            unsearched=sentences.thinned(len(sweeps), selection.MOST_SWEEPS, "searched parameters"),
+            slider=slider,
+            tables={
+                "arms": study and tables.arms(study),
+                "decay": study and tables.decay(study, most=MOST_ROWS),
+                "promises": tables.promises(results),
+                "candidates": tables.candidates(results, most=MOST_ROWS),
+                "weights": tables.weights(results, most=MOST_ROWS),
+                "segments": tables.segments(results),
+                "folds": tables.folds(results, most=MOST_ROWS),
+                "roles": Grid(["role", "column", "why"], sentences.roles(results), left=3),
+            },
+            features=sentences.listed(results["features"], MOST_FEATURES),
+            withheld=withheld,
+            payload={
+                "charts": {chart.name: {"data": chart.data, "layout": chart.layout} for chart in drawn},
+                "slider": slider,
+            },
+            style=Markup(_asset("report.css")),
+            scripts=[Markup(script) for script in scripts],
+            policy=_security_policy(scripts),
+        )
+    )
+
+
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("fraudfold.report.html"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else sentences.printable(value),
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    templates.filters |= {"legend": _legend, "capital": sentences.capital}
+    return templates
+
+
+def _legend(charts: list[Chart]) -> list[Spec]:
+    """One key for several charts, set in HTML because Plotly's crowds out the plot on a phone."""
+    keys = {t["name"]: t for chart in charts for t in chart.data if t.get("showlegend", True)}
+    return [trace | {"words": html.unescape(name)} for name, trace in keys.items()]
+
+
+def _asset(name: str) -> str:
+    return (files("fraudfold.report.html") / "templates" / name).read_text(encoding="utf-8")
+
+
+def _plotly() -> str:
+    """Plotly's script, found without importing the package, which the page has no other use for."""
+    found = find_spec("plotly")
+    assert found and found.origin
+    return (Path(found.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+
+
+def _security_policy(scripts: list[str]) -> str:
+    """Only these scripts run, and nothing is fetched or sent."""
+    digests = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
+    allowed = " ".join(f"'sha256-{digest}'" for digest in digests)
+    return (
+        f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; img-src data:; "
+        "base-uri 'none'; form-action 'none'"
+    )

@@ -1,0 +1,143 @@
+"""The data in time: where the folds lie, volume and fraud, and how late reports come."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import numpy as np
+
+from fraudfold.durations import DAY, parse_duration
+from fraudfold.report import sentences
+from fraudfold.report.activity import Activity
+from fraudfold.report.plots.chart import (
+    BLUE,
+    GREY,
+    PALE,
+    STAGES,
+    VERMILION,
+    Chart,
+    Pen,
+    Spec,
+    axis,
+    bars,
+    instant,
+    line,
+    rows_axis,
+    share_axis,
+    time_axis,
+    tint,
+    upright,
+)
+from fraudfold.report.sentences import Results, moment
+
+MOST_FOLDS, MOST_BARS = 24, 200
+SLATE = "#a5acb6"
+
+
+def timeline(results: Results) -> Iterator[Chart]:
+    """Each fold's training window, delay and assessed window; and the saved model's training window."""
+    everyone = results["folds"]
+    if not everyone[0]["start"]:
+        return
+    rows = sentences.spaced(everyone, MOST_FOLDS)
+    names = [f"{fold['stage']} {fold['fold'] + 1}" for fold in rows]
+    if model := results.get("model"):
+        rows, names = [*rows, model], [*names, "saved model"]
+
+    def windows(name: str, first: str, last: str, colour: str, stage: str = "", **more: object) -> Spec:
+        found = [
+            (place, row[first], row[last])
+            for place, row in enumerate(rows)
+            if row.get(first) and row.get(last) and (not stage or row.get("stage") == stage)
+        ]
+        # A bar's length on a date axis is in milliseconds.
+        unit = DAY / 86_400_000 if results["data"]["dated"] else DAY
+        lengths = [(datetime.fromisoformat(b) - datetime.fromisoformat(a)) / unit for _, a, b in found]
+        return bars(name, lengths, [place for place, _, _ in found], colour) | {
+            "orientation": "h",
+            "base": [instant(start, results) for _, start, _ in found],
+            "hovertext": [f"{moment(a, results)} to {moment(b, results)}" for _, a, b in found],
+            "hoverinfo": "text+name",
+            **more,
+        }
+
+    data = [windows(f"assessed: {s}", "start", "end", STAGES[s].colour, s) for s in ("validation", "test")]
+    if results["kind"] != "evaluate":
+        data[:0] = [
+            windows("training", "train_start", "train_end", PALE),
+            windows("waiting for labels", "train_end", "start", GREY, width=0.1),
+        ]
+    note = sentences.thinned(len(everyone), MOST_FOLDS, "folds")
+    x, more = time_axis(results) | {"showgrid": True}, {"barmode": "overlay", "bargap": 0.35}
+    yield Chart(
+        "timeline", "Timeline of the folds", data, x, rows_axis("", names), note, 80 + 26 * len(rows), more
+    )
+
+
+def by_day(results: Results) -> Iterator[Chart]:
+    """Volume and fraud over the whole file, with both stages shaded."""
+    if len(days := results["data"]["by_day"]) < 3:
+        return
+    pooled, first = Activity.of(days, most=MOST_BARS), datetime.fromisoformat(days[0]["day"])
+    middles = (first + (place + 0.5) * pooled.step * DAY for place in range(len(pooled.volume)))
+    x = [instant(middle.isoformat(), results) for middle in middles]
+    note = f"Each bar is the mean of {pooled.step} days." * (pooled.step > 1)
+    more = {"shapes": list(_stages(results)), "bargap": 0}
+    for name, values, colour in (
+        ("transactions", pooled.volume, SLATE),
+        ("frauds", pooled.frauds, VERMILION),
+    ):
+        data = [bars(name, x, values.round(3).tolist(), colour, showlegend=False)]
+        y = axis(f"{name.capitalize()} per day", range=[0, 1.15 * float(values.max()) or 1])
+        yield Chart(
+            f"{name}_by_day", f"{name.capitalize()} by day", data, time_axis(results), y, note, 240, more
+        )
+
+
+def _stages(results: Results) -> Iterator[Spec]:
+    for stage in ("validation", "test"):
+        if folds := [fold for fold in results["folds"] if fold["stage"] == stage and fold["start"]]:
+            x0, x1 = instant(folds[0]["start"], results), instant(folds[-1]["end"], results)
+            label = {"text": stage, "textposition": "top right" if stage == "validation" else "top left"}
+            yield {
+                "type": "rect",
+                "yref": "paper",
+                "y0": 0,
+                "y1": 1,
+                "x0": x0,
+                "x1": x1,
+                "fillcolor": tint(STAGES[stage].colour, 0.15),
+                "line": {"width": 0},
+                "label": label | {"font": {"size": 11}},
+            }
+
+
+def by_hour(results: Results) -> Iterator[Chart]:
+    """Volume and the fraud rate around the clock."""
+    if len(hours := results["data"]["by_hour"]) < 2:
+        return
+    pooled = Activity.of(hours, most=24)
+    words = "Hour of day" if results["data"]["dated"] else "Hour of day, counted from the start of the data"
+    x = axis(words, dtick=3, showgrid=False)
+    rate = [None if np.isnan(value) else value for value in pooled.rate.tolist()]
+    for name, heading, values, colour, y in (
+        ("transactions_by_hour", "Transactions by hour", pooled.volume.tolist(), SLATE, axis("Transactions")),
+        ("fraud_by_hour", "Fraud rate by hour", rate, VERMILION, share_axis("Transactions that are fraud")),
+    ):
+        yield Chart(name, heading, [bars("", range(24), values, colour, showlegend=False)], x, y, height=240)
+
+
+def maturity(results: Results) -> Iterator[Chart]:
+    """The share of frauds reported by each age, and the delay that the folds wait."""
+    plan = results["plan"]
+    if not (found := plan["maturity"]):
+        return
+    days, delay = range(len(found["share"])), parse_duration(plan["delay"], "--delay") / DAY
+    data = [line("reported", days, found["share"], Pen(BLUE), showlegend=False)]
+    x, y = (
+        axis("Days since the transaction", rangemode="tozero"),
+        share_axis("Frauds reported", range=[0, 1.03]),
+    )
+    more = {"shapes": [upright(delay, f"delay {plan['delay']}")]}
+    yield Chart(
+        "maturity", "How late labels arrive", data, x, y, sentences.maturity_sentence(found), 240, more
+    )

@@ -1,0 +1,145 @@
+"""How well the scores order the test stage: curves, calibration, the daily queue, and what the model uses."""
+
+from collections.abc import Iterator
+
+from fraudfold.report import comparisons, sentences
+from fraudfold.report.plots.chart import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    PURPLE,
+    SHARES,
+    SKY,
+    VERMILION,
+    Chart,
+    Pen,
+    Spec,
+    bars,
+    instant,
+    line,
+    literal,
+    log_axis,
+    rows_axis,
+    share_axis,
+    time_axis,
+)
+from fraudfold.report.sentences import Results
+
+MOST_FEATURES, MOST_DAYS = 12, 2000
+_CANDIDATES = (
+    Pen(BLUE, width=3),
+    Pen(ORANGE, "dash", width=1.5),
+    Pen(GREEN, "dot", width=1.5),
+    Pen(PURPLE, "dashdot", width=1.5),
+    Pen(SKY, "longdash", width=1.5),
+    Pen(VERMILION, "longdashdot", width=1.5),
+)
+_BASELINES = (Pen(INK, width=1.2), Pen(GREY, "dash", width=1.2))
+_REFERENCE = Pen(PALE, "dot")
+_WHOLE = [0, 1.02]
+
+
+def curves(results: Results) -> Iterator[Chart]:
+    """Precision-recall and ROC curves of the leading candidates and the baselines."""
+    if not (found := results["charts"].get("curves")):
+        return
+    shared = comparisons.shared_words(results)
+    candidates = [each for each in found if each["kind"] == "candidate"]
+    baselines = comparisons.live_first(each for each in found if each["kind"] == "baseline")
+    names = [comparisons.short_name(each["name"], shared) for each in candidates]
+    names[0] += " (selected)" * (len(results["candidates"]) > 1)
+    names += [comparisons.baseline_name(each["name"]) for each in baselines]
+    pens = [*_CANDIDATES[: len(candidates)], *_BASELINES]
+    precision_recall, roc = [], []
+    for place, (name, curve, pen) in enumerate(zip(names, candidates + baselines, pens, strict=False)):
+        recall, precision = [0, *curve["recall"]], [curve["precision"][0], *curve["precision"]]
+        # A straight line between two thresholds would claim a precision that neither has.
+        steps = line(name, recall, precision, pen, zorder=-place)
+        steps["line"]["shape"] = "vh"
+        precision_recall.append(steps)
+        roc.append(line(name, [0, *curve["fpr"]], recall, pen, zorder=-place))
+    rate = candidates[0]["precision"][-1]
+    precision_recall.append(line("random order", [0, 1], [rate, rate], _REFERENCE, zorder=-len(names)))
+    roc.append(line("random order", [0, 1], [0, 1], _REFERENCE, zorder=-len(names)))
+    caught = share_axis("Frauds caught (recall)", range=_WHOLE)
+    note = "Up and to the right is better."
+    if len(candidates) < sum(not each["error"] for each in results["candidates"]):
+        note += f" Showing the {len(candidates)} candidates that did best on validation."
+    right = share_axis("Alerts that are fraud (precision)")
+    yield Chart("precision_recall", "Precision and recall", precision_recall, caught, right, note, 340)
+    wrong = share_axis("Genuine payments alerted (false-positive rate)", range=[-0.01, 1.02])
+    note = "With rare fraud, only the left edge is affordable."
+    yield Chart("roc", "ROC curve", roc, wrong, caught, note, 340)
+
+
+def calibration(results: Results) -> Iterator[Chart]:
+    """The fraud rate seen against the one predicted."""
+    found = results["calibration"]
+    groups = [each for each in found["reliability"] if each["predicted"] and each["observed"]]
+    if not groups:
+        return
+    predicted, observed = ([each[key] for each in groups] for key in ("predicted", "observed"))
+    ends = [min(predicted + observed) / 1.5, min(max(predicted + observed) * 1.5, 1)]
+    sizes = [
+        f"{sentences.plural(each['frauds'], 'fraud')} in {sentences.plural(each['rows'], 'row')}"
+        for each in groups
+    ]
+    data = [
+        line("perfect", ends, ends, _REFERENCE, hoverinfo="skip"),
+        line("test stage", predicted, observed, Pen(BLUE), dots=True, text=sizes),
+    ]
+    note = (
+        "Above the dotted line there is more fraud than predicted. "
+        f"Brier score {sentences.setting(found['brier'])}, log loss {sentences.setting(found['log_loss'])}."
+    )
+    if empty := len(found["reliability"]) - len(groups):
+        note += f" Not drawn: {sentences.plural(empty, 'group')} without fraud."
+    x, y = (log_axis(words, ends, tickformat=".3~p") for words in ("Predicted probability", "Fraud rate"))
+    yield Chart("calibration", "Can the probabilities be believed?", data, x, y, note, 400)
+
+
+def queue(results: Results) -> Iterator[Chart]:
+    """Precision among each day's most suspect cards: day by day, and against how many are checked."""
+    if not (everyday := results["charts"].get("daily")):
+        return
+    daily, by_k = sentences.spaced(everyday, MOST_DAYS), results["charts"]["by_k"]
+    if any(day.get("card_precision") is not None for day in daily):
+        unit, key = "cards", "card_precision"
+    else:
+        unit, key = "transactions", "precision"
+    k, pen = daily[0]["k"], SHARES["precision"]
+    if len(daily) > 1:
+        days = [instant(day["day"], results) for day in daily]
+        data = [bars(sentences.title(key), days, [day[key] for day in daily], pen.colour, showlegend=False)]
+        heading = f"Checking the top {k:,} {unit} each day"
+        y = share_axis(f"Checked {unit} that are fraudulent")
+        note = sentences.thinned(len(everyday), MOST_DAYS, "days")
+        yield Chart("daily", heading, data, time_axis(results), y, note)
+    sizes = [row["k"] for row in by_k]
+    series = [(f"checked {unit} that are fraudulent", key, pen)]
+    if unit == "cards":
+        series.append(("fraudulent cards found", "card_recall", SHARES["recall"]))
+    data = [line(words, sizes, [row[name] for row in by_k], each, dots=True) for words, name, each in series]
+    x = log_axis(f"{unit.capitalize()} checked per day", sizes)
+    yield Chart("by_k", f"Checking more or fewer {unit}", data, x, share_axis("Mean over days"))
+
+
+def importance(results: Results) -> Iterator[Chart]:
+    """The features that the selected model leans on most."""
+    used = [each for each in results.get("importance") or [] if each["share"]]
+    if not (top := used[:MOST_FEATURES]):
+        return
+    names, shares = ([each[key] for each in top] for key in ("feature", "share"))
+    hover: Spec = {
+        "hovertext": [literal(name) for name in names],
+        "hovertemplate": "%{hovertext}: %{x}<extra></extra>",
+    }
+    data = [bars("importance", shares, range(len(top)), BLUE, orientation="h", showlegend=False, **hover)]
+    note = "The model’s own measure, averaged over the test folds."
+    if used[MOST_FEATURES:]:
+        note += f" Showing the top {len(top)} of the {len(used):,} features it uses."
+    x, y = share_axis("Share of importance"), rows_axis("", names, width=24)
+    yield Chart("importance", "What the model leans on", data, x, y, note, 400)

@@ -1,0 +1,102 @@
+"""What a threshold gives: over all thresholds, fold by fold, and in each segment."""
+
+import math
+from collections.abc import Iterator
+
+from fraudfold.report import sentences, slider
+from fraudfold.report.outcomes import MEASURES, outcomes
+from fraudfold.report.plots.chart import (
+    BLUE,
+    INK,
+    SHARES,
+    STAGES,
+    VERMILION,
+    Chart,
+    Pen,
+    Spec,
+    axis,
+    bars,
+    line,
+    log_axis,
+    rows_axis,
+    share_axis,
+    upright,
+)
+from fraudfold.report.sentences import Results, capital
+
+MOST_DOTS = 40
+
+
+def tradeoff(results: Results) -> Iterator[Chart]:
+    """What more alerts buy. The page moves the last trace with its slider."""
+    stops = [stop for stop in slider.stops(results) if slider.workload(stop)]
+    if not stops:
+        return
+    load = [slider.workload(stop) for stop in stops]
+    shares = [name for name in slider.PLOTTED if name in stops[0]]
+    data = [
+        line(MEASURES[name][0], load, [stop[name] for stop in stops], SHARES[name], dots=len(stops) < 12)
+        for name in shares
+    ]
+    chosen = [stop for stop in stops if stop["threshold"] == results["threshold"]["value"]]
+    at = [slider.workload(stop) for stop in chosen]
+    marks = [stop[name] for stop in chosen for name in shares]
+    ring = {"size": 11, "color": "white", "line": {"color": INK, "width": 2}}
+    quiet: Spec = {"showlegend": False, "hoverinfo": "skip", "cliponaxis": False}
+    data.append(line("threshold", at * len(shares), marks, Pen(INK), mode="markers", marker=ring, **quiet))
+    x = log_axis("Alerts per day" if "alerts_per_day" in stops[0] else "Alerts", load)
+    # A fixed range keeps the axis still while the slider moves.
+    x["range"] = [math.log10(load[0] / 1.2), math.log10(load[-1] * 1.2)]
+    shapes = [upright(place, "chosen") for place in at]
+    y = share_axis("Test stage", range=[0, 1.03])
+    yield Chart("thresholds", "What more alerts buy", data, x, y, height=340, more={"shapes": shapes})
+
+
+def promises(results: Results) -> Iterator[Chart]:
+    """Each figure in every fold, beside what was promised."""
+    size = results["plan"]["folds"]
+    if size < 2:
+        return
+    x = {"validation": range(1, size + 1), "test": range(size + 1, 2 * size + 1)}
+    numbers = list(range(1, size + 1))
+    shown = (numbers, numbers) if size <= 6 else ([1], [1, size])
+    across = axis(
+        "Validation folds, then test folds",
+        tickvals=[*shown[0], *(size + number for number in shown[1])],
+        ticktext=[str(number) for stage in shown for number in stage],
+        tickangle=0,
+        showgrid=False,
+    )
+    for each in outcomes(results):
+        if not any(each.folds["validation"] + each.folds["test"]):
+            continue
+        data = [
+            line(s, x[s], each.folds[s], STAGES[s], dots=size <= MOST_DOTS, hoverinfo="y+name") for s in x
+        ]
+        data.append(line("promised", [0.5, 2 * size + 0.5], [each.promised] * 2, Pen(INK, "dot", width=1.2)))
+        words = capital(each.words)
+        y = (
+            share_axis(words)
+            if each.spell is sentences.percent
+            else axis(words, rangemode="tozero", hoverformat=",.2~f")
+        )
+        yield Chart(f"{each.metric} by fold", words, data, across, y, height=220)
+
+
+def segments(results: Results) -> Iterator[Chart]:
+    """Where the frauds are, and how many of them are caught."""
+    found = results["segments"]
+    if not found or not (rows := [each for each in found["rows"] if each["frauds"]]):
+        return
+    places = range(len(rows))
+    lying: Spec = {"orientation": "h", "hoverinfo": "x+name"}
+    data = [
+        bars("caught", [each["tp"] for each in rows], places, BLUE, **lying),
+        bars("missed", [each["fn"] for each in rows], places, VERMILION, hatch="/", **lying),
+    ]
+    x, y = (
+        axis("Frauds in the test stage", hoverformat=",.0f"),
+        rows_axis("", [sentences.segment_name(each, found) for each in rows]),
+    )
+    heading = f"Frauds caught and missed, by {found['column']}"
+    yield Chart("segments", heading, data, x, y, height=80 + 30 * len(rows), more={"barmode": "stack"})

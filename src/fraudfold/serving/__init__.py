@@ -1,0 +1,1 @@
+"""The saved model: storing it, loading it, and scoring new transactions."""

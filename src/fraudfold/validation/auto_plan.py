@@ -1,0 +1,159 @@
+"""Fit training, delays and two stages of windows into the time that a file spans."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from fraudfold.columns import CARD, TIME
+from fraudfold.durations import DAY, HOUR, MINUTE, floor, ticks
+
+WEEK = 7 * DAY
+LONGEST_TRAINING = 26 * WEEK
+WINDOW_FRAUDS, WINDOW_CARDS = 30, 10
+RECENT_WINDOWS = 8
+STAGE_GENUINE = 100
+TRAINING_FRAUDS = 100
+_SHORTER_DELAYS = [
+    *(n * DAY for n in (5, 3, 2, 1)),
+    *(n * HOUR for n in (12, 6, 3, 2, 1)),
+    *(n * MINUTE for n in (30, 10, 5, 1)),
+]
+
+
+@dataclass(frozen=True)
+class WindowSizes:
+    """Lengths and the test start. None is a choice still to be made; `windows` is per stage."""
+
+    delay: timedelta
+    windows: int | None = None
+    test: timedelta | None = None
+    train: timedelta | None = None
+    test_start: datetime | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """The time available, and where the frauds fall in it."""
+
+    first: datetime
+    last: datetime
+    as_of: datetime
+    dates_only: bool
+    frauds: pl.DataFrame
+
+    @property
+    def grain(self) -> timedelta:
+        """What planned lengths and starts are multiples of."""
+        span = self.last - self.first
+        return DAY if self.dates_only or span >= 10 * DAY else HOUR if span >= 10 * HOUR else MINUTE
+
+    @property
+    def begin(self) -> datetime:
+        return floor(self.first, self.grain)
+
+    @property
+    def end(self) -> datetime:
+        return floor(self.last, self.grain) + self.grain
+
+    def mature(self, delay: timedelta) -> datetime:
+        """The end of the transactions whose labels are complete."""
+        return min(self.as_of - delay, self.end)
+
+    def arrange(
+        self,
+        requested: WindowSizes,
+        *,
+        most_windows: int,
+        warm_up: timedelta,
+        shorter: Sequence[timedelta] = (),
+    ) -> WindowSizes | None:
+        """Make the open choices, giving up folds, then window length, and last the delay for a `shorter`."""
+        for layout, least_training in self._attempts(requested, most_windows, shorter):
+            assert layout.windows and layout.test
+            stage = layout.windows * layout.test
+            end = self.mature(layout.delay)
+            start = layout.test_start or floor(end, self.grain) - stage
+            room = start - self.begin - stage - 2 * layout.delay
+            if start + stage <= end and room >= (layout.train or least_training):
+                usable = self._whole(max(room - warm_up, room / 2, least_training))
+                return replace(layout, test_start=start, train=layout.train or min(usable, LONGEST_TRAINING))
+        return None
+
+    def avoid_gaps(
+        self, layout: WindowSizes, genuine: pl.DataFrame, *, train: timedelta | None, warm_up: timedelta
+    ) -> WindowSizes:
+        """Move the stages earlier, if that keeps either from falling in a gap in the export.
+
+        `genuine` has the number of genuine rows in each grain of TIME.
+        """
+        assert layout.windows and layout.test
+        stage = layout.windows * layout.test
+        moved: WindowSizes | None = layout
+        while moved and moved.test_start:
+            starts = (moved.test_start - layout.delay - stage, moved.test_start)
+            held = (
+                genuine.filter(pl.col(TIME).is_between(s, s + stage, closed="left"))["len"].sum()
+                for s in starts
+            )
+            if min(held) >= (1 if moved is layout else STAGE_GENUINE):
+                return moved
+            earlier = replace(layout, train=train, test_start=moved.test_start - self.grain)
+            moved = self.arrange(earlier, most_windows=layout.windows, warm_up=warm_up)
+        return layout
+
+    def _attempts(
+        self, requested: WindowSizes, most_windows: int, shorter: Sequence[timedelta]
+    ) -> Iterator[tuple[WindowSizes, timedelta]]:
+        # With the test start given, no fraud after it shapes the windows.
+        until = (
+            requested.test_start - requested.delay if requested.test_start else self.mature(requested.delay)
+        )
+        seen = self.frauds.filter(pl.col(TIME) < until)
+        per_fraud = max(until - self.begin, self.grain) / max(seen.height, 1)
+        test = requested.test or self.window(seen, until)
+        least_training = self._whole(min(max(TRAINING_FRAUDS * per_fraud, test), 2 * test))
+        for windows in [requested.windows] if requested.windows else range(most_windows, 0, -1):
+            yield replace(requested, windows=windows, test=test), least_training
+
+        span = self.mature(timedelta()) - self.begin
+        delays = [requested.delay, *shorter]
+        for delay in delays:
+            layout = replace(requested, delay=delay, windows=requested.windows or 1)
+            for length in [requested.test] if requested.test else self._shorter(test):
+                # A delay that eats most of the file is not worth windows with next to no fraud.
+                starved = length < 10 * per_fraud and 3 * delay > span / 2
+                if not (starved and delay != delays[-1]):
+                    yield replace(layout, test=length), self.grain if requested.test else 2 * length
+        yield replace(layout, test=requested.test or self.grain), self.grain
+
+    def token_delays(self, delay: timedelta) -> list[timedelta]:
+        """Shorter delays to assume, longest first. They are tokens, so they leave most of the file to use."""
+        shorter = [each for each in _SHORTER_DELAYS if self.grain <= each < delay]
+        span = self.mature(timedelta()) - self.begin
+        return [each for each in shorter if 3 * each <= span / 4] or shorter[-1:]
+
+    def _shorter(self, test: timedelta) -> list[timedelta]:
+        longest = min(test, self.end - self.begin) // self.grain
+        return [n * self.grain for n in range(longest, 0, -1)]
+
+    def _whole(self, span: timedelta) -> timedelta:
+        return max(span // self.grain, 1) * self.grain
+
+    def window(self, frauds: pl.DataFrame, until: datetime) -> timedelta:
+        """A week, or as many as it takes for the median window to hold enough frauds on enough cards."""
+        most = max((until - self.begin) // WEEK, 1)
+        for weeks in range(1, most):
+            window = (ticks(until) - 1 - pl.col(TIME).to_physical()) // ticks(weeks * WEEK)
+            cards = pl.col(CARD).drop_nulls().n_unique() + pl.col(CARD).null_count()
+            held = frauds.group_by(window.alias("window")).agg(frauds=pl.len(), cards=cards)
+            counts = np.zeros((most // weeks, 2))
+            held = held.filter(pl.col("window").is_between(0, len(counts) - 1))
+            counts[held["window"].to_numpy()] = held.select("frauds", "cards").to_numpy()
+            # The stages lie at the newest end, where an export often thins out.
+            typical = np.minimum(np.median(counts, axis=0), np.median(counts[:RECENT_WINDOWS], axis=0))
+            if (typical >= (0.9 * WINDOW_FRAUDS, 0.9 * WINDOW_CARDS)).all():
+                return weeks * WEEK
+        return most * WEEK

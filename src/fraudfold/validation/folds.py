@@ -1,0 +1,175 @@
+"""A fold as instants, and the rows that those instants select."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fraudfold.columns import CARD, LABEL, REPORTED, TIME
+
+Stage = Literal["validation", "test"]
+STAGES: tuple[Stage, ...] = ("validation", "test")
+Positions = NDArray[np.uint32]
+Labels = NDArray[np.int8]
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A model deployed at `start`: trained on [train_start, train_end) and assessed on [start, end).
+
+    Attributes:
+        block_start: Frauds reported from here on block their cards; None blocks nothing.
+        known: Assessed labels are as known at this time; None for final labels.
+        sample: The share of each class to train on, drawn with `index` as the seed.
+        recent: The latest stretch before deployment, which is not trained on. The fit's scores there show
+            its scale.
+    """
+
+    stage: Stage
+    index: int
+    train_start: datetime
+    train_end: datetime
+    start: datetime
+    end: datetime
+    block_start: datetime | None = None
+    known: datetime | None = None
+    sample: float | None = None
+    recent: tuple[datetime, datetime] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Positions of the rows to train on and to assess, with the labels that each may use.
+
+    `unknown` of the assessed rows have no label, and stand as 0 here. They still raise alerts.
+    """
+
+    stage: Stage
+    index: int
+    train: Positions
+    train_label: Labels
+    assess: Positions
+    label: Labels
+    fold: Fold | None = None
+    blocked: int = 0
+    blocked_frauds: int = 0
+    thinned: int = 0
+    unknown: int = 0
+    recent: Positions = field(default_factory=lambda: np.empty(0, np.uint32))
+
+    @property
+    def train_rows(self) -> int:
+        """The size of the training window, counting genuine rows that no candidate draws."""
+        return len(self.train) + self.thinned
+
+    @property
+    def trainable(self) -> bool:
+        """Whether the training rows hold both classes."""
+        return 0 < self.train_label.sum() < len(self.train)
+
+
+def stage_folds(
+    stage: Stage,
+    *,
+    start: datetime,
+    folds: int,
+    train: timedelta | datetime,
+    delay: timedelta,
+    test: timedelta,
+    block: timedelta | None,
+    sample: float | None = None,
+    known: datetime | None = None,
+    recent: timedelta | None = None,
+) -> list[Fold]:
+    """Consecutive windows from `start` or, with `sample`, repeats of one.
+
+    `train` is the length of a sliding training window, or the fixed start of an expanding one.
+    """
+    starts = [start if sample else start + index * test for index in range(folds)]
+    return [
+        Fold(
+            stage,
+            index,
+            train_start=train if isinstance(train, datetime) else deployed - delay - train,
+            train_end=deployed - delay,
+            start=deployed,
+            end=deployed + test,
+            block_start=deployed - block if block else None,
+            known=known,
+            sample=sample,
+            recent=(deployed - recent, deployed) if recent else None,
+        )
+        for index, deployed in enumerate(starts)
+    ]
+
+
+def split_rows(fold: Fold, rows: pl.DataFrame, frauds: pl.DataFrame) -> Split:
+    """Apply a fold to rows in time order. `frauds` are the reports that block cards."""
+
+    def between(start: datetime, end: datetime) -> tuple[Positions, pl.DataFrame]:
+        first, last = rows[TIME].search_sorted(pl.Series([start, end]), side="left")
+        return np.arange(first, last, dtype=np.uint32), rows[first:last]
+
+    def blocked_from(start: datetime, window: pl.DataFrame) -> NDArray[np.bool_]:
+        since = fold.block_start and fold.block_start - (fold.start - start)
+        return is_blocked(window, frauds, deployed=start, since=since)
+
+    train, window = between(fold.train_start, fold.train_end)
+    train_label = _labels_at(window, fold.start)
+    if window[LABEL].has_nulls():
+        labelled = window[LABEL].is_not_null().to_numpy()
+        train, train_label = train[labelled], train_label[labelled]
+    if fold.sample:
+        drawn = _draw_each_class(train_label, fold.sample, seed=fold.index)
+        train, train_label = train[drawn], train_label[drawn]
+
+    recent = train[:0]
+    if fold.recent:
+        recent, window = between(*fold.recent)
+        recent = recent[~blocked_from(fold.recent[0], window)]
+
+    assess, window = between(fold.start, fold.end)
+    label, unknown = _labels_at(window, fold.known), window[LABEL].is_null().to_numpy()
+    blocked = blocked_from(fold.start, window)
+    return Split(
+        fold.stage,
+        fold.index,
+        train,
+        train_label,
+        assess[~blocked],
+        label[~blocked],
+        fold,
+        blocked=int((blocked & ~unknown).sum()),
+        blocked_frauds=int(label[blocked].sum()),
+        unknown=int(unknown[~blocked].sum()),
+        recent=recent,
+    )
+
+
+def is_blocked(
+    rows: pl.DataFrame, frauds: pl.DataFrame, *, deployed: datetime, since: datetime | None
+) -> NDArray[np.bool_]:
+    """Whether a fraud on each row's card was reported between `since` and the start of the row's day."""
+    if since is None or frauds[CARD].null_count() == frauds.height:
+        return np.zeros(rows.height, dtype=np.bool_)
+    first_report = frauds.filter(pl.col(REPORTED) >= since).group_by(CARD).agg(pl.col(REPORTED).min())
+    day_start = pl.col(TIME).dt.truncate("1d").clip(lower_bound=deployed)
+    joined = rows.select(TIME, CARD).join(first_report, on=CARD, how="left", maintain_order="left")
+    return joined.select((pl.col(REPORTED) < day_start).fill_null(False)).to_series().to_numpy()
+
+
+def _labels_at(rows: pl.DataFrame, moment: datetime | None) -> Labels:
+    known = rows[LABEL] if moment is None else (rows[REPORTED] <= moment) & rows[LABEL].is_not_null()
+    return known.cast(pl.Int8).fill_null(0).to_numpy()
+
+
+def _draw_each_class(label: Labels, share: float, *, seed: int) -> NDArray[np.intp]:
+    classes = (np.flatnonzero(label == value) for value in (0, 1))
+    drawn = [
+        rows[np.random.RandomState(seed).permutation(len(rows))[: round(share * len(rows))]]
+        for rows in classes
+    ]
+    return np.sort(np.concatenate(drawn))
