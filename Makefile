@@ -14,12 +14,13 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: .venv/installed-bench
 	set -e; for name in metrics reading searches commands scale; do $(BIN)/python benchmarks/$$name.py; done
 
-docs: .venv/installed
-	$(BIN)/python -m fraudfold.cli.reference > docs/commands.md
+docs: .venv/installed-dev
+	$(BIN)/python docs/build.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

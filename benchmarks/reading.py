@@ -11,11 +11,11 @@ from pathlib import Path
 import polars as pl
 from measure import DATA, best, process, show
 
-from fraudfold.data import read, read_like
-from fraudfold.data.read_like import recipe_of
+from fraudfold.data.read import read
+from fraudfold.data.read_like import read_like, recipe_of
 from fraudfold.datasets.simulator import simulate
 
-READ = "import sys; from fraudfold.data import read; read(sys.argv[1])"
+READ = "import sys; from fraudfold.data.read import read; read(sys.argv[1])"
 SIMULATE = (
     "import sys; from fraudfold.data import simulate, write_table; cards = int(sys.argv[2]); "
     "write_table(simulate(cards=cards, terminals=2 * cards, report_delay='5d'), sys.argv[1])"

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from fraudfold.cli.reference import reference
 
 import fraudfold as ff
-from fraudfold.cli.reference import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -33,7 +33,7 @@ def check_folder(path: PathLike, *, overwrite: bool, written: Written) -> Path:
                 )
             if not overwrite:
                 raise InputError(
-                    f"{path} holds an earlier result. Replace it with --overwrite, or name a new folder."
+                    f"{path} holds an earlier result. Replace it with `--overwrite`, or name a new folder."
                 )
         if _within(Path.cwd(), target):
             raise InputError(f"{path} is or holds the working directory. Name another folder with --out.")
@@ -55,7 +55,7 @@ def check_apart(out: PathLike, *inputs: Any) -> None:
         elif isinstance(each, str | os.PathLike):
             source, target = Path(each).expanduser(), Path(out).expanduser()
             if _within(source, target) or (_within(target, source) and target.is_file()):
-                raise InputError(f"--out {out} would replace one of the inputs, {each}. Choose another.")
+                raise InputError(f"`--out {out}` would replace one of the inputs, {each}. Choose another.")
 
 
 def _within(inner: Path, outer: Path) -> bool:

@@ -19,6 +19,9 @@ LABEL = "ff:label"  # Int8: 1 fraud, 0 genuine, null unknown
 REPORTED = "ff:reported"  # on the clock of TIME and never before it; null unless a fraud has a report time
 DECLINED = "ff:declined"  # Boolean: never trained on or assessed, and unknown unless it is a fraud
 
+# The rows of the folds also have this.
+DRAW = "ff:draw"  # Float32, uniform: undersampling keeps the genuine rows below its rate
+
 
 def in_order(rows: pl.DataFrame) -> pl.DataFrame:
     """Sort by time, then id, then file order. Ids made of digits sort alike as text and as integers."""

@@ -30,10 +30,10 @@ def parse_duration(value: Duration, flag: str) -> timedelta:
         seconds = float(match[1]) * _UNITS[match[2]].total_seconds()
     else:
         raise InputError(
-            f"{flag} {value} is not a duration. Write a number and a unit: 30min, 36h, 7d or 4w."
+            f"`{flag} {value}` is not a duration. Write a number and a unit: 30min, 36h, 7d or 4w."
         )
     if not 1 <= seconds <= LONGEST.total_seconds():
-        raise InputError(f"{flag} {value} must be above zero and at most 100 years, such as 7d.")
+        raise InputError(f"`{flag} {value}` must be above zero and at most 100 years, such as 7d.")
     return timedelta(seconds=round(seconds))
 
 

@@ -1,12 +1,41 @@
 """The error that users can put right."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
 from numbers import Integral
+from types import ModuleType
+
+_SETTING = r"`(--[a-z-]+)(?: (.*?))?`"
 
 
 class InputError(ValueError):
-    """A mistake in the data or the settings. The message names the cause and the fix."""
+    """A mistake in the data or the options. The message names the cause and the fix.
+
+    It is written with flags, in backticks where one is being set. Python users read them as keywords:
+
+    >>> error = InputError("Lengthen --test-start, or try `--folds 2` `--delay 3d`.")
+    >>> print(error, with_flags(error.args[0]), sep="\\n")
+    Lengthen test_start=, or try folds=2, delay="3d".
+    Lengthen --test-start, or try --folds 2 --delay 3d.
+    """
+
+    def __str__(self) -> str:
+        return re.sub(rf"{_SETTING}( (?=`--))?|(?<![\w-])--[a-z]+(?:-[a-z]+)*", _keyword, super().__str__())
+
+
+def with_flags(message: str) -> str:
+    """An error's message as the command line shows it."""
+    return re.sub(_SETTING, lambda setting: setting[0][1:-1], message)
+
+
+def _keyword(found: re.Match[str]) -> str:
+    flag, value, more = found.groups()
+    name = (flag or found[0])[2:].replace("-", "_")
+    if value is not None and not re.fullmatch(r"-?[0-9.]*[0-9]|True|False|None|nan|inf", value):
+        value = '"{}"'.format(re.sub(r"""^(['"])(.*)\1$""", r"\2", value))
+    return f"{'models' if name == 'model' else name}={value or 'True' if flag else ''}{', ' if more else ''}"
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
@@ -22,5 +51,15 @@ def suggest(name: str, known: Iterable[str]) -> str:
 def check_count(value: object, flag: str, *, least: int = 1, most: int) -> int:
     """The value as a whole number within its stated limits."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{flag} {value} must be a whole number from {least:,} to {most:,}.")
+        raise InputError(f"`{flag} {value}` must be a whole number from {least:,} to {most:,}.")
     return int(value)
+
+
+def require(extra: str, wanted_by: str, module: str | None = None) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module or extra)
+    except ImportError as error:
+        raise InputError(
+            f"{wanted_by} needs the {extra} extra. In the fraudfold folder, run: pip install '.[{extra}]'"
+        ) from error

@@ -1,17 +1,51 @@
 """What a run wants its reader to know before trusting it."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class Finding:
-    """One observation. Each code has an entry in docs/findings.md.
+Level = Literal["warning", "note"]
 
-    A warning is a reason to doubt the figures; a note states something that was done or assumed.
+
+class Finding(Struct, frozen=True, omit_defaults=True):
+    """A warning is a reason to doubt the figures; a note states something that was done or assumed.
+
+    Where `message` can quote a cell of the user's file, `redacted` is the same without that example.
     """
 
     code: str
     message: str
     remedy: str
-    level: Literal["warning", "note"] = "warning"
+    level: Level
+    redacted: str | None = None
+
+
+@dataclass(frozen=True)
+class FindingType:
+    """An entry of the catalogue. Each stands beside the code that raises it; `make docs` lists them all.
+
+    `message` and `remedy` are templates. Whatever may quote a cell goes in `example`, which only the part
+    of the message in square brackets can use. The report leaves that part out.
+
+    >>> odd = FindingType("odd", "Rows are odd", "{rows:,} rows are odd[, such as {example}].", "Mend them.")
+    >>> found = odd(rows=2000, example="4111")
+    >>> found.message, found.redacted
+    ('2,000 rows are odd, such as 4111.', '2,000 rows are odd.')
+    """
+
+    code: str
+    when: str
+    message: str
+    remedy: str
+    level: Level = "warning"
+
+    def __call__(
+        self, *, example: str | None = None, level: Level | None = None, **params: object
+    ) -> Finding:
+        public = re.sub(r"\[.*?\]", "", self.message)
+        whole = public if example is None else re.sub(r"[][]", "", self.message)
+        redacted = None if public == self.message else public.format(**params)
+        message = whole.format(example=example, **params)
+        return Finding(self.code, message, self.remedy.format(**params), level or self.level, redacted)

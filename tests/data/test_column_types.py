@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from fraudfold.data import read
+from fraudfold.data.read import read
 
 COUNTS = list(range(300))
 

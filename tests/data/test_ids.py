@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from fraudfold.columns import CARD, ID
-from fraudfold.data import read
+from fraudfold.data.read import read
 from fraudfold.errors import InputError
 
 

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from fraudfold.columns import LABEL, REPORTED
-from fraudfold.data import read
+from fraudfold.data.read import read
 from fraudfold.errors import InputError
 
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fraudfold.columns import AMOUNT, WEIGHT
-from fraudfold.data import read
+from fraudfold.data.read import read
 from fraudfold.errors import InputError
 
 

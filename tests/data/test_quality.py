@@ -5,7 +5,7 @@ import pytest
 
 from fraudfold.columns import ID
 from fraudfold.data import quality as checks
-from fraudfold.data import read
+from fraudfold.data.read import read
 from fraudfold.errors import InputError
 
 

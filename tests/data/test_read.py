@@ -9,7 +9,7 @@ import tomli_w
 from polars.testing import assert_frame_equal
 
 from fraudfold.columns import CARD, ID, ROW, TIME, in_order
-from fraudfold.data import read
+from fraudfold.data.read import read
 from fraudfold.datasets.simulator import simulate
 from fraudfold.errors import InputError
 

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from fraudfold.columns import AMOUNT, CARD, LABEL, REPORTED, TIME
-from fraudfold.data import read, read_like
-from fraudfold.data.read_like import recipe_of
+from fraudfold.data.read import read
+from fraudfold.data.read_like import read_like, recipe_of
 from fraudfold.errors import InputError
 
 NEEDS = ["card_id", "amount", "city", "mcc", "online", "ratio"]

@@ -1,8 +1,7 @@
 import polars as pl
 import pytest
 
-from fraudfold.data import read
-from fraudfold.data.read import column_named
+from fraudfold.data.read import column_named, read
 from fraudfold.errors import InputError
 
 HEADERS = [

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fraudfold.columns import ROW, STAMP, TIME
-from fraudfold.data import read
 from fraudfold.data.parse.timezones import clock_time
+from fraudfold.data.read import read
 from fraudfold.errors import InputError
 
 

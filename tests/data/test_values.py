@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fraudfold.columns import LABEL
-from fraudfold.data import read, read_like
-from fraudfold.data.read_like import recipe_of
+from fraudfold.data.read import read
+from fraudfold.data.read_like import read_like, recipe_of
 from fraudfold.errors import InputError
 
 SPELLINGS = [

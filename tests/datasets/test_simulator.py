@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 import polars as pl
 import pytest
 
-from fraudfold.data import read
+from fraudfold.data.read import read
 from fraudfold.datasets.simulator import simulate
 from fraudfold.errors import InputError
 

@@ -11,7 +11,7 @@ import pytest
 import xlsxwriter
 
 from fraudfold.columns import ROW
-from fraudfold.data import read
+from fraudfold.data.read import read
 from fraudfold.errors import InputError
 
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from fraudfold.columns import AMOUNT, CARD, ROW, STAMP
-from fraudfold.data import read
+from fraudfold.data.read import read
 from fraudfold.errors import InputError
 
 FORMS = {
@@ -52,7 +52,7 @@ def test_pandas_works_without_pyarrow_and_is_not_needed():
     script = """
 import sys
 sys.modules["pyarrow"] = None
-from fraudfold.data import read
+from fraudfold.data.read import read
 assert "pandas" not in sys.modules
 import pandas as pd
 frame = pd.DataFrame({"time": pd.to_datetime(["2024-01-01"] * 2), "card": ["a", None], "fraud": [1, 0]})

@@ -3,7 +3,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from fraudfold.data import read
+from fraudfold.data.read import read
 from fraudfold.errors import InputError
 from fraudfold.io.write import check_table_path, write_table
 

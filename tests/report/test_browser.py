@@ -1,6 +1,7 @@
 import pytest
 
-from fraudfold.report.sentences import cut, percent, quantity
+from fraudfold.report.format import percent, quantity
+from fraudfold.report.sentences import cut
 from fraudfold.report.slider import stops
 
 

@@ -2,7 +2,8 @@ import pytest
 from late_labels import world
 
 import fraudfold as ff
-from fraudfold.report.sentences import maturity_sentence, percent
+from fraudfold.report.format import percent
+from fraudfold.report.sentences import maturity_sentence
 
 
 @pytest.mark.parametrize(

@@ -1,35 +1,31 @@
-"""`inspect` and `build_features`: look before fitting."""
+"""`inspect`: look before fitting."""
 
+import os
 import shlex
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from datetime import date
-from inspect import signature
+from dataclasses import dataclass, fields
 from io import StringIO
 from typing import Any
 
-import polars as pl
+from msgspec import structs
 
-from fraudfold.api.backtest import split_keywords
-from fraudfold.api.run_toml import stated
-from fraudfold.api.settings import Request, listed, transactions
+from fraudfold.api.config import BacktestConfig
+from fraudfold.api.run_toml import written
+from fraudfold.api.running import transactions
 from fraudfold.backtesting.fold_data import collect_fold_data
-from fraudfold.backtesting.run import BacktestSpec, left_out
-from fraudfold.columns import ID, LABEL, ROW, STAMP, in_order, literal_col
+from fraudfold.backtesting.spec import BacktestRequest, BacktestSpec
 from fraudfold.data.transactions import Transactions
-from fraudfold.durations import Duration, format_duration, format_time
-from fraudfold.errors import InputError
+from fraudfold.durations import format_time
+from fraudfold.errors import InputError, with_flags
 from fraudfold.execution.executor import Executor
-from fraudfold.features.build import features_of
-from fraudfold.features.presets import DEFAULT_WINDOWS, FeatureRequest
-from fraudfold.features.screening import Screening, screen
-from fraudfold.findings import Finding
+from fraudfold.findings import FindingType
+from fraudfold.options import flag_name, keywords, listed
 from fraudfold.report.terminal.console import console, text
 from fraudfold.report.terminal.inspect import overview
-from fraudfold.results.describe import FORMAT, describe_data, describe_plan, describe_splits, jsonable
-from fraudfold.validation import label_timing
+from fraudfold.results.describe import describe
+from fraudfold.results.json import from_json, to_json
+from fraudfold.results.schema import InspectResult
+from fraudfold.validation.folds import Split
 from fraudfold.validation.label_timing import frauds_of
-from fraudfold.validation.plan import PlanRequest
 
 _EXAMPLES = 5
 
@@ -44,8 +40,9 @@ class Inspection:
     def show(self, **options: Any) -> None:
         """Print it."""
         screen = console(**options)
-        screen.print(overview(self.results))
-        if command := self.results["command"]:
+        result = from_json(self.results, InspectResult)
+        screen.print(overview(result))
+        if command := result.command:
             screen.print()
             screen.print(text("To run it:", "dim"))
             screen.print(text(command, "bold"), soft_wrap=True)
@@ -56,142 +53,58 @@ class Inspection:
         return "\n".join(line.rstrip() for line in written.getvalue().splitlines())
 
 
-def inspect(source: Any, **options: Any) -> Inspection:
+NO_PLAN = FindingType(
+    "no_plan", "inspect could not make a plan", "{cause}", "A backtest needs this settled first."
+)
+
+
+@keywords(BacktestConfig)
+def inspect(config: BacktestConfig) -> Inspection:
     """Read, plan and screen as `backtest` would with the same keywords, and fit nothing.
 
     A plan that does not fit is a finding here, so that the data can still be seen.
     """
-    given, reading = split_keywords(options)
-    request = Request.check(given)
-    tx = request.read(source, reading)
-    results: dict[str, Any] = {
-        "format": FORMAT,
-        "data": describe_data(tx),
-        "plan": None,
-        "folds": [],
-        "features": [],
-        "dropped": {},
-    }
-    results |= {
-        "command": None,
-        "set_aside": tx.set_aside.select("file", "line", "reason").head(_EXAMPLES).to_dicts(),
-    }
+    request = BacktestRequest.check(config)
+    tx = transactions(config, request.criteria.baseline)
     try:
-        setup = request.set_up(tx)
+        spec = request.for_data(tx)
     except InputError as error:
-        findings = [Finding("no_plan", str(error), "A backtest needs this settled first.")]
+        found, command = describe(tx, findings=[NO_PLAN(cause=with_flags(error.args[0]))]), None
     else:
-        plan, rows = setup.plan, setup.plan.timing.apply(tx.rows)
-        names = next(iter(setup.recipes.values())).names
-        findings = [*plan.findings, *setup.screening.findings(names)]
-        remedies = [candidate.remedy for candidate in setup.candidates]
-        splits = (
-            plan.folds
-            and collect_fold_data(
-                tx,
-                rows,
-                plan.folds,
-                frauds=frauds_of(rows),
-                remedies=remedies,
-                extra=(),
-                seed=0,
-                workers=Executor(None),
-            )[1]
+        plan, rows, splits = spec.plan, spec.plan.timing.apply(tx.rows), list[Split]()
+        if plan.folds:
+            imbalances = [candidate.imbalance for candidate in spec.candidates]
+            with Executor() as executor:
+                needed = tx, rows, plan.folds, frauds_of(rows), spec.criteria, executor
+                splits = collect_fold_data(*needed, imbalances=imbalances).splits
+        names, dropped = next(iter(spec.features.values())).names, spec.screening.unused(spec.used)
+        found = describe(
+            tx, plan, splits, features=names, dropped=dropped, findings=spec.screening.findings(names)
         )
-        results |= {
-            "plan": describe_plan(plan),
-            "folds": describe_splits(splits or ()),
-            "features": names,
-            "dropped": left_out(setup.screening, setup.recipes),
-            "command": _command(setup, source, options),
-        }
+        command = _command(spec, config)
+    examples: Any = tx.set_aside.select("file", "line", "reason").head(_EXAMPLES).to_dicts()
     return Inspection(
-        tx, jsonable(results | {"findings": [asdict(each) for each in (*findings, *tx.findings)]})
+        tx, to_json(InspectResult(**structs.asdict(found), command=command, set_aside=examples))
     )
 
 
-def build_features(
-    source: Any,
-    *,
-    features: str | Sequence[str] = "auto",
-    windows: Sequence[Duration] = DEFAULT_WINDOWS,
-    include: str | Sequence[str] | None = None,
-    exclude: str | Sequence[str] | None = None,
-    delay: Duration | None = None,
-    as_of: str | date | None = None,
-    verbose: bool = False,
-    **reading: Any,
-) -> pl.DataFrame:
-    """Point-in-time features: one row per transaction, in time order, after its id, time, keys and label.
-
-    The keywords are those of `backtest`. With no test stage to keep apart, columns are screened on all rows.
-    """
-    request, timing_request = FeatureRequest.parse(features, windows), PlanRequest(delay=delay, as_of=as_of)
-    own = [
-        name for name, each in signature(build_features).parameters.items() if each.kind is each.KEYWORD_ONLY
-    ]
-    tx = transactions(source, reading, known=own)
-    timing = label_timing(tx, timing_request).timing
-    excluded = listed(exclude)
-    screening = Screening()
-    if request.features != "handbook" or excluded or tx.roles.weight:
-        screening = screen(tx, timing, test_start=None, include=listed(include), exclude=excluded)
-    recipe = request.recipe(tx, screening, timing.lag)
-    rows = timing.apply(tx.rows if tx.ordered else in_order(tx.rows.collect()).lazy())
-
-    roles = tx.roles
-    leading = {roles.id or "row": pl.col(ID if roles.id else ROW)}
-    if roles.time:
-        leading[roles.time[0] if len(roles.time) == 1 else "time"] = pl.col(STAMP)
-    leading |= {name: literal_col(name) for name in (roles.card, *roles.entities) if name}
-    leading[roles.label or "label"] = pl.col(LABEL)
-    keys = rows.select(**{name: column for name, column in leading.items() if name not in recipe.names})
-    if verbose:
-        from fraudfold.report.terminal.summary import findings, setting
-
-        known = jsonable({"data": describe_data(tx), "dropped": left_out(screening, {None: recipe})})
-        console().print(
-            setting(known),
-            findings([asdict(each) for each in (*tx.findings, *screening.findings(recipe.names))]),
-        )
-    return keys.collect().hstack(features_of(recipe, rows))
-
-
-def _command(setup: BacktestSpec, source: Any, options: dict[str, Any]) -> str:
+def _command(spec: BacktestSpec, config: BacktestConfig) -> str:
     """The backtest's command line, with the user's own flags and the plan spelled out."""
-    tx, plan = setup.tx, setup.plan
-    flags = stated(options)
+    plan, flags = spec.plan, config.changed()
     if plan.test and plan.test_start:
-        planned = {
-            "train": plan.train and format_duration(plan.train),
-            "test": format_duration(plan.test),
-            "folds": plan.per_stage,
-        }
-        planned["test_start"] = format_time(plan.test_start).replace(" ", "T")
+        start = format_time(plan.test_start).replace(" ", "T")
+        planned = {"train": plan.train, "test": plan.test, "folds": plan.per_stage, "test_start": start}
         # A shortened delay is left to be planned again, so that the run still calls itself optimistic.
         if plan.delay_source != "shortened":
-            flags = planned | {"delay": format_duration(plan.timing.delay)} | flags
-    sources = source if isinstance(source, list | tuple) else [source]
-    named = all(isinstance(each, str) or hasattr(each, "__fspath__") for each in sources)
-    words = [
-        "fraudfold",
-        "backtest",
-        *(map(str, sources) if named else listed(tx.options.get("source", "FILE"))),
-    ]
-    for name, value in flags.items():
-        flag = "--model" if name == "models" else f"--{name.replace('_', '-')}"
-        if name in ("features", "windows") and isinstance(value, list | tuple):
-            value = ",".join(jsonable(value))
-        for each in jsonable(value) if isinstance(value, list | tuple) else [jsonable(value)]:
-            if each is not None and each is not False:
-                words += (
-                    [flag]
-                    if each is True
-                    else [
-                        flag,
-                        str(each)
-                        if isinstance(each, str | int | float) or hasattr(each, "__fspath__")
-                        else "...",
-                    ]
-                )
+            flags = planned | {"delay": plan.timing.delay} | flags
+    sources = config.source if isinstance(config.source, list | tuple) else [config.source]
+    named = all(isinstance(each, str | os.PathLike) for each in sources)
+    words = ["fraudfold", "backtest", *listed(sources if named else spec.tx.options.get("source", "FILE"))]
+    known = {each.name: each.metadata for each in fields(config)}
+    for name, value in written(flags).items():
+        if known[name]["metavar"] == "":
+            words.append(flag_name(name))
+        elif known[name]["metavar"]:
+            values = listed(value) if known[name]["repeat"] else [",".join(listed(value))]
+            words += [word for each in values for word in (flag_name(name), each)]
     return shlex.join(words)

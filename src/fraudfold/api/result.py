@@ -6,7 +6,7 @@ import re
 import secrets
 import tomllib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from io import StringIO
@@ -18,16 +18,24 @@ import polars as pl
 from fraudfold.api.run_toml import PATHS
 from fraudfold.atomic import PathLike, check_apart, check_folder, whole_folder
 from fraudfold.errors import InputError
-from fraudfold.findings import Finding
+from fraudfold.findings import Finding, FindingType
 from fraudfold.io.write import write_table
 from fraudfold.report.terminal.console import console
 from fraudfold.report.terminal.summary import outcome, setting
-from fraudfold.results.describe import FORMAT
-from fraudfold.serving.detector import Detector
+from fraudfold.results.json import from_json, to_json
+from fraudfold.results.schema import FORMAT, RunResult
+from fraudfold.serving.detector import Detector, load
 from fraudfold.serving.storage import model_files
 
 RESULTS = "results.json"
 RUNS = Path("fraudfold-runs")
+NEEDS_PICKLE = FindingType(
+    "model_not_saved",
+    "Saving the model would take a pickle",
+    "{name} is not saved, because that would take a pickle[: {example}].",
+    "Score with run.model in this process.",
+    "note",
+)
 
 
 @dataclass(eq=False, repr=False)
@@ -49,6 +57,10 @@ class Backtest:
     config: str
     folder: Path | None = field(default=None)
 
+    def typed(self) -> RunResult:
+        """`results` as fraudfold's own code reads them."""
+        return from_json(self.results, RunResult)
+
     @property
     def selected(self) -> str:
         """The name of the selected candidate."""
@@ -63,44 +75,34 @@ class Backtest:
     @property
     def findings(self) -> list[Finding]:
         """Reasons for doubt, and notes on what was assumed."""
-        return [Finding(**finding) for finding in self.results["findings"]]
+        return self.typed().findings
 
     @cached_property
     def folds(self) -> pl.DataFrame:
         """Every figure by ``candidate``, ``stage``, ``rows`` (assessed or train), ``fold`` and ``metric``."""
         rows = [
-            (each["name"], stage, kind, fold, metric, value)
-            for each in self.results["candidates"]
-            for kind, figures in (("assessed", each), ("train", each.get("train", {})))
-            for stage in ("validation", "test")
-            for metric, values in figures.get(stage, {}).items()
-            for fold, value in enumerate(values["folds"])
+            (each.name, stage, kind, fold, metric, value)
+            for each in self.typed().candidates
+            for kind, stages in (("assessed", each.stages), ("train", each.train))
+            for stage, metrics in stages.items()
+            for metric, values in metrics.items()
+            for fold, value in enumerate(values.folds)
         ]
-        text, whole = pl.String(), pl.Int64()
-        schema = {
-            "candidate": text,
-            "stage": text,
-            "rows": text,
-            "fold": whole,
-            "metric": text,
-            "value": pl.Float64(),
-        }
+        schema = {"candidate": str, "stage": str, "rows": str, "fold": int, "metric": str, "value": float}
         return pl.DataFrame(rows, schema, orient="row")
 
     @cached_property
     def summary(self) -> pl.DataFrame:
         """One row per candidate: its parameters, and each stage's mean and spread of every metric."""
         rows = []
-        for each in self.results["candidates"]:
-            row = {"candidate": each["name"], "selected": each["name"] == self.selected}
+        for each in self.typed().candidates:
+            row: dict[str, Any] = {"candidate": each.name, "selected": each.name == self.selected}
             for suffix, statistic in (("", "mean"), ("_std", "std")):
-                for metric in each["test"]:
-                    row |= {
-                        f"{stage}_{metric}{suffix}": each[stage].get(metric, {}).get(statistic)
-                        for stage in ("validation", "test")
-                    }
-            row |= {f"param_{name}": value for name, value in each["params"].items()}
-            rows.append(row | {"fit_seconds": each.get("fit_seconds"), "error": each["error"]})
+                for metric in each.test:
+                    for stage, metrics in each.stages.items():
+                        row[f"{stage}_{metric}{suffix}"] = getattr(metrics.get(metric), statistic, None)
+            row |= {f"param_{name}": value for name, value in each.params.items()}
+            rows.append(row | {"fit_seconds": each.fit_seconds, "error": each.error})
         return pl.DataFrame(rows, infer_schema_length=None, strict=False)
 
     @cached_property
@@ -108,13 +110,13 @@ class Backtest:
         """The report's charts by name, as Plotly figures."""
         from fraudfold.report.plots import figures
 
-        return figures(self.results)
+        return figures(self.typed())
 
     def report(self) -> str:
         """The report as one self-contained HTML page."""
         from fraudfold.report.html.page import page
 
-        return page(self.results)
+        return page(self.typed())
 
     def save(self, out: PathLike | None = None, *, overwrite: bool = False) -> Path:
         """Write the run, whole or not at all, to `out` or else to a new folder under fraudfold-runs."""
@@ -140,12 +142,9 @@ class Backtest:
         if self.model is None:
             return
         try:
-            _ = self.model.packed.files
+            _ = self.model.serialized.files
         except ValueError as error:
-            message = f"{self.selected} is not saved, because that would take a pickle: {error}."
-            finding = asdict(
-                Finding("model_not_saved", message, "Score with run.model in this process.", "note")
-            )
+            finding = to_json(NEEDS_PICKLE(name=self.selected, example=str(error)))
             if finding not in self.results["findings"]:
                 self.results["findings"].append(finding)
         else:
@@ -160,7 +159,7 @@ class Backtest:
     def __str__(self) -> str:
         written = StringIO()
         console(file=written, force_jupyter=False, force_terminal=False).print(
-            setting(self.results), outcome(self.results)
+            setting(self.typed()), outcome(self.typed())
         )
         return "\n".join(line.rstrip() for line in written.getvalue().splitlines())
 
@@ -185,15 +184,19 @@ def _run_files(folder: Path) -> set[Path]:
         return set()
     match results:
         case {"format": int(), "selected": str(), "data": {"roles": dict(), "set_aside": int(aside)}}:
-            names = [RESULTS, "report.html", "scores.parquet", "run.toml", *["set_aside.csv"] * bool(aside)]
+            names = [
+                RESULTS,
+                "report.html",
+                "scores.parquet",
+                "run.toml",
+                *(["set_aside.csv"] if aside else []),
+            ]
             return {folder / name for name in names} | model_files(folder / "model")
     return set()
 
 
 def open_run(path: PathLike) -> Backtest:
     """Open the folder of a saved run."""
-    from fraudfold.serving.detector import load
-
     folder = Path(path).expanduser()
     try:
         results = json.loads((folder / RESULTS).read_bytes())
@@ -202,6 +205,7 @@ def open_run(path: PathLike) -> Backtest:
                 f"{path} has format {results['format']}, newer than this fraudfold's {FORMAT}. Upgrade "
                 "fraudfold."
             )
+        from_json(results, RunResult)
         scores = pl.read_parquet((folder / "scores.parquet").read_bytes())
         aside = folder / "set_aside.csv"
         set_aside = pl.read_csv(aside.read_bytes(), infer_schema=False) if aside.exists() else pl.DataFrame()

@@ -3,14 +3,20 @@
 import os
 import tomllib
 from collections.abc import Mapping
+from dataclasses import fields
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
+from fraudfold.api.config import OutputOptions
+from fraudfold.data.options import ReadOptions
+from fraudfold.data.transactions import Transactions
 from fraudfold.durations import format_duration
 from fraudfold.errors import InputError
+from fraudfold.execution.options import ExecutionOptions
+from fraudfold.options import Options
 
 FORMAT = 1
 PATHS = ("source", "labels")
@@ -43,20 +49,25 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
     return settings | {name: located(settings[name]) for name in PATHS if name in settings}
 
 
-def config_text(command: str, settings: Mapping[str, Any]) -> str:
-    """A run.toml. Python objects cannot be written, and stand as text that a rerun will refuse."""
-    stored = {name: _written(value) for name, value in stated(settings).items()}
+def config_text(command: str, tx: Transactions, config: Options) -> str:
+    """A run.toml, with the roles as they were read, and without the options that change no figure."""
+    apart = {each.name for group in (ReadOptions, ExecutionOptions, OutputOptions) for each in fields(group)}
+    reading = {name: value for name, value in tx.options.items() if name not in ("scores", "lazy")}
+    stored = written(
+        reading | {n: value for n, value in config.values().items() if n not in {*apart, "kind"}}
+    )
     source = "" if "source" in stored else " FILE"
     heading = f"# Run this again with: fraudfold {command}{source} --config run.toml\n"
     return heading + tomli_w.dumps({"format": FORMAT, **stored})
 
 
-def stated(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The keywords that a rerun needs. Flags and TOML have no None, which is the default except for block."""
-    spelled = {
-        name: "off" if name == "block" and value is None else value for name, value in settings.items()
-    }
-    return {name: value for name, value in spelled.items() if value is not None and value != ()}
+def written(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Keywords as flags and TOML hold them. Those have no None, which is the default except for block.
+
+    Other Python objects stand as text that a rerun will refuse.
+    """
+    spelled = {name: "off" if name == "block" and value is None else value for name, value in options.items()}
+    return {name: _written(value) for name, value in spelled.items() if value is not None}
 
 
 def _written(value: Any) -> Any:
@@ -67,4 +78,5 @@ def _written(value: Any) -> Any:
         return format_duration(value)
     if isinstance(value, date):
         return value.isoformat()
+    value = os.fspath(value) if isinstance(value, os.PathLike) else value
     return value if isinstance(value, str | int | float) else type(value).__name__

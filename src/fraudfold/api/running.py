@@ -1,90 +1,92 @@
-"""Run a checked request: read, set up, replay, show and save."""
+"""What the commands share: read the source, do the work, then show and save it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from fraudfold.api.config import BacktestConfig, EvaluateConfig
 from fraudfold.api.result import RUNS, Backtest, check_out
 from fraudfold.api.run_toml import config_text
-from fraudfold.api.settings import Request
 from fraudfold.backtesting.cache import Cache
-from fraudfold.backtesting.run import BacktestSpec, ExecutionContext, Outcome, left_out
+from fraudfold.backtesting.run import RunOutput
+from fraudfold.backtesting.scheduler import ExecutionContext
+from fraudfold.backtesting.spec import BacktestRequest, BacktestSpec
+from fraudfold.data.options import ReadOptions
+from fraudfold.data.read import column_named, read
 from fraudfold.data.transactions import Transactions
+from fraudfold.errors import InputError
+from fraudfold.execution.dask import DaskExecutor
 from fraudfold.execution.executor import Executor
 from fraudfold.models.search import as_text
 from fraudfold.report.terminal.console import console, progress_bar, text
 from fraudfold.report.terminal.summary import outcome, setting
-from fraudfold.results.describe import describe_data, describe_plan, jsonable
-
-# These say how and where to run. They change no figure, and run.toml leaves them out.
-_RUNNING = ("jobs", "cluster", "no_cache", "out", "overwrite", "verbose")
+from fraudfold.results.describe import describe
+from fraudfold.results.json import to_json
 
 
-@contextmanager
-def workplace(given: dict[str, Any]) -> Iterator[Executor]:
-    """The workers: threads, or a cluster."""
-    if given["cluster"] is None:
-        workers = Executor(given["jobs"])
-    else:
-        from fraudfold.execution.dask import DaskExecutor
+def transactions(options: ReadOptions, scores: Sequence[str] = ()) -> Transactions:
+    """Read the source, unless it has been read. `scores` are columns of scores, which are never features."""
+    tx = options.source
+    if not isinstance(tx, Transactions):
+        return read(**options.values(ReadOptions), scores=scores or None)
+    for name in options.changed(ReadOptions):
+        raise InputError(f"These transactions have been read already. Give {name}= to ff.read instead.")
+    columns = [column_named(tx, name, "--score") for name in scores]
+    for column in columns:
+        if tx.kinds[column] != "number" or tx.rows.select(column).null_count().collect().item():
+            raise InputError(
+                f"{column} must hold a finite score in every row. Fill it in, or drop those rows."
+            )
+    return replace(tx, barred=tx.barred | dict.fromkeys(columns, "a score to compare with"))
 
-        workers = DaskExecutor(given["cluster"], given["jobs"])
-    with closing(workers):
-        yield workers
 
-
-def check_destination(given: dict[str, Any], source: Any, reading: dict[str, Any]) -> None:
+def check_destination(config: BacktestConfig | EvaluateConfig) -> None:
     """Refuse, before the work, a folder that its result could not go to. True stands for a new one."""
-    if given["out"] is not None:
-        inputs = source.options if isinstance(source, Transactions) else reading | {"source": source}
-        check_out(
-            RUNS / "new" if given["out"] is True else given["out"], inputs, overwrite=given["overwrite"]
-        )
+    if config.out is not None:
+        inputs = config.source.options if isinstance(config.source, Transactions) else config.values()
+        check_out(RUNS / "new" if config.out is True else config.out, inputs, overwrite=config.overwrite)
 
 
 def run(
     command: str,
-    request: Request,
-    source: Any,
-    reading: dict[str, Any],
-    set_up: Callable[[Transactions], BacktestSpec],
-    work: Callable[[BacktestSpec, ExecutionContext], Outcome],
+    config: BacktestConfig,
+    plan: Callable[[BacktestRequest, Transactions], BacktestSpec],
+    work: Callable[[BacktestSpec, ExecutionContext], RunOutput],
 ) -> Backtest:
-    """Do `work` on the source, and deliver its outcome."""
-    given = request.given
-    check_destination(given, source, reading)
-    with workplace(given) as workers:
-        if workers.remote and not isinstance(source, Transactions):
-            reading = {"lazy": True} | reading
-        with progress_bar(given["verbose"] is not False):
-            setup = set_up(request.read(source, reading))
-        if given["verbose"]:
-            known = {"data": describe_data(setup.tx), "plan": describe_plan(setup.plan)}
-            console().print(setting(jsonable(known | {"dropped": left_out(setup.screening, setup.recipes)})))
-        with progress_bar(given["verbose"] is not False) as report:
-            done = work(setup, ExecutionContext(workers, None if given["no_cache"] else Cache(), report))
-    models = request.candidates and as_text(given["models"], request.candidates)
-    return deliver(command, done, setup.tx, given | {"models": models})
+    """Check the options, read, `plan`, do the `work`, and deliver its output."""
+    request, shown = BacktestRequest.check(config), config.verbose is not False
+    check_destination(config)
+    with (
+        Executor(config.jobs)
+        if config.cluster is None
+        else DaskExecutor(config.cluster, config.jobs) as executor
+    ):
+        if executor.remote and config.lazy is None and not isinstance(config.source, Transactions):
+            config = replace(config, lazy=True)
+        with progress_bar(shown):
+            spec = plan(request, transactions(config, request.criteria.baseline))
+        if config.verbose:
+            console().print(setting(describe(spec.tx, spec.plan, dropped=spec.screening.unused(spec.used))))
+        with progress_bar(shown) as progress:
+            output = work(spec, ExecutionContext(executor, None if config.no_cache else Cache(), progress))
+    models = request.candidates and as_text(config.models, request.candidates)
+    return deliver(command, output, spec.tx, replace(config, models=models))
 
 
-def deliver(command: str, done: Outcome, tx: Transactions, given: dict[str, Any]) -> Backtest:
-    """Wrap an outcome, and save and print it if that was asked for."""
-    reading = {name: value for name, value in tx.options.items() if name not in ("scores", "lazy")}
-    settings = reading | {name: value for name, value in given.items() if name not in _RUNNING}
-    result = Backtest(done.results, done.scores, done.detector, tx.set_aside, config_text(command, settings))
+def deliver(
+    command: str, output: RunOutput, tx: Transactions, config: BacktestConfig | EvaluateConfig
+) -> Backtest:
+    """Wrap the output, and save and print it if that was asked for."""
+    toml = config_text(command, tx, config)
+    done = Backtest(to_json(output.result), output.scores, output.detector, tx.set_aside, toml)
     try:
-        if given["out"] is not None:
-            result.save(None if given["out"] is True else given["out"], overwrite=given["overwrite"])
+        if config.out is not None:
+            done.save(None if config.out is True else config.out, overwrite=config.overwrite)
     finally:
-        if given["verbose"]:
-            console().print(outcome(result.results))
-    if given["verbose"] and result.folder:
-        folder = (
-            result.folder.relative_to(Path.cwd())
-            if result.folder.is_relative_to(Path.cwd())
-            else result.folder
-        )
+        if config.verbose:
+            console().print(outcome(done.typed()))
+    if config.verbose and (folder := done.folder):
+        folder = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
         console().print()
         console().print(text("Report     ", "bold") + text(folder / "report.html"), soft_wrap=True)
-    return result
+    return done

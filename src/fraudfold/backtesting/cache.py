@@ -18,35 +18,18 @@ import numpy as np
 import fraudfold
 from fraudfold.backtesting.fit_task import FitResult
 from fraudfold.errors import InputError
-from fraudfold.execution.executor import STATE, state_folder
+from fraudfold.execution.scratch import STATE, state_folder
 from fraudfold.models.candidates import Candidate
+from fraudfold.models.catalogue import BACKENDS
 from fraudfold.models.serialization import SerializedModel
 
 LIMIT_BYTES = 2 * 10**9
-_LIBRARIES = (
-    "numpy",
-    "scipy",
-    "polars",
-    "numba",
-    "scikit-learn",
-    "lightgbm",
-    "xgboost",
-    "xgboost-cpu",
-    "imbalanced-learn",
-)
-_VERSIONED = {
-    "builtins",
-    "collections",
-    "copyreg",
-    "numpy",
-    "scipy",
-    "sklearn",
-    "lightgbm",
-    "xgboost",
-    "imblearn",
-}
+_LIBRARIES = ["numpy", "scipy", "polars", "numba", "imbalanced-learn"]
+_LIBRARIES += [name for backend in BACKENDS.values() for name in backend.distributions]
+_VERSIONED = {"builtins", "collections", "copyreg", "numpy", "scipy", "imblearn"}
+_VERSIONED |= {module.partition(".")[0] for backend in BACKENDS.values() for module in backend.modules}
 _ARRAYS = ("scores", "recent", "train_scores", "importance")
-_VALUES = ("half", "seconds", "typical")
+_VALUES = ("default_threshold", "seconds", "typical")
 
 
 class Cache:
@@ -86,7 +69,7 @@ class Cache:
             }
             blobs = files | {"values": json.dumps(values).encode()}
             arrays |= {name: np.frombuffer(blob, np.uint8) for name, blob in blobs.items()}
-            state_folder("cache")
+            state_folder(self._folder)
             with draft.open("wb") as file:
                 np.savez(file, **arrays)
             self._unchecked += draft.stat().st_size
@@ -126,10 +109,10 @@ def candidate_key(candidate: Candidate) -> str | None:
     # Without the memo, equal values give equal bytes. Nothing is ever loaded from them.
     pickler.fast = True
     try:
-        pickler.dump((candidate.model if candidate.estimator is None else candidate.estimator, params))
+        pickler.dump((candidate.spec.estimator, params))
     except Exception:
         return None
-    return digest(_environment(), candidate.remedy, stream.getvalue())
+    return digest(_environment(), candidate.spec.name, candidate.imbalance, stream.getvalue())
 
 
 class _LibraryPickler(pickle.Pickler):

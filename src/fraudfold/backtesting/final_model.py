@@ -1,65 +1,63 @@
-"""The model to keep: the selected candidate, fitted on the newest mature window."""
+"""The final model: the selected candidate, fitted on the newest mature window."""
 
 from datetime import timedelta
-from typing import Any
 
 import numpy as np
 
 from fraudfold.backtesting.fit_task import FitResult
+from fraudfold.backtesting.spec import BacktestSpec
 from fraudfold.columns import Array
 from fraudfold.data.read_like import recipe_of
-from fraudfold.data.transactions import Transactions
 from fraudfold.evaluation.assess import Assessment
-from fraudfold.evaluation.threshold_transfer import Target
+from fraudfold.evaluation.threshold_transfer import Target, earlier_alerts, threshold_for
 from fraudfold.features.spec import FeatureSpec
-from fraudfold.results.describe import describe_splits, jsonable
+from fraudfold.metrics import Calibrator
+from fraudfold.results.describe import describe_split
+from fraudfold.results.json import to_json
+from fraudfold.results.schema import AlertRate, ModelSummary, RunResult
 from fraudfold.serving.detector import Detector
 from fraudfold.validation.folds import Split
-from fraudfold.validation.plan import Plan
 
 
-def describe_model(
-    final: Split, kept: FitResult, weight: Array | None, target: Target, threshold: float
-) -> dict[str, Any]:
-    """What it was trained on, and its alert rate on the newest rows beside the operating point's."""
-    (described,) = describe_splits([final])
-    about = {name: described[name] for name in ("train_start", "train_end", "train_rows", "train_frauds")}
-    if len(kept.recent):
-        about["newest"] = {
-            "rows": len(kept.recent),
-            "alert_rate": np.average(kept.recent >= threshold, weights=weight),
-            "promised_alert_rate": target.alert_rate,
-        }
-    return about
+def final_threshold(
+    assessment: Assessment, final: Split, fit: FitResult, weight: Array | None
+) -> tuple[float, ModelSummary]:
+    """Its threshold, from its scores on the newest rows; and its window, and its alert rate on those rows."""
+    validation, selected = assessment.stages["validation"], assessment.selected
+    target = Target.of(selected.tuned, validation)
+    earlier = earlier_alerts(selected.predictions, validation, target)
+    threshold = threshold_for(target, fit.recent, weight, earlier[-1] if earlier else None)
+    window, newest = describe_split(final), None
+    if len(fit.recent):
+        rate = float(np.average(fit.recent >= threshold, weights=weight))
+        newest = AlertRate(len(fit.recent), rate, target.alert_rate)
+    counts = window.train_rows, window.train_frauds
+    return threshold, ModelSummary(window.train_start, window.train_end, *counts, newest)
 
 
 def detector_of(
-    tx: Transactions,
-    plan: Plan,
-    recipe: FeatureSpec,
-    kept: FitResult,
-    assessment: Assessment,
-    threshold: dict[str, Any],
+    spec: BacktestSpec, features: FeatureSpec, fit: FitResult, result: RunResult, calibrator: Calibrator
 ) -> Detector:
     """The fit with all that it needs to score new rows."""
-    assert kept.model and kept.typical is not None
+    tx, plan, threshold = spec.tx, spec.plan, result.threshold
+    assert fit.model and fit.typical is not None and threshold.value is not None
     # The model has learnt from no longer a past than the export held, so it cannot ask for more.
     seen = (
         (plan.final.train_end if plan.final else tx.last) - tx.first if tx.first and tx.last else timedelta()
     )
     return Detector(
-        name=assessment.selected.contender.name,
-        threshold=threshold["value"],
-        policy=threshold["policy"],
-        promised=jsonable(threshold["validation"]),
-        history_needed=min(recipe.reach, seen),
+        name=result.selected,
+        threshold=threshold.value,
+        policy=threshold.policy,
+        promised=to_json(threshold.validation),
+        history_needed=min(features.reach, seen),
         deployed=plan.timing.as_of,
         delay=plan.timing.delay,
         dates_only=tx.dates_only,
         block=plan.block,
         reading=recipe_of(tx),
-        recipe=recipe,
-        typical=kept.typical,
-        calibrator=assessment.calibrator_at(threshold["value"]),
-        packed=kept.model,
+        spec=features,
+        typical=fit.typical,
+        calibrator=calibrator,
+        serialized=fit.model,
     )

@@ -10,14 +10,12 @@ import numpy as np
 import polars as pl
 from threadpoolctl import ThreadpoolController
 
-from fraudfold.backtesting.fold_data import DRAW
-from fraudfold.columns import LABEL, WEIGHT, Array
+from fraudfold.columns import DRAW, LABEL, WEIGHT, Array
 from fraudfold.features.build import POSITION, FeatureTable
 from fraudfold.models.candidates import Candidate
-from fraudfold.models.catalogue import library
 from fraudfold.models.serialization import SerializedModel
-from fraudfold.models.training import Model, Training, families
-from fraudfold.serving.queue import typical_row
+from fraudfold.models.training import Model, Training
+from fraudfold.serving.explain import typical_row
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +24,7 @@ class FitResult:
 
     Attributes:
         recent: Its scores on the latest rows before deployment.
-        half: The score that the model itself called 0.5, if it gives probabilities.
+        default_threshold: The score that the model itself called 0.5, if it gives probabilities.
         seconds: The time to fit; a pro-rata share where it was read off a larger ensemble.
     """
 
@@ -34,7 +32,7 @@ class FitResult:
     recent: Array = field(default_factory=lambda: np.empty(0))
     train_scores: Array | None = None
     importance: Array | None = None
-    half: float | None = None
+    default_threshold: float | None = None
     seconds: float = 0.0
     error: str | None = None
     model: SerializedModel | None = None
@@ -46,94 +44,96 @@ class FitTask:
     """Candidates that train on the same rows and features.
 
     Attributes:
+        groups: Candidates that one fit serves, largest first.
         train: POSITION, LABEL, WEIGHT and DRAW of the training rows.
         assess, recent: POSITION of the rows to score.
-        kept: The share of genuine training rows to draw.
+        negative_sample_rate: The share of genuine training rows to draw.
     """
 
-    candidates: tuple[Candidate, ...]
+    groups: list[list[Candidate]]
     table: FeatureTable
     train: pl.LazyFrame
     assess: pl.LazyFrame
     recent: pl.LazyFrame
-    kept: float
+    negative_sample_rate: float
     seed: int
     pandas: bool
     score_train: bool
     keep_model: bool
 
 
-def drawn(train: pl.DataFrame, kept: float) -> pl.DataFrame:
+def undersampled(train: pl.DataFrame, rate: float) -> pl.DataFrame:
     """Every fraud, and the genuine rows whose draw is below the share."""
     return (
-        train if kept == 1 else train.filter((train[LABEL].to_numpy() == 1) | (train[DRAW].to_numpy() < kept))
+        train if rate == 1 else train.filter((train[LABEL].to_numpy() == 1) | (train[DRAW].to_numpy() < rate))
     )
 
 
-def run_fit_task(job: FitTask) -> Iterator[tuple[str, FitResult]]:
+def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
     """Yield each candidate's name and fit as soon as it is done."""
-    window = job.train.collect()
-    train = drawn(window, job.kept)
-    table = job.table.take(train[POSITION].to_numpy())
+    window = task.train.collect()
+    train = undersampled(window, task.negative_sample_rate)
+    table = task.table.take(train[POSITION].to_numpy())
     training = Training(
         table,
         train[LABEL].to_numpy(),
         weight=None if train[WEIGHT].has_nulls() else train[WEIGHT].to_numpy(),
-        categories=job.table.recipe.categories,
-        kept=job.kept,
-        seed=job.seed,
-        pandas=job.pandas,
+        categories=task.table.spec.categories,
+        negative_sample_rate=task.negative_sample_rate,
+        seed=task.seed,
+        pandas=task.pandas,
     )
-    targets = [job.assess.collect(), *([window] if job.score_train else [])]
-    scorer = _Scorer([job.table.take(rows[POSITION].to_numpy()) for rows in targets])
-    of_recent = _Scorer([job.table.take(job.recent.collect()[POSITION].to_numpy())])
-    for candidate in job.candidates:
-        library(candidate.entry.home)
+    targets = [task.assess.collect(), *([window] if task.score_train else [])]
+    tables = _Tables([task.table.take(rows[POSITION].to_numpy()) for rows in targets])
+    of_recent = _Tables([task.table.take(task.recent.collect()[POSITION].to_numpy())])
+    for group in task.groups:
+        group[0].spec.backend.load()
     threads = ThreadpoolController()
-    for family in families(job.candidates):
-        largest, sizes = family[0], [member.size for member in family]
+    rate = task.negative_sample_rate
+    for group in task.groups:
+        largest, sizes = group[0], [member.n_estimators for member in group]
         try:
             # OpenMP counts threads per calling thread, so the limit has to be set in this one.
             with threads.limit(limits=1, user_api="openmp"):
                 started = time.perf_counter()
                 model = training.fit(largest)
                 seconds = time.perf_counter() - started
-                assessed, *trained = scorer(model, sizes)
+                assessed, *trained = tables(model, sizes)
                 recent = _recent_scores(of_recent, model, sizes)
         except Exception as error:  # a user's estimator may raise anything; the other candidates go on
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
-            yield from ((member.name, FitResult(error=cause)) for member in family)
+            yield from ((member.name, FitResult(error=cause)) for member in group)
             continue
-        for place, member in enumerate(family):
+        for place, member in enumerate(group):
             scores = [assessed[place], *(each[place] for each in trained)]
             if bad := sum(int((~np.isfinite(each)).sum()) for each in scores):
                 yield member.name, FitResult(error=f"{bad:,} of its scores are NaN or infinite")
                 continue
-            importance = model.fitted.importance(member.size)
+            importance = model.fitted.importance(member.n_estimators)
             fit = FitResult(
                 assessed[place],
                 recent[place],
                 train_scores=trained[0][place] if trained else None,
                 importance=importance if importance is not None and len(importance) == table.width else None,
-                half=job.kept / (1 + job.kept) if model.fitted.probabilities else None,
-                seconds=seconds * (member.size or 1) / (largest.size or 1),
-                model=SerializedModel(model) if job.keep_model else None,
-                typical=typical_row(table.filter(train[LABEL] == 0)) if job.keep_model else None,
+                default_threshold=rate / (1 + rate) if model.fitted.probabilities else None,
+                seconds=seconds * (member.n_estimators or 1) / (largest.n_estimators or 1),
+                model=SerializedModel(model) if task.keep_model else None,
+                typical=typical_row(table.filter(train[LABEL] == 0)) if task.keep_model else None,
             )
             yield member.name, fit
 
 
-def _recent_scores(scorer: "_Scorer", model: Model, sizes: list[int | None]) -> list[Array]:
+def _recent_scores(tables: "_Tables", model: Model, sizes: list[int | None]) -> list[Array]:
     """None are given if any fails: these rows can lie after the test start, and must not fail a candidate."""
     with contextlib.suppress(Exception):
-        (found,) = scorer(model, sizes)
+        (found,) = tables(model, sizes)
         if np.isfinite(found).all():
             return found
     return [np.empty(0)] * len(sizes)
 
 
-class _Scorer:
-    """Scores the same tables with many models, encoding them once for each kind of intake."""
+class _Tables:
+    """Scores the same tables with many models, encoding them once for each preprocessor."""
 
     def __init__(self, tables: list[pl.DataFrame]) -> None:
         self._tables = tables
@@ -141,9 +141,9 @@ class _Scorer:
 
     def __call__(self, model: Model, sizes: list[int | None]) -> list[list[Array]]:
         # A user's estimator may change a pandas frame in place, so each gets its own.
-        if model.intake not in self._inputs or model.intake.form == "pandas":
-            self._inputs[model.intake] = [model.intake(table) for table in self._tables]
-        found = [model.scores(X, sizes) for X in self._inputs[model.intake]]
+        if model.preprocessor not in self._inputs or model.preprocessor.form == "pandas":
+            self._inputs[model.preprocessor] = [model.preprocessor(table) for table in self._tables]
+        found = [model.scores(X, sizes) for X in self._inputs[model.preprocessor]]
         for table, scores in zip(self._tables, found, strict=True):
             if len(scores[0]) != table.height:
                 raise ValueError(f"it gave {len(scores[0]):,} scores for {table.height:,} rows")

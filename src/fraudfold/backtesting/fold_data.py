@@ -1,13 +1,14 @@
-"""The rows in play, in time order, and the splits among them.
+"""The rows of the folds, in time order, and the splits among them.
 
 Only rows that some fold trains on or assesses are held, and only their roles. Features are built for these
 rows alone, and everything else refers to them by position.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 from fraudfold.columns import (
     AMOUNT,
     CARD,
+    DRAW,
     ID,
     LABEL,
     REPORTED,
@@ -27,12 +29,15 @@ from fraudfold.columns import (
     literal_col,
 )
 from fraudfold.data.transactions import Transactions
+from fraudfold.errors import InputError
+from fraudfold.evaluation.criteria import Criteria
+from fraudfold.evaluation.stages import StageData, Stages
+from fraudfold.evaluation.uncertainty import cluster_keys
 from fraudfold.execution.executor import Executor
 from fraudfold.features.build import PARTITION_ROWS
 from fraudfold.models.imbalance import ImbalanceStrategy
-from fraudfold.validation.folds import Fold, Split, split_rows
-
-DRAW = "ff:draw"
+from fraudfold.validation.folds import STAGES, Fold, Split, split_rows
+from fraudfold.validation.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -45,69 +50,69 @@ class _Slice:
     seed: int
 
 
+class FoldData(NamedTuple):
+    """The rows of the folds, and each fold as positions among them."""
+
+    rows: pl.DataFrame
+    splits: list[Split]
+
+    def stages(self, criteria: Criteria, plan: Plan) -> Stages:
+        """Each stage's assessed rows, once it is certain that validation has something to select by."""
+        splits = {name: [split for split in self.splits if split.stage == name] for name in STAGES}
+        stages = {name: StageData.gather(self.rows, splits[name], criteria, plan) for name in STAGES}
+        labels = stages["validation"].rows[LABEL]
+        if not 0 < labels.sum() < labels.count():
+            raise InputError(
+                f"The validation stage has {labels.count():,} rows and {labels.sum():,} frauds, so there is "
+                "nothing to select by. Lengthen --test, add --folds, or move --test-start."
+            )
+        return stages
+
+
 def collect_fold_data(
     tx: Transactions,
     rows: pl.LazyFrame,
     folds: Sequence[Fold],
-    *,
     frauds: pl.DataFrame,
-    remedies: Sequence[ImbalanceStrategy],
-    extra: Sequence[str],
-    seed: int,
-    workers: Executor,
-) -> tuple[pl.DataFrame, list[Split]]:
+    criteria: Criteria,
+    executor: Executor,
+    *,
+    imbalances: Sequence[ImbalanceStrategy] = (),
+    extra: Sequence[str] = (),
+) -> FoldData:
     """The rows that these folds need (all of them, without folds), and each fold's split.
 
     Args:
         rows: The rows of `tx`, with report times, as the workers can read them.
         frauds: The reports that block cards.
-        remedies: Those of all candidates. A genuine row that none of them would draw is left out.
-        extra: Columns of the user's to carry along.
+        imbalances: Those of all candidates. A genuine row that none of them would draw is left out.
+        extra: Columns of the user's to carry along, beside those that assessment needs.
     """
-    columns = [
-        ROW,
-        ID,
-        TIME,
-        STAMP,
-        CARD,
-        AMOUNT,
-        WEIGHT,
-        LABEL,
-        REPORTED,
-        *map(literal_col, dict.fromkeys(extra)),
-    ]
-    rows = rows.select(columns)
+    own = dict.fromkeys([*cluster_keys(tx.roles), *criteria.by, *criteria.baseline, *extra])
+    rows = rows.select(ROW, ID, TIME, STAMP, CARD, AMOUNT, WEIGHT, LABEL, REPORTED, *map(literal_col, own))
+    seed, imbalances = criteria.seed, imbalances or [ImbalanceStrategy()]
     if tx.roles.weight is None:
         rows = rows.with_columns(pl.lit(None).alias(WEIGHT))  # a column of this type takes no memory
     slices, sizes = [_Slice(rows, (), tx.ordered, seed)], [0] * len(folds)
     if folds:
-        shares, sizes = _training_shares(rows, folds, remedies)
+        shares, sizes = _training_shares(rows, folds, imbalances)
         shares += [(*span, 1.0) for fold in folds for span in ((fold.start, fold.end), fold.recent) if span]
         first, last = min(start for start, *_ in shares), max(end for _, end, _ in shares)
         count = -(-tx.size // PARTITION_ROWS)
         edges = [first + (last - first) * place / count for place in range(count)] + [last]
         within = (pl.col(TIME).is_between(start, end, closed="left") for start, end in pairwise(edges))
         slices = [_Slice(rows.filter(span), tuple(shares), tx.ordered, seed) for span in within]
-    ledger = pl.concat(
-        [frame for _, frame in sorted(workers.run(_read, slices), key=lambda done: done[0])], rechunk=False
-    )
-    splits = [split_rows(fold, ledger, frauds) for fold in folds]
-    return ledger, [
-        replace(s, thinned=max(size - len(s.train), 0)) for s, size in zip(splits, sizes, strict=True)
-    ]
-
-
-def negative_sample_rate(remedy: ImbalanceStrategy, split: Split) -> float:
-    """The chance that one of the split's genuine training rows is drawn."""
-    frauds = int(split.train_label.sum())
-    return remedy.negative_sample_rate(frauds=frauds, genuine=split.train_rows - frauds)
+    frames = dict(executor.run(_read, slices))
+    found = pl.concat([frames[place] for place in sorted(frames)], rechunk=False)
+    splits = zip((split_rows(fold, found, frauds) for fold in folds), sizes, strict=True)
+    return FoldData(found, [replace(s, thinned=max(size - len(s.train), 0)) for s, size in splits])
 
 
 def _training_shares(
-    rows: pl.LazyFrame, folds: Sequence[Fold], remedies: Sequence[ImbalanceStrategy]
+    rows: pl.LazyFrame, folds: Sequence[Fold], imbalances: Sequence[ImbalanceStrategy]
 ) -> tuple[list[tuple[datetime, datetime, float]], list[int]]:
     """Each training window with the largest share of it that a candidate draws, and its full size."""
-    if any(fold.sample for fold in folds) or any(remedy.keep_genuine in (None, 1) for remedy in remedies):
+    if any(fold.sample for fold in folds) or any(each.keep_genuine in (None, 1) for each in imbalances):
         return [(fold.train_start, fold.train_end, 1.0) for fold in folds], [0] * len(folds)
     counts = {}
     for place, fold in enumerate(folds):
@@ -116,27 +121,23 @@ def _training_shares(
         counts[f"rows {place}"] = inside.sum()
         counts[f"frauds {place}"] = (inside & (pl.col(REPORTED) <= fold.start)).sum()
     totals = rows.select(**counts).collect(engine="streaming").row(0)
-    shares = [
-        (
-            fold.train_start,
-            fold.train_end,
-            max(r.negative_sample_rate(frauds=frauds, genuine=size - frauds) for r in remedies),
-        )
-        for fold, size, frauds in zip(folds, totals[::2], totals[1::2], strict=True)
-    ]
+    shares = []
+    for fold, size, frauds in zip(folds, totals[::2], totals[1::2], strict=True):
+        rates = (each.negative_sample_rate(frauds=frauds, genuine=size - frauds) for each in imbalances)
+        shares.append((fold.train_start, fold.train_end, max(rates)))
     return shares, list(totals[::2])
 
 
-def _read(piece: _Slice) -> Iterator[pl.DataFrame]:
-    rows = piece.rows.collect(engine="streaming")
-    if not piece.ordered:
+def _read(part: _Slice) -> pl.DataFrame:
+    rows = part.rows.collect(engine="streaming")
+    if not part.ordered:
         rows = in_order(rows)
-    draw = _draws(rows[TIME].to_physical().fill_null(0).to_numpy(), piece.seed)
-    keep = rows[LABEL].fill_null(0).to_numpy() == 1 if piece.shares else np.ones(rows.height, dtype=np.bool_)
-    for start, end, share in piece.shares:
+    draw = _draws(rows[TIME].to_physical().fill_null(0).to_numpy(), part.seed)
+    keep = rows[LABEL].fill_null(0).to_numpy() == 1 if part.shares else np.ones(rows.height, dtype=np.bool_)
+    for start, end, share in part.shares:
         window = slice(*rows[TIME].search_sorted(pl.Series([start, end]), side="left"))
         keep[window] |= draw[window] < share
-    yield rows.with_columns(pl.Series(DRAW, draw)).filter(keep).rechunk()
+    return rows.with_columns(pl.Series(DRAW, draw)).filter(keep).rechunk()
 
 
 def _draws(time: NDArray[np.int64], seed: int) -> NDArray[np.float32]:

@@ -1,28 +1,41 @@
 """Candidates × splits → fits, doing only the work that the cache does not hold."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import count
+from operator import call
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
 from fraudfold.backtesting.cache import Cache, candidate_key, digest
-from fraudfold.backtesting.fit_task import FitResult, FitTask, drawn, run_fit_task
-from fraudfold.backtesting.fold_data import DRAW, negative_sample_rate
-from fraudfold.columns import AMOUNT, CARD, LABEL, REPORTED, ROW, STAMP, TIME, WEIGHT, literal_col
-from fraudfold.data.transactions import Transactions
-from fraudfold.execution.executor import Executor, FrameStore, Report
+from fraudfold.backtesting.fit_task import FitResult, FitTask, run_fit_task, undersampled
+from fraudfold.backtesting.spec import BacktestSpec
+from fraudfold.columns import AMOUNT, CARD, DRAW, LABEL, REPORTED, ROW, STAMP, TIME, WEIGHT, literal_col
+from fraudfold.execution.executor import Executor
+from fraudfold.execution.scratch import FrameStore
 from fraudfold.features.build import POSITION, FeatureTable, Partition, build_partition, plan_partitions
 from fraudfold.features.spec import FeatureSpec
 from fraudfold.models.candidates import Candidate
-from fraudfold.models.catalogue import library
-from fraudfold.models.training import families
+from fraudfold.models.training import shared_fit_groups
 from fraudfold.validation.folds import Split
 
 LARGEST_IN_MEMORY = 1_500_000_000
+_ROLES = (TIME, STAMP, CARD, AMOUNT, WEIGHT, LABEL, REPORTED)
+
+
+@dataclass(frozen=True, eq=False)
+class ExecutionContext:
+    """What the work is done with. None of it changes a number. `progress` takes a step, done and total."""
+
+    executor: Executor
+    cache: Cache | None
+    progress: Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,157 +48,170 @@ class FitRequest:
     keep_model: bool = False
 
 
+class _Missing(NamedTuple):
+    """Candidates of one request that train on the same matrix and are not in the cache, with their keys."""
+
+    place: int
+    features: FeatureSpec
+    negative_sample_rate: float
+    candidates: list[Candidate]
+    keys: dict[str, str]
+
+
 class FitScheduler:
-    """Fits on one ledger. Features are built when the first fit needs them, and then kept."""
+    """Fits on one set of fold rows. Features are built when the first fit needs them, and then kept."""
 
     def __init__(
-        self,
-        tx: Transactions,
-        rows: pl.LazyFrame,
-        ledger: pl.DataFrame,
-        recipes: dict[str | None, FeatureSpec],
-        *,
-        workers: Executor,
-        cache: Cache | None,
-        seed: int,
-        report: Report,
+        self, spec: BacktestSpec, rows: pl.LazyFrame, fold_rows: pl.DataFrame, context: ExecutionContext
     ) -> None:
-        self._tx, self._rows, self._recipes = tx, rows, recipes
-        self._ledger = ledger.select(ROW, WEIGHT, DRAW).rechunk()
-        self._workers, self._cache, self._seed, self._report = workers, cache, seed, report
+        self._spec, self._rows, self._fold_rows = spec, rows, fold_rows.select(ROW, WEIGHT, DRAW).rechunk()
+        self._executor, self._cache, self._progress = context.executor, context.cache, context.progress
         self._tables: dict[FeatureSpec, FeatureTable] = {}
-        self._shelf = workers.shelf(on_disk=False)
+        self._store = context.executor.store(on_disk=False)
 
-    def fit(self, orders: Sequence[FitRequest], title: str) -> list[dict[str, FitResult]]:
-        """For each order, each candidate's fit by name."""
-        fits: list[dict[str, FitResult]] = [{} for _ in orders]
-        keys: dict[tuple[int, str], str] = {}
-        pending: list[tuple[int, FeatureSpec, float, list[Candidate]]] = []
-        for place, order in enumerate(orders):
-            if not order.split.trainable:
-                # With one class there is nothing to learn, so whatever was deployed would alert on nothing.
-                fits[place] = {c.name: FitResult(np.zeros(len(order.split.assess))) for c in order.candidates}
-                continue
-            groups: dict[tuple[FeatureSpec, float], list[Candidate]] = {}
-            for candidate in order.candidates:
-                alike = self._recipes[candidate.features], negative_sample_rate(candidate.remedy, order.split)
-                groups.setdefault(alike, []).append(candidate)
-            for (recipe, kept), group in groups.items():
-                for name, key in self._keys(order, recipe, kept, group):
-                    keys[place, name] = key
-                    if self._cache and (fit := self._cache.get(key)):
-                        fits[place][name] = fit
-                if missing := [candidate for candidate in group if candidate.name not in fits[place]]:
-                    pending.append((place, recipe, kept, missing))
-        if not pending:
+    def fit(self, requests: Sequence[FitRequest], title: str) -> list[dict[str, FitResult]]:
+        """For each request, each candidate's fit by name."""
+        fits: list[dict[str, FitResult]] = [{} for _ in requests]
+        missing = [
+            each for at, request in enumerate(requests) for each in self._look_up(at, request, fits[at])
+        ]
+        if not missing:
             return fits
 
-        homes = {candidate.entry.home for *_, group in pending for candidate in group}
+        backends = {candidate.spec.backend for each in missing for candidate in each.candidates}
         with ThreadPoolExecutor(1) as background:
-            loading = background.map(library, homes)
-            self._build([recipe for _, recipe, *_ in pending])
-            list(loading)
-        places, jobs = zip(*self._jobs(orders, pending), strict=True)
-        total = sum(len(order.candidates) for order in orders)
-        self._report(title, sum(map(len, fits)), total)
-        with threadpool_limits(1, user_api="blas"):
-            for job, (name, fit) in self._workers.run(run_fit_task, jobs):
-                fits[places[job]][name] = fit
-                if self._cache and fit.error is None and (places[job], name) in keys:
-                    self._cache.put(keys[places[job], name], fit)
-                self._report(title, sum(map(len, fits)), total)
+            loading = [background.submit(backend.load) for backend in backends]
+            self._build([each.features for each in missing])
+            _ = [future.result() for future in loading]
+        total, done = sum(len(request.candidates) for request in requests), count(sum(map(len, fits)))
+        stopped, remote = threading.Event(), self._executor.remote
+
+        def advance() -> None:
+            if stopped.is_set():  # a thread cannot be interrupted, so it asks after each fit
+                raise CancelledError
+            self._progress(title, next(done), total)
+
+        advance()
+        places, tasks = zip(*self._tasks(requests, missing, None if remote else advance), strict=True)
+        try:
+            with threadpool_limits(1, user_api="blas"):
+                for task, found in self._executor.run(call, tasks):
+                    fits[places[task]] |= found
+                    if remote:
+                        self._progress(title, sum(map(len, fits)), total)
+        finally:
+            stopped.set()
         return fits
 
+    def _look_up(self, place: int, request: FitRequest, fits: dict[str, FitResult]) -> Iterator[_Missing]:
+        """Fill in the `fits` that need no work, and give the rest."""
+        split = request.split
+        if not split.trainable:
+            # With one class there is nothing to learn, so whatever was deployed would alert on nothing.
+            fits |= {each.name: FitResult(np.zeros(len(split.assess))) for each in request.candidates}
+            return
+        groups: dict[tuple[FeatureSpec, float], list[Candidate]] = {}
+        frauds = int(split.train_label.sum())
+        for candidate in request.candidates:
+            rate = candidate.imbalance.negative_sample_rate(frauds=frauds, genuine=split.train_rows - frauds)
+            groups.setdefault((self._spec.features[candidate.features], rate), []).append(candidate)
+        for (features, rate), group in groups.items():
+            keys = self._keys(request, features, rate, group) if self._cache else {}
+            fits |= {name: fit for name, key in keys.items() if self._cache and (fit := self._cache.get(key))}
+            if rest := [candidate for candidate in group if candidate.name not in fits]:
+                yield _Missing(place, features, rate, rest, keys)
+
     def _train(self, split: Split) -> pl.DataFrame:
-        return self._ledger[split.train].with_columns(
-            pl.Series(POSITION, split.train), pl.Series(LABEL, split.train_label)
-        )
+        own = pl.Series(POSITION, split.train), pl.Series(LABEL, split.train_label)
+        return self._fold_rows[split.train].with_columns(own)
 
     def _keys(
-        self, order: FitRequest, recipe: FeatureSpec, kept: float, group: list[Candidate]
-    ) -> Iterator[tuple[str, str]]:
-        if self._cache is None:
-            return
-        train = drawn(self._train(order.split), kept)
-        rows = (
-            train[ROW].to_numpy(),
-            train[LABEL].to_numpy(),
-            *(self._ledger[ROW].to_numpy()[scored] for scored in (order.split.assess, order.split.recent)),
+        self, request: FitRequest, features: FeatureSpec, rate: float, group: list[Candidate]
+    ) -> dict[str, str]:
+        """The cache's key for each candidate that can have one."""
+        split, row = request.split, self._fold_rows[ROW].to_numpy()
+        train = undersampled(self._train(split), rate)
+        rows = train[ROW].to_numpy(), train[LABEL].to_numpy(), row[split.assess], row[split.recent]
+        data = [self._contents[name] for name in (*_ROLES, *features.columns)]
+        outputs = request.score_train and split.train_rows, request.keep_model
+        context = digest(
+            data, features, *rows, rate, self._spec.criteria.seed, self._spec.tx.from_pandas, outputs
         )
-        data = [
-            self._contents[name]
-            for name in (TIME, STAMP, CARD, AMOUNT, WEIGHT, LABEL, REPORTED, *recipe.columns)
-        ]
-        outputs = order.score_train and order.split.train_rows, order.keep_model
-        context = digest(data, recipe, *rows, kept, self._seed, self._tx.from_pandas, outputs)
-        for candidate in group:
-            if key := candidate_key(candidate):
-                yield candidate.name, digest(context, key)
+        return {each.name: digest(context, key) for each in group if (key := candidate_key(each))}
 
     @cached_property
     def _contents(self) -> dict[str, tuple[str, int]]:
         """A hash of each column that features are made from, sensitive to which row holds which value."""
-        own = [column for recipe in self._recipes.values() for column in recipe.columns]
-        names = list(dict.fromkeys([TIME, STAMP, CARD, AMOUNT, WEIGHT, LABEL, REPORTED, *own]))
-        schema = self._rows.collect_schema()
+        own = [column for features in self._spec.features.values() for column in features.columns]
+        names, schema = dict.fromkeys([*_ROLES, *own]), self._rows.collect_schema()
         hashes = self._rows.select(
-            pl.struct(ROW, literal_col(name)).hash().bitwise_xor().alias(name) for name in names
+            pl.struct(ROW, literal_col(n)).hash().bitwise_xor().alias(n) for n in names
         )
-        return {
-            name: (str(schema[name]), value)
-            for name, value in hashes.collect(engine="streaming").row(0, named=True).items()
-        }
+        found = hashes.collect(engine="streaming").row(0, named=True)
+        return {name: (str(schema[name]), value) for name, value in found.items()}
 
     def _build(self, wanted: list[FeatureSpec]) -> None:
-        recipes = [recipe for recipe in dict.fromkeys(wanted) if recipe not in self._tables]
-        size = 4 * self._ledger.height * sum(len(recipe.features) for recipe in recipes)
-        shelf = self._workers.shelf(on_disk=size > LARGEST_IN_MEMORY)
-        least = self._workers.count if self._workers.remote else 1
-        pieces = [
-            piece for recipe in recipes for piece in plan_partitions(recipe, self._tx.size, least=least)
-        ]
-        rows_in_play = self._shelf.put(self._ledger.select(ROW))
+        specs = [spec for spec in dict.fromkeys(wanted) if spec not in self._tables]
+        size = 4 * self._fold_rows.height * sum(len(spec.features) for spec in specs)
+        store = self._executor.store(on_disk=size > LARGEST_IN_MEMORY)
+        least = self._executor.count if self._executor.remote else 1
+        parts = [part for spec in specs for part in plan_partitions(spec, self._spec.tx.size, least=least)]
+        work = partial(_build_partition, self._rows, self._store.put(self._fold_rows.select(ROW)), store)
         built = {}
-        for place, frame in self._workers.run(
-            _build_piece, [(p, self._rows, rows_in_play, shelf) for p in pieces]
-        ):
+        for place, frame in self._executor.run(work, parts):
             built[place] = frame
-            self._report("Building features", len(built), len(pieces))
+            self._progress("Building features", len(built), len(parts))
         self._tables |= {
-            r: FeatureTable.of(r, pieces, [built[place] for place in sorted(built)]) for r in recipes
+            s: FeatureTable.of(s, parts, [built[place] for place in sorted(built)]) for s in specs
         }
 
-    def _jobs(
-        self, orders: Sequence[FitRequest], pending: list[tuple[int, FeatureSpec, float, list[Candidate]]]
-    ) -> list[tuple[int, FitTask]]:
-        """One job per split and matrix, divided only if workers would stand idle; longest first."""
-        ways = -(-self._workers.count // len(pending))
-        shelved = {}
-        jobs = []
-        for place, recipe, kept, group in pending:
-            order, split = orders[place], orders[place].split
-            if place not in shelved:
+    def _tasks(
+        self, requests: Sequence[FitRequest], missing: list[_Missing], on_fit: Callable[[], None] | None
+    ) -> list[tuple[int, Callable[[], dict[str, FitResult]]]]:
+        """One task per split and matrix, divided only if workers would stand idle; longest first."""
+        ways = -(-self._executor.count // len(missing))
+        stored, tasks = {}, []
+        for place, features, rate, candidates, keys in missing:
+            request, split = requests[place], requests[place].split
+            if place not in stored:
                 scored = (pl.DataFrame({POSITION: rows}) for rows in (split.assess, split.recent))
-                shelved[place] = [self._shelf.put(frame) for frame in (self._train(split), *scored)]
-            kin = families(group)
-            for hand in filter(None, (kin[way::ways] for way in range(ways))):
-                job = FitTask(
-                    tuple(member for family in hand for member in family),
-                    self._tables[recipe],
-                    train=shelved[place][0],
-                    assess=shelved[place][1],
-                    recent=shelved[place][2],
-                    kept=kept,
-                    seed=self._seed,
-                    pandas=self._tx.from_pandas,
-                    score_train=order.score_train,
-                    keep_model=order.keep_model,
+                stored[place] = [self._store.put(frame) for frame in (self._train(split), *scored)]
+            (train, assess, recent), groups = stored[place], shared_fit_groups(candidates)
+            for share in filter(None, (groups[way::ways] for way in range(ways))):
+                task = FitTask(
+                    groups=share,
+                    table=self._tables[features],
+                    train=train,
+                    assess=assess,
+                    recent=recent,
+                    negative_sample_rate=rate,
+                    seed=self._spec.criteria.seed,
+                    pandas=self._spec.tx.from_pandas,
+                    score_train=request.score_train,
+                    keep_model=request.keep_model,
                 )
-                cost = sum(family[0].cost for family in hand) * split.train_rows * kept * len(recipe.features)
-                jobs.append((cost, place, job))
-        return [(place, job) for _, place, job in sorted(jobs, key=lambda entry: -entry[0])]
+                cost = (
+                    sum(group[0].cost for group in share) * split.train_rows * rate * len(features.features)
+                )
+                tasks.append((cost, place, partial(_fit_and_cache, task, self._cache, keys, on_fit)))
+        return [(place, task) for _, place, task in sorted(tasks, key=lambda entry: -entry[0])]
 
 
-def _build_piece(task: tuple[Partition, pl.LazyFrame, pl.LazyFrame, FrameStore]) -> Iterator[pl.LazyFrame]:
-    piece, rows, in_play, shelf = task
-    yield shelf.put(build_partition(piece, rows, in_play.collect()[ROW].to_numpy()))
+def _fit_and_cache(
+    task: FitTask, cache: Cache | None, keys: dict[str, str], on_fit: Callable[[], None] | None
+) -> dict[str, FitResult]:
+    """Each fit is cached as soon as it is done, so that an interrupted run resumes from there."""
+    fits = {}
+    for name, fit in run_fit_task(task):
+        fits[name] = fit
+        if cache and fit.error is None and name in keys:
+            cache.put(keys[name], fit)
+        if on_fit:
+            on_fit()
+    return fits
+
+
+def _build_partition(
+    rows: pl.LazyFrame, wanted: pl.LazyFrame, store: FrameStore, part: Partition
+) -> pl.LazyFrame:
+    return store.put(build_partition(part, rows, wanted.collect()[ROW].to_numpy()))

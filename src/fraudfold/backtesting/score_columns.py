@@ -1,59 +1,53 @@
-"""Assess scores that the user already has."""
+"""`evaluate`: assess scores that the user already has."""
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
-import polars as pl
-
-from fraudfold.backtesting.fold_data import collect_fold_data
-from fraudfold.backtesting.run import Outcome, carried, finish, gather_stages
+from fraudfold.backtesting.fold_data import FoldData, collect_fold_data
+from fraudfold.backtesting.run import RunOutput
 from fraudfold.columns import LABEL, WEIGHT, literal_col
 from fraudfold.data.transactions import Transactions
 from fraudfold.evaluation.assess import Assessment
 from fraudfold.evaluation.criteria import Criteria
-from fraudfold.evaluation.selection import Predictions, column_scores
+from fraudfold.evaluation.diagnostics import diagnosed
+from fraudfold.evaluation.predictions import Predictions, PredictionTable
+from fraudfold.evaluation.scorers import ColumnScorer, baselines
 from fraudfold.execution.executor import Executor
-from fraudfold.findings import Finding
+from fraudfold.findings import FindingType
 from fraudfold.metrics import ranking
-from fraudfold.models.imbalance import ImbalanceStrategy
+from fraudfold.results.describe import describe
 from fraudfold.validation.label_timing import frauds_of
 from fraudfold.validation.plan import Plan
 from fraudfold.validation.shuffled import halves, sharing_unknown
 
+REVERSED_SCORE = FindingType(
+    "reversed_score",
+    "A score's ROC AUC is below 0.45",
+    "{column} has ROC AUC {roc_auc:.2f}: its lower scores are the riskier ones.",
+    "Higher must mean more suspect. Negate the column.",
+)
 
-def evaluate_columns(tx: Transactions, columns: Sequence[str], plan: Plan, criteria: Criteria) -> Outcome:
+
+def evaluate_columns(tx: Transactions, columns: Sequence[str], plan: Plan, criteria: Criteria) -> RunOutput:
     """Treat each column as a candidate that needs no fitting."""
-    rows, workers = plan.timing.apply(tx.rows), Executor(None)
-    extra = [*carried(tx, criteria), *columns]
-    ledger, splits = collect_fold_data(
-        tx,
-        rows,
-        plan.folds,
-        frauds=frauds_of(rows),
-        remedies=[ImbalanceStrategy()],
-        extra=extra,
-        seed=criteria.seed,
-        workers=workers,
-    )
+    rows, seed = plan.timing.apply(tx.rows), criteria.seed
+    with Executor() as executor:
+        data = collect_fold_data(tx, rows, plan.folds, frauds_of(rows), criteria, executor, extra=columns)
     if not plan.folds:
-        splits = sharing_unknown(ledger, partial(halves, seed=criteria.seed), seed=criteria.seed)
-    stages = gather_stages(ledger, splits, criteria, plan)
+        data = FoldData(data.rows, sharing_unknown(data.rows, partial(halves, seed=seed), seed=seed))
+    stages = data.stages(criteria, plan)
 
-    labelled = (
-        rows.filter(pl.col(LABEL).is_not_null()).select(LABEL, WEIGHT, *map(literal_col, columns)).collect()
-    )
-    weight = labelled[WEIGHT] if tx.roles.weight else None
-    contenders, findings = [], []
+    labelled = rows.drop_nulls(LABEL).select(LABEL, WEIGHT, *map(literal_col, columns)).collect()
+    scorers, findings = [], []
     for column in columns:
-        overall = ranking(labelled[LABEL], labelled[column], weight=weight)
-        about = {"model": column, "params": {}, "all_rows": vars(overall)}
-        contenders.append(Predictions(column, column_scores(stages, column), about, column=True))
+        overall = ranking(
+            labelled[LABEL], labelled[column], weight=labelled[WEIGHT] if tx.roles.weight else None
+        )
+        about = Predictions(column, model=column, users_own=True, all_rows=vars(overall))
+        scorers.append(ColumnScorer(about, column))
         if overall.roc_auc < 0.45:
-            message = f"{column} has ROC AUC {overall.roc_auc:.2f}: its lower scores are the riskier ones."
-            findings.append(
-                Finding("reversed_score", message, "Higher must mean more suspect. Negate the column.")
-            )
-    assessment = Assessment.of(contenders, stages, criteria, tx.roles, workers.local)
-    figures: dict[str, Any] = assessment.results() | {"features": [], "dropped": {}}
-    return Outcome(finish("evaluate", tx, plan, splits, figures, findings), assessment.scores())
+            findings.append(REVERSED_SCORE(column=column, roc_auc=overall.roc_auc))
+    table = PredictionTable.collect(stages, [*scorers, *baselines(criteria, tx.roles)])
+    assessment = Assessment(table, criteria, tx.roles, executor.local)
+    result = assessment.result("evaluate", describe(tx, plan, data.splits, findings=findings))
+    return RunOutput(diagnosed(result), assessment.scores())

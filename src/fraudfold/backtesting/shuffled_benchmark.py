@@ -7,17 +7,16 @@ a fold. But they are drawn from around the assessed ones, with final labels.
 import math
 from collections.abc import Sequence
 from dataclasses import astuple
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fraudfold.backtesting.fit_task import FitResult
-from fraudfold.backtesting.fold_data import DRAW
-from fraudfold.columns import LABEL, Array
+from fraudfold.columns import DRAW, LABEL, Array
 from fraudfold.evaluation.stages import StageData
 from fraudfold.metrics import Ranking, ranking
 from fraudfold.metrics.counting import mean_defined
+from fraudfold.results.schema import ShuffledBenchmark
 from fraudfold.validation.folds import Fold, Split
 from fraudfold.validation.plan import Plan
 from fraudfold.validation.shuffled import stratified_folds
@@ -32,16 +31,16 @@ def pool_of(plan: Plan) -> Fold:
     return Fold("test", 0, min(first.start, last.end - needed), last.end, last.end, last.end)
 
 
-def shuffled_from(pool: Split, tested: Sequence[Split], ledger: pl.DataFrame, *, seed: int) -> list[Split]:
+def shuffled_from(pool: Split, tested: Sequence[Split], fold_rows: pl.DataFrame, *, seed: int) -> list[Split]:
     """Splits that each assess a random quarter of the test stage's rows; as many as hold enough frauds."""
-    label = ledger[LABEL].fill_null(0).to_numpy()
+    label = fold_rows[LABEL].fill_null(0).to_numpy()
     rows = np.intersect1d(np.concatenate([split.assess for split in tested]), pool.train)
-    # The later bits of a row's draw: independent of its undersampling, and of which other rows are in play.
-    chance = ledger[DRAW].to_numpy() * 2**12 % 1
+    # The later bits of a row's draw: independent of its undersampling, and of which other rows are held.
+    chance = fold_rows[DRAW].to_numpy() * 2**12 % 1
     take = min(math.ceil(PARTS * ENOUGH_FRAUDS / max(label[rows].sum(), 1)), PARTS)
     splits: list[Split] = []
-    for _, hand in stratified_folds(rows, label[rows], parts=PARTS, take=take, seed=seed):
-        assess = hand.astype(np.uint32)
+    for _, part in stratified_folds(rows, label[rows], parts=PARTS, take=take, seed=seed):
+        assess = part.astype(np.uint32)
         rest = np.setdiff1d(pool.train, assess, assume_unique=True)
         share = min(tested[-1].train_rows / max(len(rest) + pool.thinned, 1), 1)
         train = rest[chance[rest] < share]
@@ -50,9 +49,9 @@ def shuffled_from(pool: Split, tested: Sequence[Split], ledger: pl.DataFrame, *,
     return splits
 
 
-def claimed(
+def shuffled_claim(
     splits: Sequence[Split], fits: Sequence[FitResult], test: StageData, replayed: Array
-) -> dict[str, Any] | None:
+) -> ShuffledBenchmark | None:
     """The test stage's ranking figures, plus what shuffling gained over `replayed` on its own rows."""
     if not splits or any(fit.error for fit in fits):
         return None
@@ -73,4 +72,4 @@ def claimed(
     some = drawn * (1.0 if test.weight is None else test.weight)
     figures = (mean(replayed, test.weight) + mean(shuffled, some) - mean(replayed, some)).clip(0, 1)
     frauds = sum(split.label.sum() for split in splits)
-    return {**vars(Ranking(*figures)), "rows": len(rows), "frauds": frauds}
+    return ShuffledBenchmark(**vars(Ranking(*figures)), rows=len(rows), frauds=frauds)

@@ -5,45 +5,38 @@ features may know.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
-from typing import Any
 
 import numpy as np
+import polars as pl
+from msgspec import structs
 
 from fraudfold.backtesting.fit_task import FitResult
-from fraudfold.backtesting.run import BacktestSpec, ExecutionContext, prepare
-from fraudfold.backtesting.scheduler import FitRequest
+from fraudfold.backtesting.run import prepare
+from fraudfold.backtesting.scheduler import ExecutionContext, FitRequest
+from fraudfold.backtesting.spec import BacktestSpec
+from fraudfold.backtesting.study_arms import Arm
 from fraudfold.columns import Array
-from fraudfold.durations import format_duration
+from fraudfold.durations import DAY, format_duration
 from fraudfold.errors import InputError
 from fraudfold.evaluation.stages import StageData, over_folds
 from fraudfold.evaluation.uncertainty import interval, resample
-from fraudfold.results.describe import jsonable
+from fraudfold.results.json import as_stored
+from fraudfold.results.schema import ArmResult, Difference, ModelAge, Study, StudyKind
 from fraudfold.validation.folds import Fold
 from fraudfold.validation.label_timing import frauds_of
 
-STUDIES = ("delay", "train", "retrain")
-MOST_ARMS = 20
 
-
-@dataclass(frozen=True)
-class Arm:
-    """One setting of the studied length. None is labels as they were reported, or never retraining."""
-
-    name: str
-    length: timedelta | None
-
-
-def run_study(
-    kind: str, arms: Sequence[Arm], reference: str, setup: BacktestSpec, means: ExecutionContext
-) -> dict[str, Any]:
-    """The study's part of results.json. `setup` has the selected candidate alone."""
-    folds = [fold for fold in setup.plan.folds if fold.stage == "test"]
-    frauds = frauds_of(setup.plan.timing.apply(setup.tx.rows))
-    decay: list[dict[str, Any]] = []
+def run_study(kind: StudyKind, arms: Sequence[Arm], spec: BacktestSpec, context: ExecutionContext) -> Study:
+    """`spec` has the selected candidate alone."""
+    own = next((arm.name for arm in arms if arm.length is None), format_duration(spec.plan.timing.delay))
+    reference = {"delay": own, "train": arms[-1].name, "retrain": arms[0].name}[kind]
+    folds = [fold for fold in spec.plan.folds if fold.stage == "test"]
+    frauds = frauds_of(spec.plan.timing.apply(spec.tx.rows))
+    decay: list[ModelAge] = []
     if kind == "retrain":
-        test, frozen = _frozen(setup, folds, means, frauds)
+        test, frozen = _frozen(spec, folds, context, frauds)
         window = folds[0].end - folds[0].start
         every = {arm.name: arm.length // window if arm.length else len(folds) for arm in arms}
         scores = {
@@ -54,63 +47,64 @@ def run_study(
     else:
         scores = {}
         for arm in arms:
-            changed, arm_folds = _vary(kind, arm, setup, folds)
-            ledger, splits, fitter = prepare(changed, arm_folds, means, frauds)
-            test = StageData.gather(ledger, splits, setup.criteria, setup.plan)
-            fits = fitter.fit(
-                [FitRequest(split, setup.candidates) for split in splits], f"Studying {kind} {arm.name}"
+            changed, arm_folds = _vary(kind, arm, spec, folds)
+            (rows, splits), scheduler = prepare(changed, arm_folds, context, frauds)
+            test = StageData.gather(rows, splits, spec.criteria, spec.plan)
+            fits = scheduler.fit(
+                [FitRequest(split, spec.candidates) for split in splits], f"Studying {kind} {arm.name}"
             )
             scores[arm.name] = np.concatenate([_scores(fit, arm.name) for fit in fits])
 
-    metric = (
-        setup.criteria.metric
-        if not setup.criteria.select_policy and setup.criteria.metric in test.rankings(scores[reference])[0]
-        else "average_precision"
-    )
-    draws = resample(test, scores, setup.tx.roles, metrics=[metric])
-    rows = [
-        {
-            "name": arm.name,
-            "days": arm.length and arm.length / timedelta(days=1),
-            "test": over_folds(test.rankings(scores[arm.name])),
-            **interval(draws, arm.name, metric),
-            "against_reference": None
-            if arm.name == reference
-            else vars(draws.compare(arm.name, reference, metric)),
-        }
+    metric = spec.criteria.metric
+    if spec.criteria.select_policy or metric not in test.rankings(scores[reference])[0]:
+        metric = "average_precision"
+    draws = resample(test, scores, spec.tx.roles, metrics=[metric])
+
+    def against(name: str) -> Difference:
+        return Difference(**vars(draws.compare(name, reference, metric)))
+
+    results = [
+        ArmResult(
+            **structs.asdict(interval(draws, arm.name, metric)),
+            name=arm.name,
+            days=arm.length / DAY if arm.length else None,
+            test=over_folds(test.rankings(scores[arm.name])),
+            against_reference=None if arm.name == reference else against(arm.name),
+        )
         for arm in arms
     ]
-    study = jsonable({"kind": kind, "metric": metric, "reference": reference, "arms": rows, "decay": decay})
-    return study | {"sentence": _sentence(study)}
+    return as_stored(Study(kind, metric, reference, results, decay))
 
 
-def _vary(kind: str, arm: Arm, setup: BacktestSpec, folds: list[Fold]) -> tuple[BacktestSpec, list[Fold]]:
+def _vary(
+    kind: StudyKind, arm: Arm, spec: BacktestSpec, folds: list[Fold]
+) -> tuple[BacktestSpec, list[Fold]]:
     length = arm.length
     if length is None:
-        return setup, folds
+        return spec, folds
     if kind == "train":
-        return setup, [replace(fold, train_start=fold.train_end - length) for fold in folds]
-    timing = replace(setup.plan.timing, delay=length, own_reports=False)
-    recipes = {name: replace(recipe, lag=timing.lag) for name, recipe in setup.recipes.items()}
-    sooner = setup.plan.timing.delay - length
-    slides = setup.plan.train is not None
+        return spec, [replace(fold, train_start=fold.train_end - length) for fold in folds]
+    timing = replace(spec.plan.timing, delay=length, own_reports=False)
+    features = {name: replace(each, lag=timing.lag) for name, each in spec.features.items()}
+    sooner = spec.plan.timing.delay - length
+    slides = spec.plan.train is not None
     moved = [
         replace(f, train_start=f.train_start + sooner * slides, train_end=f.train_end + sooner) for f in folds
     ]
-    return replace(setup, plan=replace(setup.plan, timing=timing), recipes=recipes), moved
+    return replace(spec, plan=replace(spec.plan, timing=timing), features=features), moved
 
 
 def _frozen(
-    setup: BacktestSpec, folds: list[Fold], means: ExecutionContext, frauds: Any
+    spec: BacktestSpec, folds: list[Fold], context: ExecutionContext, frauds: pl.DataFrame
 ) -> tuple[StageData, list[dict[int, Array]]]:
     """For the model deployed at each window, its scores on that window and on each later one."""
-    ledger, splits, fitter = prepare(setup, folds, means, frauds)
+    (rows, splits), scheduler = prepare(spec, folds, context, frauds)
     onward = [
         replace(split, assess=np.concatenate([s.assess for s in splits[i:]]))
         for i, split in enumerate(splits)
     ]
-    fits = fitter.fit([FitRequest(split, setup.candidates) for split in onward], "Studying retraining")
-    test = StageData.gather(ledger, splits, setup.criteria, setup.plan)
+    fits = scheduler.fit([FitRequest(split, spec.candidates) for split in onward], "Studying retraining")
+    test = StageData.gather(rows, splits, spec.criteria, spec.plan)
     parts = [
         np.split(_scores(fit, "retrain"), test.bounds[i + 1 : -1] - test.bounds[i])
         for i, fit in enumerate(fits)
@@ -118,7 +112,7 @@ def _frozen(
     return test, [dict(enumerate(windows, start=first)) for first, windows in enumerate(parts)]
 
 
-def _decay(test: StageData, frozen: list[dict[int, Array]], window: timedelta) -> Iterator[dict[str, Any]]:
+def _decay(test: StageData, frozen: list[dict[int, Array]], window: timedelta) -> Iterator[ModelAge]:
     """At each age, frozen models beside fresh ones on the same windows."""
     figures = [
         {i: test.evaluators[i](score, test.criteria.ks) for i, score in model.items()} for model in frozen
@@ -126,13 +120,8 @@ def _decay(test: StageData, frozen: list[dict[int, Array]], window: timedelta) -
     for age in range(len(frozen)):
         windows = range(age, len(frozen))
         old, new = (over_folds([figures[i - back][i] for i in windows]) for back in (age, 0))
-        yield {
-            "age": format_duration(age * window),
-            "days": age * window / timedelta(days=1),
-            "windows": len(windows),
-            "frozen": {name: values["mean"] for name, values in old.items()},
-            "fresh": {name: values["mean"] for name, values in new.items()},
-        }
+        means = ({name: values.mean for name, values in each.items()} for each in (old, new))
+        yield ModelAge(format_duration(age * window), age * window / DAY, len(windows), *means)
 
 
 def _scores(fits: dict[str, FitResult], arm: str) -> Array:
@@ -140,33 +129,3 @@ def _scores(fits: dict[str, FitResult], arm: str) -> Array:
     if fit.error:
         raise InputError(f"{name} failed in the arm {arm} with {fit.error}. Leave that arm out of --arms.")
     return fit.scores
-
-
-def _sentence(study: dict[str, Any]) -> str:
-    arms = [arm for arm in study["arms"] if arm["value"] is not None]
-    reference = next((arm for arm in arms if arm["name"] == study["reference"]), None)
-    others = [arm for arm in arms if arm is not reference]
-    if reference is None or not others:
-        return "The test stage has too little fraud to compare the arms."
-    kind, metric = study["kind"], study["metric"].replace("_", " ").replace("roc auc", "ROC AUC")
-
-    def phrase(arm: dict[str, Any]) -> str:
-        if arm["days"] is None:
-            return "labels as they really came" if kind == "delay" else "no retraining"
-        return {"delay": "labels after {}", "train": "{} of training", "retrain": "retraining every {}"}[
-            kind
-        ].format(arm["name"])
-
-    # Faster labels are asked about for their gain; less training and rarer retraining for what they lose.
-    other = (
-        max(others, key=lambda arm: arm["value"]) if kind == "delay" else others[0 if kind == "train" else -1]
-    )
-    verdict = other["against_reference"]["verdict"]
-    sentence = (
-        f"With {phrase(other)}, {metric} is {other['value']:.3f}, against {reference['value']:.3f} with "
-        f"{phrase(reference)}: {verdict if verdict.startswith('too') else f'clearly {verdict}'}."
-    )
-    enough = [arm for arm in others if arm["against_reference"]["verdict"] != "worse"]
-    if kind != "delay" and verdict == "worse" and enough:
-        sentence += f" There is no clear loss with {phrase(enough[0 if kind == 'train' else -1])}."
-    return sentence

@@ -8,8 +8,10 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any, NoReturn
 
+import click
+
 from fraudfold.cli.commands import app
-from fraudfold.errors import InputError
+from fraudfold.errors import InputError, with_flags
 
 USERS_MISTAKE, INTERRUPTED = 2, 130
 
@@ -21,14 +23,17 @@ def main() -> None:
     output = _Stream(sys.stdout)
     with redirect_stdout(output), redirect_stderr(_Stream(sys.stderr)):
         try:
-            app(prog_name="fraudfold")
+            sys.exit(app.main(prog_name="fraudfold", standalone_mode=False) or 0)
         except InputError as error:
-            _say("error", str(error))
+            _say("error", with_flags(error.args[0]))
             _leave(USERS_MISTAKE)
-        except SystemExit as leaving:
-            if leaving.code == INTERRUPTED:
-                _say("interrupted", "finished fits are kept, so the same command resumes.")
-                _leave(INTERRUPTED)
+        except click.ClickException as error:
+            error.show()
+            _leave(USERS_MISTAKE)
+        except click.Abort:
+            _say("interrupted", "finished fits are kept, so the same command resumes.")
+            _leave(INTERRUPTED)
+        except SystemExit:
             # A reader that has seen enough, such as `head`, is no fault.
             if output.error and not isinstance(output.error, BrokenPipeError):
                 _say("error", f"Cannot print: {output.error.strerror}. Any files were still written.")
@@ -69,7 +74,7 @@ def _leave(status: int) -> NoReturn:
 
 
 def _say(kind: str, message: str) -> None:
-    from fraudfold.report.sentences import printable
+    from fraudfold.report.format import printable
 
     print(f"{kind}:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 

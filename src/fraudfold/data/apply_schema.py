@@ -163,7 +163,9 @@ class _Columns:
             message = (
                 f"{moments.without_offset:,} of the times lack an offset and are taken as {moments.zone}."
             )
-            layout.findings.append(Finding("mixed_offsets", message, "Name their zone with --timezone."))
+            layout.findings.append(
+                Finding("mixed_offsets", message, "Name their zone with --timezone.", "warning")
+            )
         if table.ask(moments.clock.null_count())[0]:
             blank = pl.any_horizontal(~keys.filled(table, name) for name in names)
             self._faults += [("no time", blank), ("unreadable time", moments.clock.is_null())]

@@ -1,7 +1,7 @@
 """From files or frames to checked transactions."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
@@ -10,6 +10,7 @@ import polars as pl
 
 from fraudfold.data.apply_schema import bind
 from fraudfold.data.infer.roles import arrange, flag_of
+from fraudfold.data.options import ReadConfig
 from fraudfold.data.parse.times import UNITS, TimeFormat
 from fraudfold.data.parse.timezones import zone_named
 from fraudfold.data.schema import Schema
@@ -17,8 +18,7 @@ from fraudfold.data.transactions import Transactions
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding
 from fraudfold.io.raw_table import RawTable, match_name
-
-Names = str | Sequence[str]
+from fraudfold.options import keywords
 
 _UNIT_NAMES = {"second": "s", "sec": "s", "minute": "min", "hour": "h", "day": "d", "millisecond": "ms"}
 _UNIT_NAMES |= {f"{name}s": unit for name, unit in _UNIT_NAMES.items()} | {unit: unit for unit in UNITS}
@@ -30,75 +30,42 @@ _ORDERS |= {
 }
 
 
-def read(
-    source: Any,
-    *,
-    time: Names | None = None,
-    time_unit: str | None = None,
-    date_order: str | None = None,
-    timezone: str | None = None,
-    label: str | None = None,
-    fraud_value: str | float | Sequence[str | float] | None = None,
-    card: str | None = None,
-    amount: str | None = None,
-    id: str | None = None,
-    entity: Names | None = None,
-    category: Names | None = None,
-    weight: str | None = None,
-    currency: str | None = None,
-    labels: Any = None,
-    label_time: str | None = None,
-    unknown_if: Names | None = None,
-    decimal: str | None = None,
-    scores: Names | None = None,
-    sheet: str | int | None = None,
-    lazy: bool | None = None,
-) -> Transactions:
+@keywords(ReadConfig)
+def read(config: ReadConfig) -> Transactions:
     """Read transactions, bind their roles and check them.
 
     Roles that are not given are guessed from names and values; "none" switches a guess off. Column names
     match in any letter case.
 
-    Args:
-        source: A file, a folder, a Polars or pandas frame, or a list of them.
-        time: The column of times, or the columns that make one up.
-        time_unit: The unit of a numeric time: "ns", "us", "ms", "s", "min", "h", "d" or "excel".
-        date_order: "dmy", "mdy" or "ymd", for dates such as 01/02/2024.
-        timezone: The zone to which times with an offset are converted. UTC by default.
-        label: The column that says which transactions are fraud, in either file.
-        fraud_value: The labels that mean fraud. All others but blanks are then genuine.
-        card: The key whose holder is judged as a whole: a card, an account or a customer.
-        amount: The amount of the transaction.
-        id: The transaction's id. A repeated one counts once.
-        entity: Further keys with a history, such as merchants. ``"a+b"`` is a compound key.
-        category: Columns to read as categories, although they look like numbers.
-        weight: How many transactions each row stands for.
-        currency: The column that names the currency of the amount.
-        labels: A file or frame of frauds or labels, joined on the id.
-        label_time: The column that says when each fraud was reported, in either file.
-        unknown_if: Rules such as ``"state=DECLINED"`` for rows whose label cannot be known. Plainly
-            declined payments need none, and "none" leaves their labels as written.
-        decimal: "." or ",", for numbers such as 1,234 in a column that does not show which it is.
-        scores: Columns of scores to assess. They get no role and must be finite numbers.
-        sheet: The name or number of the sheet in a workbook.
-        lazy: Keep Parquet as a plan over the files. By default, above four million rows.
-
     Raises:
         InputError: The source cannot be read, or reading it would take a guess that could be wrong.
 
-    >>> from fraudfold.data import simulate
+    >>> from fraudfold import simulate
     >>> tx = read(simulate(cards=50, terminals=100, days=30))
     >>> tx.roles.card, tx.roles.entities
     ('CUSTOMER_ID', ('TERMINAL_ID',))
     """
-    single = {"label": label, "card": card, "amount": amount, "id": id, "weight": weight}
-    single |= {"currency": currency, "label_time": label_time}
+    source, labels, sheet, lazy, decimal = (
+        config.source,
+        config.labels,
+        config.sheet,
+        config.lazy,
+        config.decimal,
+    )
+    single = {
+        "label": config.label,
+        "card": config.card,
+        "amount": config.amount,
+        "id": config.id,
+        "weight": config.weight,
+    }
+    single |= {"currency": config.currency, "label_time": config.label_time}
     several = {
-        "time": time,
-        "entity": entity,
-        "category": category,
-        "score": scores,
-        "unknown_if": unknown_if,
+        "time": config.time,
+        "entity": config.entity,
+        "category": config.category,
+        "score": config.scores,
+        "unknown_if": config.unknown_if,
     }
     given = {role: _listed(names) for role, names in (single | several).items() if names is not None}
     for role in single:
@@ -107,14 +74,14 @@ def read(
     if decimal not in (None, ".", ","):
         raise InputError(f"--decimal {decimal} must be a point or a comma.")
     spelling = TimeFormat(
-        unit=_choice(time_unit, _UNIT_NAMES, "--time-unit"),
-        order=_choice(date_order, _ORDERS, "--date-order"),
-        zone=zone_named(str(timezone)) if timezone else None,
+        unit=_choice(config.time_unit, _UNIT_NAMES, "--time-unit"),
+        order=_choice(config.date_order, _ORDERS, "--date-order"),
+        zone=zone_named(str(config.timezone)) if config.timezone else None,
     )
     written = given.get("unknown_if", [])
     with plain_errors():
         table, listed = open_tables(source, labels, sheet, lazy)
-        fraud_values = () if fraud_value is None else tuple(_listed(fraud_value))
+        fraud_values = () if config.fraud_value is None else tuple(_listed(config.fraud_value))
         layout, file = arrange(
             table, listed, given, spelling=spelling, fraud_values=fraud_values, decimal=decimal
         )
@@ -127,7 +94,7 @@ def read(
         "source": _paths(table),
         "labels": _paths(listed) if listed else None,
         **roles,
-        "label": tx.roles.label or ("none" if label else None),
+        "label": tx.roles.label or ("none" if config.label else None),
         "weight": tx.roles.weight,
         "time": list(tx.roles.time) or "none",
         "time_unit": spelling.unit,
@@ -205,4 +172,6 @@ def _check_pieces(table: RawTable, layout: Schema) -> None:
     if missing:
         message = "; ".join(f"{pieces[0]} has no {name}" for name, pieces in list(missing.items())[:5])
         remedy = "Export the same columns in every file."
-        layout.findings.append(Finding("columns_differ", f"Some cells count as blank: {message}.", remedy))
+        layout.findings.append(
+            Finding("columns_differ", f"Some cells count as blank: {message}.", remedy, "warning")
+        )

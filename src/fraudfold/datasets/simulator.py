@@ -3,16 +3,16 @@
 import math
 from collections.abc import Iterator
 from datetime import date
-from numbers import Integral
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fraudfold.durations import DAY, EPOCH, Duration, parse_duration
-from fraudfold.errors import InputError
+from fraudfold.datasets.options import SimulateConfig
+from fraudfold.durations import DAY, EPOCH, parse_duration
+from fraudfold.errors import InputError, check_count
+from fraudfold.options import keywords
 
-_SIZES = {"--cards": 2_000_000, "--terminals": 4_000_000, "--days": 3_660, "--seed": 2**63}
 _MOST_ROWS = 250_000_000
 _SECONDS = 86_400
 
@@ -20,38 +20,34 @@ _SECONDS = 86_400
 _CARDS, _TERMINALS, _REACH = 5_000, 10_000, 5.0
 
 
-def simulate(
-    *,
-    cards: int = 5_000,
-    terminals: int = 10_000,
-    days: int = 183,
-    seed: int = 0,
-    start: str | date = "2018-04-01",
-    report_delay: Duration | None = None,
-    final_labels: bool = False,
-) -> pl.DataFrame:
+@keywords(SimulateConfig)
+def simulate(config: SimulateConfig) -> pl.DataFrame:
     """Simulate card payments in time order, about two per card and day, of which about 0.84% are fraud.
 
     TX_FRAUD_SCENARIO tells the frauds apart: 1, an amount above 220; 2, a terminal compromised for
     28 days; 3, a card compromised for 14 days, a third of whose payments are five times as large.
 
-    Args:
-        cards, terminals, days: The size of the population and of the period.
-        seed: The same seed gives the same rows, with or without report times.
-        start: The first day.
-        report_delay: The median time until a fraud is reported, such as "5d". Adds TX_REPORTED. Delays
-            are log-normal: one in ten is over 3.6 times the median.
-        final_labels: Also label the frauds reported after the last day. By default they look genuine,
-            as they would in an export made on that day.
+    The same seed gives the same rows, with or without report times (TX_REPORTED). Their delays are
+    log-normal: one in ten is over 3.6 times the median. A fraud that is reported after the last day looks
+    genuine, as it would in an export made on that day, unless the labels are final.
 
     >>> simulate(cards=50, terminals=100, days=10).columns[:4]
     ['TRANSACTION_ID', 'TX_DATETIME', 'CUSTOMER_ID', 'TERMINAL_ID']
     """
-    _check_sizes(cards, terminals, days, seed)
-    opening = _first_day(start) * _SECONDS
-    median = None if report_delay is None else parse_duration(report_delay, "--report-delay").total_seconds()
-    payments, reports = np.random.default_rng(seed).spawn(2)
-    horizon = math.inf if final_labels else days * _SECONDS
+    cards = check_count(config.cards, "--cards", most=2_000_000)
+    terminals = check_count(config.terminals, "--terminals", most=4_000_000)
+    days, delay = check_count(config.days, "--days", most=3_660), config.report_delay
+    if (rows := 2 * cards * days) > _MOST_ROWS:
+        raise InputError(
+            f"{cards:,} cards over {days:,} days make about {rows:,} rows, and the limit is {_MOST_ROWS:,}. "
+            "Lower --cards or --days."
+        )
+    opening = _first_day(config.start) * _SECONDS
+    median = None if delay is None else parse_duration(delay, "--report-delay").total_seconds()
+    payments, reports = np.random.default_rng(check_count(config.seed, "--seed", least=0, most=2**63)).spawn(
+        2
+    )
+    horizon = math.inf if config.final_labels else days * _SECONDS
 
     def moment(name: str) -> pl.Expr:
         return ((pl.col(name).cast(pl.Int64) + opening) * 1_000_000).cast(pl.Datetime("us"))
@@ -77,23 +73,11 @@ def simulate(
     return pl.concat(frames, rechunk=count < 5_000_000)
 
 
-def _check_sizes(cards: int, terminals: int, days: int, seed: int) -> None:
-    for (flag, most), value in zip(_SIZES.items(), (cards, terminals, days, seed), strict=True):
-        least = 0 if flag == "--seed" else 1
-        if not isinstance(value, Integral) or not least <= int(value) <= most:
-            raise InputError(f"{flag} {value} must be a whole number from {least} to {most:,}.")
-    if (rows := 2 * int(cards) * int(days)) > _MOST_ROWS:
-        raise InputError(
-            f"{cards:,} cards over {days:,} days make about {rows:,} rows, and the limit is {_MOST_ROWS:,}. "
-            "Lower --cards or --days."
-        )
-
-
 def _first_day(start: str | date) -> int:
     try:
         return (date.fromisoformat(str(start)[:10]) - EPOCH.date()) // DAY
     except ValueError:
-        raise InputError(f"--start {start} is not a date. Write it as 2018-04-01.") from None
+        raise InputError(f"`--start {start}` is not a date. Write it as 2018-04-01.") from None
 
 
 def _days(

@@ -1,14 +1,16 @@
 """The small tables behind the report's charts of the test stage. None of them names a card or a row."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fraudfold.evaluation.selection import CandidateResult
+from fraudfold.columns import Array
+from fraudfold.evaluation.measure import Evaluated
 from fraudfold.evaluation.stages import StageData
+from fraudfold.evaluation.threshold_transfer import on_one_scale
 from fraudfold.metrics import threshold_table
+from fraudfold.results.schema import ChartData, Curve, TopK
 
 MOST_CURVES = 6
 CURVE_POINTS = 200
@@ -17,72 +19,45 @@ _EXPLORED = ("tp", "fp", "fn", "tn", "precision", "recall", "f1", "fpr", "alerts
 _MONEY = ("value_recall", "value_caught", "value_missed", "cost", "savings")
 
 
-def chart_data(
-    test: StageData,
-    candidates: Sequence[CandidateResult],
-    baselines: Sequence[CandidateResult],
-    score: Any,
-    threshold: float,
-) -> dict[str, Any]:
-    """Curves for the leading candidates, and the selected one's thresholds and daily figures.
+def chart_data(test: StageData, drawn: Sequence[Evaluated], score: Array, threshold: float) -> ChartData:
+    """A curve for each of `drawn`, and the thresholds and daily figures of the first, which was selected.
 
-    The selected candidate comes first. `score` has its folds on the scale of `threshold`.
+    `score` is that one's, with its folds on the scale of `threshold`.
     """
     if not test.label.any() or test.label.all():
-        return {}
+        return ChartData()
     curves, tables = [], []
-    for each in (*candidates[:MOST_CURVES], *baselines):
-        assert each.tuned
+    for each in drawn:
         pooled = score
-        if each is not candidates[0]:
-            pooled = test.on_one_scale(
-                each.contender.scores["test"], each.thresholds["test"], each.tuned.threshold
-            )
+        if each is not drawn[0]:
+            pooled = on_one_scale(test, each.scores["test"], each.thresholds["test"], each.tuned.threshold)
         table = threshold_table(test.label, pooled, points=CURVE_POINTS, **test.pooled)
         points = table.select(pl.col("recall", "precision", "fpr").round_sig_figs(5)).to_dict(as_series=False)
-        curves.append(
-            {"name": each.contender.name, "kind": "baseline" if each in baselines else "candidate", **points}
-        )
+        curves.append(Curve(each.name, each.predictions.kind, **points))
         tables.append(table)
 
     stops = np.union1d(tables[0]["threshold"].to_numpy(), [threshold])[::-1]
     explored = threshold_table(test.label, score, thresholds=stops, **test.pooled)
     columns = ["threshold", *(name for name in (*_EXPLORED, *_MONEY) if name in explored.columns)]
-    return {
-        "curves": curves,
-        "thresholds": explored.select(columns).to_dict(as_series=False),
-        **_daily(test, score),
-    }
+    daily, by_k = _top_k(test, score) if test.in_time else ([], [])
+    volume = test.daily_volume if daily else None
+    return ChartData(curves, explored.select(columns).to_dict(as_series=False), daily, by_k, volume)
 
 
-def _daily(test: StageData, score: Any) -> dict[str, Any]:
-    if not test.in_time:
-        return {}
+def _top_k(test: StageData, score: Array) -> tuple[list[TopK], list[TopK]]:
+    """Each day's queue at the first capacity, and the mean queue at each."""
     # A queue longer than the day has empty slots, which would count as misses.
     ks = sorted(k for k in {*test.criteria.ks, *_CAPACITIES} if k <= max(test.daily_volume, 1))
     tables = [
-        measure.days.top(score[fold], ks).fill_nan(None).with_columns(fold=index)
-        for index, (measure, fold) in enumerate(zip(test.evaluators, test.folds, strict=True))
-        if measure.days
+        evaluator.days.top(score[fold], ks).fill_nan(None).with_columns(fold=index)
+        for index, (evaluator, fold) in enumerate(zip(test.evaluators, test.folds, strict=True))
+        if evaluator.days
     ]
     if not tables:
-        return {}
+        return [], []
     table = pl.concat(tables, how="diagonal")
-    by_day = (
-        table.filter(pl.col("k") == min(test.criteria.ks[0], ks[-1]))
-        .drop("fold")
-        .group_by("k", "day")
-        .mean()
-        .sort("day")
-    )
-    by_k = (
-        table.drop("day")
-        .group_by("k", "fold")
-        .mean()
-        .sort("k", "fold")
-        .drop("fold")
-        .group_by("k")
-        .mean()
-        .sort("k")
-    )
-    return {"daily": by_day.to_dicts(), "by_k": by_k.to_dicts(), "daily_volume": test.daily_volume}
+    first = table.filter(pl.col("k") == min(test.criteria.ks[0], ks[-1]))
+    by_day = first.drop("fold").group_by("k", "day").mean().sort("day")
+    by_fold = table.drop("day").group_by("k", "fold").mean().sort("k", "fold")
+    by_k = by_fold.drop("fold").group_by("k").mean().sort("k")
+    return [TopK(**row) for row in by_day.to_dicts()], [TopK(**row) for row in by_k.to_dicts()]

@@ -5,34 +5,34 @@ from typing import Any
 
 import numpy as np
 
-from fraudfold.evaluation.selection import CandidateResult, Stages
-from fraudfold.evaluation.stages import StageData
+from fraudfold.evaluation.measure import Evaluated
+from fraudfold.evaluation.stages import StageData, Stages
+from fraudfold.evaluation.threshold_transfer import on_one_scale
 from fraudfold.metrics import at_threshold, threshold_table
 
 
-def further_errors(stages: Stages, selected: CandidateResult) -> dict[str, float]:
+def further_errors(stages: Stages, selected: Evaluated) -> dict[str, float]:
     """A standard error for each figure that a change in the fraud rate, or another fit, would move."""
     test, tuned = stages["test"], selected.tuned
-    assert tuned
     drift = _drift(stages)
     errors = {
-        metric: drift * figure["mean"] * (1 - figure["mean"])
-        for metric, figure in selected.figures["test"].items()
-        if "precision" in metric
+        metric: drift * found.mean * (1 - found.mean)
+        for metric, found in selected.metrics["test"].items()
+        if "precision" in metric and found.mean is not None
     }
     if not math.isfinite(tuned.threshold):
         return errors
-    score = test.on_one_scale(selected.contender.scores["test"], selected.thresholds["test"], tuned.threshold)
-    terms: dict[str, Any] = test.pooled | {"beta": test.criteria.policy.beta}
-    weight = np.ones(len(score)) if terms["weight"] is None else terms["weight"]
+    score = on_one_scale(test, selected.scores["test"], selected.thresholds["test"], tuned.threshold)
+    params: dict[str, Any] = test.pooled | {"beta": test.criteria.policy.beta}
+    weight = np.ones(len(score)) if params["weight"] is None else params["weight"]
     pairs = []
     if drift:
         drifted: list[dict[str, Any]] = [
-            terms | {"weight": weight * np.exp(z * drift * test.label)} for z in (-2, 2)
+            params | {"weight": weight * np.exp(z * drift * test.label)} for z in (-2, 2)
         ]
         pairs.append([at_threshold(test.label, score, tuned.threshold, **each).as_dict() for each in drifted])
     recent = [len(split.recent) for split in test.splits]
-    if selected.contender.recent and any(recent):
+    if selected.predictions.recent and any(recent):
         # The saved model is another fit, whose threshold is checked against the alerts in its recent rows.
         alerted = weight[score >= tuned.threshold]
         alerts = max(alerted.sum() ** 2 / (alerted**2).sum() if alerted.any() else 0, 1)
@@ -45,7 +45,7 @@ def further_errors(stages: Stages, selected: CandidateResult) -> dict[str, float
             .clip(1, len(score))
         )
         thresholds = np.partition(score, -ranks)[-ranks]
-        fewer, more = threshold_table(test.label, score, thresholds=thresholds, **terms).to_dicts()
+        fewer, more = threshold_table(test.label, score, thresholds=thresholds, **params).to_dicts()
         # A large tie carries the alerts far past the rank asked for; only that part of the way counts.
         reached = np.count_nonzero(score >= thresholds[1]) - np.count_nonzero(score >= thresholds[0])
         part = min((ranks[1] - ranks[0]) / max(reached, 1), 1.0)

@@ -6,50 +6,51 @@ from typing import Any
 import numpy as np
 
 from fraudfold.columns import Array
-from fraudfold.evaluation.selection import CandidateResult
+from fraudfold.evaluation.measure import Evaluated
+from fraudfold.evaluation.ranking import RankingEvaluator
 from fraudfold.evaluation.stages import StageData
+from fraudfold.evaluation.tuning import cv_thresholds
 from fraudfold.metrics import at_threshold
 from fraudfold.metrics.counting import mean_defined
-from fraudfold.model_selection.scorer import RankingEvaluator
 
 FINALISTS = 4
 
 
-def promise(validation: StageData, ranked: Sequence[CandidateResult]) -> tuple[Array, Array]:
+def promise(validation: StageData, ranked: Sequence[Evaluated]) -> tuple[Array, Array]:
     """Each validation row's score and threshold. `ranked` has the selected candidate, then its runners-up.
 
     The winner of a close contest was lucky on these rows, so its own figures would promise too much.
     """
     finalists, criteria = ranked[:FINALISTS], validation.criteria
-    scores = [each.contender.scores["validation"] for each in finalists]
-    score, thresholds = scores[0], validation.cv_thresholds(scores[0], criteria.policy)
+    scores = [each.scores["validation"] for each in finalists]
+    score, thresholds = scores[0], cv_thresholds(validation, scores[0], criteria.policy)
     if len(finalists) == 1:
         return score, thresholds
-    winners = np.argmax([_standings(validation, each) for each in finalists], axis=0)
+    winners = np.argmax([_selection_scores(validation, each) for each in finalists], axis=0)
     for rival in set(winners) - {0}:
         won = (winners == rival)[validation.parts]
-        theirs = validation.cv_thresholds(scores[rival], criteria.policy)
+        theirs = cv_thresholds(validation, scores[rival], criteria.policy)
         score, thresholds = np.where(won, scores[rival], score), np.where(won, theirs, thresholds)
     return score, thresholds
 
 
-def _standings(stage: StageData, measured: CandidateResult) -> list[float]:
+def _selection_scores(stage: StageData, evaluated: Evaluated) -> list[float]:
     """How it would have stood in the selection without each part."""
-    criteria, score = stage.criteria, measured.contender.scores["validation"]
+    criteria, score = stage.criteria, evaluated.scores["validation"]
     policy = criteria.select_policy
-    thresholds = stage.cv_thresholds(score, policy) if policy else None
+    thresholds = cv_thresholds(stage, score, policy) if policy else None
 
     def at_thresholds(others: Array) -> float:
         assert policy and thresholds is not None
-        terms: dict[str, Any] = stage.some(others) | {"beta": policy.beta}
+        params: dict[str, Any] = stage.some(others) | {"beta": policy.beta}
         cards = None if stage.cards is None else stage.cards.filter(others)
-        point = at_threshold(stage.label[others], score[others], thresholds[others], card=cards, **terms)
-        return criteria.merit(getattr(point, criteria.metric))
+        point = at_threshold(stage.label[others], score[others], thresholds[others], card=cards, **params)
+        return criteria.sort_key(getattr(point, criteria.metric))
 
     def by_ranking(others: Array) -> float:
-        figures = measured.figures["validation"]
-        metric = criteria.metric if criteria.metric in figures else "average_precision"
-        values = list(figures[metric]["folds"])
+        metrics = evaluated.metrics["validation"]
+        metric = criteria.metric if criteria.metric in metrics else "average_precision"
+        values = list(metrics[metric].folds)
         for index, fold in enumerate(stage.folds):
             if not (some := others[fold]).all():
                 rest = RankingEvaluator(

@@ -1,7 +1,6 @@
 """The test figures for each segment of one column, at the threshold that all of them share."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,6 +8,7 @@ import polars as pl
 from fraudfold.columns import Array
 from fraudfold.evaluation.stages import StageData
 from fraudfold.metrics import at_threshold, ranking
+from fraudfold.results.schema import Segment, Segments
 
 MOST_SEGMENTS = 30
 THIN_FRAUDS = 30
@@ -16,40 +16,29 @@ FEWEST_ROWS = 5
 OTHER, BLANK = "(other)", "(blank)"
 
 
-def segments(test: StageData, score: Array, threshold: float) -> dict[str, Any]:
+def segments(test: StageData, score: Array, threshold: float) -> Segments:
     """The segments of each column that was asked for."""
     rows = [row for name in test.criteria.by for row in _segments(test, test.rows[name], score, threshold)]
-    return {"column": ", ".join(test.criteria.by), "rows": rows}
+    return Segments(", ".join(test.criteria.by), rows)
 
 
-def _segments(test: StageData, column: pl.Series, score: Array, threshold: float) -> list[dict[str, Any]]:
+def _segments(test: StageData, column: pl.Series, score: Array, threshold: float) -> list[Segment]:
     """The largest segments, with the rest pooled. Numbers with many values are cut into fifths."""
     names, order = _names(column)
     found = []
     for name in order:
         which = (names == name).to_numpy()
-        label, terms = test.label[which], test.some(which)
+        label, params = test.label[which], test.some(which)
         cards = None if test.cards is None else test.cards.filter(which)
         point = at_threshold(
-            label, score[which], threshold, card=cards, beta=test.criteria.policy.beta, **terms
+            label, score[which], threshold, card=cards, beta=test.criteria.policy.beta, **params
         )
         share = np.ones(len(label)) if test.share is None else test.share[which]
         share = share if test.unknown is None else share * ~test.unknown[which]
         rows, frauds = round(share.sum()), round(share @ label)
-        ranked = vars(
-            ranking(label, score[which], weight=None if test.weight is None else test.weight[which])
-        )
-        found.append(
-            {
-                "column": column.name,
-                "value": name,
-                "rows": rows,
-                "frauds": frauds,
-                "thin": frauds < THIN_FRAUDS,
-                **ranked,
-                **point.as_dict(),
-            }
-        )
+        ranked = ranking(label, score[which], weight=None if test.weight is None else test.weight[which])
+        metrics, thin = vars(ranked) | point.as_dict(), frauds < THIN_FRAUDS
+        found.append(Segment(column=column.name, value=name, rows=rows, frauds=frauds, thin=thin, **metrics))
     return found
 
 

@@ -3,24 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fraudfold.backtesting.fold_data import DRAW
-from fraudfold.columns import AMOUNT, CARD, LABEL, REPORTED, ROW, STAMP, TIME, WEIGHT, Array
+from fraudfold.columns import AMOUNT, CARD, DRAW, LABEL, REPORTED, ROW, STAMP, TIME, WEIGHT, Array
 from fraudfold.durations import DAY, floor
 from fraudfold.evaluation.criteria import Criteria
-from fraudfold.evaluation.threshold_transfer import Target, rescaled, threshold_for
-from fraudfold.metrics import ChosenPoint, OperatingPoint, Policy, at_threshold, best_threshold
-from fraudfold.model_selection.scorer import RankingEvaluator, labelled_weight
-from fraudfold.validation.folds import Split
+from fraudfold.evaluation.ranking import RankingEvaluator, labelled_weight
+from fraudfold.metrics import OperatingPoint, at_threshold
+from fraudfold.results.schema import Metrics, MetricSummary
+from fraudfold.validation.folds import Split, Stage
 from fraudfold.validation.plan import Plan
 
 FOLD = "ff:fold"
-MOST_LEFT_OUT, PARTS_LEFT_OUT = 12, 5
+MOST_PARTS, PARTS_OF_ONE_FOLD = 12, 5
 
 Thresholds = Sequence[float] | Array
 """One for each fold or, as an array, for each row."""
@@ -49,12 +47,12 @@ class StageData:
 
     @classmethod
     def gather(
-        cls, ledger: pl.DataFrame, splits: Sequence[Split], criteria: Criteria, plan: Plan
+        cls, fold_rows: pl.DataFrame, splits: Sequence[Split], criteria: Criteria, plan: Plan
     ) -> "StageData":
         sizes = [len(split.assess) for split in splits]
         positions = np.concatenate([split.assess for split in splits])
         label = pl.Series(np.concatenate([split.label for split in splits]))
-        rows = ledger.drop(REPORTED, DRAW)[positions].with_columns(
+        rows = fold_rows.drop(REPORTED, DRAW)[positions].with_columns(
             pl.when(pl.col(LABEL).is_not_null()).then(label).alias(LABEL),
             pl.Series(FOLD, np.repeat(np.arange(len(splits), dtype=np.int16), sizes)),
         )
@@ -63,12 +61,12 @@ class StageData:
         days = None
         if all(split.fold for split in splits):
             days = [(split.fold.end - split.fold.start) / DAY for split in splits if split.fold]
-        elif not ledger[TIME].has_nulls():
-            days = [ledger[TIME].dt.date().n_unique() * max(size, 1) / ledger.height for size in sizes]
+        elif not fold_rows[TIME].has_nulls():
+            days = [fold_rows[TIME].dt.date().n_unique() * max(size, 1) / fold_rows.height for size in sizes]
         apart = (positions[1:] > positions[:-1]).all()
         copies = None if apart else np.bincount(positions)[positions]
         share = None if copies is None or copies.max() == 1 else 1 / copies
-        recent = [weights_at(ledger, split.recent) for split in splits]
+        recent = [weights_at(fold_rows, split.recent) for split in splits]
         first, last = splits[0].fold, splits[-1].fold
         unreported = plan.unreported(first.start, last.end) if first and last else (0.0, 0.0)
         return cls(splits, rows, np.append(0, np.cumsum(sizes)), days, share, criteria, recent, unreported)
@@ -132,11 +130,11 @@ class StageData:
     @cached_property
     def pooled(self) -> dict[str, Any]:
         """The keywords with which the metrics treat all folds as one period."""
-        terms, days = self.terms(slice(None)), self.days and sum(self.days)
+        params, days = self.params(slice(None)), self.days and sum(self.days)
         if self.share is not None:
-            terms["weight"] = self.share * (1 if terms["weight"] is None else terms["weight"])
+            params["weight"] = self.share * (1 if params["weight"] is None else params["weight"])
             days = days and days * float(self.share.mean())
-        return terms | {"days": days}
+        return params | {"days": days}
 
     @cached_property
     def cards(self) -> pl.Series | None:
@@ -150,7 +148,7 @@ class StageData:
             else card.rank("dense").cast(pl.Int64) * len(self.splits) + self.rows[FOLD]
         )
 
-    def terms(self, which: slice | Array) -> dict[str, Any]:
+    def params(self, which: slice | Array) -> dict[str, Any]:
         """The weights, amounts and costs of some rows."""
         weight, money = self.rows[WEIGHT], self.criteria.money
         return {
@@ -171,52 +169,13 @@ class StageData:
             for name, value in self.pooled.items()
         }
 
-    def tune(self, score: Array, policy: Policy) -> ChosenPoint:
-        """The policy's threshold on all folds together."""
-        return best_threshold(self.label, score, policy=policy, **self.pooled)
-
-    def target(self, point: OperatingPoint) -> Target:
-        """A point that was tuned on all folds together."""
-        return Target.of(point, self.rows.height, self.pooled["weight"])
-
-    def carry(self, target: Target, recent: Sequence[Array], earlier: Sequence[Array]) -> list[float]:
-        """Each fold's threshold for an operating point. Without `recent` scores, nothing was refitted."""
-        if not recent:
-            return [target.threshold] * len(self.splits)
-        folds = zip_longest(recent, self.recent_weights, earlier[: len(recent)])
-        return [threshold_for(target, *each) for each in folds]
-
-    def on_one_scale(self, score: Array, thresholds: Sequence[float], to: float) -> Array:
-        """The folds' scores, shifted so that the one threshold `to` raises their alerts."""
-        if set(thresholds) == {to}:
-            return score
-        parts = zip(self.folds, thresholds, strict=True)
-        return np.concatenate([rescaled(score[fold], threshold, to) for fold, threshold in parts])
-
     @cached_property
     def parts(self) -> Array:
         """Each row's part, for leaving one out at a time: windows, or stretches of the only one."""
         count, sizes = len(self.splits), np.diff(self.bounds)
         if count > 1 and self.share is None:
-            return np.repeat((np.arange(count) * min(count, MOST_LEFT_OUT) // count).astype(np.int8), sizes)
-        return np.concatenate([np.arange(size) * PARTS_LEFT_OUT // size for size in sizes]).astype(np.int8)
-
-    def cv_thresholds(self, score: Array, policy: Policy) -> Array:
-        """For each row, the threshold that the other parts would have chosen."""
-        thresholds = np.empty(len(score))
-        days = self.pooled["days"] and np.repeat(
-            self.days / np.diff(self.bounds).clip(1), np.diff(self.bounds)
-        )
-        for part in np.flatnonzero(np.bincount(self.parts)):
-            own = self.parts == part
-            others = ~own if not own.all() else own
-            terms = self.some(others)
-            if self.days:
-                terms["days"] *= days[others].sum() / days.sum()
-            thresholds[own] = best_threshold(
-                self.label[others], score[others], policy=policy, **terms
-            ).threshold
-        return thresholds
+            return np.repeat((np.arange(count) * min(count, MOST_PARTS) // count).astype(np.int8), sizes)
+        return np.concatenate([np.arange(size) * PARTS_OF_ONE_FOLD // size for size in sizes]).astype(np.int8)
 
     def per_row(self, thresholds: Thresholds) -> float | Array:
         """The thresholds as the metrics take them: one number if they are all the same."""
@@ -242,7 +201,7 @@ class StageData:
                 _one_if_alike(thresholds[fold]) if isinstance(thresholds, np.ndarray) else thresholds[index],
                 days=self.days[index] if self.days else None,
                 beta=self.criteria.policy.beta,
-                **self.terms(fold),
+                **self.params(fold),
             ).as_dict()
             for index, fold in enumerate(self.folds)
         ]
@@ -250,26 +209,29 @@ class StageData:
     def rankings(self, score: Array) -> list[dict[str, float]]:
         """Each fold's threshold-free figures."""
         return [
-            measure(score[fold], self.criteria.ks)
-            for measure, fold in zip(self.evaluators, self.folds, strict=True)
+            evaluator(score[fold], self.criteria.ks)
+            for evaluator, fold in zip(self.evaluators, self.folds, strict=True)
         ]
+
+
+Stages = dict[Stage, StageData]
 
 
 def _one_if_alike(thresholds: Array) -> float | Array:
     return float(thresholds[0]) if len(thresholds) and (thresholds == thresholds[0]).all() else thresholds
 
 
-def weights_at(ledger: pl.DataFrame, positions: Array) -> Array | None:
+def weights_at(fold_rows: pl.DataFrame, positions: Array) -> Array | None:
     """The weights of some rows; None where the file has none."""
-    return None if ledger[WEIGHT].has_nulls() else ledger[WEIGHT].gather(positions).to_numpy()
+    return None if fold_rows[WEIGHT].has_nulls() else fold_rows[WEIGHT].gather(positions).to_numpy()
 
 
-def over_folds(folds: Sequence[dict[str, float]]) -> dict[str, dict[str, Any]]:
+def over_folds(folds: Sequence[dict[str, float]]) -> Metrics:
     """Each metric's values, with their mean and population spread over the folds where it is defined."""
-    figures = {}
+    metrics = {}
     for name in dict.fromkeys(name for fold in folds for name in fold):
         values = np.array([fold.get(name, np.nan) for fold in folds], dtype=np.float64)
         defined = values[np.isfinite(values)]
         mean, spread = (defined.mean(), defined.std()) if len(defined) else (np.nan, np.nan)
-        figures[name] = {"mean": float(mean), "std": float(spread), "folds": values.tolist()}
-    return figures
+        metrics[name] = MetricSummary(float(mean), float(spread), values.tolist())
+    return metrics

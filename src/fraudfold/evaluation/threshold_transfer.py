@@ -6,11 +6,15 @@ scores the latest rows before its deployment, which it was not trained on and wh
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
 from fraudfold.columns import Array
+from fraudfold.evaluation.predictions import Predictions
+from fraudfold.evaluation.stages import StageData, Stages
 from fraudfold.metrics import OperatingPoint
 
 FRAUD_SWING = 1.5
@@ -25,9 +29,29 @@ class Target:
     precision: float
 
     @classmethod
-    def of(cls, point: OperatingPoint, rows: int, weight: Array | None) -> "Target":
-        total = rows if weight is None else weight.sum()
+    def of(cls, point: OperatingPoint, validation: StageData) -> "Target":
+        weight = validation.pooled["weight"]
+        total = validation.rows.height if weight is None else weight.sum()
         return cls(point.threshold, point.alerts / total, float(np.nan_to_num(point.precision)))
+
+
+def fold_thresholds(predictions: Predictions, stages: Stages, point: OperatingPoint) -> list[float]:
+    """Each test fold's threshold for a tuned point. Without recent scores, nothing was refitted."""
+    target, test = Target.of(point, stages["validation"]), stages["test"]
+    if not predictions.recent:
+        return [target.threshold] * len(test.splits)
+    earlier = earlier_alerts(predictions, stages["validation"], target)[: len(predictions.recent)]
+    return [
+        threshold_for(target, *each) for each in zip_longest(predictions.recent, test.recent_weights, earlier)
+    ]
+
+
+def earlier_alerts(predictions: Predictions, validation: StageData, target: Target) -> list[Array]:
+    """The last validation fit's alerts on each later fit's recent rows, at its own version of the point."""
+    last, weight = validation.folds[-1], validation.pooled["weight"]
+    own = predictions.scores["validation"][last], None if weight is None else weight[last]
+    threshold = threshold_for(target, *own) if predictions.later else target.threshold
+    return [scores >= threshold for scores in predictions.later]
 
 
 def threshold_for(target: Target, recent: Array, weight: Array | None, earlier: Array | None = None) -> float:
@@ -52,6 +76,14 @@ def threshold_for(target: Target, recent: Array, weight: Array | None, earlier: 
     ranked, alerts = ranked[last], alerts[last]
     nearest = np.abs(alerts - wanted).argmin()
     return float(ranked[nearest]) if abs(alerts[nearest] - wanted) < abs(found - wanted) else target.threshold
+
+
+def on_one_scale(stage: StageData, score: Array, thresholds: Sequence[float], to: float) -> Array:
+    """The folds' scores, shifted so that the one threshold `to` raises their alerts."""
+    if set(thresholds) == {to}:
+        return score
+    parts = zip(stage.folds, thresholds, strict=True)
+    return np.concatenate([rescaled(score[fold], threshold, to) for fold, threshold in parts])
 
 
 def rescaled(score: Array, threshold: float, to: float) -> Array:

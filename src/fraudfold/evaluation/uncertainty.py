@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, TypedDict
 
 import polars as pl
 
@@ -12,34 +12,42 @@ from fraudfold.columns import CARD, LABEL, ROW, TIME, Array
 from fraudfold.data.transactions import Roles
 from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.deployment_error import further_errors
-from fraudfold.evaluation.selection import CandidateResult, Stages
-from fraudfold.evaluation.stages import FOLD, StageData
+from fraudfold.evaluation.measure import Evaluated
+from fraudfold.evaluation.stages import FOLD, StageData, Stages
 from fraudfold.metrics import Draws, bootstrap, roc_auc
+from fraudfold.results.schema import Interval, Number, RivalComparison, Verdict
 
 DRAWS = 1000
-CANNOT_TELL = "cannot tell"
-RANKING = "average_precision"
+DEFAULT_METRIC = "average_precision"
 _MOST_CLUSTER_KEYS = 3
 
 
-def uncertainty(
-    stages: Stages, selected: CandidateResult, groups: dict[str, list[CandidateResult]], roles: Roles
-) -> dict[str, Any]:
-    """The ``intervals`` and ``comparisons`` of results.json. `groups` has the contenders of each kind."""
+class Uncertainty(TypedDict):
+    """These parts of a `RunResult`."""
+
+    intervals: dict[str, Interval]
+    comparisons: list[RivalComparison]
+    fraud_clusters: float
+    expected: dict[str, Number]
+    unreported: float | None
+
+
+def uncertainty(stages: Stages, selected: Evaluated, evaluated: list[Evaluated], roles: Roles) -> Uncertainty:
+    """`evaluated` has the selected candidate too."""
     test = stages["test"]
     if not test.label.any():
-        return {"intervals": {}, "comparisons": [], "fraud_clusters": 0}
-    everyone = {f"{kind}: {m.contender.name}": m for kind, group in groups.items() for m in group if m.tuned}
+        return Uncertainty(intervals={}, comparisons=[], fraud_clusters=0, expected={}, unreported=None)
+    everyone = {f"{each.predictions.kind}: {each.name}": each for each in evaluated}
     ours = next(key for key, each in everyone.items() if each is selected)
     metric = _fair_metric(test.criteria)
     rivals = {key: each for key, each in everyone.items() if key != ours}
-    at_threshold = metric != RANKING and test.criteria.select_policy is not None
+    at_threshold = metric != DEFAULT_METRIC and test.criteria.select_policy is not None
     # Figures at thresholds compare only where both keep the same bound.
     keeps = {key: not at_threshold or _keeps_bound(m, test.criteria) for key, m in everyone.items()}
-    metrics = {key: metric if keeps[ours] and keeps[key] else RANKING for key in rivals}
+    metrics = {key: metric if keeps[ours] and keeps[key] else DEFAULT_METRIC for key in rivals}
 
     def draw(stage: StageData, keys: Sequence[str], full: Sequence[str] = ()) -> Draws:
-        scores = {key: everyone[key].contender.scores["test"] for key in keys}
+        scores = {key: everyone[key].scores["test"] for key in keys}
         thresholds = {key: test.per_row(everyone[key].thresholds["test"]) for key in keys}
         wanted = list(dict.fromkeys([metric, *metrics.values()]))
         return resample(stage, scores, roles, metrics=wanted, thresholds=thresholds, full=full)
@@ -50,24 +58,24 @@ def uncertainty(
     comparisons = []
     for key, rival in rivals.items():
         found = draws.compare(ours, key, metrics[key])
-        verdict, reason = str(found.verdict), None
+        verdict: Verdict = found.verdict
+        reason = None
         if key in declining:
             genuine, fraud = (extremes(label).compare(ours, key, metrics[key]).verdict for label in (0, 1))
             if not verdict == genuine == fraud:
-                verdict = CANNOT_TELL
+                verdict = "cannot tell"
                 reason = (
                     "Payments with no label are among the highest scored, as when a score has declined them. "
-                    f"If all were fraud, {selected.contender.name} is {fraud}; if none were, {genuine}."
+                    f"If all were fraud, {selected.name} is {fraud}; if none were, {genuine}."
                 )
         if keeps[ours] != keeps[key] and verdict == ("worse" if keeps[ours] else "better"):
-            verdict, breaker = CANNOT_TELL, rival if keeps[ours] else selected
-            reason = f"{breaker.contender.name} ranks better, but did not keep to {test.criteria.policy}."
-        about = {"name": rival.contender.name, "kind": key.partition(":")[0], "metric": metrics[key]}
-        comparisons.append(about | vars(found) | {"verdict": verdict, "reason": reason})
+            verdict, breaker = "cannot tell", rival if keeps[ours] else selected
+            reason = f"{breaker.name} ranks better, but did not keep to {test.criteria.policy}."
+        about = verdict, rival.name, rival.predictions.kind, metrics[key], reason
+        comparisons.append(RivalComparison(found.difference, found.low, found.high, *about))
 
     # Totals over repeats mean nothing, and without alerts nothing at the threshold is uncertain.
-    assert selected.tuned
-    certain = () if math.isfinite(selected.tuned.threshold) else selected.figures["threshold"]["test"]
+    certain = () if math.isfinite(selected.tuned.threshold) else selected.points["test"].as_dict()
     skipped = {*certain, *(() if test.share is None else ("cost",))}
     errors = further_errors(stages, selected)
     intervals = {
@@ -75,39 +83,41 @@ def uncertainty(
         for each in draws.metrics(ours)
         if each not in skipped
     }
-    expected = {each: draws.expected(ours, each) for each in intervals}
-    evidence = {"expected": expected, "fraud_clusters": draws.clusters, "unreported": test.unreported[0]}
-    return {"intervals": intervals, "comparisons": comparisons, **evidence}
+    return Uncertainty(
+        intervals=intervals,
+        comparisons=comparisons,
+        fraud_clusters=draws.clusters,
+        expected={each: draws.expected(ours, each) for each in intervals},
+        unreported=test.unreported[0],
+    )
 
 
 def _fair_metric(criteria: Criteria) -> str:
     """The selection figure, unless alerting on everything or on next to nothing would win by it."""
     metric, policy = criteria.metric, criteria.policy
     if criteria.select_policy is None:
-        return metric if "@" in metric or metric == "roc_auc" else RANKING
+        return metric if "@" in metric or metric == "roc_auc" else DEFAULT_METRIC
     fair = metric in ("f1", "savings") or (policy.bounded and metric.removeprefix("value_") == policy.metric)
-    return metric if fair and criteria.select_policy == policy else RANKING
+    return metric if fair and criteria.select_policy == policy else DEFAULT_METRIC
 
 
-def _keeps_bound(measured: CandidateResult, criteria: Criteria) -> bool:
+def _keeps_bound(evaluated: Evaluated, criteria: Criteria) -> bool:
     policy = criteria.policy
     if policy.bounded is None:
         return True
-    return measured.within_bound and not policy.missed_by(
-        measured.figures["threshold"]["test"][policy.bounded]
-    )
+    return evaluated.within_bound and not policy.missed_by(getattr(evaluated.points["test"], policy.bounded))
 
 
-def _declined(test: StageData, selected: CandidateResult, rival: CandidateResult) -> bool:
+def _declined(test: StageData, selected: Evaluated, rival: Evaluated) -> bool:
     """Whether the rival is a user's score, and it or ours is beyond chance higher where labels are unknown.
 
     Such a score has hidden its own best catches, so the labelled rows alone are unfair to it.
     """
-    if test.unknown is None or not rival.contender.column:
+    if test.unknown is None or not rival.predictions.users_own:
         return False
     # Three standard errors of the Mann-Whitney statistic.
     chance = 0.5 + 3 * math.sqrt(len(test.unknown) / (12 * test.unknown.sum() * (~test.unknown).sum()))
-    given = [each.contender for each in (selected, rival) if each.contender.column]
+    given = [each.predictions for each in (selected, rival) if each.predictions.users_own]
     return any(roc_auc(test.unknown, each.scores["test"]) > chance for each in given)
 
 
@@ -138,7 +148,7 @@ def resample(
     if stage.in_time:
         daily = {"day": rows[TIME], "day_share": stage.day_share, "ks": criteria.ks}
     # Rows keep their whole weight, as each fold's figures need. Over all repeats' days, rates are the same.
-    terms: dict[str, Any] = stage.terms(slice(None)) | {"days": stage.days and sum(stage.days)}
+    params: dict[str, Any] = stage.params(slice(None)) | {"days": stage.days and sum(stage.days)}
     return bootstrap(
         stage.label,
         scores,
@@ -152,12 +162,11 @@ def resample(
         full=full,
         draws=DRAWS,
         seed=criteria.seed,
-        **terms,
+        **params,
         **daily,
     )
 
 
-def interval(draws: Draws, name: str, metric: str, error: float = 0.0) -> dict[str, float]:
+def interval(draws: Draws, name: str, metric: str, error: float = 0.0) -> Interval:
     """A figure with its 95% interval."""
-    low, high = draws.interval(name, metric, error=error)
-    return {"value": draws.estimate(name, metric), "low": low, "high": high}
+    return Interval(draws.estimate(name, metric), *draws.interval(name, metric, error=error))

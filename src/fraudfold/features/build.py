@@ -1,4 +1,4 @@
-"""Build features in independent pieces, and read any rows back from them.
+"""Build features in independent partitions, and read any rows back from them.
 
 A key's history needs only that key's rows, so a large source is partitioned by key and no process has to
 hold all of it.
@@ -23,29 +23,31 @@ PARTITION_ROWS = 4_000_000
 class Partition:
     """Some features, for the rows in partition `part` of `parts`. `key` is None for the rows' own values."""
 
-    recipe: FeatureSpec
+    spec: FeatureSpec
     key: str | None
     part: int = 0
     parts: int = 1
 
     @property
     def features(self) -> list[Feature]:
-        return [f for f in self.recipe.features if (f.column if f.from_history else None) == self.key]
+        return [f for f in self.spec.features if (f.column if f.from_history else None) == self.key]
 
 
-def plan_partitions(recipe: FeatureSpec, rows: int, *, least: int = 1) -> list[Partition]:
-    """Pieces that together make the recipe's features for a source of that many rows."""
+def plan_partitions(spec: FeatureSpec, rows: int, *, least: int = 1) -> list[Partition]:
+    """Pieces that together make the spec's features for a source of that many rows."""
     parts = max(-(-rows // PARTITION_ROWS), least)
-    pieces = [Partition(recipe, key, part, parts) for key in (*recipe.keys, None) for part in range(parts)]
-    return [piece for piece in pieces if piece.features]
+    partitions = [Partition(spec, key, part, parts) for key in (*spec.keys, None) for part in range(parts)]
+    return [partition for partition in partitions if partition.features]
 
 
-def build_partition(piece: Partition, rows: pl.LazyFrame, wanted: NDArray[np.uint32] | None) -> pl.DataFrame:
-    """The piece's features for the rows whose ROW is in `wanted`, each with its POSITION there.
+def build_partition(
+    partition: Partition, rows: pl.LazyFrame, wanted: NDArray[np.uint32] | None
+) -> pl.DataFrame:
+    """The partition's features for the rows whose ROW is in `wanted`, each with its POSITION there.
 
     `rows` have a report time on every fraud. With nothing `wanted` in particular, they must be in time order.
     """
-    own = _rows_of(piece, rows, wanted)
+    own = _rows_of(partition, rows, wanted)
     position = asked = None
     if wanted is not None:
         row = own[ROW].to_numpy()
@@ -53,48 +55,52 @@ def build_partition(piece: Partition, rows: pl.LazyFrame, wanted: NDArray[np.uin
         lookup[wanted] = np.arange(len(wanted), dtype=np.int32)
         asked = np.flatnonzero(lookup[row] >= 0)
         position = pl.Series(POSITION, lookup[row[asked]], dtype=pl.UInt32)
-    if piece.key is None:
+    if partition.key is None:
         built = own.drop(ROW) if asked is None else own.drop(ROW)[asked]
     else:
         from fraudfold.features.history import history  # Numba loads slowly, and a cached run never needs it.
 
-        built = pl.DataFrame(history(own, piece.features, piece.recipe, asked))
+        built = pl.DataFrame(history(own, partition.features, partition.spec, asked))
     return built if position is None else built.with_columns(position)
 
 
-def _rows_of(piece: Partition, rows: pl.LazyFrame, wanted: NDArray[np.uint32] | None) -> pl.DataFrame:
+def _rows_of(partition: Partition, rows: pl.LazyFrame, wanted: NDArray[np.uint32] | None) -> pl.DataFrame:
     """A stretch of rows with their own features, or all rows of some keys in time order."""
-    if piece.key is None:
+    if partition.key is None:
         schema = rows.collect_schema()
         if wanted is not None:
             first, span = int(wanted.min()), int(np.ptp(wanted)) + 1
-            start, end = (first + span * edge // piece.parts for edge in (piece.part, piece.part + 1))
+            start, end = (
+                first + span * edge // partition.parts for edge in (partition.part, partition.part + 1)
+            )
             rows = rows.filter(pl.col(ROW).is_between(start, end, closed="left"))
-        return rows.select(ROW, *(f.expression(schema) for f in piece.features)).collect(engine="streaming")
-    key = literal_col(piece.key)
-    if piece.parts > 1:
-        rows = rows.filter(key.hash() % piece.parts == piece.part)
-    paired = [CARD] if any(feature.measure in CARD_MEASURES for feature in piece.features) else []
+        return rows.select(ROW, *(f.expression(schema) for f in partition.features)).collect(
+            engine="streaming"
+        )
+    key = literal_col(partition.key)
+    if partition.parts > 1:
+        rows = rows.filter(key.hash() % partition.parts == partition.part)
+    paired = [CARD] if any(feature.measure in CARD_MEASURES for feature in partition.features) else []
     own = rows.select(ROW, TIME, AMOUNT, LABEL, REPORTED, key, *paired).collect(engine="streaming")
     return own if wanted is None or own[TIME].is_sorted() else own.sort(TIME, ROW)
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureTable:
-    """Built pieces, in memory or on disk. Each group holds some of the columns for all the positions."""
+    """Built partitions, in memory or on disk. Each group holds some of the columns for all the positions."""
 
-    recipe: FeatureSpec
+    spec: FeatureSpec
     groups: tuple[list[pl.LazyFrame], ...]
 
     @classmethod
     def of(
-        cls, recipe: FeatureSpec, pieces: Sequence[Partition], built: Sequence[pl.LazyFrame]
+        cls, spec: FeatureSpec, partitions: Sequence[Partition], built: Sequence[pl.LazyFrame]
     ) -> "FeatureTable":
         groups: dict[str | None, list[pl.LazyFrame]] = {}
-        for piece, frame in zip(pieces, built, strict=True):
-            if piece.recipe == recipe:
-                groups.setdefault(piece.key, []).append(frame)
-        return cls(recipe, tuple(groups.values()))
+        for partition, frame in zip(partitions, built, strict=True):
+            if partition.spec == spec:
+                groups.setdefault(partition.key, []).append(frame)
+        return cls(spec, tuple(groups.values()))
 
     def take(self, positions: NDArray[np.uint32]) -> pl.DataFrame:
         """The features at these positions, which are distinct and rising."""
@@ -104,20 +110,20 @@ class FeatureTable:
         )
         columns: dict[str, pl.Series] = {}
         for group in self.groups:
-            # One piece at a time: a scan of them all would read far ahead, and hold much of them at once.
-            frame = pl.concat([piece.filter(chosen).collect(engine="streaming") for piece in group])
+            # One partition at a time: a scan of them all would read far ahead, and hold much of them at once.
+            frame = pl.concat([partition.filter(chosen).collect(engine="streaming") for partition in group])
             columns |= (frame if frame[POSITION].is_sorted() else frame.sort(POSITION)).to_dict()
-        return pl.DataFrame([columns[name] for name in self.recipe.names])
+        return pl.DataFrame([columns[name] for name in self.spec.names])
 
 
 def features_of(
-    recipe: FeatureSpec, rows: pl.LazyFrame, wanted: NDArray[np.uint32] | None = None
+    spec: FeatureSpec, rows: pl.LazyFrame, wanted: NDArray[np.uint32] | None = None
 ) -> pl.DataFrame:
-    """The recipe's features in this process: for the `wanted` ROWs, or for all of rows in time order."""
-    pieces = plan_partitions(recipe, 1)
-    with ThreadPoolExecutor(len(pieces)) as pool:
-        built = list(pool.map(lambda piece: build_partition(piece, rows, wanted), pieces))
+    """The spec's features in this process: for the `wanted` ROWs, or for all of rows in time order."""
+    partitions = plan_partitions(spec, 1)
+    with ThreadPoolExecutor(len(partitions)) as pool:
+        built = list(pool.map(lambda partition: build_partition(partition, rows, wanted), partitions))
     if wanted is not None:
         built = [frame.sort(POSITION) for frame in built]
     columns = {column.name: column for frame in built for column in frame}
-    return pl.DataFrame([columns[name] for name in recipe.names])
+    return pl.DataFrame([columns[name] for name in spec.names])

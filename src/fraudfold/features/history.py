@@ -27,10 +27,10 @@ Windows = tuple[int, ...]
 
 
 def history(
-    rows: pl.DataFrame, features: Sequence[Feature], recipe: FeatureSpec, wanted: Array | None
+    rows: pl.DataFrame, features: Sequence[Feature], spec: FeatureSpec, wanted: Array | None
 ) -> list[pl.Series]:
     """Features of one key for the `wanted` positions (or all) of rows in time order."""
-    past = _Past(rows, str(features[0].column), recipe, wanted)
+    past = _Past(rows, str(features[0].column), spec, wanted)
     columns = {}
     # Sorted, so that mean amounts come first and the payment counts are read off the same pass.
     for measure in sorted({feature.measure for feature in features}):
@@ -71,9 +71,9 @@ def _ties_by(time: Array, value: Array) -> Array:
 class _Past:
     """One key's rows. Each public method is a measure: it takes windows and gives an array for each."""
 
-    def __init__(self, rows: pl.DataFrame, column: str, recipe: FeatureSpec, wanted: Array | None) -> None:
-        self._rows, self._ties_by_id = rows, recipe.ties_by_id
-        self._lag, self._memory = ticks(recipe.lag), ticks(recipe.memory)
+    def __init__(self, rows: pl.DataFrame, column: str, spec: FeatureSpec, wanted: Array | None) -> None:
+        self._rows, self._ties_by_id = rows, spec.ties_by_id
+        self._lag, self._memory = ticks(spec.lag), ticks(spec.memory)
         self._time = rows[TIME].to_physical().to_numpy(writable=True)
         self._key = _keys(rows[column])
         self._keys = int(self._key.max(initial=0)) + 1

@@ -1,18 +1,18 @@
 """The named feature sets."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
 from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
-from fraudfold.durations import DAY, HOUR, MINUTE, Duration, format_duration, parse_durations
+from fraudfold.durations import DAY, HOUR, MINUTE, format_duration, parse_durations
 from fraudfold.errors import InputError
+from fraudfold.features.options import FeatureOptions
 from fraudfold.features.screening import EXCLUDED, Screening, own_feature, sampled_by_label
 from fraudfold.features.spec import AMOUNT_MEASURES, CARD_MEASURES, Feature, FeatureSpec
 
 FEATURE_SETS = ("auto", "columns", "handbook")
-DEFAULT_WINDOWS = ("1d", "7d", "30d")
 MOST_WINDOWS = 12
 
 
@@ -24,8 +24,8 @@ class FeatureRequest:
     windows: tuple[timedelta, ...] = ()
 
     @classmethod
-    def parse(cls, features: str | Sequence[str], windows: Sequence[Duration]) -> "FeatureRequest":
-        lengths = parse_durations(windows, "--windows", most=MOST_WINDOWS)
+    def parse(cls, options: FeatureOptions) -> "FeatureRequest":
+        features, lengths = options.features, parse_durations(options.windows, "--windows", most=MOST_WINDOWS)
         if isinstance(features, str) and features.lower() in FEATURE_SETS:
             return cls(features.lower(), lengths)
         names = (
@@ -51,7 +51,7 @@ class FeatureRequest:
             return timedelta()
         return timedelta() if tx.roles.weight and sampled_by_label(tx.rows) else self.windows[-1]
 
-    def recipe(
+    def spec(
         self, tx: Transactions, screening: Screening, lag: timedelta, name: str | None = None
     ) -> FeatureSpec:
         """The requested features, or those of the set `name`."""

@@ -47,6 +47,10 @@ class Screening:
     span: timedelta = timedelta()
     sampled: bool = False
 
+    def unused(self, used: Sequence[str]) -> dict[str, str]:
+        """The dropped columns that were not asked for by name anyway."""
+        return {column: reason for column, reason in self.dropped.items() if column not in used}
+
     def findings(self, used: Sequence[str]) -> list[Finding]:
         """A warning for each suspect column that a model did use."""
         return [
@@ -55,6 +59,7 @@ class Screening:
                 f"{name} alone picks out {found.recall:.0%} of known frauds, with {found.precision:.0%} "
                 "precision. It may have been filled in after the fraud was known.",
                 f"If it is not known when the payment is made, add --exclude {name}.",
+                "warning",
             )
             for name, found in self.suspects.items()
             if name in used

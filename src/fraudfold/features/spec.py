@@ -3,12 +3,10 @@
 from collections.abc import Container
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any
 
 import polars as pl
 
 from fraudfold.columns import STAMP, TIME, literal_col
-from fraudfold.durations import TICK, ticks
 
 ROW_MEASURES = ("number", "category", "hour", "weekday", "weekend", "night", "hours_since")
 AMOUNT_MEASURES = (
@@ -46,6 +44,10 @@ class Feature:
     measure: str
     column: str | None = None
     window: timedelta = timedelta()
+
+    def __post_init__(self) -> None:
+        if self.measure not in MEASURES:
+            raise ValueError(f"unknown feature {self.measure}")
 
     @property
     def from_history(self) -> bool:
@@ -120,15 +122,3 @@ class FeatureSpec:
 
     def uses(self, measures: tuple[str, ...]) -> bool:
         return any(feature.measure in measures for feature in self.features)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain JSON, with lengths in microseconds."""
-        features = [vars(feature) | {"window": ticks(feature.window)} for feature in self.features]
-        return vars(self) | {"features": features, "lag": ticks(self.lag), "memory": ticks(self.memory)}
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "FeatureSpec":
-        features = tuple(Feature(**(each | {"window": each["window"] * TICK})) for each in stored["features"])
-        if unknown := {feature.measure for feature in features} - set(MEASURES):
-            raise ValueError(f"unknown feature {unknown.pop()}")
-        return cls(features, stored["lag"] * TICK, stored["memory"] * TICK, stored.get("ties_by_id", True))

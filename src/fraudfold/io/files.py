@@ -67,7 +67,9 @@ def read_path(given: str, sheet: str | int | None) -> list[SourceFile]:
     if skipped:
         names = ", ".join(skipped[:5]) + f" and {len(skipped) - 5:,} more" * (len(skipped) > 5)
         remedy = "If they hold transactions, name the files instead of the folder."
-        pieces[0].findings.insert(0, Finding("files_skipped", f"Not read from {path.name}: {names}.", remedy))
+        pieces[0].findings.insert(
+            0, Finding("files_skipped", f"Not read from {path.name}: {names}.", remedy, "warning")
+        )
     return pieces
 
 

@@ -124,11 +124,11 @@ def best_threshold(
     rows = Rows.check(y, weight, amount, unknown)
     terms = MetricParams.check(rows, days, alert_cost, policy.beta if policy.metric == "fbeta" else beta)
     if policy.needs_amount and amount is None:
-        raise InputError(f"The policy {policy} needs amounts. Give amount= (--amount).")
+        raise InputError(f"The policy {policy} needs amounts. Give --amount.")
     if policy.needs_amount and rows.amount is not None and len(rows) and np.isnan(rows.amount).all():
         raise InputError(f"The policy {policy} needs amounts, but all {len(rows):,} are blank.")
     if policy.needs_amount and alert_cost is None:
-        raise InputError(f"The policy {policy} needs the cost of an alert. Give alert_cost= (--alert-cost).")
+        raise InputError(f"The policy {policy} needs the cost of an alert. Give --alert-cost.")
     if policy.needs_days and days is None:
         raise InputError(f"The policy {policy} needs to know how many days the rows span. Give days=.")
     scores = finite(score, "score")

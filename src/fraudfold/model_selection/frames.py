@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fraudfold.data import read
+from fraudfold.data.read import read
 from fraudfold.data.transactions import Transactions
 from fraudfold.errors import InputError, suggest
 

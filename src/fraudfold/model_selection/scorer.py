@@ -5,79 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
 from fraudfold.columns import CARD, LABEL, ROW, TIME, WEIGHT
-from fraudfold.errors import InputError, check_count, suggest
-from fraudfold.metrics import Days, ranking
+from fraudfold.errors import InputError, suggest
+from fraudfold.evaluation.ranking import RankingEvaluator, metric_names, top_ks
 from fraudfold.model_selection.frames import transactions_of
-
-RANKING = ("roc_auc", "average_precision")
-DAILY = ("card_precision", "card_recall", "precision")
-
-
-def metric_names(ks: Sequence[int], *, timed: bool, cards: bool) -> list[str]:
-    """The threshold-free metrics that rows with these roles allow."""
-    daily = DAILY if cards else DAILY[-1:]
-    return [*RANKING, *(f"{name}@{k}" for k in ks for name in daily if timed)]
-
-
-def labelled_weight(rows: pl.DataFrame) -> NDArray[Any] | None:
-    """Each row's weight, which is 0 where its label is unknown; None if all are 1."""
-    if rows[WEIGHT].null_count() == rows.height and not rows[LABEL].has_nulls():
-        return None
-    return (rows[WEIGHT].cast(pl.Float64).fill_null(1) * rows[LABEL].is_not_null()).to_numpy()
-
-
-class RankingEvaluator:
-    """Labelled rows, grouped once, against which any number of scores can be ranked."""
-
-    def __init__(
-        self,
-        rows: pl.DataFrame,
-        label: NDArray[Any],
-        *,
-        daily: bool = True,
-        day_share: NDArray[Any] | None = None,
-    ) -> None:
-        self.label, self.weight = label, labelled_weight(rows)
-        self.days = None
-        if daily and len(label) and (self.weight is None or self.weight.any()):
-            card = None if rows[CARD].null_count() == rows.height else rows[CARD]
-            self.days = Days(label, day=rows[TIME], card=card, weight=self.weight, day_share=day_share)
-
-    def __call__(self, score: NDArray[Any], ks: Sequence[int]) -> dict[str, float]:
-        """Each threshold-free metric that is defined here."""
-        if not len(score):
-            return dict.fromkeys(RANKING, np.nan)
-        ranked = ranking(self.label, score, weight=self.weight)
-        figures = {"roc_auc": ranked.roc_auc, "average_precision": ranked.average_precision}
-        if self.days and ks:
-            table = self.days.top(score, ks)
-            means = table.drop("day").fill_nan(None).group_by("k", maintain_order=True).mean()
-            for row in means.iter_rows(named=True):
-                figures |= {
-                    f"{name}@{row['k']}": np.nan if row[name] is None else row[name]
-                    for name in DAILY
-                    if name in row
-                }
-        return figures
-
-
-def fraud_scores(estimator: Any, X: Any) -> NDArray[np.float64]:
-    """A fitted estimator's output for its last class, which is fraud for labels 0 and 1."""
-    if hasattr(estimator, "predict_proba"):
-        return np.asarray(estimator.predict_proba(X), dtype=np.float64)[:, -1]
-    method = estimator.decision_function if hasattr(estimator, "decision_function") else estimator.predict
-    output = np.asarray(method(X), dtype=np.float64).ravel()
-    # scikit-learn's outlier detectors give their highest values to the most normal rows.
-    kind = estimator.__sklearn_tags__().estimator_type if hasattr(estimator, "__sklearn_tags__") else None
-    return -output if kind == "outlier_detector" else output
+from fraudfold.models.backends.sklearn import fraud_scores
 
 
 @dataclass(frozen=True, eq=False)
-class _Scorer:
+class _SklearnScorer:
     time: str
     card: str | None
     ks: tuple[int, ...]
@@ -112,7 +49,7 @@ def scorer(
     timezone: str | None = None,
     time_unit: str | None = None,
     date_order: str | None = None,
-) -> _Scorer:
+) -> _SklearnScorer:
     """A ``scoring`` argument for scikit-learn that reads days and cards from columns of X.
 
     It gives ``roc_auc``, ``average_precision``, ``precision@k`` and, with `card`, ``card_precision@k`` and
@@ -123,10 +60,4 @@ def scorer(
     if metric is not None and metric not in names:
         raise InputError(f"The scorer has no metric {metric}. {suggest(metric, names)}")
     clock = {"timezone": timezone, "time_unit": time_unit, "date_order": date_order}
-    return _Scorer(time, card, ks, metric, clock)
-
-
-def top_ks(k: int | Sequence[int]) -> tuple[int, ...]:
-    """Distinct daily capacities, checked, in the order given."""
-    ks = k if isinstance(k, Sequence) else [k]
-    return tuple(dict.fromkeys(check_count(each, "--top-k", most=10**9) for each in ks))
+    return _SklearnScorer(time, card, ks, metric, clock)

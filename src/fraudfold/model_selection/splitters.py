@@ -16,7 +16,8 @@ from fraudfold.errors import InputError
 from fraudfold.model_selection.frames import transactions_of
 from fraudfold.validation.folds import Split, split_rows, stage_folds
 from fraudfold.validation.label_timing import LabelTiming, frauds_of
-from fraudfold.validation.plan import PlanRequest, check_whole_days
+from fraudfold.validation.options import SplitOptions
+from fraudfold.validation.plan import check_whole_days
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,12 @@ class Prequential:
         for name in ("start", "train", "delay", "test", "folds"):
             if getattr(self, name) is None:
                 raise InputError(f"{type(self).__name__} plans nothing, so {name} cannot be None. Give it.")
-        clock_time(self.start, None, "start")
+        clock_time(self.start, None, "--start")
 
-    def _request(self) -> PlanRequest:
+    def _request(self) -> SplitOptions:
         sample = 1 if self.sample is None else self.sample
-        return PlanRequest(
-            self._strategy, self.train, self.delay, self.test, self.folds, block=self.block, sample=sample
-        )
+        lengths: dict[str, Any] = {name: getattr(self, name) for name in ("train", "delay", "test", "block")}
+        return SplitOptions(validation=self._strategy, folds=self.folds, sample=sample, **lengths)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of splits."""
@@ -83,7 +83,7 @@ class Prequential:
         clock = {"timezone": self.timezone, "time_unit": self.time_unit, "date_order": self.date_order}
         tx = transactions_of(X, y, time=self.time, card=self.card, **clock)
         assert tx.first and delay and test
-        start = clock_time(self.start, tx.timezone, "start")
+        start = clock_time(self.start, tx.timezone, "--start")
         if tx.dates_only:
             check_whole_days("X", lengths, start)
         labelled = LabelTiming(delay, tx.dates_only).apply(tx.rows).filter(pl.col(LABEL).is_not_null())

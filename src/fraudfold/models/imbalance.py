@@ -1,4 +1,4 @@
-"""Remedies for the rarity of fraud. They only ever see training rows."""
+"""Class imbalance: strategies for the rarity of fraud. They only ever see training rows."""
 
 import math
 from dataclasses import dataclass
@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from fraudfold.columns import Array
-from fraudfold.errors import InputError, suggest
-from fraudfold.models.catalogue import require
+from fraudfold.errors import InputError, require, suggest
 
 IMBALANCE_PARAMS = ("fraud_weight", "keep_genuine", "resample")
 SAMPLERS = {
@@ -85,13 +84,13 @@ class ImbalanceStrategy:
         return sampler.set_params(sampling_strategy=float(ratio) if colon else "auto", **seeded)
 
 
-def undo_undersampling(score: Array, kept: float) -> Array:
+def undo_undersampling(score: Array, rate: float) -> Array:
     """Probabilities as they would be with all genuine rows (Elkan, 2001).
 
     >>> float(undo_undersampling(np.array(0.5), 0.1)) == 0.1 / 1.1
     True
     """
-    return score if kept == 1 else score * kept / (score * kept + (1 - score))
+    return score if rate == 1 else score * rate / (score * rate + (1 - score))
 
 
 def _within(value: object, most: float) -> bool:

@@ -11,6 +11,8 @@ import numpy as np
 
 from fraudfold.errors import InputError, check_count, suggest
 from fraudfold.features.presets import FEATURE_SETS
+from fraudfold.models.backends.sklearn import own_estimator
+from fraudfold.models.base import ModelSpec
 from fraudfold.models.candidates import Candidate, plain
 from fraudfold.models.catalogue import CATALOGUE
 
@@ -25,16 +27,16 @@ def expand(models: Any, *, search: int | None = None, seed: int = 0) -> list[Can
     if search is not None:
         check_count(search, "--search", most=MOST_CANDIDATES)
     candidates: dict[str, Candidate] = {}
-    for title, model, estimator, grids in _requests(models):
+    for title, spec, grids in _requests(models):
         for params in _settings(title, grids, search, seed):
             name = " ".join([title, *(f"{key}={plain(value)}" for key, value in params.items())])
-            if name in candidates and estimator is not None:
+            if name in candidates and spec.estimator is not None:
                 name = f"{name} ({len(candidates) + 1})"
-            candidates.setdefault(name, _checked(Candidate(name, model, params, estimator)))
+            candidates.setdefault(name, _checked(Candidate(name, spec, params)))
         if len(candidates) > MOST_CANDIDATES:
             raise InputError(_too_many("The search", len(candidates)))
     if not candidates:
-        raise InputError('There is no model to try. Name one, as in --model "tree max_depth=2,3,4".')
+        raise InputError('There is no model to try. Name one, as in `--model "tree max_depth=2,3,4"`.')
     return list(candidates.values())
 
 
@@ -50,16 +52,16 @@ def as_text(models: Any, candidates: Sequence[Candidate]) -> list[str]:
 def _spelled(candidate: Candidate) -> str:
     """One candidate as text; in angle brackets, which a rerun refuses, if that would read as another."""
     settings = [f"{name}={plain(value)}" for name, value in candidate.params.items()]
-    text = " ".join([candidate.model, *settings])
+    text = " ".join([candidate.spec.name, *settings])
     with suppress(ValueError):
         grid = {name: [value] for name, value in candidate.params.items()}
-        if candidate.estimator is None and _parse(text)[1] == grid:
+        if candidate.spec.estimator is None and _parse(text)[1] == grid:
             return text
-    return " ".join([f"<{candidate.model}>", *settings])
+    return " ".join([f"<{candidate.spec.name}>", *settings])
 
 
-def _requests(models: Any) -> Iterator[tuple[str, str, Any, list[Grid]]]:
-    """Each model as its title, its kind, the user's estimator if any, and its grids."""
+def _requests(models: Any) -> Iterator[tuple[str, ModelSpec, list[Grid]]]:
+    """Each model as its title, its spec and its grids."""
     if isinstance(models, Mapping):
         entries = list(models.items())
     else:
@@ -73,10 +75,10 @@ def _requests(models: Any) -> Iterator[tuple[str, str, Any, list[Grid]]]:
         grids = [_as_grid(each) for each in (grid if isinstance(grid, list) else [grid or {}])]
         if isinstance(model, str):
             name, written = _parse(model)
-            yield str(title or name), name, None, [written | each for each in grids]
+            yield str(title or name), CATALOGUE[name], [written | each for each in grids]
         elif hasattr(model, "fit") and not isinstance(model, type):
             title = str(title or type(model).__name__)
-            yield title, title, model, grids
+            yield title, own_estimator(title, model), grids
         else:
             raise InputError(
                 f"{model!r} is not a model. Give a name such as 'tree', an estimator such as "
@@ -89,9 +91,9 @@ def _as_grid(grid: Any) -> Grid:
         raise InputError(
             f"A grid maps parameters to lists of values, as in {{'max_depth': [3, 6]}}, not {grid!r}."
         )
-    listed = (list, tuple, range, np.ndarray)
+    many = (list, tuple, range, np.ndarray)
     return {
-        name: values if hasattr(values, "rvs") else list(values) if isinstance(values, listed) else [values]
+        name: values if hasattr(values, "rvs") else list(values) if isinstance(values, many) else [values]
         for name, values in grid.items()
     }
 
@@ -141,7 +143,7 @@ def _range(text: str) -> Any:
 def _settings(title: str, grids: list[Grid], search: int | None, seed: int) -> Iterator[dict[str, Any]]:
     drawn = [name for grid in grids for name, values in grid.items() if hasattr(values, "rvs")]
     if drawn and search is None:
-        raise InputError(f"{drawn[0]} is a range to draw from, so say how many candidates: --search 20.")
+        raise InputError(f"{drawn[0]} is a range to draw from, so say how many candidates: `--search 20`.")
     size = math.inf if drawn else sum(math.prod(map(len, grid.values())) for grid in grids)
     if not size:
         raise InputError(
@@ -164,7 +166,7 @@ def _settings(title: str, grids: list[Grid], search: int | None, seed: int) -> I
 
 def _too_many(subject: str, count: int) -> str:
     return (
-        f"{subject} has {count:,} candidates; the limit is {MOST_CANDIDATES:,}. Sample it with --search 50."
+        f"{subject} has {count:,} candidates; the limit is {MOST_CANDIDATES:,}. Sample it with `--search 50`."
     )
 
 
@@ -174,5 +176,5 @@ def _checked(candidate: Candidate) -> Candidate:
         raise InputError(
             f"features={candidate.features} is unknown. {suggest(str(candidate.features), FEATURE_SETS)}"
         )
-    candidate.remedy.check()
+    candidate.imbalance.check()
     return candidate

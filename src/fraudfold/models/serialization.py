@@ -4,12 +4,12 @@ import json
 from dataclasses import asdict
 from functools import cached_property
 
-from fraudfold.models.catalogue import HOMES, library
+from fraudfold.models.catalogue import BACKENDS
 from fraudfold.models.encoding import Encoding
 from fraudfold.models.training import Model, Preprocessor
 
-INTAKE = "encoding.json"
-FILES = (INTAKE, *HOMES)
+PREPROCESSOR = "encoding.json"
+FILES = (PREPROCESSOR, *BACKENDS)
 
 
 class SerializedModel:
@@ -25,12 +25,12 @@ class SerializedModel:
     def model(self) -> Model:
         if isinstance(self._source, Model):
             return self._source
-        stored = json.loads(self._source[INTAKE])
-        (file,) = self._source.keys() - {INTAKE}
+        stored = json.loads(self._source[PREPROCESSOR])
+        (file,) = self._source.keys() - {PREPROCESSOR}
         encoding = stored["encoding"] and Encoding(**stored["encoding"])
         return Model(
             Preprocessor(encoding, stored["form"]),
-            library(HOMES[file]).restore(self._source[file]),
+            BACKENDS[file].restore(self._source[file]),
             stored["kept"],
         )
 
@@ -45,6 +45,8 @@ class SerializedModel:
         except Exception as error:  # the user's own classes can fail to serialise in any way
             raise ValueError(str(error)) from error
         return {
-            INTAKE: json.dumps(asdict(model.intake) | {"kept": model.kept}).encode(),
+            PREPROCESSOR: json.dumps(
+                asdict(model.preprocessor) | {"kept": model.negative_sample_rate}
+            ).encode(),
             model.fitted.file: content,
         }

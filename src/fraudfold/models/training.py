@@ -3,17 +3,18 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from fraudfold.columns import Array
-from fraudfold.errors import InputError, suggest
-from fraudfold.models.candidates import Candidate
-from fraudfold.models.catalogue import SIZE, Fitted, TrainingData, library, require
+from fraudfold.errors import InputError, require, suggest
+from fraudfold.models.base import N_ESTIMATORS, Backend, TrainingData
+from fraudfold.models.candidates import OWN_PARAMS, Candidate
 from fraudfold.models.encoding import Encoding, cross_fitted
-from fraudfold.models.imbalance import IMBALANCE_PARAMS, ImbalanceStrategy, undo_undersampling
+from fraudfold.models.imbalance import ImbalanceStrategy, undo_undersampling
 
 Form = Literal["matrix", "polars", "pandas"]
 
@@ -37,17 +38,17 @@ class Preprocessor:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A fitted scorer of typed tables. `kept` is the share of genuine rows that it was trained on."""
+    """A fitted model of typed tables, which was trained on that share of the genuine rows."""
 
-    intake: Preprocessor
-    fitted: Fitted
-    kept: float = 1.0
+    preprocessor: Preprocessor
+    fitted: Backend
+    negative_sample_rate: float = 1.0
 
     def scores(self, X: Any, sizes: Sequence[int | None] = (None,)) -> list[Array]:
-        """Scores for the output of `intake`, with undersampling undone."""
-        kept = self.kept if self.fitted.probabilities else 1.0
+        """Scores for the output of `preprocessor`, with undersampling undone."""
+        rate = self.negative_sample_rate if self.fitted.probabilities else 1.0
         found = self.fitted.scores(X, sizes) if len(X) else [np.empty(0)] * len(sizes)
-        return [undo_undersampling(score, kept) for score in found]
+        return [undo_undersampling(score, rate) for score in found]
 
 
 class Training:
@@ -60,92 +61,103 @@ class Training:
         *,
         weight: Array | None = None,
         categories: Sequence[str] = (),
-        kept: float = 1.0,
+        negative_sample_rate: float = 1.0,
         seed: int = 0,
         pandas: bool = False,
     ) -> None:
         self._table, self._label, self._weight = table, label, weight
-        self._categories, self._kept, self._seed, self._pandas = list(categories), kept, seed, pandas
-        self._intakes: dict[tuple[Form, bool, bool], tuple[Preprocessor, Any]] = {}
+        self._categories, self._rate, self._seed, self._pandas = (
+            list(categories),
+            negative_sample_rate,
+            seed,
+            pandas,
+        )
+        self._inputs: dict[tuple[Form, bool, bool], tuple[Preprocessor, Any]] = {}
         self._last: tuple[tuple[Preprocessor, ImbalanceStrategy], TrainingData] | None = None
 
     def fit(self, candidate: Candidate) -> Model:
         if self._label.all():
             raise ValueError("keep_genuine left no genuine row to train on")
-        intake, X = self._intake(candidate)
-        # One remedy's examples are held at a time; `families` puts equal remedies side by side.
-        if self._last is None or self._last[0] != (intake, candidate.remedy):
-            self._last = (intake, candidate.remedy), self._examples(intake, X, candidate.remedy)
-        model = candidate.model if candidate.estimator is None else candidate.estimator
-        examples = self._last[1]
-        if intake.form == "pandas":
-            examples = replace(examples, X=examples.X.copy())
+        preprocessor, X = self._preprocessed(candidate)
+        # One strategy's data are held at a time; `shared_fit_groups` puts equal strategies side by side.
+        if self._last is None or self._last[0] != (preprocessor, candidate.imbalance):
+            self._last = (preprocessor, candidate.imbalance), self._data(preprocessor, X, candidate.imbalance)
+        data = (
+            replace(self._last[1], X=self._last[1].X.copy())
+            if preprocessor.form == "pandas"
+            else self._last[1]
+        )
         return Model(
-            intake, library(candidate.entry.home).fit(model, candidate.library_params, examples), self._kept
+            preprocessor,
+            candidate.spec.backend.fit(candidate.spec, candidate.library_params, data),
+            self._rate,
         )
 
-    def _intake(self, candidate: Candidate) -> tuple[Preprocessor, Any]:
-        form: Form = "matrix"
-        encode, fill = True, candidate.entry.needs_values or candidate.remedy.resampled
-        if candidate.estimator is not None:
-            own = library(candidate.entry.home)
-            estimator = own.configured(candidate.estimator, candidate.library_params, self._seed)
-            form = "pandas" if self._pandas else "polars"
-            encode = fill or not own.takes_raw_columns(estimator)
-            fill = fill or (encode and own.needs_values(estimator))
-        if (form, encode, fill) not in self._intakes:
-            self._intakes[form, encode, fill] = (
+    def _preprocessed(self, candidate: Candidate) -> tuple[Preprocessor, Any]:
+        needs = candidate.spec.backend.needs(candidate.spec, candidate.library_params, self._seed)
+        form: Form = "matrix" if not needs.frame else "pandas" if self._pandas else "polars"
+        encode, fill = (
+            candidate.imbalance.resampled or not needs.raw,
+            candidate.imbalance.resampled or needs.filled,
+        )
+        if (form, encode, fill) not in self._inputs:
+            self._inputs[form, encode, fill] = (
                 self._encoded(form, fill)
                 if encode
                 else (Preprocessor(None, form), Preprocessor(None, form)(self._table))
             )
-        return self._intakes[form, encode, fill]
+        return self._inputs[form, encode, fill]
 
     def _encoded(self, form: Form, fill: bool) -> tuple[Preprocessor, Any]:
-        """The intake for new rows, and the training rows as the model is to see them."""
+        """The preprocessor for new rows, and the training rows as the model is to see them."""
         table, label = self._table, self._label
-        weight = np.where(label == 1, 1, 1 / self._kept) * (1 if self._weight is None else self._weight)
+        weight = np.where(label == 1, 1, 1 / self._rate) * (1 if self._weight is None else self._weight)
         encoding = Encoding.learn(table, label, categories=self._categories, fill=fill, weight=weight)
         numbers = table.with_columns(cross_fitted(table[name], label, weight) for name in self._categories)
         return Preprocessor(encoding, form), Preprocessor(replace(encoding, levels={}), form)(numbers)
 
-    def _examples(self, intake: Preprocessor, X: Any, remedy: ImbalanceStrategy) -> TrainingData:
+    def _data(self, preprocessor: Preprocessor, X: Any, imbalance: ImbalanceStrategy) -> TrainingData:
         y = self._label
-        if remedy.resampled:
-            matrix, y = remedy.rebalance(
-                X if intake.form == "matrix" else X.to_numpy().astype(float), y, self._seed
+        if imbalance.resampled:
+            matrix, y = imbalance.rebalance(
+                X if preprocessor.form == "matrix" else X.to_numpy().astype(float), y, self._seed
             )
             X = (
                 matrix
-                if intake.form == "matrix"
-                else Preprocessor(None, intake.form)(pl.DataFrame(matrix, self._table.columns, orient="row"))
+                if preprocessor.form == "matrix"
+                else Preprocessor(None, preprocessor.form)(
+                    pl.DataFrame(matrix, self._table.columns, orient="row")
+                )
             )
-        return TrainingData(X, y, remedy.weights(y, self._weight), self._seed)
+        return TrainingData(X, y, imbalance.weights(y, self._weight), self._seed)
 
 
-def families(candidates: Sequence[Candidate]) -> list[list[Candidate]]:
-    """Candidates that one fit can serve, largest first in each; the costliest come first in each remedy."""
+def shared_fit_groups(candidates: Sequence[Candidate]) -> list[list[Candidate]]:
+    """Candidates that one fit can serve, largest first in each; the costliest come first in each strategy."""
     groups: dict[object, list[Candidate]] = {}
     for candidate in candidates:
-        others = repr(sorted((name, repr(value)) for name, value in candidate.params.items() if name != SIZE))
-        groups.setdefault((candidate.model, others) if candidate.size else candidate.name, []).append(
-            candidate
+        others = repr(
+            sorted((name, repr(value)) for name, value in candidate.params.items() if name != N_ESTIMATORS)
         )
-    ordered = [sorted(group, key=lambda member: -(member.size or 0)) for group in groups.values()]
-    return sorted(ordered, key=lambda family: (repr(family[0].remedy), -family[0].cost))
+        groups.setdefault(
+            (candidate.spec.name, others) if candidate.n_estimators else candidate.name, []
+        ).append(candidate)
+    ordered = [sorted(group, key=lambda member: -(member.n_estimators or 0)) for group in groups.values()]
+    return sorted(ordered, key=lambda group: (repr(group[0].imbalance), -group[0].cost))
 
 
 def check_candidates(candidates: Sequence[Candidate]) -> None:
     """Refuse unknown parameters, and a search in which no setting works, before any real fit."""
     for candidate in candidates:
-        given = [name for name in candidate.params if name not in (*IMBALANCE_PARAMS, "features")]
-        if given or candidate.model == "xgboost":
-            model = candidate.model if candidate.estimator is None else candidate.estimator
-            known = [*library(candidate.entry.home).parameters(model), *IMBALANCE_PARAMS, "features"]
+        spec, given = candidate.spec, [name for name in candidate.params if name not in OWN_PARAMS]
+        if given or not find_spec(
+            spec.backend.modules[0].partition(".")[0]
+        ):  # a missing library is refused here
+            known = [*spec.backend.parameters(spec), *OWN_PARAMS]
             # A grid may swap a pipeline's step and set the newcomer's parameters in one go.
             for name in given:
                 if name not in known and name.rpartition("__")[0] not in given:
-                    raise InputError(f"{candidate.model} has no parameter {name}. {suggest(name, known)}")
+                    raise InputError(f"{candidate.spec.name} has no parameter {name}. {suggest(name, known)}")
     faults = []
     for candidate in candidates:
         if (fault := _trial(candidate)) is None:
@@ -156,16 +168,14 @@ def check_candidates(candidates: Sequence[Candidate]) -> None:
 
 def _trial(candidate: Candidate) -> str | None:
     """What a catalogue model's library says against its parameter values, on a few made-up rows."""
-    params = {
-        name: value for name, value in candidate.params.items() if name not in (*IMBALANCE_PARAMS, "features")
-    }
+    params = {name: value for name, value in candidate.params.items() if name not in OWN_PARAMS}
     shaped_by_data = any(
         word in name for name in params for word in ("monoton", "constraint", "by_feature", "max_samples")
     )
-    if candidate.estimator is not None or not params or shaped_by_data:
+    if candidate.spec.estimator is not None or not params or shaped_by_data:
         return None
     label = np.arange(40, dtype=np.int8) % 2
-    small = replace(candidate, params=params | ({SIZE: 1} if candidate.size else {}))
+    small = replace(candidate, params=params | ({N_ESTIMATORS: 1} if candidate.n_estimators else {}))
     try:
         with warnings.catch_warnings(action="ignore"):
             Training(pl.DataFrame({"x": np.arange(40.0)}), label).fit(small)

@@ -1,11 +1,12 @@
 """Volume and fraud by day or by hour, pooled into few enough bars to draw."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fraudfold.report.sentences import Results
+from fraudfold.results.schema import DayCounts, HourCounts
 
 
 @dataclass(frozen=True)
@@ -18,18 +19,14 @@ class Activity:
     rate: NDArray[np.float64]
 
     @classmethod
-    def of(cls, rows: list[Results], *, most: int) -> "Activity":
+    def of(cls, rows: Sequence[DayCounts | HourCounts], *, most: int) -> "Activity":
         """From the ``by_day`` or ``by_hour`` of results.json, which skip what has no rows."""
-        if "day" in rows[0]:
-            place = np.array([row["day"] for row in rows], dtype="datetime64[D]").astype(int)
+        place = np.array([row.hour if isinstance(row, HourCounts) else row.day.toordinal() for row in rows])
+        if isinstance(rows[0], DayCounts):
             place -= place[0]
-            length = int(place[-1]) + 1
-        else:
-            place, length = np.array([row["hour"] for row in rows]), 24
+        length = 24 if isinstance(rows[0], HourCounts) else int(place[-1]) + 1
         step = -(-length // most)
         covered = np.bincount(np.arange(length) // step)
-        volume, labelled, frauds = (
-            np.bincount(place // step, [row[name] for row in rows], len(covered))
-            for name in ("rows", "labelled", "frauds")
-        )
+        counts = np.array([(row.rows, row.labelled, row.frauds) for row in rows])
+        volume, labelled, frauds = (np.bincount(place // step, each, len(covered)) for each in counts.T)
         return cls(step, volume / covered, frauds / covered, frauds / np.where(labelled, labelled, np.nan))

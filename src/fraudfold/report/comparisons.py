@@ -1,15 +1,11 @@
-"""The selected candidate among the others: their order, their names, and the verdicts on them."""
+"""The selected candidate among the others: their names, and the verdicts on them."""
 
 import math
-from collections.abc import Iterable
 from itertools import groupby
 
-from fraudfold.evaluation.selection import LARGEST_AMOUNT, RANDOM
-from fraudfold.metrics import LOWER_IS_BETTER
-from fraudfold.report import sentences
-from fraudfold.report.sentences import Results
+from fraudfold.results.schema import LARGEST_AMOUNT, RANDOM, RunResult, Verdict
 
-LEADS = {
+LEADS: dict[Verdict, str] = {
     "better": "Better than",
     "worse": "Worse than",
     "too close to call": "Too close to call against",
@@ -19,21 +15,9 @@ _SIMPLE = {RANDOM: "random order", LARGEST_AMOUNT: LARGEST_AMOUNT}
 _SHORT = 24
 
 
-def ranked(results: Results) -> list[Results]:
-    """The selected candidate, the others from best to worst on validation, and last those that failed."""
-    sign = 1 if results["selection"]["metric"] in LOWER_IS_BETTER else -1
-
-    def place(each: Results) -> tuple[bool, bool, float]:
-        value = each.get("selection", {}).get("validation")
-        other = each["name"] != results["selected"]
-        return other, bool(each["error"]), math.inf if value is None else sign * value
-
-    return sorted(results["candidates"], key=place)
-
-
-def live_first(baselines: Iterable[Results]) -> list[Results]:
-    """Baselines, or comparisons with them, from the one that matters most to the one that matters least."""
-    return sorted(baselines, key=lambda each: (each["name"] in _SIMPLE, each["name"] == RANDOM))
+def live_first(name: str) -> tuple[bool, bool]:
+    """Sorts baselines from the one that matters most to the one that matters least."""
+    return name in _SIMPLE, name == RANDOM
 
 
 def baseline_name(name: str) -> str:
@@ -41,14 +25,14 @@ def baseline_name(name: str) -> str:
     return _SIMPLE.get(name, f"the live score ({name})")
 
 
-def shared_words(results: Results) -> list[str]:
+def shared_words(results: RunResult) -> list[str]:
     """Where the candidates' names are long, the words that all have, which need saying only once."""
-    candidates = results["candidates"]
-    if max(len(each["name"]) for each in candidates) <= _SHORT or not all(c["params"] for c in candidates):
+    candidates = results.candidates
+    if max(len(each.name) for each in candidates) <= _SHORT or not all(c.params for c in candidates):
         return []
-    names = [each["name"].split(" ") for each in candidates]
+    names = [each.name.split(" ") for each in candidates]
     shared = [word for word in names[0] if all(word in name for name in names)]
-    rest = {short_name(each["name"], shared) for each in candidates}
+    rest = {short_name(each.name, shared) for each in candidates}
     return shared if "" not in rest and len(rest) == len(names) else []
 
 
@@ -57,14 +41,14 @@ def short_name(name: str, shared: list[str]) -> str:
     return " ".join(word for word in name.split(" ") if word not in shared)
 
 
-def verdicts(results: Results) -> list[tuple[str, str]]:
+def verdicts(results: RunResult) -> list[tuple[Verdict, str]]:
     """Each verdict with whom it is against: every baseline, the live score first, and then the rivals."""
-    comparisons = results["comparisons"]
-    baselines = live_first(each for each in comparisons if each["kind"] == "baseline")
-    found = [(each["verdict"], baseline_name(each["name"])) for each in baselines]
-    rivals = [each for each in comparisons if each["kind"] == "candidate"]
+    comparisons = results.comparisons
+    baselines = sorted((c for c in comparisons if c.kind == "baseline"), key=lambda c: live_first(c.name))
+    found = [(each.verdict, baseline_name(each.name)) for each in baselines]
+    rivals = [each for each in comparisons if each.kind == "candidate"]
     for verdict in ("worse", "cannot tell", "too close to call", "better"):
-        names = [each["name"] for each in rivals if each["verdict"] == verdict]
+        names = [each.name for each in rivals if each.verdict == verdict]
         if len(names) == 1:
             found.append((verdict, names[0]))
         elif names:
@@ -74,18 +58,18 @@ def verdicts(results: Results) -> list[tuple[str, str]]:
     return found
 
 
-def verdict_sentence(results: Results) -> str:
+def verdict_sentence(results: RunResult) -> str:
     """The verdicts in their order, with neighbours that agree said together."""
     sentences = []
     for verdict, alike in groupby(verdicts(results), key=lambda each: each[0]):
         *others, last = (whom for _, whom in alike)
-        sentences.append(f"{LEADS[verdict]} {', '.join(others)}{' and ' * bool(others)}{last}.")
+        sentences.append(f"{LEADS[verdict]} {', '.join(others)}{' and ' if others else ''}{last}.")
     return " ".join(sentences)
 
 
-def leading_metrics(results: Results, *, ks: int = 1) -> list[str]:
+def leading_metrics(results: RunResult, *, ks: int = 1) -> list[str]:
     """The threshold-free metrics worth showing: both areas, and up to `ks` queues that a day can fill."""
-    volume = results["charts"].get("daily_volume", math.inf)
-    at_k = [n for n in sentences.selected(results)["test"] if "@" in n and int(n.partition("@")[2]) <= volume]
+    volume = math.inf if results.charts.daily_volume is None else results.charts.daily_volume
+    at_k = [n for n in results.winner.test if "@" in n and int(n.partition("@")[2]) <= volume]
     family = [name for name in at_k if name.partition("@")[0] == at_k[0].partition("@")[0]]
     return ["average_precision", "roc_auc", *family[:ks]]

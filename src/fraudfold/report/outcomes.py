@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+
+from msgspec import structs
 
 from fraudfold.durations import DAY
-from fraudfold.metrics import parse_policy
-from fraudfold.report import sentences
-from fraudfold.report.sentences import Results, Spell, percent, quantity
+from fraudfold.report.format import Formatter, figure, percent, quantity, title
+from fraudfold.results.schema import FoldPoint, Interval, Number, Point, RunResult
+from fraudfold.validation.folds import STAGES, Stage
 
-MEASURES: dict[str, tuple[str, Spell]] = {
+MEASURES: dict[str, tuple[str, Formatter]] = {
     "alerts_per_day": ("alerts per day", quantity),
     "recall": ("frauds caught", percent),
     "value_recall": ("fraud value caught", percent),
@@ -20,76 +21,78 @@ MEASURES: dict[str, tuple[str, Spell]] = {
 
 @dataclass(frozen=True)
 class Outcome:
-    """One figure at the threshold. `test` has a value, low and high; `folds` has each stage's values."""
+    """One figure at the threshold. `folds` has each stage's values."""
 
     metric: str
     words: str
-    spell: Spell
+    formatter: Formatter
     promised: float | None
-    test: Results
-    folds: dict[str, list[float | None]]
+    test: Interval
+    folds: dict[Stage, list[float | None]]
 
 
-def outcomes(results: Results) -> Iterator[Outcome]:
+def outcomes(results: RunResult) -> Iterator[Outcome]:
     """The figures a fraud team plans by, as far as the data allow them, and any that the policy bounds."""
-    threshold, measures = results["threshold"], dict(MEASURES)
-    if bounded := parse_policy(threshold["policy"]).bounded:
-        measures.setdefault(bounded, (sentences.title(bounded), percent))
-    points = {s: [each for each in threshold["folds"] if each["stage"] == s] for s in ("validation", "test")}
-    for metric, (words, spell) in measures.items():
-        if metric in threshold["test"]:
+    threshold, measures = results.threshold, dict(MEASURES)
+    if bounded := threshold.parsed_policy.bounded:
+        measures.setdefault(bounded, (title(bounded), percent))
+    points = {stage: [each for each in threshold.folds if each.stage == stage] for stage in STAGES}
+    for metric, (words, formatter) in measures.items():
+        if metric in threshold.test:
             folds = {stage: [point[metric] for point in some] for stage, some in points.items()}
-            test = sentences.estimate(results, metric)
-            yield Outcome(metric, words, spell, threshold["validation"][metric], test, folds)
-    if "cost" in threshold["test"]:
+            yield Outcome(
+                metric, words, formatter, threshold.validation[metric], results.estimate(metric), folds
+            )
+    if "cost" in threshold.test:
         yield _cost(results, points)
 
 
-def expected_sentence(results: Results) -> str:
+def expected_sentence(results: RunResult) -> str:
     """The figures that are known to be off as measured, and what to expect of them."""
-    spelled = {"average_precision": ("average precision", sentences.figure), **MEASURES}
+    spelled = {"average_precision": ("average precision", figure), **MEASURES}
     off = {
         metric: expected
         for metric in spelled
-        if (expected := results.get("expected", {}).get(metric)) is not None
-        and (value := results["intervals"][metric]["value"]) is not None
+        if (expected := results.expected.get(metric)) is not None
+        and (value := results.intervals[metric].value) is not None
         and abs(expected - value) > max(0.03 * abs(value), 0.001)
     }
     if not off:
         return ""
-    unreported = results["unreported"]
+    unreported = results.unreported or 0
     causes = [f"the {percent(unreported)} of fraud still unreported"] if unreported >= 0.005 else []
-    if causes and not results["plan"]["maturity"]["reports"]:
+    if causes and results.plan.maturity and not results.plan.maturity.reports:
         causes[0] += " (if the fall-off in the newest rows is late labels)"
-    if results["data"]["roles"]["weight"]:
+    if results.data.roles.weight:
         causes.append("the sampling of rows")
-    if off.get("average_precision", 1) < results["intervals"]["average_precision"]["value"]:
+    if off.get("average_precision", 1) < (results.intervals["average_precision"].value or 0):
         causes.append("how few frauds a fold has")
     figures = ", ".join(f"{spelled[name][0]} {spelled[name][1](value)}" for name, value in off.items())
     return f"Allowing for {' and '.join(causes or ['chance'])}, as the intervals do, expect: {figures}."
 
 
-def _cost(results: Results, points: dict[str, list[Results]]) -> Outcome:
+def _cost(results: RunResult, points: dict[Stage, list[FoldPoint]]) -> Outcome:
     """Cost as a rate, since a stage's total says nothing beside one fold's."""
-    threshold = results["threshold"]
-    daily = "alerts_per_day" in threshold["test"] and results["folds"][0]["start"]
-    windows = {(fold["stage"], fold["fold"]): (fold["start"], fold["end"]) for fold in results["folds"]}
+    threshold = results.threshold
+    windows = {(f.stage, f.fold): (f.start, f.end) for f in results.folds if f.start and f.end}
 
-    def rate(cost: float | None, point: Results, folds: list[Results]) -> float | None:
-        if daily:
+    def rate(cost: Number, point: Point, folds: list[FoldPoint]) -> Number:
+        size = (point.tp + point.fp + point.fn + point.tn) / 1000
+        if windows:
             # Repeats assess the same window, which counts once.
-            edges = {windows[fold["stage"], fold["fold"]] for fold in folds}
-            size = sum((datetime.fromisoformat(b) - datetime.fromisoformat(a)) / DAY for a, b in edges)
-        else:
-            size = sum(point[cell] for cell in ("tp", "fp", "fn", "tn")) / 1000
+            size = sum((end - start) / DAY for start, end in {windows[f.stage, f.fold] for f in folds})
         return cost / size if size and cost is not None else None
 
-    total = sentences.estimate(results, "cost")
     return Outcome(
         "cost",
-        "cost per day" if daily else "cost per 1,000 rows",
+        "cost per day" if windows else "cost per 1,000 rows",
         quantity,
-        rate(threshold["validation"]["cost"], threshold["validation"], points["validation"]),
-        {end: rate(cost, threshold["test"], points["test"]) for end, cost in total.items()},
+        rate(threshold.validation["cost"], threshold.validation, points["validation"]),
+        Interval(
+            *(
+                rate(each, threshold.test, points["test"])
+                for each in structs.astuple(results.estimate("cost"))
+            )
+        ),
         {stage: [rate(point["cost"], point, [point]) for point in some] for stage, some in points.items()},
     )

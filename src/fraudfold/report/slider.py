@@ -1,41 +1,49 @@
 """The stops of the threshold slider. They are worded here, so that the page's script only swaps text."""
 
-from fraudfold.report.outcomes import MEASURES
-from fraudfold.report.sentences import Results, Spell, count, cut
+from typing import Any
 
-READINGS: dict[str, tuple[str, Spell]] = {name: MEASURES[name] for name in MEASURES if name != "savings"} | {
+from fraudfold.report.format import Formatter, count, threshold_text
+from fraudfold.report.outcomes import MEASURES
+from fraudfold.results.schema import RunResult
+
+READINGS: dict[str, tuple[str, Formatter]] = {
+    name: MEASURES[name] for name in MEASURES if name != "savings"
+} | {
     "value_caught": ("value caught", count),
     "value_missed": ("value missed", count),
     "cost": ("total cost", count),
     "savings": MEASURES["savings"],
 }
+Stop = dict[str, Any]  # a threshold and its metrics, by name
 PLOTTED = ("recall", "value_recall", "precision")
 _CELLS = ("tp", "fp", "fn", "tn")
 
 
-def stops(results: Results) -> list[Results]:
+def stops(results: RunResult) -> list[Stop]:
     """The exact test figures at each threshold, from the fewest alerts to the most."""
-    columns = results["charts"].get("thresholds", {})
+    columns = results.charts.thresholds
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def workload(stop: Results) -> float:
+def workload(stop: Stop) -> float:
     """Alerts per day or, without days, alerts."""
     return stop.get("alerts_per_day", stop["tp"] + stop["fp"] + stop.get("unknown_alerts", 0))
 
 
-def slider(results: Results) -> Results | None:
+def slider(results: RunResult) -> dict[str, Any] | None:
     """Where the slider starts, what it shows, and each stop's text and place in the chart."""
     if not (found := stops(results)):
         return None
     readings = {name: reading for name, reading in READINGS.items() if name in found[0]}
-    spellings = {"threshold": cut, **dict.fromkeys(_CELLS, count)} | {n: r[1] for n, r in readings.items()}
+    formatters = {"threshold": threshold_text, **dict.fromkeys(_CELLS, count)} | {
+        n: r[1] for n, r in readings.items()
+    }
     return {
-        "start": [stop["threshold"] for stop in found].index(results["threshold"]["value"]),
+        "start": [stop["threshold"] for stop in found].index(results.threshold.value),
         "readings": {name: words for name, (words, _) in readings.items()},
         "stops": [
             {
-                "text": {name: spell(stop[name]) for name, spell in spellings.items()},
+                "text": {name: formatter(stop[name]) for name, formatter in formatters.items()},
                 "x": workload(stop),
                 "y": [stop[name] for name in PLOTTED if name in stop],
             }

@@ -1,73 +1,85 @@
 """The tables that the terminal and the page share."""
 
 from fraudfold.report import comparisons, sentences
+from fraudfold.report.format import (
+    bracketed,
+    count,
+    figure,
+    moment,
+    parameter_text,
+    spaced,
+    span,
+    thinned,
+    title,
+)
 from fraudfold.report.grid import Grid
 from fraudfold.report.outcomes import MEASURES, outcomes
-from fraudfold.report.sentences import Results, bracketed, count, figure, span, title
+from fraudfold.results.schema import CandidateResult, RunResult, ScorerKind, ScorerResult, Study
 
 # A comparison's verdict is on the selected candidate, but a row is read as being about its own.
 _THEIRS = {"better": "worse", "worse": "better"}
 
 
-def candidates(results: Results, *, most: int, brief: bool = False) -> Grid:
+def candidates(results: RunResult, *, most: int, brief: bool = False) -> Grid:
     """The candidates in the order given, or the best `most` of more, and then the baselines.
 
     `brief` shortens names and headings for a narrow screen, and leaves out the verdicts.
     """
-    chosen, everyone = sentences.selected(results), results["candidates"]
-    shown = everyone if len(everyone) <= most else comparisons.ranked(results)[:most]
+    chosen, everyone = results.winner, results.candidates
+    shown = everyone if len(everyone) <= most else results.ranked()[:most]
     metrics = comparisons.leading_metrics(results, ks=1 if brief else 3)
     shared = comparisons.shared_words(results) if brief else []
     verdicts = {
-        (each["kind"], each["name"]): _THEIRS.get(each["verdict"], each["verdict"])
-        for each in results["comparisons"]
+        (each.kind, each.name): _THEIRS.get(each.verdict, each.verdict) for each in results.comparisons
     }
-    judged, timed = bool(verdicts) and not brief, "fit_seconds" in chosen
+    judged, timed = bool(verdicts) and not brief, chosen.fit_seconds is not None
 
     def heading(stage: str, metric: str) -> str:
         words = title(metric)
         return f"{stage}\n{words.replace('average', 'avg').replace('precision', 'prec.') if brief else words}"
 
-    def row(each: Results, kind: str, name: str) -> list[str]:
-        if each["error"]:
+    def row(each: ScorerResult, kind: ScorerKind, name: str) -> list[str]:
+        if each.threshold is None:
             return [name, "failed"]
-        test = [each["test"].get(metric, {}) for metric in metrics]
-        cells = [name, figure(each["selection"]["validation"]), *(figure(t.get("mean")) for t in test)]
+        test = [each.test.get(metric) for metric in metrics]
+        cells = [name, figure(each.selection["validation"]), *(figure(t.mean if t else None) for t in test)]
         # A figure bought by breaking the bound says nothing beside those that kept it.
-        if results["selection"]["metric"] in each["threshold"]["test"] and not each["threshold"]["reached"]:
+        if results.selection.metric in each.threshold.test and not each.threshold.reached:
             cells[1] = "off policy"
-        if results["plan"]["folds"] > 1 and test[0].get("std") is not None:
-            cells[2] += f" ±{test[0]['std']:.3f}"
-        if "train" in chosen:
-            trained = each.get("train", {}).get("test", {}).get("average_precision")
-            cells.append(figure(trained["mean"]) if trained else "")
-        cells += [f"{each['fit_seconds']:.1f}s" if "fit_seconds" in each else ""] * timed
-        return cells + [verdicts.get((kind, each["name"]), "")] * judged
+        if results.plan.folds > 1 and test[0] and test[0].std is not None:
+            cells[2] += f" ±{test[0].std:.3f}"
+        if chosen.train:
+            trained = each.train.get("test", {}).get("average_precision")
+            cells.append(figure(trained.mean) if trained else "")
+        if timed:
+            cells.append("" if each.fit_seconds is None else f"{each.fit_seconds:.1f}s")
+        return [*cells, verdicts.get((kind, each.name), "")] if judged else cells
 
-    headings = [" ".join(shared) if brief else "candidate"]
-    headings += [heading("validation", results["selection"]["metric"])]
+    headings = [" ".join(shared) if brief else "candidate", heading("validation", results.selection.metric)]
     headings += [heading("test", metric) for metric in metrics]
-    headings += [heading("training", "average_precision")] * ("train" in chosen)
-    headings += ["fit\ntime"] * timed + ["against the\nselected one"] * judged
-    rows = [row(each, "candidate", comparisons.short_name(each["name"], shared)) for each in shown]
-    for each in comparisons.live_first(results["baselines"]):
-        rows.append(row(each, "baseline", each["name"] + " (baseline)" * (not brief)))
-    note = f"The best {most} of {len(everyone):,} candidates; results.json has all." * (shown is not everyone)
+    more = {heading("training", "average_precision"): chosen.train, "fit\ntime": timed}
+    headings += [words for words, wanted in (more | {"against the\nselected one": judged}).items() if wanted]
+    rows = [row(each, "candidate", comparisons.short_name(each.name, shared)) for each in shown]
+    for each in sorted(results.baselines, key=lambda each: comparisons.live_first(each.name)):
+        rows.append(row(each, "baseline", each.name if brief else f"{each.name} (baseline)"))
+    note = (
+        "" if shown is everyone else f"The best {most} of {len(everyone):,} candidates; results.json has all."
+    )
     spare = ("fit\ntime", heading("test", "roc_auc"))
     return Grid(headings, rows, marked=shown.index(chosen), note=note, spare=spare)
 
 
-def weight_sweep(results: Results) -> list[Results]:
+def weight_sweep(results: RunResult) -> list[CandidateResult]:
     """The best candidate at each fraud weight, lightest first; none unless several weights were tried."""
-    best: dict[object, Results] = {}
-    for each in comparisons.ranked(results):
-        if "fraud_weight" in each["params"] and "at_half" in each:
-            best.setdefault(each["params"]["fraud_weight"], each)
+    best: dict[object, CandidateResult] = {}
+    for each in results.ranked():
+        if "fraud_weight" in each.params and each.at_half:
+            best.setdefault(each.params["fraud_weight"], each)
     order = sorted(best, key=lambda weight: weight if isinstance(weight, int | float) else float("inf"))
     return [best[weight] for weight in order] if len(best) > 1 else []
 
 
-def weights(results: Results, *, most: int) -> Grid | None:
+def weights(results: RunResult, *, most: int) -> Grid | None:
     """Test figures over fraud weights, at the model's own 0.5 and at the tuned threshold."""
     if not (swept := weight_sweep(results)):
         return None
@@ -76,103 +88,117 @@ def weights(results: Results, *, most: int) -> Grid | None:
     headings += [f"tuned\n{title(name)}" for name in ("threshold", *names)]
     rows = [
         [
-            sentences.setting(each["params"]["fraud_weight"]),
-            *(figure(each["at_half"]["test"][name]) for name in names),
-            figure(each["threshold"]["value"]),
-            *(figure(each["threshold"]["test"][name]) for name in names),
+            parameter_text(each.params["fraud_weight"]),
+            *(figure(each.at_half["test"][name]) for name in names),
+            figure(each.threshold.value),
+            *(figure(each.threshold.test[name]) for name in names),
         ]
-        for each in sentences.spaced(swept, most)
+        for each in spaced(swept, most)
+        if each.threshold
     ]
-    return Grid(headings, rows, note=sentences.thinned(len(swept), most, "weights"))
+    return Grid(headings, rows, note=thinned(len(swept), most, "weights"))
 
 
-def promises(results: Results) -> Grid:
+def promises(results: RunResult) -> Grid:
     """What the threshold promised, what it gave, and how far that varied between the test folds."""
-    several = results["plan"]["folds"] > 1
+    several = results.plan.folds > 1
     rows = []
     for each in outcomes(results):
         values = [value for value in each.folds["test"] if value is not None]
-        spread = span(min(values, default=None), max(values, default=None), each.spell)
+        spread = span(min(values, default=None), max(values, default=None), each.formatter)
         rows.append(
-            [each.words, each.spell(each.promised), bracketed(each.test, each.spell), *[spread] * several]
+            [
+                each.words,
+                each.formatter(each.promised),
+                bracketed(each.test, each.formatter),
+                *([spread] if several else []),
+            ]
         )
-    return Grid(["", "promised", "test (95% interval)", *["range over folds"] * several], rows)
+    return Grid(["", "promised", "test (95% interval)", *(["range over folds"] if several else [])], rows)
 
 
-def segments(results: Results) -> Grid | None:
+def segments(results: RunResult) -> Grid | None:
     """Each segment's test figures at the shared threshold."""
-    if not (found := results["segments"]):
+    if not (found := results.segments):
         return None
-    names = [name for name in MEASURES if name in results["threshold"]["test"]]
-    headings = [found["column"], "rows", "frauds", "average\nprecision"]
+    names = [name for name in MEASURES if name in results.threshold.test]
+    headings = [found.column, "rows", "frauds", "average\nprecision"]
     headings += [_halved(MEASURES[name][0]) for name in names]
     rows = [
         [
-            sentences.segment_name(each, found) + " †" * each["thin"],
-            count(each["rows"]),
-            count(each["frauds"]),
-            figure(each["average_precision"]),
+            sentences.segment_name(each, found) + (" †" if each.thin else ""),
+            count(each.rows),
+            count(each.frauds),
+            figure(each.average_precision),
             *(MEASURES[name][1](each[name]) for name in names),
         ]
-        for each in found["rows"]
+        for each in found.rows
     ]
-    thin = any(each["thin"] for each in found["rows"])
+    thin = any(each.thin for each in found.rows)
     return Grid(
-        headings, rows, note="† Too few frauds to go by." * thin, spare=("average\nprecision", "rows")
+        headings,
+        rows,
+        note="† Too few frauds to go by." if thin else "",
+        spare=("average\nprecision", "rows"),
     )
 
 
-def arms(study: Results) -> Grid:
+def arms(study: Study) -> Grid:
     """Each arm's test figure, two other metrics, and the verdict against the reference arm."""
-    metric = study["metric"]
-    names = [name for name in study["arms"][0]["test"] if name != metric][:2]
+    metric = study.metric
+    names = [name for name in study.arms[0].test if name != metric][:2]
     rows = [
         [
-            arm["name"],
+            arm.name,
             bracketed(arm),
-            *(figure(arm["test"][name]["mean"]) for name in names),
-            arm["against_reference"]["verdict"] if arm["against_reference"] else "",
+            *(figure(arm.test[name].mean) for name in names),
+            arm.against_reference.verdict if arm.against_reference else "",
         ]
-        for arm in study["arms"]
+        for arm in study.arms
     ]
-    headings = [sentences.STUDIED[study["kind"]], f"{title(metric)}\n(95% interval)"]
-    headings += [*(_halved(title(name)) for name in names), f"against\n{study['reference']}"]
-    return Grid(headings, rows, marked=[arm["name"] for arm in study["arms"]].index(study["reference"]))
+    headings = [sentences.STUDIED[study.kind], f"{title(metric)}\n(95% interval)"]
+    headings += [*(_halved(title(name)) for name in names), f"against\n{study.reference}"]
+    return Grid(headings, rows, marked=[arm.name for arm in study.arms].index(study.reference))
 
 
-def decay(study: Results, *, most: int) -> Grid | None:
+def decay(study: Study, *, most: int) -> Grid | None:
     """At each age, frozen models beside fresh ones on the same windows."""
-    if not (ages := study["decay"]):
+    if not (ages := study.decay):
         return None
-    metric, kinds = study["metric"], {"frozen": "frozen", "fresh": "retrained"}
+    metric = study.metric
     rows = [
-        [age["age"], count(age["windows"]), *(figure(age[kind].get(metric)) for kind in kinds)]
-        for age in sentences.spaced(ages, most)
+        [age.age, count(age.windows), figure(age.frozen.get(metric)), figure(age.fresh.get(metric))]
+        for age in spaced(ages, most)
     ]
-    headings = ["model age", "windows", *(f"{words}\n{title(metric)}" for words in kinds.values())]
-    return Grid(headings, rows, note=sentences.thinned(len(ages), most, "ages"))
+    headings = ["model age", "windows", *(f"{words}\n{title(metric)}" for words in ("frozen", "retrained"))]
+    return Grid(headings, rows, note=thinned(len(ages), most, "ages"))
 
 
-def folds(results: Results, *, most: int) -> Grid:
+def folds(results: RunResult, *, most: int) -> Grid:
     """Each fold's rows, and what the threshold gave on them."""
-    everyone = results["folds"]
-    dated, trained = bool(everyone[0]["start"]), results["kind"] != "evaluate"
+    everyone = results.folds
+    dated, trained = bool(everyone[0].start), results.kind != "evaluate"
     counts = {"train_rows": "training\nrows", "train_frauds": "training\nfrauds"} if trained else {}
     counts |= {"rows": "assessed\nrows", "frauds": "assessed\nfrauds"}
-    if any(fold["blocked"] for fold in everyone):
+    if any(fold.blocked for fold in everyone):
         counts["blocked"] = "blocked\nrows"
     measures = list(outcomes(results))
     rows = [
         [
-            f"{fold['stage']} {fold['fold'] + 1}",
-            *([sentences.moment(fold["start"], results)] if dated else []),
-            *(count(fold[name]) for name in counts),
-            *(each.spell(each.folds[fold["stage"]][fold["fold"]]) for each in measures),
+            f"{fold.stage} {fold.fold + 1}",
+            *([moment(fold.start, results)] if fold.start else []),
+            *(count(getattr(fold, name)) for name in counts),
+            *(each.formatter(each.folds[fold.stage][fold.fold]) for each in measures),
         ]
-        for fold in sentences.spaced(everyone, most)
+        for fold in spaced(everyone, most)
     ]
-    headings = ["fold", *["from"] * dated, *counts.values(), *(_halved(each.words) for each in measures)]
-    return Grid(headings, rows, note=sentences.thinned(len(everyone), most, "folds"))
+    headings = [
+        "fold",
+        *(["from"] if dated else []),
+        *counts.values(),
+        *(_halved(each.words) for each in measures),
+    ]
+    return Grid(headings, rows, note=thinned(len(everyone), most, "folds"))
 
 
 def _halved(heading: str) -> str:

@@ -2,32 +2,35 @@
 
 import math
 import warnings
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import polars as pl
+from msgspec import Struct
 
 from fraudfold.atomic import PathLike, check_folder, whole_folder
 from fraudfold.columns import AMOUNT, CARD, ID, ROW, STAMP, TIME
-from fraudfold.data import read_like
+from fraudfold.data.read_like import read_like
 from fraudfold.data.transactions import Transactions
-from fraudfold.durations import DAY, TICK, floor, ticks
+from fraudfold.durations import DAY, TICK, floor
 from fraudfold.errors import InputError, check_count
 from fraudfold.features.build import features_of
 from fraudfold.features.spec import AMOUNT_MEASURES, CARD_MEASURES, LAGGED_MEASURES, FeatureSpec
 from fraudfold.metrics import Calibrator
 from fraudfold.models.serialization import SerializedModel
+from fraudfold.options import method_keywords
+from fraudfold.serving.explain import main_reasons
 from fraudfold.serving.history import after_history, check_history
-from fraudfold.serving.queue import daily_queue, main_reasons
+from fraudfold.serving.options import ScoreConfig
+from fraudfold.serving.queue import daily_queue
 from fraudfold.serving.storage import model_files, read_model, write_model
 from fraudfold.validation.folds import is_blocked
 from fraudfold.validation.label_timing import LabelTiming, frauds_of
 
 
-@dataclass(frozen=True, eq=False)
-class Detector:
+class Detector(Struct, frozen=True, eq=False, rename={"spec": "recipe"}):
     """A fitted model with all that it needs: how to read rows, make features, and raise alerts.
 
     Attributes:
@@ -42,66 +45,59 @@ class Detector:
     name: str
     threshold: float
     policy: str
-    promised: dict[str, float | None] = field(repr=False)
+    promised: dict[str, float | None]
     history_needed: timedelta
     deployed: datetime | None
-    delay: timedelta = field(repr=False)
-    dates_only: bool = field(repr=False)
-    block: timedelta | None = field(repr=False)
-    reading: dict[str, Any] = field(repr=False)
-    recipe: FeatureSpec = field(repr=False)
-    typical: dict[str, Any] = field(repr=False)
-    calibrator: Calibrator | None = field(repr=False)
-    packed: SerializedModel = field(repr=False)
+    delay: timedelta
+    dates_only: bool
+    block: timedelta | None
+    reading: dict[str, Any]
+    spec: FeatureSpec
+    typical: dict[str, Any]
+    calibrator: Calibrator | None
+    serialized: SerializedModel
 
     @property
     def features(self) -> list[str]:
         """The names of the features, in order."""
-        return self.recipe.names
+        return self.spec.names
 
-    def score(
-        self,
-        rows: Any,
-        history: Any = None,
-        *,
-        labels: Any = None,
-        top_k: int | None = None,
-        threshold: float | None = None,
-        sheet: str | int | None = None,
-    ) -> pl.DataFrame:
-        """Score new, unlabelled transactions.
+    def __repr__(self) -> str:
+        shown = ("name", "threshold", "policy", "history_needed", "deployed")
+        return f"Detector({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
-        Args:
-            rows: The new transactions: a file, several, or a frame, with the columns used in training.
-            history: Earlier transactions, in the same forms. Those without a label count as unknown.
-            labels: The history's label file, if its labels are not in a column of its own.
-            top_k: Return each day's queue of this many cards to investigate, with reasons, instead.
-            threshold: Alert from this score, instead of the saved threshold.
-            sheet: The sheet to read from workbooks.
+    @method_keywords(ScoreConfig)
+    def score(self, config: ScoreConfig) -> pl.DataFrame:
+        """Score new, unlabelled transactions, which have the columns used in training.
 
         Returns:
             One row per transaction, in the order given: ``id``, ``time``, ``card``, ``amount``, ``score``,
             ``probability``, ``alert`` and ``blocked``, less the roles that the model does not have.
         """
+        top_k, threshold, labels, sheet = config.top_k, config.threshold, config.labels, config.sheet
         if top_k is not None:
             check_count(top_k, "--top-k", most=10**9)
         if threshold is not None and math.isnan(threshold):
             raise InputError("--threshold must be a number, on the scale of the scores.")
         keys, own = self._needs()
-        new = self._read(rows, needs=[*keys, *own], labelled=False, sheet=sheet)
+        new = self._read(config.rows, needs=[*keys, *own], labelled=False, sheet=sheet)
         past = None
-        if history is not None and new.first is not None:
-            labelled = self.recipe.uses(LAGGED_MEASURES) or bool(self.block and self.reading["roles"]["card"])
+        if config.history is not None and new.first is not None:
+            labelled = self.spec.uses(LAGGED_MEASURES) or bool(self.block and self.reading["roles"]["card"])
             past = self._read(
-                history, needs=keys, labelled=labelled or labels is not None, labels=labels, sheet=sheet
+                config.history,
+                needs=keys,
+                labelled=labelled or labels is not None,
+                labels=labels,
+                sheet=sheet,
             )
         check_history(new, past, self.history_needed)
 
         timing = LabelTiming(self.delay, self.dates_only)
-        everything, wanted, scored = after_history(new, past, self.recipe, timing)
-        table = features_of(self.recipe, everything, wanted)
-        model = self.packed.model
-        (score,) = model.scores(model.intake(table))
+        everything, wanted, scored = after_history(new, past, self.spec, timing)
+        table = features_of(self.spec, everything, wanted)
+        model = self.serialized.model
+        (score,) = model.scores(model.preprocessor(table))
 
         shown = {
             "id": ID,
@@ -124,24 +120,12 @@ class Detector:
         """Write the model to a folder that `fraudfold.load` opens."""
         target = check_folder(path, overwrite=overwrite, written=model_files)
         try:
-            files = self.packed.files
+            files = self.serialized.files
         except ValueError as error:
             raise InputError(f"{self.name} cannot be saved without pickle: {error}.") from error
-        settings = {
-            "name": self.name,
-            "threshold": self.threshold if math.isfinite(self.threshold) else None,
-            "policy": self.policy,
-            "promised": self.promised,
-            "history_needed": ticks(self.history_needed),
-            "deployed": self.deployed and self.deployed.isoformat(),
-            "delay": ticks(self.delay),
-            "dates_only": self.dates_only,
-            "block": self.block and ticks(self.block),
-            "reading": self.reading,
-            "recipe": self.recipe.to_dict(),
-            "typical": self.typical,
-            "calibrator": self.calibrator and self.calibrator.to_dict(),
-        }
+        settings = msgspec.to_builtins(self, builtin_types=(timedelta,), enc_hook=lambda model: None)
+        del settings["serialized"]
+        settings["threshold"] = self.threshold if math.isfinite(self.threshold) else None
         with whole_folder(target, overwrite=overwrite, written=model_files) as draft:
             write_model(draft, settings, files)
         return target
@@ -161,11 +145,11 @@ class Detector:
         """The columns that history must have, and the further ones that new rows must."""
         roles = self.reading["roles"]
         keys = [
-            *self.recipe.keys,
-            roles["card"] if self.block or self.recipe.uses(CARD_MEASURES) else None,
-            roles["amount"] if self.recipe.uses(AMOUNT_MEASURES) else None,
+            *self.spec.keys,
+            roles["card"] if self.block or self.spec.uses(CARD_MEASURES) else None,
+            roles["amount"] if self.spec.uses(AMOUNT_MEASURES) else None,
         ]
-        return [name for name in keys if name], self.recipe.columns
+        return [name for name in keys if name], self.spec.columns
 
     def _read(self, source: Any, **how: Any) -> Transactions:
         tx = (
@@ -177,7 +161,7 @@ class Detector:
             )
         for finding in tx.findings:
             if finding.level == "warning" or finding.code == "rows_set_aside":
-                warnings.warn(finding.message, stacklevel=3)
+                warnings.warn(finding.message, stacklevel=4)
         return tx
 
 
@@ -185,23 +169,16 @@ def load(path: PathLike) -> Detector:
     """Open a saved model: the ``model`` folder of a run, or the run's folder."""
     try:
         stored, files = read_model(Path(path).expanduser())
-        detector = Detector(
-            name=stored["name"],
-            threshold=math.inf if stored["threshold"] is None else stored["threshold"],
-            policy=stored["policy"],
-            promised=stored["promised"],
-            history_needed=stored["history_needed"] * TICK,
-            deployed=stored["deployed"] and datetime.fromisoformat(stored["deployed"]),
-            delay=stored["delay"] * TICK,
-            dates_only=stored["dates_only"],
-            block=stored["block"] and stored["block"] * TICK,
-            reading=stored["reading"],
-            recipe=FeatureSpec.from_dict(stored["recipe"]),
-            typical=stored["typical"],
-            calibrator=stored["calibrator"] and Calibrator.from_dict(stored["calibrator"]),
-            packed=SerializedModel(files),
-        )
-        _ = detector.packed.model
+        features = [_lengths(each, "window") for each in stored["recipe"]["features"]]
+        recipe = {"ties_by_id": True, **_lengths(stored["recipe"], "lag", "memory"), "features": features}
+        stored = _lengths(stored, "history_needed", "delay", "block") | {
+            "threshold": math.inf if stored["threshold"] is None else stored["threshold"],
+            "recipe": recipe,
+            "calibrator": stored["calibrator"] and Calibrator.from_dict(stored["calibrator"]),
+            "serialized": SerializedModel(files),
+        }
+        detector = msgspec.convert(stored, Detector)
+        _ = detector.serialized.model
     except InputError:
         raise
     except Exception as error:  # each library has its own errors for a bad file
@@ -209,8 +186,13 @@ def load(path: PathLike) -> Detector:
         raise InputError(
             f"The model in {path} is damaged: {cause}. Copy it again, or rerun the backtest."
         ) from error
-    if detector.recipe.keys:
+    if detector.spec.keys:
         from fraudfold.features.kernels import warm_up
 
         warm_up()
     return detector
+
+
+def _lengths(stored: dict[str, Any], *names: str) -> dict[str, Any]:
+    """Lengths of time are stored as microseconds."""
+    return stored | {name: stored[name] * TICK for name in names if stored[name] is not None}

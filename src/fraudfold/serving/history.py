@@ -33,8 +33,7 @@ def check_history(new: Transactions, past: Transactions | None, needed: timedelt
     if new.first - past.last > 2 * quiet:
         raise InputError(
             f"{past.name} ends on {format_time(past.last)}, {format_span(new.first - past.last)} before the "
-            "new "
-            "rows start. Add the transactions in between to --history; they need no labels."
+            "new rows start. Add the transactions in between to --history; they need no labels."
         )
     if past.last > new.first and not (past.roles.id and new.roles.id):
         raise InputError(
@@ -44,17 +43,17 @@ def check_history(new: Transactions, past: Transactions | None, needed: timedelt
 
 
 def after_history(
-    new: Transactions, past: Transactions | None, recipe: FeatureSpec, timing: LabelTiming
+    new: Transactions, past: Transactions | None, spec: FeatureSpec, timing: LabelTiming
 ) -> tuple[pl.LazyFrame, NDArray[np.uint32], pl.DataFrame]:
     """All the rows that features need, the ROWs of the new ones among them, and those in time order."""
     arrived = new.rows.with_columns(pl.lit(None, pl.Int8).alias(LABEL)).collect()
     scored = arrived.select(ROW, ID, TIME, STAMP, CARD, AMOUNT)
-    if past is None or not recipe.keys:
+    if past is None or not spec.keys:
         return timing.apply(arrived.lazy()), scored[ROW].to_numpy(), scored
 
     assert new.first and new.last
-    keys = [ID, CARD, *recipe.keys]
-    recent = past.rows.filter(pl.col(TIME).is_between(new.first - recipe.reach, new.last))
+    keys = [ID, CARD, *spec.keys]
+    recent = past.rows.filter(pl.col(TIME).is_between(new.first - spec.reach, new.last))
     earlier = recent.select(*keys, TIME, AMOUNT, LABEL, REPORTED, DECLINED).collect()
     as_text = {key: pl.String for key in keys if earlier.schema[key] != arrived.schema[key]}
     earlier, arrived = earlier.cast(as_text), arrived.cast(as_text)  # type: ignore[arg-type]

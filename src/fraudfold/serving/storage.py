@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from fraudfold.durations import ticks
 from fraudfold.errors import InputError
 from fraudfold.models.serialization import FILES
 
@@ -21,7 +22,7 @@ def write_model(folder: Path, settings: dict[str, Any], files: dict[str, bytes])
     }
     for name, content in files.items():
         (folder / name).write_bytes(content)
-    text = json.dumps(body | {"checksum": _checksum(body)}, indent=1, allow_nan=False)
+    text = json.dumps(body | {"checksum": _checksum(body)}, indent=1, allow_nan=False, default=ticks)
     (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
 
 
@@ -59,7 +60,7 @@ def model_files(folder: Path) -> set[Path]:
 
 
 def _checksum(body: dict[str, Any]) -> str:
-    return _digest(json.dumps(body, sort_keys=True).encode())
+    return _digest(json.dumps(body, sort_keys=True, default=ticks).encode())
 
 
 def _digest(content: bytes) -> str:

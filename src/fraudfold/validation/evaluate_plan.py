@@ -11,10 +11,10 @@ from fraudfold.findings import Finding
 from fraudfold.validation.auto_plan import Timeline, WindowSizes
 from fraudfold.validation.folds import Stage, stage_folds
 from fraudfold.validation.label_timing import frauds_of
+from fraudfold.validation.options import WindowOptions
 from fraudfold.validation.plan import (
     DEFAULT_FOLDS,
     Plan,
-    PlanRequest,
     check_classes,
     check_whole_days,
     label_timing,
@@ -25,7 +25,7 @@ from fraudfold.validation.plan import (
 from fraudfold.validation.plan_errors import as_flags
 
 
-def plan_for_scores(tx: Transactions, request: PlanRequest) -> Plan:
+def plan_for_scores(tx: Transactions, request: WindowOptions) -> Plan:
     """Choose on the earlier half of the mature rows and check on the later, one delay apart."""
     check_classes(tx)
     frauds = frauds_of(tx.rows)

@@ -1,7 +1,7 @@
 """Turn what the user asked for, and what the data allow, into folds."""
 
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import polars as pl
@@ -9,16 +9,8 @@ import polars as pl
 from fraudfold.columns import LABEL, REPORTED, TIME
 from fraudfold.data.parse.timezones import clock_time
 from fraudfold.data.transactions import Transactions
-from fraudfold.durations import (
-    DAY,
-    Duration,
-    floor,
-    format_duration,
-    format_span,
-    format_time,
-    parse_duration,
-)
-from fraudfold.errors import InputError, check_count, suggest
+from fraudfold.durations import DAY, floor, format_duration, format_span, format_time
+from fraudfold.errors import InputError
 from fraudfold.findings import Finding
 from fraudfold.validation.auto_plan import WEEK, Timeline, WindowSizes
 from fraudfold.validation.falloff import falloff_of
@@ -26,62 +18,11 @@ from fraudfold.validation.folds import Fold, stage_folds
 from fraudfold.validation.label_delay import ASSUMED_DELAY, default_as_of, delay_of, stale_labels
 from fraudfold.validation.label_timing import LabelTiming, frauds_of
 from fraudfold.validation.maturity import DISPUTE_DAYS, Maturity, maturity_of
+from fraudfold.validation.options import DelayOptions, SplitOptions
 from fraudfold.validation.plan_errors import explain_no_fit
 
-STRATEGIES = ("prequential", "holdout", "repeated", "shuffled")
 DEFAULT_FOLDS = 4
-MOST_FOLDS = 500
 STALE_SHARE = 0.95
-
-
-@dataclass(frozen=True)
-class PlanRequest:
-    """The user's settings; None is left to the planner."""
-
-    validation: Any = "prequential"
-    train: Duration | None = None
-    delay: Duration | None = None
-    test: Duration | None = None
-    folds: int | None = None
-    test_start: str | date | None = None
-    as_of: str | date | None = None
-    block: Duration | None = "7d"
-    sample: float = 0.7
-
-    def __post_init__(self) -> None:
-        if isinstance(self.validation, str) and self.validation not in STRATEGIES:
-            raise InputError(
-                f"--validation {self.validation} is unknown. {suggest(self.validation, STRATEGIES)}"
-            )
-        if not isinstance(self.validation, str) and (
-            not hasattr(self.validation, "split") or hasattr(self.validation, "delay")
-        ):
-            raise InputError(
-                f"validation takes one of {', '.join(STRATEGIES)} or a scikit-learn splitter. For folds in "
-                "time, pass train, delay, test, folds and test_start to backtest itself."
-            )
-        if self.folds is not None:
-            check_count(self.folds, "--folds", most=MOST_FOLDS)
-        if self.validation == "holdout" and (self.folds or 1) > 1:
-            raise InputError(
-                f"--validation holdout has one fold, not {self.folds}. Drop one of the two flags."
-            )
-        if not 0 < self.sample <= 1:
-            raise InputError(f"--sample {self.sample} must be above 0 and at most 1, such as 0.7.")
-        self.lengths()
-
-    @property
-    def in_time(self) -> bool:
-        return isinstance(self.validation, str) and self.validation != "shuffled"
-
-    def lengths(self) -> dict[str, timedelta | None]:
-        """The durations, read; None where they are open, expanding or off."""
-        words = {"train": "all", "delay": None, "test": None, "block": "off"}
-        given = {name: getattr(self, name) for name in words}
-        return {
-            name: None if value in (None, words[name]) else parse_duration(value, f"--{name}")
-            for name, value in given.items()
-        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +62,7 @@ class Plan:
         return self.maturity.missing(*ages), self.maturity.missing_at_most(*ages)
 
 
-def label_timing(tx: Transactions, request: PlanRequest, frauds: pl.DataFrame | None = None) -> Plan:
+def label_timing(tx: Transactions, request: DelayOptions, frauds: pl.DataFrame | None = None) -> Plan:
     """The part of a plan that needs no folds: export time, maturity and delay."""
     if frauds is None:
         frauds = frauds_of(tx.rows)
@@ -144,16 +85,12 @@ def label_timing(tx: Transactions, request: PlanRequest, frauds: pl.DataFrame | 
         delay, source = (
             delay_of(tx, frauds, maturity, as_of) if maturity and as_of else (ASSUMED_DELAY, "assumed")
         )
-    strategy = (
-        request.validation if isinstance(request.validation, str) else type(request.validation).__name__
-    )
-    timing = LabelTiming(delay, tx.dates_only, as_of)
-    return Plan(strategy, timing, source, request.folds or DEFAULT_FOLDS, maturity=maturity)
+    return Plan("prequential", LabelTiming(delay, tx.dates_only, as_of), source, 1, maturity=maturity)
 
 
 def make_plan(
     tx: Transactions,
-    request: PlanRequest,
+    request: SplitOptions,
     *,
     warm_up: timedelta = timedelta(),
     most_folds: int = DEFAULT_FOLDS,
@@ -166,12 +103,18 @@ def make_plan(
             "--validation shuffled."
         )
     frauds = frauds_of(tx.rows)
-    plan = label_timing(tx, request, frauds)
+    strategy = (
+        request.validation if isinstance(request.validation, str) else type(request.validation).__name__
+    )
+    plan = replace(
+        label_timing(tx, request, frauds), strategy=strategy, per_stage=request.folds or DEFAULT_FOLDS
+    )
     if not request.in_time:
         finding = Finding(
             "shuffled_split",
             "The folds ignore time, so models learn from the future and the figures are optimistic.",
             "Where there is a time column, use the default --validation prequential.",
+            "warning",
         )
         splitter = None if isinstance(request.validation, str) else request.validation
         # A delay that is merely assumed leaves the file whole, as any other shuffled split would.
@@ -226,11 +169,12 @@ def note_short_delay(plan: Plan, usual: timedelta, name: str) -> Plan:
         f"The labelled part of {name} is too short for a {format_duration(usual)} label delay, so labels "
         f"are assumed to arrive after {format_duration(plan.timing.delay)}. The figures are optimistic.",
         f"Export at least {format_span(5 * usual)} with labels, or give your real delay with --delay.",
+        "warning",
     )
     return replace(plan, findings=(*plan.findings, finding))
 
 
-def _with_folds(plan: Plan, request: PlanRequest, timeline: Timeline, layout: WindowSizes) -> Plan:
+def _with_folds(plan: Plan, request: SplitOptions, timeline: Timeline, layout: WindowSizes) -> Plan:
     assert layout.windows and layout.test and layout.train and layout.test_start
     repeated, expanding = request.validation == "repeated", request.train == "all"
     block = request.lengths()["block"]
@@ -273,7 +217,7 @@ def _with_folds(plan: Plan, request: PlanRequest, timeline: Timeline, layout: Wi
 
 
 def staleness(
-    tx: Transactions, request: PlanRequest, plan: Plan, frauds: pl.DataFrame, mature: datetime
+    tx: Transactions, request: DelayOptions, plan: Plan, frauds: pl.DataFrame, mature: datetime
 ) -> list[Finding]:
     """Refuse to assess rows that stale labels would pass off as genuine; warn if only training is hit."""
     # Labels with report times date themselves.
@@ -285,7 +229,10 @@ def staleness(
         raise InputError(f"{cause} {remedy}")
     return [
         Finding(
-            "stale_labels", f"{cause} The test stage ends earlier, but the saved model may suffer.", remedy
+            "stale_labels",
+            f"{cause} The test stage ends earlier, but the saved model may suffer.",
+            remedy,
+            "warning",
         )
     ]
 

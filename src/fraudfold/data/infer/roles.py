@@ -174,7 +174,7 @@ def _link(cast: _RoleAssignment, listed: RawTable, given: dict[str, list[str]]) 
                 names = ", ".join(column.name for column in unused)
                 message = f"{listed.name} has times in {names}, which are not taken for report times."
                 remedy = "If one says when the fraud was reported, name it with --label-time."
-                cast.findings.append(Finding("report_times_unused", message, remedy))
+                cast.findings.append(Finding("report_times_unused", message, remedy, "warning"))
         found[role] = guess.name
         if guess.names:
             cast.reasons[role] = guess.reason

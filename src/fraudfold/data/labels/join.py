@@ -114,7 +114,7 @@ def attach(rows: pl.LazyFrame, table: RawTable, file: LabelFile, layout: Schema)
             f"{file.table.name} labels {known.height:,} of {table.size:,} transactions. The rest are unknown."
         )
         remedy = "If the rest are genuine, keep only the frauds in that file."
-        layout.findings.append(Finding("unlisted_transactions", message, remedy))
+        layout.findings.append(Finding("unlisted_transactions", message, remedy, "warning"))
     for name in extras:
         layout.kinds[name] = "time" if name == file.time else "number" if name == file.label else "category"
         layout.barred[name] = FROM_LABEL_FILE
@@ -140,7 +140,9 @@ def _listed(file: LabelFile, layout: Schema, others: list[str]) -> tuple[pl.Data
             f"{table.ask(unreadable.sum())[0]:,} labels are unreadable and count as unknown, "
             f"such as {table.example(str(file.label), unreadable)}."
         )
-        layout.findings.append(Finding("unreadable_labels", message, "Mend them, or use --fraud-value."))
+        layout.findings.append(
+            Finding("unreadable_labels", message, "Mend them, or use --fraud-value.", "warning")
+        )
     reported = report_times(table, file.time, label, layout) if file.time else pl.lit(None, pl.Datetime("us"))
     special = {file.time: reported, file.label: label}
     extras = {name: special.get(name, keys.category(table, name)) for name in others if name != file.id}

@@ -32,7 +32,7 @@ def report_times(table: RawTable, name: str, label: pl.Expr, layout: Schema) -> 
         if count > max(1, TOLERANCE * total) or count == total:
             raise InputError(f"{message} Mend them, or name another column with --label-time.")
         message += " Those frauds are taken to be reported after the usual delay."
-        layout.findings.append(Finding("unusable_report_times", message, "Mend them in the file."))
+        layout.findings.append(Finding("unusable_report_times", message, "Mend them in the file.", "warning"))
     return reported
 
 
@@ -58,7 +58,7 @@ def checked_reports(rows: pl.LazyFrame, first: datetime, last: datetime, layout:
             f"{far[REPORTED].cast(pl.String)[0][:10]}. "
             "Those frauds are taken to be reported after the usual delay."
         )
-        layout.findings.append(Finding("unusable_report_times", message, "Mend them in the file."))
+        layout.findings.append(Finding("unusable_report_times", message, "Mend them in the file.", "warning"))
     if early := frauds.filter(near, reported.dt.date() < time.dt.date()).height:
         layout.findings.append(
             Finding(
@@ -74,5 +74,7 @@ def checked_reports(rows: pl.LazyFrame, first: datetime, last: datetime, layout:
             f"Every fraud is reported on the day it happened, so {layout.roles.label_time} "
             "may be the date of the transaction."
         )
-        layout.findings.append(Finding("instant_reports", message, "If so, add --label-time none."))
+        layout.findings.append(
+            Finding("instant_reports", message, "If so, add --label-time none.", "warning")
+        )
     return pl.when(pl.col(LABEL) == 1, near).then(pl.max_horizontal(reported, time))

@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, Self
 
-import lightgbm
 import numpy as np
-from lightgbm.basic import _ConfigAliases
-from sklearn.utils.class_weight import compute_sample_weight
 
 from fraudfold.columns import Array
-from fraudfold.models.catalogue import TrainingData
+from fraudfold.models.base import Backend, ModelSpec, Params, TrainingData
 
 # Threads are fraudfold's to share out, and nothing here may reach the network or other files.
 _FIXED = {"num_threads": 1, "verbosity": -1, "metric": "None"}
@@ -22,14 +19,8 @@ _REFUSED = {
 _AFTER_BINNING = {
     *("num_iterations", "learning_rate", "num_leaves", "max_depth", "lambda_l1", "lambda_l2"),
     *("feature_fraction", "feature_fraction_bynode", "bagging_fraction", "bagging_freq", "max_delta_step"),
-    *(
-        "min_gain_to_split",
-        "min_sum_hessian_in_leaf",
-        "path_smooth",
-        "extra_trees",
-        "scale_pos_weight",
-        "is_unbalance",
-    ),
+    *("min_gain_to_split", "min_sum_hessian_in_leaf", "path_smooth", "extra_trees"),
+    *("scale_pos_weight", "is_unbalance"),
 }
 # Below this many tree visits LightGBM's own prediction is done before Numba has loaded.
 _WORTH_COMPILING = 3_000_000
@@ -37,47 +28,63 @@ _WORTH_COMPILING = 3_000_000
 
 @cache
 def _main_names() -> dict[str, str]:
+    from lightgbm.basic import _ConfigAliases
+
     aliases = _ConfigAliases._get_all_param_aliases()
     return {alias: main for main, names in aliases.items() for alias in names if main not in _REFUSED}
 
 
-def parameters(model: str) -> list[str]:
-    return [*_main_names(), "class_weight"]
-
-
-def fit(model: str, params: dict[str, Any], examples: TrainingData) -> "LightGBMModel":
-    settings = {"objective": "binary", "seed": examples.seed, "deterministic": True, "force_col_wise": True}
-    settings |= {_main_names().get(name, name): value for name, value in params.items()} | _FIXED
-    binning = repr(sorted((name, value) for name, value in settings.items() if name not in _AFTER_BINNING))
-    weight = examples.weight
-    if (class_weight := settings.pop("class_weight", None)) is not None:
-        weight = compute_sample_weight(class_weight, examples.y) * (1 if weight is None else weight)
-    if binning not in examples.shared:
-        examples.shared[binning] = lightgbm.Dataset(examples.X, examples.y, weight=weight, params=settings)
-    rounds = settings.pop("num_iterations", 100)
-    # A round that finds no split adds no tree, so a smaller fit is not always that many trees.
-    trees: dict[int | None, int] = {}
-
-    def count(state: Any) -> None:
-        trees[state.iteration + 1] = state.model.current_iteration()
-
-    return LightGBMModel(lightgbm.train(settings, examples.shared[binning], rounds, callbacks=[count]), trees)
-
-
-def restore(content: bytes) -> "LightGBMModel":
-    return LightGBMModel(lightgbm.Booster(model_str=content.decode()), {})
-
-
-class LightGBMModel:
+class LightGBMModel(Backend):
     """A booster, with the number of trees that it had after each round."""
 
     file = "lightgbm.txt"
-    probabilities = True
+    modules = distributions = ("lightgbm",)
 
-    def __init__(self, booster: lightgbm.Booster, trees_after: dict[int | None, int]) -> None:
+    def __init__(self, booster: Any, trees_after: dict[int | None, int]) -> None:
         if booster.num_model_per_iteration() > 1:
             raise ValueError("a multiclass objective gives no single score")
         self._booster, self._trees_after = booster, trees_after
+
+    @classmethod
+    def parameters(cls, spec: ModelSpec) -> list[str]:
+        return [*_main_names(), "class_weight"]
+
+    @classmethod
+    def staged(cls, spec: ModelSpec, params: Params) -> bool:
+        # Dart rescales earlier trees, a forest averages, and an alias would overrule the size.
+        rescaled = any(str(value).lower() in ("dart", "rf", "random_forest") for value in params.values())
+        aliases = ("num_iter", "num_tree", "num_round", "num_boost", "nrounds", "n_iter", "max_iter")
+        return not rescaled and not any(name.startswith(aliases) for name in params)
+
+    @classmethod
+    def fit(cls, spec: ModelSpec, params: Params, data: TrainingData) -> Self:
+        import lightgbm
+        from sklearn.utils.class_weight import compute_sample_weight
+
+        settings = {"objective": "binary", "seed": data.seed, "deterministic": True, "force_col_wise": True}
+        settings |= {_main_names().get(name, name): value for name, value in params.items()} | _FIXED
+        binning = repr(
+            sorted((name, value) for name, value in settings.items() if name not in _AFTER_BINNING)
+        )
+        weight = data.weight
+        if (class_weight := settings.pop("class_weight", None)) is not None:
+            weight = compute_sample_weight(class_weight, data.y) * (1 if weight is None else weight)
+        if binning not in data.shared:
+            data.shared[binning] = lightgbm.Dataset(data.X, data.y, weight=weight, params=settings)
+        rounds = settings.pop("num_iterations", 100)
+        # A round that finds no split adds no tree, so a smaller fit is not always that many trees.
+        trees: dict[int | None, int] = {}
+
+        def count(state: Any) -> None:
+            trees[state.iteration + 1] = state.model.current_iteration()
+
+        return cls(lightgbm.train(settings, data.shared[binning], rounds, callbacks=[count]), trees)
+
+    @classmethod
+    def restore(cls, content: bytes) -> Self:
+        import lightgbm
+
+        return cls(lightgbm.Booster(model_str=content.decode()), {})
 
     def scores(self, X: Array, sizes: Sequence[int | None]) -> list[Array]:
         stops = [self._trees_after.get(size, self._booster.current_iteration()) for size in sizes]
@@ -101,3 +108,16 @@ class LightGBMModel:
         from fraudfold.models.lightgbm_predict import Trees
 
         return Trees.parse(self._booster.model_to_string())
+
+
+_BOOSTED = {
+    "keep_genuine": "auto",
+    "n_estimators": 300,
+    "learning_rate": 0.04,
+    "num_leaves": 7,
+    "max_bin": 4095,  # fraud lives in the tails, which LightGBM's usual 255 bins lump together
+    "reg_lambda": 10.0,
+    "colsample_bytree": 0.5,
+    "max_delta_step": 2.0,
+}
+MODELS = [ModelSpec("boosted", LightGBMModel, 0.02, _BOOSTED), ModelSpec("lightgbm", LightGBMModel, 0.02)]

@@ -1,36 +1,43 @@
 """scikit-learn's tree, forest and logistic regression, and users' own estimators."""
 
 from collections.abc import Sequence
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils import get_tags
+from numpy.typing import NDArray
 
 from fraudfold.columns import Array
-from fraudfold.model_selection.scorer import fraud_scores
-from fraudfold.models.catalogue import TrainingData
+from fraudfold.models.base import Backend, InputNeeds, ModelSpec, Params, TrainingData
 
-_KINDS = {"tree": DecisionTreeClassifier, "logistic": LogisticRegression, "forest": RandomForestClassifier}
+_CLASSES = {
+    "tree": "sklearn.tree:DecisionTreeClassifier",
+    "logistic": "sklearn.linear_model:LogisticRegression",
+    "forest": "sklearn.ensemble:RandomForestClassifier",
+}
 _LIBRARIES = ("sklearn.", "imblearn.", "lightgbm.", "xgboost.")
 _TAKE_TEXT = ("sklearn.compose", "sklearn.preprocessing._encoders", "sklearn.preprocessing._target_encoder")
 
 
-def parameters(model: Any) -> list[str]:
-    """The names that a catalogue model, or an estimator, accepts."""
-    estimator = _KINDS[model]() if isinstance(model, str) else model
-    return list(estimator.get_params()) if hasattr(estimator, "get_params") else []
+def fraud_scores(estimator: Any, X: Any) -> NDArray[np.float64]:
+    """A fitted estimator's output for its last class, which is fraud for labels 0 and 1."""
+    if hasattr(estimator, "predict_proba"):
+        return np.asarray(estimator.predict_proba(X), dtype=np.float64)[:, -1]
+    method = estimator.decision_function if hasattr(estimator, "decision_function") else estimator.predict
+    output = np.asarray(method(X), dtype=np.float64).ravel()
+    # scikit-learn's outlier detectors give their highest values to the most normal rows.
+    kind = estimator.__sklearn_tags__().estimator_type if hasattr(estimator, "__sklearn_tags__") else None
+    return -output if kind == "outlier_detector" else output
 
 
-def configured(model: Any, params: dict[str, Any], seed: int) -> Any:
+def _configured(spec: ModelSpec, params: Params, seed: int) -> Any:
     """A fresh estimator with these parameters, seeded wherever it was not, and on one thread."""
-    estimator = _KINDS[model]() if isinstance(model, str) else clone(model, safe=False)
+    from sklearn.base import clone
+
+    estimator = (
+        resolve_name(_CLASSES[spec.name])() if spec.estimator is None else clone(spec.estimator, safe=False)
+    )
     if not hasattr(estimator, "get_params"):
         return estimator
     estimator.set_params(**clone(params, safe=False))
@@ -45,7 +52,7 @@ def configured(model: Any, params: dict[str, Any], seed: int) -> Any:
     return estimator.set_params(**seeds, **dict.fromkeys(threaded, 1))
 
 
-def takes_raw_columns(estimator: Any) -> bool:
+def _takes_raw_columns(estimator: Any) -> bool:
     """Whether any part picks or encodes columns itself, or is the user's own code."""
     return any(
         not _module(part).startswith(_LIBRARIES)
@@ -55,30 +62,16 @@ def takes_raw_columns(estimator: Any) -> bool:
     )
 
 
-def needs_values(estimator: Any) -> bool:
+def _needs_values(estimator: Any) -> bool:
     """Whether blanks would reach a step that cannot take them."""
+    from sklearn.utils import get_tags
+
     for step in _steps(estimator):
         if _module(step).startswith("sklearn.impute"):
             return False
         if not get_tags(step).input_tags.allow_nan:
             return True
     return False
-
-
-def fit(model: Any, params: dict[str, Any], examples: TrainingData) -> "Estimator":
-    estimator = configured(model, params, examples.seed)
-    if isinstance(model, str) and model == "logistic":
-        estimator = make_pipeline(StandardScaler(), estimator)
-    target, route = estimator, ""
-    while hasattr(target, "steps"):
-        route, target = f"{route}{target.steps[-1][0]}__", target.steps[-1][1]
-    weights = {} if examples.weight is None else {f"{route}sample_weight": examples.weight}
-    X, y = examples.X, examples.y.astype(np.int64)
-    while isinstance(X, pl.DataFrame) and hasattr(first := _steps(estimator)[0], "fit_resample"):
-        X, y = _resampled(first, X, y)
-        estimator.steps = [(name, step) for name, step in estimator.steps if step is not first]
-    estimator.fit(_input(estimator, X), y, **weights)
-    return Estimator(estimator)
 
 
 def _resampled(sampler: Any, X: pl.DataFrame, y: Array) -> tuple[pl.DataFrame, Array]:
@@ -89,18 +82,55 @@ def _resampled(sampler: Any, X: pl.DataFrame, y: Array) -> tuple[pl.DataFrame, A
     return pl.DataFrame(dict(zip(X.columns, rows.T.tolist(), strict=True)), strict=False), y
 
 
-def restore(content: bytes) -> "Estimator":
-    from fraudfold.models.trusted_types import load_trusted
-
-    return Estimator(load_trusted(content))
-
-
-class Estimator:
+class SklearnModel(Backend):
     file = "estimator.skops"
+    modules = ("sklearn.ensemble", "sklearn.linear_model", "sklearn.pipeline", "sklearn.preprocessing")
+    distributions = ("scikit-learn",)
 
     def __init__(self, estimator: Any) -> None:
         self._estimator = estimator
         self.probabilities = hasattr(estimator, "predict_proba")
+
+    @classmethod
+    def parameters(cls, spec: ModelSpec) -> list[str]:
+        estimator = resolve_name(_CLASSES[spec.name])() if spec.estimator is None else spec.estimator
+        return list(estimator.get_params()) if hasattr(estimator, "get_params") else []
+
+    @classmethod
+    def needs(cls, spec: ModelSpec, params: Params, seed: int) -> InputNeeds:
+        if spec.estimator is None:
+            return InputNeeds(filled=spec.name == "logistic")
+        raw = _takes_raw_columns(estimator := _configured(spec, params, seed))
+        return InputNeeds(frame=True, raw=raw, filled=not raw and _needs_values(estimator))
+
+    @classmethod
+    def staged(cls, spec: ModelSpec, params: Params) -> bool:
+        return spec.estimator is None
+
+    @classmethod
+    def fit(cls, spec: ModelSpec, params: Params, data: TrainingData) -> Self:
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        estimator = _configured(spec, params, data.seed)
+        if spec.estimator is None and spec.name == "logistic":
+            estimator = make_pipeline(StandardScaler(), estimator)
+        target, route = estimator, ""
+        while hasattr(target, "steps"):
+            route, target = f"{route}{target.steps[-1][0]}__", target.steps[-1][1]
+        weights = {} if data.weight is None else {f"{route}sample_weight": data.weight}
+        X, y = data.X, data.y.astype(np.int64)
+        while isinstance(X, pl.DataFrame) and hasattr(first := _steps(estimator)[0], "fit_resample"):
+            X, y = _resampled(first, X, y)
+            estimator.steps = [(name, step) for name, step in estimator.steps if step is not first]
+        estimator.fit(_input(estimator, X), y, **weights)
+        return cls(estimator)
+
+    @classmethod
+    def restore(cls, content: bytes) -> Self:
+        from fraudfold.models.trusted_types import load_trusted
+
+        return cls(load_trusted(content))
 
     def scores(self, X: Any, sizes: Sequence[int | None]) -> list[Array]:
         if not any(sizes):
@@ -118,17 +148,17 @@ class Estimator:
         *earlier, last = _steps(self._estimator)
         # After any step but a scaler or a sampler, the columns may no longer be ours.
         if not all(
-            _module(step) == StandardScaler.__module__ or hasattr(step, "fit_resample") for step in earlier
+            _module(step) == "sklearn.preprocessing._data" or hasattr(step, "fit_resample")
+            for step in earlier
         ):
             return None
         if earlier and hasattr(last, "coef_"):
             return np.abs(last.coef_).ravel()
         return getattr(last, "feature_importances_", None)
 
-    def contributions(self, X: Any) -> None:
-        return None
-
     def dump(self) -> bytes:
+        from sklearn.pipeline import Pipeline
+
         from fraudfold.models.trusted_types import dump_trusted
 
         estimator = self._estimator
@@ -146,7 +176,7 @@ def _input(estimator: Any, X: Any) -> Any:
     if (
         isinstance(X, pl.DataFrame)
         and any(_module(part).startswith("xgboost.") for part in _parts(estimator))
-        and not (takes_raw_columns(estimator) or hasattr(estimator, "feature_names_in_"))
+        and not (_takes_raw_columns(estimator) or hasattr(estimator, "feature_names_in_"))
     ):
         X = X.to_numpy()
     # Logistic regression works at its input's precision, and in float32 high probabilities tie at 1.
@@ -165,3 +195,14 @@ def _steps(estimator: Any) -> list[Any]:
 
 def _module(part: Any) -> str:
     return type(part).__module__
+
+
+def own_estimator(name: str, estimator: Any) -> ModelSpec:
+    return ModelSpec(name, SklearnModel, 10.0, estimator=estimator)
+
+
+MODELS = [
+    ModelSpec("tree", SklearnModel, 1.0),
+    ModelSpec("logistic", SklearnModel, 0.5, {"max_iter": 1000}),
+    ModelSpec("forest", SklearnModel, 0.4),
+]

@@ -2,35 +2,24 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-import xgboost
 
 from fraudfold.columns import Array
-from fraudfold.models.catalogue import TrainingData
+from fraudfold.errors import require
+from fraudfold.models.base import Backend, ModelSpec, Params, TrainingData
 
 
-def parameters(model: str) -> list[str]:
-    return list(xgboost.XGBClassifier().get_params())
+def _xgboost() -> Any:
+    return require("xgboost", "`--model xgboost`")
 
 
-def fit(model: str, params: dict[str, Any], examples: TrainingData) -> "XGBoostModel":
-    classifier = xgboost.XGBClassifier(**({"random_state": examples.seed} | params | {"n_jobs": 1}))
-    booster = classifier.fit(examples.X, examples.y, sample_weight=examples.weight).get_booster()
-    # A booster's attributes are saved with it, unlike the classifier's settings.
-    booster.set_attr(missing=str(classifier.missing), objective=str(classifier.objective))
-    return XGBoostModel(booster)
-
-
-def restore(content: bytes) -> "XGBoostModel":
-    return XGBoostModel(xgboost.Booster(model_file=bytearray(content)))
-
-
-class XGBoostModel:
+class XGBoostModel(Backend):
     file = "xgboost.json"
+    modules, distributions = ("xgboost",), ("xgboost", "xgboost-cpu")
 
-    def __init__(self, booster: xgboost.Booster) -> None:
+    def __init__(self, booster: Any) -> None:
         learner = json.loads(booster.save_config())["learner"]
         if int(learner["learner_model_param"]["num_class"]) > 1:
             raise ValueError("a multiclass objective gives no single score")
@@ -38,8 +27,32 @@ class XGBoostModel:
         self._missing = float(booster.attr("missing") or "nan")
         self.probabilities = (booster.attr("objective") or "binary:logistic").endswith(":logistic")
 
+    @classmethod
+    def load(cls) -> None:
+        _xgboost()
+
+    @classmethod
+    def parameters(cls, spec: ModelSpec) -> list[str]:
+        return list(_xgboost().XGBClassifier().get_params())
+
+    @classmethod
+    def staged(cls, spec: ModelSpec, params: Params) -> bool:
+        return str(params.get("booster")).lower() not in ("dart", "gblinear")
+
+    @classmethod
+    def fit(cls, spec: ModelSpec, params: Params, data: TrainingData) -> Self:
+        classifier = _xgboost().XGBClassifier(**({"random_state": data.seed} | params | {"n_jobs": 1}))
+        booster = classifier.fit(data.X, data.y, sample_weight=data.weight).get_booster()
+        # A booster's attributes are saved with it, unlike the classifier's settings.
+        booster.set_attr(missing=str(classifier.missing), objective=str(classifier.objective))
+        return cls(booster)
+
+    @classmethod
+    def restore(cls, content: bytes) -> Self:
+        return cls(_xgboost().Booster(model_file=bytearray(content)))
+
     def scores(self, X: Array, sizes: Sequence[int | None]) -> list[Array]:
-        rows = xgboost.DMatrix(X, missing=self._missing, nthread=1)
+        rows = _xgboost().DMatrix(X, missing=self._missing, nthread=1)
         return [
             self._booster.predict(rows, iteration_range=(0, size or 0)).astype(np.float64) for size in sizes
         ]
@@ -52,7 +65,10 @@ class XGBoostModel:
         return np.array([gains.get(f"f{place}", 0.0) for place in range(booster.num_features())])
 
     def contributions(self, X: Array) -> Array:
-        return self._booster.predict(xgboost.DMatrix(X, missing=self._missing), pred_contribs=True)[:, :-1]
+        return self._booster.predict(_xgboost().DMatrix(X, missing=self._missing), pred_contribs=True)[:, :-1]
 
     def dump(self) -> bytes:
         return bytes(self._booster.save_raw("json"))
+
+
+MODELS = [ModelSpec("xgboost", XGBoostModel, 0.02)]

@@ -10,39 +10,42 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from fraudfold.report import sentences, slider, tables
+from fraudfold.report import format, sentences, tables
+from fraudfold.report.format import capital, first_few, printable, thinned
 from fraudfold.report.grid import Grid
 from fraudfold.report.html.headline import headline
 from fraudfold.report.plots import groups, selection
-from fraudfold.report.plots.chart import Chart, Spec
+from fraudfold.report.plots.chart import Chart, Plotly
 from fraudfold.report.redact import segments_are_private, without_cells
-from fraudfold.report.sentences import Results
+from fraudfold.report.slider import slider
+from fraudfold.results.schema import RunResult
 
 MOST_ROWS, MOST_FEATURES = 40, 200
 
 
-def page(results: Results) -> str:
+def page(results: RunResult) -> str:
     """The HTML report of these results."""
     withheld, results = segments_are_private(results), without_cells(results)
-    charts, sweeps, study = groups(results), selection.sweeps(results), results.get("study")
+    charts, sweeps, study = groups(results), selection.sweeps(results), results.study
     searched = [
         (each, list(selection.sweep_charts(results, each))) for each in sweeps[: selection.MOST_SWEEPS]
     ]
     drawn = [chart for group in (*charts.values(), *(group for _, group in searched)) for chart in group]
-    slider = slider.slider(results)
+    stops = slider(results)
     scripts = [_plotly(), _asset("report.js")]
     return (
         _templates()
         .get_template("report.html")
         .render(
             results=results,
-            phrases=phrases,
+            sentences=sentences,
+            format=format,
             top=headline(results),
             study=study,
             charts=charts,
             searched=searched,
-            unsearched=sentences.thinned(len(sweeps), selection.MOST_SWEEPS, "searched parameters"),
-            slider=slider,
+            unsearched=thinned(len(sweeps), selection.MOST_SWEEPS, "searched parameters"),
+            slider=stops,
             tables={
                 "arms": study and tables.arms(study),
                 "decay": study and tables.decay(study, most=MOST_ROWS),
@@ -53,11 +56,11 @@ def page(results: Results) -> str:
                 "folds": tables.folds(results, most=MOST_ROWS),
                 "roles": Grid(["role", "column", "why"], sentences.roles(results), left=3),
             },
-            features=sentences.listed(results["features"], MOST_FEATURES),
+            features=first_few(results.features, MOST_FEATURES),
             withheld=withheld,
             payload={
                 "charts": {chart.name: {"data": chart.data, "layout": chart.layout} for chart in drawn},
-                "slider": slider,
+                "slider": stops,
             },
             style=Markup(_asset("report.css")),
             scripts=[Markup(script) for script in scripts],
@@ -73,14 +76,14 @@ def _templates() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else sentences.printable(value),
+        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    templates.filters |= {"legend": _legend, "capital": sentences.capital}
+    templates.filters |= {"legend": _legend, "capital": capital}
     return templates
 
 
-def _legend(charts: list[Chart]) -> list[Spec]:
+def _legend(charts: list[Chart]) -> list[Plotly]:
     """One key for several charts, set in HTML because Plotly's crowds out the plot on a phone."""
     keys = {t["name"]: t for chart in charts for t in chart.data if t.get("showlegend", True)}
     return [trace | {"words": html.unescape(name)} for name, trace in keys.items()]

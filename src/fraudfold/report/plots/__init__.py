@@ -2,32 +2,30 @@
 
 from typing import Any
 
-from fraudfold.report.plots import data as history
-from fraudfold.report.plots import ranking, selection, study
-from fraudfold.report.plots import thresholds as operating
+from fraudfold.report.plots import data, ranking, selection, study, thresholds
 from fraudfold.report.plots.chart import Chart, literal
-from fraudfold.report.sentences import Results
+from fraudfold.results.schema import RunResult
 
 _GROUPS = {
     "study": [study.study],
-    "tradeoff": [operating.tradeoff],
-    "promises": [operating.promises],
+    "tradeoff": [thresholds.tradeoff],
+    "promises": [thresholds.promises],
     "weights": [selection.weight_charts],
     "curves": [ranking.curves],
     "queue": [ranking.queue],
     "model": [ranking.importance, ranking.calibration],
-    "segments": [operating.segments],
-    "timeline": [history.timeline],
-    "data": [history.by_day, history.by_hour, history.maturity],
+    "segments": [thresholds.segments],
+    "timeline": [data.timeline],
+    "data": [data.by_day, data.by_hour, data.maturity],
 }
 
 
-def groups(results: Results) -> dict[str, list[Chart]]:
+def groups(results: RunResult) -> dict[str, list[Chart]]:
     """The charts that belong together, but for those of the searched parameters. A group may be empty."""
     return {name: [chart for draw in makers for chart in draw(results)] for name, makers in _GROUPS.items()}
 
 
-def figures(results: Results) -> dict[str, Any]:
+def figures(results: RunResult) -> dict[str, Any]:
     """Every chart that these results allow, by name, as a Plotly figure."""
     from plotly.graph_objects import Figure
 

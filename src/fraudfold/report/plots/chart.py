@@ -5,13 +5,14 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from fraudfold.durations import DAY, EPOCH
-from fraudfold.report.sentences import Results, printable
+from fraudfold.report.format import printable
+from fraudfold.results.schema import RunResult
 
-Spec = dict[str, Any]
+Plotly = dict[str, Any]
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
@@ -31,7 +32,7 @@ class Pen:
     width: float = 2
 
 
-STAGES = {
+STAGE_PENS = {
     "validation": Pen(ORANGE, "dash", "square"),
     "test": Pen(BLUE),
     "training": Pen(GREY, "dot", "triangle-up"),
@@ -49,15 +50,15 @@ class Chart:
 
     name: str
     title: str
-    data: list[Spec]
-    x: Spec
-    y: Spec
+    data: list[Plotly]
+    x: Plotly
+    y: Plotly
     note: str = ""
     height: int = 290
-    more: Spec = field(default_factory=dict)
+    more: Plotly = field(default_factory=dict)
 
     @property
-    def layout(self) -> Spec:
+    def layout(self) -> Plotly:
         return {
             "xaxis": self.x,
             "yaxis": self.y,
@@ -88,7 +89,7 @@ def _two_lines(words: str, width: int) -> list[str]:
     return [words[:end], rest if len(rest) <= width else f"…{rest[1 - width :]}"]
 
 
-def axis(title: str, **options: Any) -> Spec:
+def axis(title: str, **options: Any) -> Plotly:
     """A labelled axis that makes room for its own text."""
     return {
         "title": {"text": literal(title), "standoff": 8, "font": {"size": 12, "color": GREY}},
@@ -103,7 +104,7 @@ def axis(title: str, **options: Any) -> Spec:
     }
 
 
-def share_axis(title: str, **options: Any) -> Spec:
+def share_axis(title: str, **options: Any) -> Plotly:
     """An axis of percentages from zero."""
     return axis(
         title,
@@ -111,7 +112,7 @@ def share_axis(title: str, **options: Any) -> Spec:
     )
 
 
-def log_axis(title: str, values: Sequence[float | None], **options: Any) -> Spec:
+def log_axis(title: str, values: Sequence[float | None], **options: Any) -> Plotly:
     """A logarithmic axis with round ticks, since Plotly's own are bare digits between the powers of ten."""
     positive = [value for value in values if value and value > 0] or [1]
     low, high = math.floor(math.log10(min(positive))), math.ceil(math.log10(max(positive)))
@@ -121,31 +122,33 @@ def log_axis(title: str, values: Sequence[float | None], **options: Any) -> Spec
     return axis(f"{title} (log scale)", **({"type": "log", "tickvals": ticks, "tickformat": ",~g"} | options))
 
 
-def named_axis(title: str, names: Sequence[object], *, width: int = 22, **options: Any) -> Spec:
+def named_axis(title: str, names: Sequence[object], *, width: int = 22, **options: Any) -> Plotly:
     """Names at 0, 1, 2 and so on. Plotly's categories would merge names that wrap or shorten alike."""
     places = {"tickvals": list(range(len(names))), "ticktext": [literal(name, width=width) for name in names]}
     return axis(title, **(places | {"range": [-0.5, len(names) - 0.5], "showgrid": False} | options))
 
 
-def rows_axis(title: str, names: Sequence[object], *, width: int = 22) -> Spec:
+def rows_axis(title: str, names: Sequence[object], *, width: int = 22) -> Plotly:
     """Names from top to bottom."""
     return named_axis(title, names, width=width, range=[len(names) - 0.5, -0.5], ticklabelstandoff=6)
 
 
-def time_axis(results: Results) -> Spec:
+def time_axis(results: RunResult) -> Plotly:
     """The axis for values from `instant`."""
-    if results["data"]["dated"]:
-        zone = results["data"]["timezone"]
+    if results.data.dated:
+        zone = results.data.timezone
         return axis("Date" + (f" ({zone})" if zone else ""), type="date", showgrid=False, **_DATE_TICKS)
     return axis("Days from the start of the data", showgrid=False, hoverformat=".2~f")
 
 
-def instant(iso: str, results: Results) -> str | float:
+def instant(time: date, results: RunResult) -> str | float:
     """A time as it is or, where times are offsets from an unknown start, as a number of days."""
-    return iso if results["data"]["dated"] else (datetime.fromisoformat(iso) - EPOCH) / DAY
+    return time.isoformat() if results.data.dated else (datetime.fromisoformat(str(time)) - EPOCH) / DAY
 
 
-def line(name: str, x: Sequence[Any], y: Sequence[Any], pen: Pen, *, dots: bool = False, **more: Any) -> Spec:
+def line(
+    name: str, x: Sequence[Any], y: Sequence[Any], pen: Pen, *, dots: bool = False, **more: Any
+) -> Plotly:
     """A series, with markers if asked for or if a line alone would not show."""
     return {
         "type": "scatter",
@@ -160,7 +163,9 @@ def line(name: str, x: Sequence[Any], y: Sequence[Any], pen: Pen, *, dots: bool 
     }
 
 
-def bars(name: str, x: Sequence[Any], y: Sequence[Any], colour: str, *, hatch: str = "", **more: Any) -> Spec:
+def bars(
+    name: str, x: Sequence[Any], y: Sequence[Any], colour: str, *, hatch: str = "", **more: Any
+) -> Plotly:
     """A series of bars; `hatch` is the cue beside the colour."""
     pattern = {
         "pattern": {"shape": hatch, "size": 6, "solidity": 0.25, "fgcolor": "white", "fillmode": "overlay"}
@@ -172,7 +177,7 @@ def bars(name: str, x: Sequence[Any], y: Sequence[Any], colour: str, *, hatch: s
 
 def whiskers(
     values: Sequence[float | None], low: Sequence[float | None], high: Sequence[float | None], colour: str
-) -> Spec:
+) -> Plotly:
     """Error bars from `low` to `high`, where both are defined."""
     above, below = (
         [
@@ -191,7 +196,7 @@ def whiskers(
     }
 
 
-def upright(x: float, label: str) -> Spec:
+def upright(x: float, label: str) -> Plotly:
     """A vertical rule, labelled above the plot where the label can cover nothing."""
     rule = {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
     words = {"text": label, "textposition": "end", "textangle": 0, "font": {"size": 11, "color": INK}}

@@ -8,15 +8,16 @@ import numpy as np
 from fraudfold.durations import DAY, parse_duration
 from fraudfold.report import sentences
 from fraudfold.report.activity import Activity
+from fraudfold.report.format import moment, spaced, thinned
 from fraudfold.report.plots.chart import (
     BLUE,
     GREY,
     PALE,
-    STAGES,
+    STAGE_PENS,
     VERMILION,
     Chart,
     Pen,
-    Spec,
+    Plotly,
     axis,
     bars,
     instant,
@@ -27,32 +28,28 @@ from fraudfold.report.plots.chart import (
     tint,
     upright,
 )
-from fraudfold.report.sentences import Results, moment
+from fraudfold.results.schema import RunResult, TrainingWindow
+from fraudfold.validation.folds import STAGES
 
 MOST_FOLDS, MOST_BARS = 24, 200
 SLATE = "#a5acb6"
 
 
-def timeline(results: Results) -> Iterator[Chart]:
+def timeline(results: RunResult) -> Iterator[Chart]:
     """Each fold's training window, delay and assessed window; and the saved model's training window."""
-    everyone = results["folds"]
-    if not everyone[0]["start"]:
+    everyone = results.folds
+    if not everyone[0].start:
         return
-    rows = sentences.spaced(everyone, MOST_FOLDS)
-    names = [f"{fold['stage']} {fold['fold'] + 1}" for fold in rows]
-    if model := results.get("model"):
-        rows, names = [*rows, model], [*names, "saved model"]
+    folds = spaced(everyone, MOST_FOLDS)
+    names = [f"{fold.stage} {fold.fold + 1}" for fold in folds]
+    rows: list[TrainingWindow] = [*folds, results.model] if results.model else [*folds]
+    names += ["saved model"] if results.model else []
 
-    def windows(name: str, first: str, last: str, colour: str, stage: str = "", **more: object) -> Spec:
-        found = [
-            (place, row[first], row[last])
-            for place, row in enumerate(rows)
-            if row.get(first) and row.get(last) and (not stage or row.get("stage") == stage)
-        ]
+    def windows(name: str, edges: list[tuple[datetime | None, ...]], colour: str, **more: object) -> Plotly:
+        found = [(place, start, end) for place, (start, end) in enumerate(edges) if start and end]
         # A bar's length on a date axis is in milliseconds.
-        unit = DAY / 86_400_000 if results["data"]["dated"] else DAY
-        lengths = [(datetime.fromisoformat(b) - datetime.fromisoformat(a)) / unit for _, a, b in found]
-        return bars(name, lengths, [place for place, _, _ in found], colour) | {
+        unit = DAY / 86_400_000 if results.data.dated else DAY
+        return bars(name, [(b - a) / unit for _, a, b in found], [place for place, _, _ in found], colour) | {
             "orientation": "h",
             "base": [instant(start, results) for _, start, _ in found],
             "hovertext": [f"{moment(a, results)} to {moment(b, results)}" for _, a, b in found],
@@ -60,27 +57,34 @@ def timeline(results: Results) -> Iterator[Chart]:
             **more,
         }
 
-    data = [windows(f"assessed: {s}", "start", "end", STAGES[s].colour, s) for s in ("validation", "test")]
-    if results["kind"] != "evaluate":
+    data = [
+        windows(
+            f"assessed: {s}",
+            [(f.start if f.stage == s else None, f.end) for f in folds],
+            STAGE_PENS[s].colour,
+        )
+        for s in STAGES
+    ]
+    if results.kind != "evaluate":
         data[:0] = [
-            windows("training", "train_start", "train_end", PALE),
-            windows("waiting for labels", "train_end", "start", GREY, width=0.1),
+            windows("training", [(row.train_start, row.train_end) for row in rows], PALE),
+            windows("waiting for labels", [(fold.train_end, fold.start) for fold in folds], GREY, width=0.1),
         ]
-    note = sentences.thinned(len(everyone), MOST_FOLDS, "folds")
+    note = thinned(len(everyone), MOST_FOLDS, "folds")
     x, more = time_axis(results) | {"showgrid": True}, {"barmode": "overlay", "bargap": 0.35}
     yield Chart(
         "timeline", "Timeline of the folds", data, x, rows_axis("", names), note, 80 + 26 * len(rows), more
     )
 
 
-def by_day(results: Results) -> Iterator[Chart]:
+def by_day(results: RunResult) -> Iterator[Chart]:
     """Volume and fraud over the whole file, with both stages shaded."""
-    if len(days := results["data"]["by_day"]) < 3:
+    if len(days := results.data.by_day) < 3:
         return
-    pooled, first = Activity.of(days, most=MOST_BARS), datetime.fromisoformat(days[0]["day"])
+    pooled, first = Activity.of(days, most=MOST_BARS), datetime.fromisoformat(str(days[0].day))
     middles = (first + (place + 0.5) * pooled.step * DAY for place in range(len(pooled.volume)))
-    x = [instant(middle.isoformat(), results) for middle in middles]
-    note = f"Each bar is the mean of {pooled.step} days." * (pooled.step > 1)
+    x = [instant(middle, results) for middle in middles]
+    note = f"Each bar is the mean of {pooled.step} days." if pooled.step > 1 else ""
     more = {"shapes": list(_stages(results)), "bargap": 0}
     for name, values, colour in (
         ("transactions", pooled.volume, SLATE),
@@ -93,10 +97,10 @@ def by_day(results: Results) -> Iterator[Chart]:
         )
 
 
-def _stages(results: Results) -> Iterator[Spec]:
-    for stage in ("validation", "test"):
-        if folds := [fold for fold in results["folds"] if fold["stage"] == stage and fold["start"]]:
-            x0, x1 = instant(folds[0]["start"], results), instant(folds[-1]["end"], results)
+def _stages(results: RunResult) -> Iterator[Plotly]:
+    for stage in STAGES:
+        if (start := results.stage_folds(stage)[0].start) and (end := results.stage_folds(stage)[-1].end):
+            x0, x1 = instant(start, results), instant(end, results)
             label = {"text": stage, "textposition": "top right" if stage == "validation" else "top left"}
             yield {
                 "type": "rect",
@@ -105,18 +109,18 @@ def _stages(results: Results) -> Iterator[Spec]:
                 "y1": 1,
                 "x0": x0,
                 "x1": x1,
-                "fillcolor": tint(STAGES[stage].colour, 0.15),
+                "fillcolor": tint(STAGE_PENS[stage].colour, 0.15),
                 "line": {"width": 0},
                 "label": label | {"font": {"size": 11}},
             }
 
 
-def by_hour(results: Results) -> Iterator[Chart]:
+def by_hour(results: RunResult) -> Iterator[Chart]:
     """Volume and the fraud rate around the clock."""
-    if len(hours := results["data"]["by_hour"]) < 2:
+    if len(hours := results.data.by_hour) < 2:
         return
     pooled = Activity.of(hours, most=24)
-    words = "Hour of day" if results["data"]["dated"] else "Hour of day, counted from the start of the data"
+    words = "Hour of day" if results.data.dated else "Hour of day, counted from the start of the data"
     x = axis(words, dtick=3, showgrid=False)
     rate = [None if np.isnan(value) else value for value in pooled.rate.tolist()]
     for name, heading, values, colour, y in (
@@ -126,18 +130,18 @@ def by_hour(results: Results) -> Iterator[Chart]:
         yield Chart(name, heading, [bars("", range(24), values, colour, showlegend=False)], x, y, height=240)
 
 
-def maturity(results: Results) -> Iterator[Chart]:
+def maturity(results: RunResult) -> Iterator[Chart]:
     """The share of frauds reported by each age, and the delay that the folds wait."""
-    plan = results["plan"]
-    if not (found := plan["maturity"]):
+    plan = results.plan
+    if not (found := plan.maturity):
         return
-    days, delay = range(len(found["share"])), parse_duration(plan["delay"], "--delay") / DAY
-    data = [line("reported", days, found["share"], Pen(BLUE), showlegend=False)]
+    days, delay = range(len(found.share)), parse_duration(plan.delay, "--delay") / DAY
+    data = [line("reported", days, found.share, Pen(BLUE), showlegend=False)]
     x, y = (
         axis("Days since the transaction", rangemode="tozero"),
         share_axis("Frauds reported", range=[0, 1.03]),
     )
-    more = {"shapes": [upright(delay, f"delay {plan['delay']}")]}
+    more = {"shapes": [upright(delay, f"delay {plan.delay}")]}
     yield Chart(
         "maturity", "How late labels arrive", data, x, y, sentences.maturity_sentence(found), 240, more
     )

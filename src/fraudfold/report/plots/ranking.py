@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from fraudfold.report import comparisons, sentences
+from fraudfold.report import comparisons
+from fraudfold.report.format import parameter_text, plural, spaced, thinned, title
 from fraudfold.report.plots.chart import (
     BLUE,
     GREEN,
@@ -16,7 +17,7 @@ from fraudfold.report.plots.chart import (
     VERMILION,
     Chart,
     Pen,
-    Spec,
+    Plotly,
     bars,
     instant,
     line,
@@ -26,7 +27,7 @@ from fraudfold.report.plots.chart import (
     share_axis,
     time_axis,
 )
-from fraudfold.report.sentences import Results
+from fraudfold.results.schema import RunResult
 
 MOST_FEATURES, MOST_DAYS = 12, 2000
 _CANDIDATES = (
@@ -42,31 +43,33 @@ _REFERENCE = Pen(PALE, "dot")
 _WHOLE = [0, 1.02]
 
 
-def curves(results: Results) -> Iterator[Chart]:
+def curves(results: RunResult) -> Iterator[Chart]:
     """Precision-recall and ROC curves of the leading candidates and the baselines."""
-    if not (found := results["charts"].get("curves")):
+    if not (found := results.charts.curves):
         return
     shared = comparisons.shared_words(results)
-    candidates = [each for each in found if each["kind"] == "candidate"]
-    baselines = comparisons.live_first(each for each in found if each["kind"] == "baseline")
-    names = [comparisons.short_name(each["name"], shared) for each in candidates]
-    names[0] += " (selected)" * (len(results["candidates"]) > 1)
-    names += [comparisons.baseline_name(each["name"]) for each in baselines]
+    candidates = [each for each in found if each.kind == "candidate"]
+    baselines = sorted(
+        (c for c in found if c.kind == "baseline"), key=lambda c: comparisons.live_first(c.name)
+    )
+    names = [comparisons.short_name(each.name, shared) for each in candidates]
+    names[0] += " (selected)" if results.candidates[1:] else ""
+    names += [comparisons.baseline_name(each.name) for each in baselines]
     pens = [*_CANDIDATES[: len(candidates)], *_BASELINES]
     precision_recall, roc = [], []
     for place, (name, curve, pen) in enumerate(zip(names, candidates + baselines, pens, strict=False)):
-        recall, precision = [0, *curve["recall"]], [curve["precision"][0], *curve["precision"]]
+        recall, precision = [0, *curve.recall], [curve.precision[0], *curve.precision]
         # A straight line between two thresholds would claim a precision that neither has.
         steps = line(name, recall, precision, pen, zorder=-place)
         steps["line"]["shape"] = "vh"
         precision_recall.append(steps)
-        roc.append(line(name, [0, *curve["fpr"]], recall, pen, zorder=-place))
-    rate = candidates[0]["precision"][-1]
+        roc.append(line(name, [0, *curve.fpr], recall, pen, zorder=-place))
+    rate = candidates[0].precision[-1]
     precision_recall.append(line("random order", [0, 1], [rate, rate], _REFERENCE, zorder=-len(names)))
     roc.append(line("random order", [0, 1], [0, 1], _REFERENCE, zorder=-len(names)))
     caught = share_axis("Frauds caught (recall)", range=_WHOLE)
     note = "Up and to the right is better."
-    if len(candidates) < sum(not each["error"] for each in results["candidates"]):
+    if len(candidates) < sum(not each.error for each in results.candidates):
         note += f" Showing the {len(candidates)} candidates that did best on validation."
     right = share_axis("Alerts that are fraud (precision)")
     yield Chart("precision_recall", "Precision and recall", precision_recall, caught, right, note, 340)
@@ -75,65 +78,65 @@ def curves(results: Results) -> Iterator[Chart]:
     yield Chart("roc", "ROC curve", roc, wrong, caught, note, 340)
 
 
-def calibration(results: Results) -> Iterator[Chart]:
+def calibration(results: RunResult) -> Iterator[Chart]:
     """The fraud rate seen against the one predicted."""
-    found = results["calibration"]
-    groups = [each for each in found["reliability"] if each["predicted"] and each["observed"]]
+    found = results.calibration
+    groups = [each for each in found.reliability if each.predicted and each.observed]
     if not groups:
         return
-    predicted, observed = ([each[key] for each in groups] for key in ("predicted", "observed"))
+    predicted, observed = [each.predicted for each in groups], [each.observed for each in groups]
     ends = [min(predicted + observed) / 1.5, min(max(predicted + observed) * 1.5, 1)]
-    sizes = [
-        f"{sentences.plural(each['frauds'], 'fraud')} in {sentences.plural(each['rows'], 'row')}"
-        for each in groups
-    ]
+    sizes = [f"{plural(each.frauds, 'fraud')} in {plural(each.rows, 'row')}" for each in groups]
     data = [
         line("perfect", ends, ends, _REFERENCE, hoverinfo="skip"),
         line("test stage", predicted, observed, Pen(BLUE), dots=True, text=sizes),
     ]
     note = (
         "Above the dotted line there is more fraud than predicted. "
-        f"Brier score {sentences.setting(found['brier'])}, log loss {sentences.setting(found['log_loss'])}."
+        f"Brier score {parameter_text(found.brier)}, log loss {parameter_text(found.log_loss)}."
     )
-    if empty := len(found["reliability"]) - len(groups):
-        note += f" Not drawn: {sentences.plural(empty, 'group')} without fraud."
+    if empty := len(found.reliability) - len(groups):
+        note += f" Not drawn: {plural(empty, 'group')} without fraud."
     x, y = (log_axis(words, ends, tickformat=".3~p") for words in ("Predicted probability", "Fraud rate"))
     yield Chart("calibration", "Can the probabilities be believed?", data, x, y, note, 400)
 
 
-def queue(results: Results) -> Iterator[Chart]:
+def queue(results: RunResult) -> Iterator[Chart]:
     """Precision among each day's most suspect cards: day by day, and against how many are checked."""
-    if not (everyday := results["charts"].get("daily")):
+    if not (everyday := results.charts.daily):
         return
-    daily, by_k = sentences.spaced(everyday, MOST_DAYS), results["charts"]["by_k"]
-    if any(day.get("card_precision") is not None for day in daily):
+    daily, by_k = spaced(everyday, MOST_DAYS), results.charts.by_k
+    if any(isinstance(day.card_precision, float) for day in daily):
         unit, key = "cards", "card_precision"
     else:
         unit, key = "transactions", "precision"
-    k, pen = daily[0]["k"], SHARES["precision"]
+    k, pen = daily[0].k, SHARES["precision"]
     if len(daily) > 1:
-        days = [instant(day["day"], results) for day in daily]
-        data = [bars(sentences.title(key), days, [day[key] for day in daily], pen.colour, showlegend=False)]
+        days = [instant(day.day, results) for day in daily if day.day]
+        data = [bars(title(key), days, [getattr(day, key) for day in daily], pen.colour, showlegend=False)]
         heading = f"Checking the top {k:,} {unit} each day"
         y = share_axis(f"Checked {unit} that are fraudulent")
-        note = sentences.thinned(len(everyday), MOST_DAYS, "days")
+        note = thinned(len(everyday), MOST_DAYS, "days")
         yield Chart("daily", heading, data, time_axis(results), y, note)
-    sizes = [row["k"] for row in by_k]
+    sizes = [row.k for row in by_k]
     series = [(f"checked {unit} that are fraudulent", key, pen)]
     if unit == "cards":
         series.append(("fraudulent cards found", "card_recall", SHARES["recall"]))
-    data = [line(words, sizes, [row[name] for row in by_k], each, dots=True) for words, name, each in series]
+    data = [
+        line(words, sizes, [getattr(row, name) for row in by_k], each, dots=True)
+        for words, name, each in series
+    ]
     x = log_axis(f"{unit.capitalize()} checked per day", sizes)
     yield Chart("by_k", f"Checking more or fewer {unit}", data, x, share_axis("Mean over days"))
 
 
-def importance(results: Results) -> Iterator[Chart]:
+def importance(results: RunResult) -> Iterator[Chart]:
     """The features that the selected model leans on most."""
-    used = [each for each in results.get("importance") or [] if each["share"]]
+    used = [each for each in results.importance or [] if each.share]
     if not (top := used[:MOST_FEATURES]):
         return
-    names, shares = ([each[key] for each in top] for key in ("feature", "share"))
-    hover: Spec = {
+    names, shares = [each.feature for each in top], [each.share for each in top]
+    hover: Plotly = {
         "hovertext": [literal(name) for name in names],
         "hovertemplate": "%{hovertext}: %{x}<extra></extra>",
     }

@@ -4,15 +4,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal, get_args
 
-from fraudfold.report import comparisons, sentences, tables
+from fraudfold.report import comparisons, tables
+from fraudfold.report.format import capital, parameter_text, spaced, thinned, title
 from fraudfold.report.plots.chart import (
     GREY,
     SHARES,
-    STAGES,
+    STAGE_PENS,
     Chart,
-    Spec,
+    Plotly,
     axis,
     bars,
     line,
@@ -24,8 +25,9 @@ from fraudfold.report.plots.chart import (
     upright,
     whiskers,
 )
-from fraudfold.report.sentences import Results, capital, title
+from fraudfold.results.schema import CandidateResult, MetricSummary, RunResult
 
+Line = Literal["validation", "test", "training"]
 MOST_SWEEPS, MOST_NUMBERS, MOST_NAMES = 12, 60, 10
 
 
@@ -36,7 +38,7 @@ class Sweep:
     name: str
     parameter: str
     values: list[Any]
-    candidates: list[Results]
+    candidates: list[CandidateResult]
     note: str
 
     @property
@@ -44,62 +46,62 @@ class Sweep:
         return all(map(_is_number, self.values))
 
 
-def sweeps(results: Results) -> list[Sweep]:
+def sweeps(results: RunResult) -> list[Sweep]:
     """The choice between models, and then each model's searched parameters, the selected model's first."""
-    working = [each for each in comparisons.ranked(results) if not each["error"]]
-    models: dict[str, list[Results]] = {}
+    working = [each for each in results.ranked() if not each.error]
+    models: dict[str, list[CandidateResult]] = {}
     for each in working:
-        models.setdefault(each["model"], []).append(each)
-    what = "score" if results["kind"] == "evaluate" else "model"
-    found = [_sweep(what, what, [(each["model"], each) for each in working])]
+        models.setdefault(each.model, []).append(each)
+    what = "score" if results.kind == "evaluate" else "model"
+    found = [_sweep(what, what, [(each.model, each) for each in working])]
     for model, group in models.items():
         for names in _choices(group):
             parameter = ", ".join(names)
-            tried = [(_value(each["params"], names), each) for each in group]
+            tried = [(_value(each.params, names), each) for each in group]
             found.append(_sweep(f"{model} {parameter}", parameter, tried))
     return [sweep for sweep in found if len(sweep.values) > 1]
 
 
-def _choices(group: list[Results]) -> list[list[str]]:
+def _choices(group: list[CandidateResult]) -> list[list[str]]:
     """Each parameter alone; but those with one value each, set on the same candidates, are one choice."""
     choices: dict[object, list[str]] = {}
-    for name in dict.fromkeys(name for each in group for name in each["params"]):
-        holders = tuple(name in each["params"] for each in group)
-        fixed = len({each["params"][name] for each in group if name in each["params"]}) == 1
+    for name in dict.fromkeys(name for each in group for name in each.params):
+        holders = tuple(name in each.params for each in group)
+        fixed = len({each.params[name] for each in group if name in each.params}) == 1
         choices.setdefault(holders if fixed else name, []).append(name)
     return list(choices.values())
 
 
-def _value(params: Results, names: list[str]) -> Any:
+def _value(params: dict[str, Any], names: list[str]) -> Any:
     if names[0] not in params:
         return "default"
-    return ", ".join(sentences.setting(params[name]) for name in names) if names[1:] else params[names[0]]
+    return ", ".join(parameter_text(params[name]) for name in names) if names[1:] else params[names[0]]
 
 
 def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _sweep(name: str, parameter: str, tried: list[tuple[Any, Results]]) -> Sweep:
+def _sweep(name: str, parameter: str, tried: list[tuple[Any, CandidateResult]]) -> Sweep:
     """`tried` comes best first, so a cap keeps the best values and the selected candidate keeps its own."""
-    best: dict[Any, Results] = {}
+    best: dict[Any, CandidateResult] = {}
     for value, candidate in tried:
         best.setdefault(value, candidate)
     most = MOST_NUMBERS if all(map(_is_number, best)) else MOST_NAMES
     values = sorted(list(best)[:most], key=lambda v: (0, v, "") if _is_number(v) else (1, 0, str(v)))
     names = parameter.split(", ")
-    varies = len({str({k: v for k, v in c["params"].items() if k not in names}) for _, c in tried}) > 1
+    varies = len({str({k: v for k, v in c.params.items() if k not in names}) for _, c in tried}) > 1
     notes = [
-        "For each value, the other settings are those that did best on validation." * varies,
-        f"Showing the best {most} of {len(best):,} values." * (len(best) > most),
+        "For each value, the other settings are those that did best on validation." if varies else "",
+        f"Showing the best {most} of {len(best):,} values." if len(best) > most else "",
     ]
     return Sweep(name, parameter, values, [best[value] for value in values], " ".join(filter(None, notes)))
 
 
-def sweep_charts(results: Results, sweep: Sweep) -> Iterator[Chart]:
+def sweep_charts(results: RunResult, sweep: Sweep) -> Iterator[Chart]:
     """One chart for each leading metric, that of the selection first."""
     x = sweep.values if sweep.numeric else list(range(len(sweep.values)))
-    labels = [sentences.setting(value) for value in sweep.values]
+    labels = [parameter_text(value) for value in sweep.values]
     if not sweep.numeric:
         across = named_axis(sweep.parameter, labels, width=max(40 // len(x), 10))
     else:
@@ -108,12 +110,10 @@ def sweep_charts(results: Results, sweep: Sweep) -> Iterator[Chart]:
         places = [math.log(value) for value in x] if wide else x
         if len(x) <= 6 and min(b - a for a, b in pairwise(places)) > (places[-1] - places[0]) / 10:
             across |= {"tickvals": x, "ticktext": labels}
-    chosen = [place for place, each in enumerate(sweep.candidates) if each["name"] == results["selected"]]
+    chosen = [place for place, each in enumerate(sweep.candidates) if each.name == results.selected]
     shapes = [upright(x[place], "selected") for place in chosen]
-    for metric in dict.fromkeys(
-        [results["selection"]["metric"], *comparisons.leading_metrics(results, ks=3)]
-    ):
-        if data := [trace for stage in STAGES for trace in _series(results, sweep, x, stage, metric)]:
+    for metric in dict.fromkeys([results.selection.metric, *comparisons.leading_metrics(results, ks=3)]):
+        if data := [trace for stage in get_args(Line) for trace in _series(results, sweep, x, stage, metric)]:
             words = capital(title(metric))
             yield Chart(
                 f"{metric} by {sweep.name}",
@@ -126,22 +126,24 @@ def sweep_charts(results: Results, sweep: Sweep) -> Iterator[Chart]:
             )
 
 
-def _measured(results: Results, candidate: Results, stage: str, metric: str) -> Results:
+def _measured(
+    results: RunResult, candidate: CandidateResult, stage: Line, metric: str
+) -> MetricSummary | None:
     if stage == "training":
-        return candidate.get("train", {}).get("test", {}).get(metric, {})
-    selection = results["selection"]
+        return candidate.train.get("test", {}).get(metric)
+    selection = results.selection
     # A policy's figure or a loss is pooled over the folds, and has no spread.
-    if metric == selection["metric"] and (selection["by"] != metric or metric not in candidate[stage]):
-        return {"mean": candidate["selection"][stage]}
-    return candidate[stage].get(metric, {})
+    if metric == selection.metric and (selection.by != metric or metric not in candidate.stages[stage]):
+        return MetricSummary(candidate.selection[stage], None, [])
+    return candidate.stages[stage].get(metric)
 
 
-def _series(results: Results, sweep: Sweep, x: list[Any], stage: str, metric: str) -> Iterator[Spec]:
+def _series(results: RunResult, sweep: Sweep, x: list[Any], stage: Line, metric: str) -> Iterator[Plotly]:
     """A line in a band over numbers; dots with whiskers, side by side, over names."""
     points = [
-        (place, candidate["name"], found["mean"], 2 * (found.get("std") or 0))
+        (place, candidate.name, found.mean, 2 * (found.std or 0))
         for place, candidate in zip(x, sweep.candidates, strict=True)
-        if (found := _measured(results, candidate, stage, metric)).get("mean") is not None
+        if (found := _measured(results, candidate, stage, metric)) and found.mean is not None
     ]
     if not points:
         return
@@ -149,15 +151,15 @@ def _series(results: Results, sweep: Sweep, x: list[Any], stage: str, metric: st
     low, high = ([m + sign * r for m, r in zip(mean, reach, strict=True)] for sign in (-1, 1))
     if min(mean) >= 0 and max(mean) <= 1:
         low, high = [max(value, 0) for value in low], [min(value, 1) for value in high]
-    pen = STAGES[stage]
-    hover: Spec = {"text": [literal(name) for name in names], "hovertemplate": "%{text}<br>%{y}"}
+    pen = STAGE_PENS[stage]
+    hover: Plotly = {"text": [literal(name) for name in names], "hovertemplate": "%{text}<br>%{y}"}
     if not sweep.numeric:
         shift = {"validation": -0.12, "test": 0.12, "training": -0.3}[stage]
-        spread: Spec = {"error_y": whiskers(mean, low, high, pen.colour)} if any(reach) else {}
+        spread: Plotly = {"error_y": whiskers(mean, low, high, pen.colour)} if any(reach) else {}
         yield line(stage, [place + shift for place in at], mean, pen, mode="markers", **spread, **hover)
         return
     if any(reach):
-        band: Spec = {
+        band: Plotly = {
             "mode": "none",
             "fill": "toself",
             "fillcolor": tint(pen.colour, 0.13),
@@ -167,37 +169,26 @@ def _series(results: Results, sweep: Sweep, x: list[Any], stage: str, metric: st
     yield line(stage, at, mean, pen, dots=True, **hover)
 
 
-def weight_charts(results: Results) -> Iterator[Chart]:
+def weight_charts(results: RunResult) -> Iterator[Chart]:
     """Precision, recall and F1 over fraud weights: at 0.5, and at the tuned threshold."""
     if not (everyone := tables.weight_sweep(results)):
         return
-    swept = sentences.spaced(everyone, MOST_NAMES)
-    weights = [sentences.setting(each["params"]["fraud_weight"]) for each in swept]
+    swept = spaced(everyone, MOST_NAMES)
+    weights = [parameter_text(each.params["fraud_weight"]) for each in swept]
     looks = {
         "precision": (SHARES["precision"].colour, "/"),
         "recall": (SHARES["recall"].colour, ""),
         "f1": (GREY, "."),
     }
-    for key, name, words in (
-        ("at_half", "weights_at_half", "Alerting at the model’s own 0.5"),
-        ("threshold", "weights_tuned", "Alerting at each weight’s tuned threshold"),
+    at_half = [each.at_half["test"] for each in swept]
+    tuned = [each.threshold.test for each in swept if each.threshold]
+    x, y = named_axis("fraud_weight", weights), share_axis("Test stage", range=[0, 1])
+    for points, name, words in (
+        (at_half, "weights_at_half", "Alerting at the model’s own 0.5"),
+        (tuned, "weights_tuned", "Alerting at each weight’s tuned threshold"),
     ):
         data = [
-            bars(
-                title(metric),
-                range(len(swept)),
-                [each[key]["test"][metric] for each in swept],
-                colour,
-                hatch=hatch,
-            )
+            bars(title(metric), range(len(swept)), [point[metric] for point in points], colour, hatch=hatch)
             for metric, (colour, hatch) in looks.items()
         ]
-        note = sentences.thinned(len(everyone), MOST_NAMES, "weights")
-        yield Chart(
-            name,
-            words,
-            data,
-            named_axis("fraud_weight", weights),
-            share_axis("Test stage", range=[0, 1]),
-            note,
-        )
+        yield Chart(name, words, data, x, y, thinned(len(everyone), MOST_NAMES, "weights"))

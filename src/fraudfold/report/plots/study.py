@@ -3,21 +3,23 @@
 from collections.abc import Iterator
 
 from fraudfold.report import sentences
+from fraudfold.report.format import capital, title
 from fraudfold.report.plots.chart import BLUE, INK, VERMILION, Chart, Pen, axis, line, named_axis, whiskers
-from fraudfold.report.sentences import Results, capital, title
+from fraudfold.results.schema import RunResult
 
 
-def study(results: Results) -> Iterator[Chart]:
+def study(results: RunResult) -> Iterator[Chart]:
     """The metric in each arm with its interval; for retraining, also against the model's age."""
-    if not (found := results.get("study")):
+    if not (found := results.study):
         return
-    arms, metric, studied = found["arms"], found["metric"], sentences.STUDIED[found["kind"]]
-    names, values, low, high = ([arm[key] for arm in arms] for key in ("name", "value", "low", "high"))
+    arms, metric, studied = found.arms, found.metric, sentences.STUDIED[found.kind]
+    names, values, low, high = zip(*((a.name, a.value, a.low, a.high) for a in arms), strict=True)
     if all(value is None for value in values):
         return
-    words, reference = capital(title(metric)), values[names.index(found["reference"])]
+    words, reference = capital(title(metric)), values[names.index(found.reference)]
     y = axis(words, rangemode="tozero", hoverformat=".3f")
     spread = whiskers(values, low, high, BLUE)
+    level, across = f"level of {found.reference}", [-0.5, len(arms) - 0.5]
     data = [
         line(
             "test stage, with 95% interval",
@@ -27,23 +29,16 @@ def study(results: Results) -> Iterator[Chart]:
             mode="markers",
             error_y=spread,
         ),
-        line(
-            f"level of {found['reference']}",
-            [-0.5, len(arms) - 0.5],
-            [reference] * 2,
-            Pen(INK, "dot", width=1.2),
-        ),
+        line(level, across, [reference] * 2, Pen(INK, "dot", width=1.2)),
     ]
     note = "Arms share their test rows, so a verdict can be clear where intervals overlap."
     yield Chart("study", f"{words} by {studied}", data, named_axis(capital(studied), names), y, note)
-    if ages := found["decay"]:
-        days = [age["days"] for age in ages]
+    if ages := found.decay:
+        days = [age.days for age in ages]
+        fresh, frozen = [age.fresh.get(metric) for age in ages], [age.frozen.get(metric) for age in ages]
         data = [
-            line(name, days, [age[key].get(metric) for age in ages], pen, dots=True)
-            for name, key, pen in (
-                ("retrained", "fresh", Pen(BLUE)),
-                ("frozen", "frozen", Pen(VERMILION, "dash", "square")),
-            )
+            line("retrained", days, fresh, Pen(BLUE), dots=True),
+            line("frozen", days, frozen, Pen(VERMILION, "dash", "square"), dots=True),
         ]
         note = "The gap is what age costs. Greater ages rest on fewer windows."
         yield Chart("decay", "How a frozen model ages", data, axis("Days since deployment"), y, note)

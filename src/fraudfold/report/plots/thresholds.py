@@ -4,16 +4,17 @@ import math
 from collections.abc import Iterator
 
 from fraudfold.report import sentences, slider
+from fraudfold.report.format import capital, percent
 from fraudfold.report.outcomes import MEASURES, outcomes
 from fraudfold.report.plots.chart import (
     BLUE,
     INK,
     SHARES,
-    STAGES,
+    STAGE_PENS,
     VERMILION,
     Chart,
     Pen,
-    Spec,
+    Plotly,
     axis,
     bars,
     line,
@@ -22,12 +23,13 @@ from fraudfold.report.plots.chart import (
     share_axis,
     upright,
 )
-from fraudfold.report.sentences import Results, capital
+from fraudfold.results.schema import RunResult
+from fraudfold.validation.folds import Stage
 
 MOST_DOTS = 40
 
 
-def tradeoff(results: Results) -> Iterator[Chart]:
+def tradeoff(results: RunResult) -> Iterator[Chart]:
     """What more alerts buy. The page moves the last trace with its slider."""
     stops = [stop for stop in slider.stops(results) if slider.workload(stop)]
     if not stops:
@@ -38,11 +40,11 @@ def tradeoff(results: Results) -> Iterator[Chart]:
         line(MEASURES[name][0], load, [stop[name] for stop in stops], SHARES[name], dots=len(stops) < 12)
         for name in shares
     ]
-    chosen = [stop for stop in stops if stop["threshold"] == results["threshold"]["value"]]
+    chosen = [stop for stop in stops if stop["threshold"] == results.threshold.value]
     at = [slider.workload(stop) for stop in chosen]
     marks = [stop[name] for stop in chosen for name in shares]
     ring = {"size": 11, "color": "white", "line": {"color": INK, "width": 2}}
-    quiet: Spec = {"showlegend": False, "hoverinfo": "skip", "cliponaxis": False}
+    quiet: Plotly = {"showlegend": False, "hoverinfo": "skip", "cliponaxis": False}
     data.append(line("threshold", at * len(shares), marks, Pen(INK), mode="markers", marker=ring, **quiet))
     x = log_axis("Alerts per day" if "alerts_per_day" in stops[0] else "Alerts", load)
     # A fixed range keeps the axis still while the slider moves.
@@ -52,12 +54,12 @@ def tradeoff(results: Results) -> Iterator[Chart]:
     yield Chart("thresholds", "What more alerts buy", data, x, y, height=340, more={"shapes": shapes})
 
 
-def promises(results: Results) -> Iterator[Chart]:
+def promises(results: RunResult) -> Iterator[Chart]:
     """Each figure in every fold, beside what was promised."""
-    size = results["plan"]["folds"]
+    size = results.plan.folds
     if size < 2:
         return
-    x = {"validation": range(1, size + 1), "test": range(size + 1, 2 * size + 1)}
+    x: dict[Stage, range] = {"validation": range(1, size + 1), "test": range(size + 1, 2 * size + 1)}
     numbers = list(range(1, size + 1))
     shown = (numbers, numbers) if size <= 6 else ([1], [1, size])
     across = axis(
@@ -71,32 +73,32 @@ def promises(results: Results) -> Iterator[Chart]:
         if not any(each.folds["validation"] + each.folds["test"]):
             continue
         data = [
-            line(s, x[s], each.folds[s], STAGES[s], dots=size <= MOST_DOTS, hoverinfo="y+name") for s in x
+            line(s, x[s], each.folds[s], STAGE_PENS[s], dots=size <= MOST_DOTS, hoverinfo="y+name") for s in x
         ]
         data.append(line("promised", [0.5, 2 * size + 0.5], [each.promised] * 2, Pen(INK, "dot", width=1.2)))
         words = capital(each.words)
         y = (
             share_axis(words)
-            if each.spell is sentences.percent
+            if each.formatter is percent
             else axis(words, rangemode="tozero", hoverformat=",.2~f")
         )
         yield Chart(f"{each.metric} by fold", words, data, across, y, height=220)
 
 
-def segments(results: Results) -> Iterator[Chart]:
+def segments(results: RunResult) -> Iterator[Chart]:
     """Where the frauds are, and how many of them are caught."""
-    found = results["segments"]
-    if not found or not (rows := [each for each in found["rows"] if each["frauds"]]):
+    found = results.segments
+    if not found or not (rows := [each for each in found.rows if each.frauds]):
         return
     places = range(len(rows))
-    lying: Spec = {"orientation": "h", "hoverinfo": "x+name"}
+    lying: Plotly = {"orientation": "h", "hoverinfo": "x+name"}
     data = [
-        bars("caught", [each["tp"] for each in rows], places, BLUE, **lying),
-        bars("missed", [each["fn"] for each in rows], places, VERMILION, hatch="/", **lying),
+        bars("caught", [each.tp for each in rows], places, BLUE, **lying),
+        bars("missed", [each.fn for each in rows], places, VERMILION, hatch="/", **lying),
     ]
     x, y = (
         axis("Frauds in the test stage", hoverformat=",.0f"),
         rows_axis("", [sentences.segment_name(each, found) for each in rows]),
     )
-    heading = f"Frauds caught and missed, by {found['column']}"
+    heading = f"Frauds caught and missed, by {found.column}"
     yield Chart("segments", heading, data, x, y, height=80 + 30 * len(rows), more={"barmode": "stack"})

@@ -14,8 +14,8 @@ from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
+from fraudfold.report.format import printable
 from fraudfold.report.grid import Grid
-from fraudfold.report.sentences import printable
 
 WIDTH = 110
 _NARROWEST_NAME = 16

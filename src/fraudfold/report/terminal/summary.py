@@ -2,53 +2,52 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from rich.console import Group, RenderableType
 
+from fraudfold.findings import Finding
 from fraudfold.report import comparisons, sentences, tables
+from fraudfold.report.format import bracketed, figure
 from fraudfold.report.grid import Grid
 from fraudfold.report.outcomes import expected_sentence
-from fraudfold.report.sentences import Results, figure
 from fraudfold.report.terminal.console import Columns, Stack, facts, text
+from fraudfold.results.schema import Overview, RunResult
 
 MOST_ROWS = 12
 
 
-def setting(results: Results) -> RenderableType:
+def setting(results: Overview) -> RenderableType:
     """The data, roles and plan: all that is known before fitting."""
     lines = [
-        ("Data", f"{results['data']['name']}: {sentences.data_sentence(results)}"),
+        ("Data", f"{results.data.name}: {sentences.data_sentence(results)}"),
         ("Columns", "; ".join(f"{role}: {column}" for role, column, _ in sentences.roles(results))),
         ("Left out", sentences.left_out_sentence(results)),
-        ("Plan", sentences.plan_sentence(results) if results.get("plan") else ""),
+        ("Plan", sentences.plan_sentence(results)),
     ]
     return Stack([facts(lines)])
 
 
-def outcome(results: Results) -> RenderableType:
+def outcome(results: RunResult) -> RenderableType:
     """The candidates, the decision, what to expect of it, and the findings."""
     parts = [
         *_tables(_candidates(results), tables.weights(results, most=MOST_ROWS)),
         facts(_decision(results)),
         *_tables(tables.promises(results), tables.segments(results)),
     ]
-    if study := results.get("study"):
+    if study := results.study:
         parts += _tables(tables.arms(study), tables.decay(study, most=MOST_ROWS))
-        parts.append(facts([("Study", text(study["sentence"], "bold"))]))
-    if results["findings"]:
-        parts.append(findings(results["findings"]))
+        parts.append(facts([("Study", text(study.sentence, "bold"))]))
+    if results.findings:
+        parts.append(findings(results.findings))
     return Group(text(""), Stack(parts))
 
 
-def findings(found: list[dict[str, Any]]) -> RenderableType:
+def findings(found: list[Finding]) -> RenderableType:
     """Each finding, with its remedy and code in the background."""
     lines = []
     for finding in found:
-        line = text(finding["message"], "yellow" if finding["level"] == "warning" else "")
-        lines.append(
-            (finding["level"].capitalize(), line + text(f" {finding['remedy']} [{finding['code']}]", "dim"))
-        )
+        line = text(finding.message, "yellow" if finding.level == "warning" else "")
+        lines.append((finding.level.capitalize(), line + text(f" {finding.remedy} [{finding.code}]", "dim")))
     return Stack([facts(lines)])
 
 
@@ -56,20 +55,20 @@ def _tables(*grids: Grid | None) -> Iterator[RenderableType]:
     return map(Columns, filter(None, grids))
 
 
-def _candidates(results: Results) -> Grid:
+def _candidates(results: RunResult) -> Grid:
     """Bold does not survive a log, so a star marks the selected candidate. Baselines stand apart."""
     grid = tables.candidates(results, most=MOST_ROWS, brief=True)
     rows = [[f"{'*' if at == grid.marked else ' '} {row[0]}", *row[1:]] for at, row in enumerate(grid.rows)]
-    rows.insert(len(rows) - len(results["baselines"]), ["baselines"])
+    rows.insert(len(rows) - len(results.baselines), ["baselines"])
     return replace(grid, rows=rows)
 
 
-def _decision(results: Results) -> Iterator[tuple[str, RenderableType]]:
-    yield "Selected", text(results["selected"], "bold") + text(f". {sentences.hindsight_sentence(results)}")
+def _decision(results: RunResult) -> Iterator[tuple[str, RenderableType]]:
+    yield "Selected", text(results.selected, "bold") + text(f". {sentences.hindsight_sentence(results)}")
     yield "Verdict", comparisons.verdict_sentence(results)
-    ranking = f"Average precision {sentences.bracketed(sentences.estimate(results, 'average_precision'))}"
+    ranking = f"Average precision {bracketed(results.estimate('average_precision'))}"
     ranking += ", which is optimistic." if sentences.optimistic(results) else "."
-    if (claimed := (results.get("shuffled") or {}).get("average_precision")) is not None:
+    if results.shuffled and (claimed := results.shuffled.average_precision) is not None:
         ranking += f" A shuffled split would have claimed {figure(claimed)}."
     yield "Ranking", ranking
     yield "Threshold", sentences.threshold_sentence(results)

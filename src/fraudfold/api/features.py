@@ -1,0 +1,41 @@
+"""`build_features`: the features alone, for use elsewhere."""
+
+import polars as pl
+
+from fraudfold.api.config import FeaturesConfig
+from fraudfold.api.running import transactions
+from fraudfold.columns import ID, LABEL, ROW, STAMP, in_order, literal_col
+from fraudfold.features.build import features_of
+from fraudfold.features.presets import FeatureRequest
+from fraudfold.features.screening import Screening, screen
+from fraudfold.options import keywords, listed
+from fraudfold.report.terminal.console import console
+from fraudfold.report.terminal.summary import findings, setting
+from fraudfold.results.describe import describe
+from fraudfold.validation.plan import label_timing
+
+
+@keywords(FeaturesConfig)
+def build_features(config: FeaturesConfig) -> pl.DataFrame:
+    """Point-in-time features: one row per transaction, in time order, after its id, time, keys and label.
+
+    With no test stage to keep apart, columns are screened on all rows.
+    """
+    request, tx = FeatureRequest.parse(config), transactions(config)
+    timing, excluded, screening = label_timing(tx, config).timing, listed(config.exclude), Screening()
+    if request.features != "handbook" or excluded or tx.roles.weight:
+        screening = screen(tx, timing, test_start=None, include=listed(config.include), exclude=excluded)
+    spec = request.spec(tx, screening, timing.lag)
+    rows = timing.apply(tx.rows if tx.ordered else in_order(tx.rows.collect()).lazy())
+
+    roles = tx.roles
+    leading = {roles.id or "row": pl.col(ID if roles.id else ROW)}
+    if roles.time:
+        leading[roles.time[0] if len(roles.time) == 1 else "time"] = pl.col(STAMP)
+    leading |= {name: literal_col(name) for name in (roles.card, *roles.entities) if name}
+    leading[roles.label or "label"] = pl.col(LABEL)
+    keys = rows.select(**{name: column for name, column in leading.items() if name not in spec.names})
+    if config.verbose:
+        found = describe(tx, dropped=screening.unused(spec.names), findings=screening.findings(spec.names))
+        console().print(setting(found), findings(found.findings))
+    return keys.collect().hstack(features_of(spec, rows))

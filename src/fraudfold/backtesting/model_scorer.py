@@ -1,0 +1,76 @@
+"""The scorer that fits: every candidate on every fold."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fraudfold.backtesting.fit_task import FitResult
+from fraudfold.backtesting.fold_data import FoldData
+from fraudfold.backtesting.scheduler import FitRequest, FitScheduler
+from fraudfold.backtesting.spec import BacktestSpec
+from fraudfold.columns import Array
+from fraudfold.evaluation.predictions import Predictions
+from fraudfold.evaluation.ranking import RankingEvaluator
+from fraudfold.evaluation.stages import Stages, over_folds
+from fraudfold.models.candidates import Candidate
+from fraudfold.results.schema import Importance
+from fraudfold.validation.folds import Split, Stage
+
+
+class ModelScorer:
+    """Scores each fold with each candidate's fit on that fold's training window.
+
+    Attributes:
+        importances: For each candidate, its fits' own feature importances on the test folds.
+    """
+
+    def __init__(self, spec: BacktestSpec, scheduler: FitScheduler, data: FoldData, final: Split) -> None:
+        self._spec, self._scheduler, self._splits, self._final = spec, scheduler, data.splits, final
+        trained = data.splits if spec.train_metrics else []
+        self._on_training = [
+            RankingEvaluator(data.rows[s.train], s.train_label, daily=bool(s.fold)) for s in trained
+        ]
+        self.importances: dict[str, list[Array | None]] = {}
+
+    def predict(self, stages: Stages) -> list[Predictions]:
+        # The last validation fit also scores the rows on which every later fit checks its threshold.
+        splits, last = list(self._splits), len(stages["validation"].splits) - 1
+        checked = [split.recent for split in (*splits[last + 1 :], self._final)]
+        splits[last] = replace(splits[last], recent=np.unique(np.concatenate(checked)))
+        among = [np.searchsorted(splits[last].recent, rows) for rows in checked]
+        candidates, train_metrics = self._spec.candidates, self._spec.train_metrics
+        fits = self._scheduler.fit(
+            [FitRequest(s, candidates, train_metrics) for s in splits], "Fitting models"
+        )
+        return [self._predictions(each, [fit[each.name] for fit in fits], last, among) for each in candidates]
+
+    def _predictions(
+        self, candidate: Candidate, fits: list[FitResult], last: int, among: list[Array]
+    ) -> Predictions:
+        """`among` finds each later fit's recent rows in those that the fit at `last` scored."""
+        about = Predictions(candidate.name, model=candidate.spec.name, params=candidate.plain_params())
+        if error := next((fit.error for fit in fits if fit.error), None):
+            return replace(about, error=error)
+        folds: dict[Stage, slice] = {"validation": slice(last + 1), "test": slice(last + 1, None)}
+        self.importances[candidate.name] = [fit.importance for fit in fits[folds["test"]]]
+        trained = [
+            {} if fit.train_scores is None else evaluator(fit.train_scores, self._spec.criteria.ks)
+            for evaluator, fit in zip(self._on_training, fits, strict=False)
+        ]
+        defaults = {stage: [fit.default_threshold or 0.5 for fit in fits[folds[stage]]] for stage in folds}
+        return replace(
+            about,
+            scores={stage: np.concatenate([fit.scores for fit in fits[folds[stage]]]) for stage in folds},
+            default_thresholds=defaults if any(fit.default_threshold for fit in fits) else {},
+            recent=[fit.recent for fit in fits[folds["test"]]],
+            later=[fits[last].recent[rows] for rows in among] if len(fits[last].recent) else [],
+            fit_seconds=float(np.mean([fit.seconds for fit in fits])),
+            train={stage: over_folds(trained[folds[stage]]) for stage in folds if trained},
+        )
+
+    def importance(self, candidate: Candidate) -> list[Importance]:
+        """Each feature's mean share of the model's own importance over the test folds, largest first."""
+        by_fold, names = self.importances[candidate.name], self._spec.features[candidate.features].names
+        shares = [values / values.sum() for values in by_fold if values is not None and values.sum() > 0]
+        mean = np.mean(shares, axis=0) if shares else np.empty(0)
+        return [Importance(names[place], mean[place]) for place in np.argsort(-mean, kind="stable")]

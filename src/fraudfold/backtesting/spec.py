@@ -1,0 +1,84 @@
+"""Settle all that comes before the long work: the plan, the features and the candidates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from fraudfold.backtesting.options import ExperimentOptions
+from fraudfold.data.transactions import Transactions
+from fraudfold.errors import InputError
+from fraudfold.evaluation.criteria import Criteria
+from fraudfold.features.presets import FeatureRequest
+from fraudfold.features.screening import Screening, screen
+from fraudfold.features.spec import FeatureSpec
+from fraudfold.models.candidates import Candidate
+from fraudfold.models.search import expand
+from fraudfold.models.training import check_candidates
+from fraudfold.options import listed
+from fraudfold.validation.plan import DEFAULT_FOLDS, Plan, make_plan
+
+
+@dataclass(frozen=True, eq=False)
+class BacktestSpec:
+    """A backtest that is ready to run. `features` has each candidate's feature set."""
+
+    tx: Transactions
+    plan: Plan
+    screening: Screening
+    features: dict[str | None, FeatureSpec]
+    candidates: Sequence[Candidate]
+    criteria: Criteria
+    train_metrics: bool = False
+
+    @property
+    def used(self) -> list[str]:
+        """The features of any candidate."""
+        return [name for each in self.features.values() for name in each.names]
+
+
+@dataclass(frozen=True, eq=False)
+class BacktestRequest:
+    """A backtest's options, checked as far as they can be without the data."""
+
+    options: ExperimentOptions
+    features: FeatureRequest
+    criteria: Criteria
+    candidates: list[Candidate] | None
+
+    @classmethod
+    def check(cls, options: ExperimentOptions) -> "BacktestRequest":
+        features, criteria, candidates = FeatureRequest.parse(options), Criteria.parse(options), None
+        if options.models is not None:
+            candidates = expand(options.models, search=options.search, seed=criteria.seed)
+            check_candidates(candidates)
+        elif options.search is not None:
+            raise InputError(
+                '--search draws from a grid. Give one, as in `--model "boosted num_leaves=4..64"`.'
+            )
+        return cls(options, features, criteria, candidates)
+
+    def for_data(self, tx: Transactions, *, most_folds: int = DEFAULT_FOLDS) -> BacktestSpec:
+        """Plan the folds, screen the columns, and give each candidate its features."""
+        options, candidates = self.options, self.candidates
+        criteria = self.criteria.for_data(tx, in_time=options.in_time)
+        sets = [candidate.features for candidate in candidates] if candidates else [None]
+        plan = make_plan(tx, options, warm_up=self.features.warm_up(tx, sets), most_folds=most_folds)
+        include, exclude = listed(options.include), listed(options.exclude)
+        screening = screen(tx, plan.timing, test_start=plan.test_start, include=include, exclude=exclude)
+        spec_of = partial(self.features.spec, tx, screening, plan.timing.lag)
+        if candidates is None:
+            # History does not always help, so validation chooses between it and the file's own columns.
+            choice = self.features.features == "auto" and screening.kept and spec_of(None).keys
+            candidates = expand(default_search(feature_sets=bool(choice)))
+        features = {name: spec_of(name) for name in dict.fromkeys(each.features for each in candidates)}
+        if tx.roles.weight and any(candidate.imbalance.resampled for candidate in candidates):
+            raise InputError(
+                "resample makes up rows that have no --weight. Use fraud_weight or keep_genuine instead."
+            )
+        return BacktestSpec(tx, plan, screening, features, candidates, criteria, bool(options.train_metrics))
+
+
+def default_search(*, feature_sets: bool) -> list[str]:
+    """The models tried when the user names none: small exact trees, and larger ones with random cuts."""
+    shapes = ("boosted", "boosted num_leaves=31 extra_trees=true")
+    return [f"{shape} features=auto,columns" if feature_sets else shape for shape in shapes]

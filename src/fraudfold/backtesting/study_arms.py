@@ -1,0 +1,88 @@
+"""The arms of a study: the lengths to compare, and a plan in which all of them fit."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from fraudfold.backtesting.spec import BacktestRequest, BacktestSpec
+from fraudfold.data.transactions import Transactions
+from fraudfold.durations import DAY, TICK, floor, format_duration, format_span
+from fraudfold.errors import InputError
+from fraudfold.results.schema import StudyKind
+from fraudfold.validation.plan import check_whole_days
+
+RETRAIN_FOLDS, MOST_ARMS = 8, 20
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One setting of the studied length. None is labels as they were reported, or never retraining."""
+
+    name: str
+    length: timedelta | None
+
+
+def plan_for_arms(
+    kind: StudyKind, lengths: Sequence[timedelta], request: BacktestRequest, tx: Transactions
+) -> BacktestSpec:
+    """The backtest's plan, changed where it was left open so that the most demanding arm fits too."""
+    for length in lengths if tx.dates_only else ():
+        check_whole_days(tx.name, {"arms": length}, None)
+    if kind == "retrain":
+        most = RETRAIN_FOLDS
+        if lengths and request.options.test is None:
+            window = math.gcd(*(length // TICK for length in lengths)) * TICK
+            request = replace(request, options=replace(request.options, test=window))
+            most = min(max(2 * lengths[-1] // window, most), 60)
+        return request.for_data(tx, most_folds=most)
+    spec = request.for_data(tx)
+    excess = lengths[-1] - _longest_arm(kind, spec) if lengths else timedelta()
+    if excess <= timedelta():
+        return spec
+    if kind == "delay" and request.options.train is None and spec.plan.train and spec.plan.train > excess:
+        return replace(request, options=replace(request.options, train=spec.plan.train - excess)).for_data(tx)
+    raise InputError(
+        f"The arm {format_duration(lengths[-1])} does not fit: before the test stage there is room for "
+        f"{format_span(_longest_arm(kind, spec))}. Shorten --arms, or use fewer --folds."
+    )
+
+
+def _longest_arm(kind: StudyKind, spec: BacktestSpec) -> timedelta:
+    plan = spec.plan
+    first = plan.folds[plan.per_stage]
+    assert spec.tx.first and plan.test
+    begin = floor(spec.tx.first, DAY)
+    return first.train_end - begin if kind == "train" else first.start - (plan.train or plan.test) - begin
+
+
+def choose_arms(kind: StudyKind, spec: BacktestSpec, lengths: Sequence[timedelta]) -> list[Arm]:
+    plan = spec.plan
+    assert plan.test
+    delay, window, last = plan.timing.delay, plan.test, []
+    if kind == "retrain":
+        stage = plan.per_stage * window
+        lengths = lengths or [n * window for n in (1, 2, 4, 8, 16) if n < plan.per_stage]
+        if not lengths or any(length % window or length >= stage for length in lengths):
+            raise InputError(
+                f"The test stage is {plan.per_stage} × {format_duration(window)}, and retraining intervals "
+                "must be whole windows and shorter than it. Shorten --test, add --folds, or change --arms."
+            )
+        last = [Arm("never", None)]
+    elif kind == "delay":
+        usual = [n * DAY for n in (1, 3, 7, 14, 28)] if delay >= DAY else [delay / 4, delay / 2, 2 * delay]
+        lengths = lengths or [length for length in usual if length <= _longest_arm(kind, spec)]
+        last = [Arm("as reported", None)] if plan.maturity and plan.maturity.reports else []
+        lengths = sorted({*lengths, *([] if last else [delay])})
+    elif not lengths:
+        longest = _longest_arm(kind, spec)
+        unit = 7 * DAY if longest >= 28 * DAY else DAY if longest >= 4 * DAY else DAY / 24
+        lengths = sorted(
+            {*(n * unit for n in (1, 2, 4, 8, 16, 32) if n * unit <= longest), plan.train or longest}
+        )
+    arms = [*(Arm(format_duration(length), length) for length in lengths), *last]
+    if len(arms) < 2:
+        raise InputError(
+            f"study {kind} needs at least two lengths to compare. Give them, as in `--arms 7d,14d`."
+        )
+    return arms

@@ -1,0 +1,108 @@
+"""One column of predictions measured on both stages: its metrics, its threshold and its selection score."""
+
+import math
+from dataclasses import dataclass
+
+from fraudfold.columns import Array
+from fraudfold.evaluation.criteria import PROBABILITY_METRICS, Criteria
+from fraudfold.evaluation.predictions import Predictions
+from fraudfold.evaluation.stages import Stages, Thresholds, over_folds
+from fraudfold.evaluation.threshold_transfer import fold_thresholds
+from fraudfold.evaluation.tuning import cv_thresholds, tune
+from fraudfold.metrics import ChosenPoint, OperatingPoint, Policy, brier, fit_calibrator, log_loss
+from fraudfold.results.schema import Metrics, Number, Point, ScorerResult, ScorerThreshold
+from fraudfold.validation.folds import Stage
+
+_PER_FOLD = ("threshold", "tp", "fp", "fn", "tn")
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluated:
+    """Predictions with their figures.
+
+    Attributes:
+        tuned: The operating point, chosen on the whole validation stage.
+        thresholds: For each stage and fold, the tuned one on validation, and each fit's own after.
+        points: Each stage's pooled figures. Validation's are at thresholds that its rows had no say in.
+        selection_score: Each stage's value of the metric that selects.
+        within_bound: It kept the bound of the policy that selects.
+    """
+
+    predictions: Predictions
+    metrics: dict[Stage, Metrics]
+    tuned: ChosenPoint
+    thresholds: dict[Stage, list[float]]
+    points: dict[Stage, OperatingPoint]
+    at_half: dict[Stage, dict[str, Number]]
+    selection_score: dict[Stage, float]
+    within_bound: bool
+
+    @property
+    def name(self) -> str:
+        return self.predictions.name
+
+    @property
+    def scores(self) -> dict[Stage, Array]:
+        return self.predictions.scores
+
+    def result(self) -> ScorerResult:
+        points = (Point(**point.as_dict()) for point in self.points.values())
+        return ScorerResult(
+            name=self.name,
+            error=None,
+            validation=self.metrics["validation"],
+            test=self.metrics["test"],
+            threshold=ScorerThreshold(self.tuned.threshold, self.tuned.reached, *points),
+            selection=dict(self.selection_score),
+            at_half=self.at_half,
+            train=self.predictions.train,
+            all_rows=self.predictions.all_rows,
+            fit_seconds=self.predictions.fit_seconds,
+        )
+
+
+def measure(predictions: Predictions, stages: Stages, criteria: Criteria) -> Evaluated:
+    """Its figures per fold, its threshold, and what that promises and then delivers."""
+    validation, scores = stages["validation"], predictions.scores
+    tuned, thresholds, carried = _tune(predictions, stages, criteria.policy)
+    metrics, points, at_half = {}, {}, dict[Stage, dict[str, Number]]()
+    for name, stage in stages.items():
+        folds = zip(stage.rankings(scores[name]), stage.points(scores[name], thresholds[name]), strict=True)
+        summaries = over_folds([ranked | point for ranked, point in folds])
+        metrics[name] = {metric: summaries[metric] for metric in summaries if metric not in _PER_FOLD}
+        points[name] = stage.point(scores[name], thresholds[name])
+        if predictions.default_thresholds:
+            point = stage.point(scores[name], predictions.default_thresholds[name])
+            at_half[name] = {"precision": point.precision, "recall": point.recall, "f1": point.f1}
+
+    metric, policy, chosen = criteria.metric, criteria.select_policy, tuned
+    if policy:
+        if policy != criteria.policy:
+            chosen, thresholds, _ = _tune(predictions, stages, policy)
+        pooled = {
+            n: s.point(scores[n], thresholds[n], by_card=True, beta=policy.beta) for n, s in stages.items()
+        }
+        selection = {name: getattr(point, metric) for name, point in pooled.items()}
+    elif metric in PROBABILITY_METRICS:
+        calibrator = fit_calibrator(validation.label, scores["validation"], weight=validation.weight)
+        loss = brier if metric == "brier" else log_loss
+        selection = {n: loss(s.label, calibrator(scores[n]), weight=s.weight) for n, s in stages.items()}
+    else:
+        selection = {n: found[metric].mean if metric in found else math.nan for n, found in metrics.items()}
+    by_fold: dict[Stage, list[float]] = {
+        "validation": [tuned.threshold] * len(validation.splits),
+        "test": carried,
+    }
+    return Evaluated(
+        predictions, metrics, tuned, by_fold, points, at_half, selection, not policy or chosen.reached
+    )
+
+
+def _tune(
+    predictions: Predictions, stages: Stages, policy: Policy
+) -> tuple[ChosenPoint, dict[Stage, Thresholds], list[float]]:
+    """The policy's point; the thresholds to judge each stage at; and of those, each test fold's."""
+    validation, score = stages["validation"], predictions.scores["validation"]
+    tuned = tune(validation, score, policy)
+    carried = fold_thresholds(predictions, stages, tuned)
+    return tuned, {"validation": cv_thresholds(validation, score, policy), "test": carried}, carried

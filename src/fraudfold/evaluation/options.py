@@ -1,0 +1,21 @@
+"""The options of judging scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fraudfold.options import Names, SeedOptions, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricOptions(SeedOptions):
+    select: str = option("average_precision", "METRIC", "The metric or policy that selects the model.")
+    policy: str | None = option(
+        None,
+        "POLICY",
+        "How the threshold is chosen: f1, fbeta:2, precision:0.8, recall:0.8, fpr:0.01, alerts:100 or "
+        "savings. Default: the policy that selects, or else f1.",
+    )
+    top_k: int | Sequence[int] = option(100, "K", "Cards or transactions checked in a day.", repeat=True)
+    alert_cost: float | None = option(None, "AMOUNT", "The cost of checking one alert.")
+    baseline: Names | None = option(None, "COL", "A score that is live today, to compare with.", repeat=True)
+    by: Names | None = option(None, "COL", "Also give the figures for each of its segments.", repeat=True)

@@ -1,0 +1,104 @@
+"""What a model library has to provide. Each has one module in ``backends``, which lists its `MODELS`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, ClassVar, NamedTuple, Self
+
+from fraudfold.columns import Array
+
+N_ESTIMATORS = "n_estimators"
+Params = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """What a library fits on. `shared` lets candidates on the same data reuse what was prepared from it."""
+
+    X: Any
+    y: Array
+    weight: Array | None
+    seed: int
+    shared: dict[Any, Any] = field(default_factory=dict)
+
+
+class InputNeeds(NamedTuple):
+    """Named columns instead of a matrix; categories left as text; blanks filled in."""
+
+    frame: bool = False
+    raw: bool = False
+    filled: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSpec:
+    """A model that can be asked for by name, or a user's own `estimator`.
+
+    Attributes:
+        cost: A rough time per tree or fit, relative to the others, so that long fits can go first.
+        defaults: Settings that differ from the library's own.
+    """
+
+    name: str
+    backend: "type[Backend]"
+    cost: float
+    defaults: Params = field(default_factory=dict)
+    estimator: Any = None
+
+
+class Backend(ABC):
+    """A library's fitted model. A size is a number of leading trees to use; None is the whole model.
+
+    Libraries take a second or more to import, and a cached run needs none, so only methods import them.
+
+    Attributes:
+        file: The name of a saved model's file.
+        modules: What to import before threads start.
+        distributions: The packages whose versions decide a fit.
+        probabilities: Whether the scores are probabilities.
+    """
+
+    file: ClassVar[str]
+    modules: ClassVar[tuple[str, ...]]
+    distributions: ClassVar[tuple[str, ...]]
+    probabilities = True
+
+    @classmethod
+    def load(cls) -> None:
+        for module in cls.modules:
+            import_module(module)
+
+    @classmethod
+    def needs(cls, spec: ModelSpec, params: Params, seed: int) -> InputNeeds:
+        return InputNeeds()
+
+    @classmethod
+    def staged(cls, spec: ModelSpec, params: Params) -> bool:
+        """Whether its first trees are exactly a fit with a smaller ``n_estimators``."""
+        return False
+
+    @classmethod
+    @abstractmethod
+    def parameters(cls, spec: ModelSpec) -> list[str]: ...
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, spec: ModelSpec, params: Params, data: TrainingData) -> Self: ...
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, content: bytes) -> Self: ...
+
+    @abstractmethod
+    def dump(self) -> bytes: ...
+
+    @abstractmethod
+    def scores(self, X: Any, sizes: Sequence[int | None]) -> list[Array]: ...
+
+    def importance(self, size: int | None) -> Array | None:
+        return None
+
+    def contributions(self, X: Any) -> Array | None:
+        """Each feature's part in each row's score, if the library can say."""
+        return None

@@ -1,0 +1,53 @@
+"""Why a transaction scores high: the reasons in the daily queue."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fraudfold.models.encoding import middle
+from fraudfold.models.training import Model
+
+REASONS = 3
+
+
+def typical_row(table: pl.DataFrame) -> dict[str, Any]:
+    """Each number's median, and each category's commonest level."""
+    return {
+        column.name: middle(column) if column.dtype.is_numeric() else column.mode().sort(nulls_last=True)[0]
+        for column in table
+    }
+
+
+def main_reasons(model: Model, table: pl.DataFrame, typical: dict[str, Any]) -> pl.Series:
+    """For each row, the features that raise its score most, with their values."""
+    if table.is_empty():
+        return pl.Series(dtype=pl.String)
+    X = model.preprocessor(table)
+    pushes = model.fitted.contributions(X)
+    if pushes is None:
+        # Without the library's own attribution: how far the score falls if that one feature were typical.
+        plain = (
+            table.with_columns(pl.lit(typical[n]).cast(t, strict=False).alias(n))
+            for n, t in table.schema.items()
+        )
+        pushes = np.column_stack(
+            [model.scores(X)[0] - model.scores(model.preprocessor(each))[0] for each in plain]
+        )
+    reasons = []
+    for push, row in zip(pushes, table.iter_rows(), strict=True):
+        places = [place for place in np.argsort(-push, kind="stable")[:REASONS] if push[place] > 0]
+        reasons.append(
+            "; ".join(_reason(table.columns[p], row[p], typical[table.columns[p]]) for p in places)
+        )
+    return pl.Series(reasons, dtype=pl.String)
+
+
+def _reason(name: str, value: Any, typical: Any) -> str:
+    return f"{name} is {_short(value)} (typical: {_short(typical)})"
+
+
+def _short(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return "blank" if value is None else str(value)
