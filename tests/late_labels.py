@@ -68,4 +68,4 @@ def world(seed, days, daily, *, median=0, spread=1.0, size=1, rate=None, kept=No
 def advice(question, cause):
     """The settings that a question offers, which must name this cause."""
     assert re.search(cause, str(question))
-    return {flag.replace("-", "_"): value for flag, value in re.findall(r"--(\S+) ([\w-]+)", str(question))}
+    return dict(re.findall(r'(\w+)="([^"]+)"', str(question)))

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from datetime import datetime
@@ -9,7 +10,6 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from fraudfold.cli.reference import reference
 
 import fraudfold as ff
 
@@ -68,8 +68,9 @@ def test_links_lead_to_files_and_the_readme_lists_every_page():
     assert {ROOT / link for link in links[PAGES[0]]} >= set(PAGES[1:])
 
 
-def test_the_command_reference_is_current():
-    assert (ROOT / "docs/commands.md").read_text() == reference(), "run: make docs"
+def test_the_generated_pages_are_current():
+    for name, write in runpy.run_path(ROOT / "docs/build.py")["PAGES"].items():
+        assert (ROOT / "docs" / name).read_text() == write(), "run: make docs"
 
 
 def test_every_public_name_is_in_the_python_page():

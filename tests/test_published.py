@@ -16,8 +16,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 import fraudfold as ff
 from fraudfold.durations import DAY
-from fraudfold.validation import label_timing
-from fraudfold.validation.plan import PlanRequest
+from fraudfold.validation.options import SplitOptions
+from fraudfold.validation.plan import plan_delay
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SIZES = {
@@ -139,6 +139,6 @@ def test_real_reports_give_a_delay_over_a_year_and_a_question_over_two_months(sh
     """Nine in ten of the first two months' frauds took up to 49 days, which those months alone hide."""
     folder = shared / "data/reported"
     tx = ff.read(folder / "transactions.csv", labels=folder / "labels.csv")
-    assert 28 * DAY <= label_timing(tx, PlanRequest()).timing.delay <= 35 * DAY
+    assert 28 * DAY <= plan_delay(tx, SplitOptions()).timing.delay <= 35 * DAY
     with pytest.raises(ff.InputError, match="too young"):
-        label_timing(tx, PlanRequest(as_of=tx.first + 60 * DAY))
+        plan_delay(tx, SplitOptions(as_of=tx.first + 60 * DAY))

@@ -41,9 +41,11 @@ def test_lazy_reading_pieces_threads_and_the_cache_change_no_number(regime, seed
             assert untimed(run.results) == untimed(plain.results)
 
         assert_as_plain(lazy=True)
-        for module in ("features.table", "engine.ledger"):
-            patch.setattr(f"fraudfold.{module}.PIECE_ROWS", ROWS // pieces + 1)
+        for module in ("features.build", "backtesting.fold_data"):
+            patch.setattr(f"fraudfold.{module}.PARTITION_ROWS", ROWS // pieces + 1)
         patch.setattr("fraudfold.backtesting.scheduler.LARGEST_IN_MEMORY", 0)
         assert_as_plain(lazy=True, jobs=2, no_cache=False)
-        patch.delattr("fraudfold.backtesting.scheduler.run_job")  # so every fit has to come from the cache
+        patch.delattr(
+            "fraudfold.backtesting.scheduler.run_fit_task"
+        )  # so every fit has to come from the cache
         assert_as_plain(no_cache=False)

@@ -46,6 +46,7 @@ class FindingType:
     ) -> Finding:
         public = re.sub(r"\[.*?\]", "", self.message)
         whole = public if example is None else re.sub(r"[][]", "", self.message)
-        redacted = None if public == self.message else public.format(**params)
+        redacted = public.format(**params)
         message = whole.format(example=example, **params)
-        return Finding(self.code, message, self.remedy.format(**params), level or self.level, redacted)
+        remedy, quotes = self.remedy.format(**params), public != self.message
+        return Finding(self.code, message, remedy, level or self.level, redacted if quotes else None)

@@ -74,7 +74,7 @@ def test_an_earlier_run_is_replaced_only_when_asked_and_the_users_own_files_stay
     folder = run().save("run")
     (folder / "notes.txt").write_text("mine")
     other = ff.evaluate(orders(), score="live")
-    with pytest.raises(ff.InputError, match="--overwrite"):
+    with pytest.raises(ff.InputError, match="overwrite="):
         other.save("run")
     other.save("run", overwrite=True)
     assert (folder / "notes.txt").read_text() == "mine"

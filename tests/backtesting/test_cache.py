@@ -47,7 +47,7 @@ def test_a_rerun_with_another_policy_fits_nothing_and_equals_the_plain_run(fitte
     plain = quick(models=SPEC, policy="recall:0.5")
     assert untimed(again.results) == untimed(plain.results)
     assert again.scores.equals(plain.scores)
-    assert again.model.packed.files == plain.model.packed.files
+    assert again.model.serialized.files == plain.model.serialized.files
 
 
 def test_a_new_candidate_is_all_that_is_fitted(fitted):
@@ -142,8 +142,8 @@ def test_only_estimators_made_of_versioned_libraries_have_keys():
 def test_features_kept_on_disk_in_many_pieces_give_the_same_results(monkeypatch):
     plain = quick(models=SPEC)
     monkeypatch.setattr(fitter, "LARGEST_IN_MEMORY", 0)
-    for module in ("features.table", "engine.ledger"):
-        monkeypatch.setattr(f"fraudfold.{module}.PIECE_ROWS", 10_000)
+    for module in ("features.build", "backtesting.fold_data"):
+        monkeypatch.setattr(f"fraudfold.{module}.PARTITION_ROWS", 10_000)
     simulated().sample(fraction=1, shuffle=True, seed=0).write_parquet("shuffled.parquet")
     spilled = quick("shuffled.parquet", models=SPEC, lazy=True)
     assert spilled.scores.equals(plain.scores)

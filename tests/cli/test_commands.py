@@ -15,7 +15,7 @@ from payments import orders, simulated, untimed
 
 import fraudfold as ff
 from fraudfold import cli
-from fraudfold.cli import flags
+from fraudfold.cli.commands import app
 
 TREE = ["--model", "tree max_depth=2,3"]
 COMMAND = [sys.executable, "-m", "fraudfold"]
@@ -158,9 +158,9 @@ def test_a_mistake_is_one_message_status_2_and_no_files(fraudfold, words, messag
 
 def test_repeated_baselines_and_segments_all_reach_the_library(fraudfold, monkeypatch):
     calls = []
-    monkeypatch.setattr(ff, "backtest", lambda _, **options: calls.append(options))
+    monkeypatch.setattr(ff, "backtest", lambda **options: calls.append(options))
     fraudfold(*shlex.split("backtest a.csv --baseline a --baseline b --by c --by d --seed 0 --alert-cost 0"))
-    given = {"baseline": ["a", "b"], "by": ["c", "d"], "seed": 0, "alert_cost": 0}
+    given = {"source": ("a.csv",), "baseline": ["a", "b"], "by": ["c", "d"], "seed": 0, "alert_cost": 0}
     assert calls == [given | {"out": True, "verbose": True}]
 
 
@@ -194,16 +194,12 @@ def test_users_text_cannot_act_on_the_terminal(fraudfold):
     assert all(r"\x1b[2J[red]" in text and "[bold].csv" in text for text in (out, err))
 
 
-def test_flags_and_keywords_mirror_each_other():
-    keywords = {*signature(ff.backtest).parameters, *signature(ff.read).parameters}
-    assert set(flags.BACKTEST | flags.RUNNING) == keywords - {
-        "source",
-        "reading",
-        "verbose",
-        "scores",
-        "lazy",
-    }
-    assert set(flags.SIMULATION) == set(signature(ff.simulate).parameters)
+@pytest.mark.parametrize("name", ["backtest", "evaluate", "study", "simulate"])
+def test_flags_and_keywords_mirror_each_other(name):
+    flags = {each.name for each in app.commands[name].params} - {"config"}
+    assert set(signature(getattr(ff, name)).parameters) - {"verbose", "lazy"} == flags - {"out"} | (
+        set() if name == "simulate" else {"out"}
+    )
 
 
 def test_help_loads_none_of_the_heavy_libraries():

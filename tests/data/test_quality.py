@@ -41,7 +41,7 @@ def test_two_periods_with_a_gap_are_both_kept(clean):
 )
 def test_over_two_percent_is_an_error_with_examples(edited, column, cell):
     assert read(edited(column, dict.fromkeys(range(6), cell))).size == 294
-    with pytest.raises(InputError, match=rf"7 of 300 rows.* in {column}: '{cell}' in row 1 .*Check --"):
+    with pytest.raises(InputError, match=rf"7 of 300 rows.* in {column}: '{cell}' in row 1 .*Check \w+="):
         read(edited(column, dict.fromkeys(range(7), cell)))
 
 

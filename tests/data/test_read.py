@@ -95,7 +95,7 @@ def test_public_data_has_its_published_counts(shared, monkeypatch, file, options
 
 def test_public_data_shows_its_quirks(shared, found, monkeypatch):
     monkeypatch.chdir(shared / "data")
-    with pytest.raises(InputError, match="--time-unit d"):
+    with pytest.raises(InputError, match='time_unit="d"'):
         read("samples/banksim.csv")
     payments = read("samples/payments.csv", labels="samples/payments_chargebacks.csv")
     assert found(payments, "declined_payments").message.startswith("1,653 rows")

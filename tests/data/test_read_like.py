@@ -66,7 +66,7 @@ def test_labels_come_from_a_file_or_their_absence_is_an_error(clean):
     for recipe in (saved(clean), saved(history, labels=labels.head(1))):
         tx = read_like(history, recipe, needs=[], labelled=True, labels=labels)
         assert (tx.frauds, tx.rows.collect()[REPORTED][0]) == (1, datetime(2024, 3, 9, 10))
-        with pytest.raises(InputError, match=r"needs past labels.*--labels"):
+        with pytest.raises(InputError, match=r"needs past labels.*labels="):
             read_like(history, recipe, needs=[], labelled=True)
 
 

@@ -54,7 +54,7 @@ def test_a_fraud_with_an_unusable_report_time_stays_a_fraud(reported, edited, fo
 
 
 def test_many_unreadable_report_times_are_an_error(reported, edited):
-    with pytest.raises(InputError, match=r"2 of the 30 report times.*--label-time"):
+    with pytest.raises(InputError, match=r"2 of the 30 report times.*label_time="):
         read(edited("reported_at", {3: "soon", 13: "later"}, reported))
 
 

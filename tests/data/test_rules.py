@@ -30,7 +30,7 @@ def test_roles_follow_from_general_vocabulary(clean, header):
 @pytest.mark.parametrize("other", ["chargeback", "label", "fraud_flag"])
 def test_two_plausible_labels_are_a_question(clean, other):
     frame = clean.with_columns(pl.col("online").alias(other))
-    with pytest.raises(InputError, match=f"is_fraud and {other} could each be the label.*--label"):
+    with pytest.raises(InputError, match=f"is_fraud and {other} could each be the label.*label="):
         read(frame)
     assert other in read(frame, label="is_fraud").barred
 
@@ -42,7 +42,7 @@ def test_a_column_that_only_mentions_fraud_is_no_rival(clean, other):
 
 def test_without_a_label_the_message_offers_the_candidates(clean):
     frame = clean.rename({"is_fraud": "bad"})
-    with pytest.raises(InputError, match=r"--label.*--labels FILE.*bad"):
+    with pytest.raises(InputError, match=r"label=.*labels=.*bad"):
         read(frame)
     assert read(frame, label="none").unknown == 300
 
@@ -72,14 +72,14 @@ def test_none_switches_a_guess_off_and_names_match_in_any_case(clean):
     tx = read(clean, card="none", amount="none", id="none", entity="none", time="none", label="IS_FRAUD")
     assert {role for role, name in vars(tx.roles).items() if name} == {"label"}
     assert column_named(tx, "CITY", "--by") == "city"
-    with pytest.raises(InputError, match=r"--by citty: .* Did you mean city"):
+    with pytest.raises(InputError, match=r'by="citty": .* Did you mean city'):
         column_named(tx, "citty", "--by")
 
 
 def test_a_missing_or_twice_used_column_names_its_flag(clean):
-    with pytest.raises(InputError, match=r"--card crd_id: .* Did you mean card_id"):
+    with pytest.raises(InputError, match=r'card="crd_id": .* Did you mean card_id'):
         read(clean, card="crd_id")
-    with pytest.raises(InputError, match="both --amount and --label"):
+    with pytest.raises(InputError, match="both amount= and label="):
         read(clean, amount="is_fraud", label="is_fraud")
 
 

@@ -74,12 +74,12 @@ def test_date_order_is_decided_on_the_whole_column():
 
 
 def test_dates_that_fit_both_orders_are_a_question():
-    with pytest.raises(InputError, match=r"'01/02/2024' in row 2 .*--date-order dmy"):
+    with pytest.raises(InputError, match=r''''01/02/2024' in row 2 .*date_order="dmy"'''):
         clock(["01/01/2024", "01/02/2024"])
 
 
 def test_a_short_year_in_front_is_not_taken_for_the_day():
-    with pytest.raises(InputError, match="--date-order ymd"):
+    with pytest.raises(InputError, match='date_order="ymd"'):
         clock([f"24/03/{day:02}" for day in range(1, 29)])
 
 
@@ -139,7 +139,7 @@ def test_offsets_take_the_unit_with_a_daily_cycle(found, unit, seconds):
     "offsets", [np.arange(5000) % 180, np.arange(5000) ** 0.5 * 100, np.arange(5000) * 3600]
 )
 def test_offsets_without_a_cycle_are_a_question(offsets):
-    with pytest.raises(InputError, match="--time-unit"):
+    with pytest.raises(InputError, match="time_unit="):
         read_times(offsets)
 
 
@@ -157,11 +157,11 @@ def test_a_users_time_goes_on_the_clock():
     assert clock_time("2024-07-01", "Asia/Tokyo", "--as-of") == datetime(2024, 7, 1)
     assert clock_time(date(2024, 7, 1), None, "--as-of") == datetime(2024, 7, 1)
     assert clock_time("2024-07-01T02:00+02:00", None, "--as-of") == datetime(2024, 7, 1)
-    with pytest.raises(InputError, match="--as-of 1/7/24 is not a time"):
+    with pytest.raises(InputError, match='as_of="1/7/24" is not a time'):
         clock_time("1/7/24", None, "--as-of")
 
 
 @pytest.mark.parametrize("option", ["timezone", "time_unit", "date_order", "decimal"])
-def test_an_unknown_setting_names_its_flag(option):
-    with pytest.raises(InputError, match=f"--{option.replace('_', '-')} Mars"):
+def test_an_unknown_setting_names_its_keyword(option):
+    with pytest.raises(InputError, match=f'{option}="Mars"'):
         read_times(["2024-01-01"], **{option: "Mars"})

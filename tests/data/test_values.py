@@ -38,11 +38,11 @@ def test_a_blank_label_is_counted_and_kept():
 
 def test_other_words_need_a_fraud_value_even_when_they_are_rare():
     values = ["ok"] * 200 + ["stolen", "None", None]
-    with pytest.raises(InputError, match=r"'stolen'.*--fraud-value"):
+    with pytest.raises(InputError, match=r"'stolen'.*fraud_value="):
         labels(values)
     assert labels(values, fraud_value=["Stolen", "lost"])[-4:] == [0, 1, 0, None]
     assert labels([-1, 1], fraud_value=-1) == [1, 0]
-    with pytest.raises(InputError, match="--fraud-value theft never occurs"):
+    with pytest.raises(InputError, match='fraud_value="theft" never occurs'):
         labels(values, fraud_value="theft")
 
 

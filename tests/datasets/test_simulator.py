@@ -56,6 +56,6 @@ def test_the_smallest_world_works():
         {"cards": 10**6, "days": 999},
     ],
 )
-def test_absurd_settings_name_their_flag(options):
-    with pytest.raises(InputError, match=f"--{next(iter(options))}"):
+def test_absurd_settings_name_their_keyword(options):
+    with pytest.raises(InputError, match=f"{next(iter(options))}="):
         simulate(**options)

@@ -210,14 +210,14 @@ def test_amounts_in_several_currencies_are_never_added_up():
     run = quick(mixed)
     assert "value_recall" not in run.results["threshold"]["test"]
     assert "mixed_currencies" in codes(run)
-    with pytest.raises(ff.InputError, match=r"several currencies \(EUR, JPY\).*--amount"):
+    with pytest.raises(ff.InputError, match=r"several currencies \(EUR, JPY\).*amount="):
         quick(mixed, policy="savings", alert_cost=1)
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"policy": "savings"}, "--alert-cost"),
+        ({"policy": "savings"}, "alert_cost="),
         ({"policy": "savings", "alert_cost": 1, "amount": "none"}, "need amounts"),
         ({"policy": "precision:2"}, "from 0 to 1"),
         ({"alert_cost": -1}, "0 or more"),
@@ -227,10 +227,10 @@ def test_amounts_in_several_currencies_are_never_added_up():
         ({"by": "order_id"}, "segments"),
         ({"by": "countri"}, "Did you mean country"),
         ({"top_k": 0}, "whole number"),
-        ({"jobs": 0}, "--jobs"),
+        ({"jobs": 0}, "jobs="),
         ({"modles": "tree"}, "Did you mean models"),
         ({"features": ["is_fraud"]}, "tells the label"),
-        ({"features": "handbook"}, "--card"),
+        ({"features": "handbook"}, "card="),
         ({"models": None, "search": 3}, "draws from a grid"),
     ],
 )

@@ -61,9 +61,10 @@ def test_the_saved_models_alert_rate_is_that_of_scoring_the_newest_rows():
     )
 
 
-def test_every_finding_has_an_entry_in_the_manual_and_no_entry_is_idle():
-    source = "".join(path.read_text() for path in Path(ff.__file__).parent.rglob("*.py"))
-    manual = (Path(__file__).parents[2] / "docs" / "findings.md").read_text()
-    assert set(re.findall(r'Finding\(\s*"(\w+)"', source)) == set(
-        re.findall(r"^\| `(\w+)`", manual, re.MULTILINE)
-    )
+def test_every_finding_comes_from_the_catalogue():
+    made = [
+        path.name
+        for path in Path(ff.__file__).parent.rglob("*.py")
+        if re.search(r"\bFinding\(", path.read_text())
+    ]
+    assert made == ["findings.py"]

@@ -59,7 +59,7 @@ def test_workers_read_parquet_themselves_and_give_the_local_results(address, par
     remote, local = quick(parts, models=MODELS, cluster=address), quick(parts, models=MODELS)
     assert untimed(remote.results) == untimed(local.results)
     assert remote.scores.equals(local.scores)
-    assert remote.model.packed.files.keys() == local.model.packed.files.keys()
+    assert remote.model.serialized.files.keys() == local.model.serialized.files.keys()
     assert list(Path(".fraudfold/scratch").iterdir()) == []
 
 

@@ -1,5 +1,6 @@
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 import histories
 import numpy as np
@@ -121,7 +122,7 @@ def test_a_recipe_saved_before_ties_had_a_rule_keeps_the_order_of_ids():
     days = [datetime(2024, 1, day) for day in (1, 1, 5)]
     rows = pl.DataFrame({"id": [1, 2, 3], "time": days, "shop": "a", "fraud": [1, 0, 0]})
     rows = LabelTiming(DAY, True).apply(ff.read(rows, id="id", entity="shop").rows)
-    stored = FeatureSpec((Feature("run", "fraud_run", "shop", 9 * DAY),), 2 * DAY, MEMORY).to_dict()
-    assert features_of(FeatureSpec.from_dict(stored), rows)["run"][-1] == 1
-    del stored["ties_by_id"]
-    assert features_of(FeatureSpec.from_dict(stored), rows)["run"][-1] == 0
+    spec = FeatureSpec((Feature("run", "fraud_run", "shop", 9 * DAY),), 2 * DAY, MEMORY)
+    assert features_of(spec, rows)["run"][-1] == 1
+    assert features_of(replace(spec, ties_by_id=True), rows)["run"][-1] == 0
+    assert ff.load(Path(__file__).parents[1] / "fixtures/format-1/tree").spec.ties_by_id

@@ -159,7 +159,7 @@ def test_include_and_exclude_overrule_and_an_included_leak_is_warned_of():
         ({"include": "reported"}, "tells the label"),
         ({"features": ["fraud"]}, "tells the label"),
         ({"include": "time"}, "raw time"),
-        ({"include": "strong", "exclude": "strong"}, "both --include and --exclude"),
+        ({"include": "strong", "exclude": "strong"}, "both include= and exclude="),
         ({"exclude": "stromg"}, "Did you mean strong"),
     ],
 )

@@ -93,7 +93,7 @@ def test_a_label_file_among_the_transactions_is_refused(clean):
     Path("export").mkdir()
     clean.write_csv("export/a.csv")
     clean.select("transaction_id").write_csv("export/frauds.csv")
-    with pytest.raises(InputError, match=r"frauds.csv has no column timestamp.*--labels"):
+    with pytest.raises(InputError, match=r"frauds.csv has no column timestamp.*labels="):
         read("export")
 
 

@@ -108,7 +108,7 @@ def test_a_policy_says_what_it_optimises_and_needs():
         ({"policy": "f1:2"}, "takes no number"),
         ({"policy": "alerts:5"}, "days="),
         ({"policy": "savings", "alert_cost": 1}, "needs amounts"),
-        ({"policy": "savings", "amount": [1, 2]}, "--alert-cost"),
+        ({"policy": "savings", "amount": [1, 2]}, "alert_cost="),
         ({"policy": "savings", "amount": [None, None], "alert_cost": 1}, "all 2 are blank"),
     ],
 )

@@ -22,7 +22,7 @@ def fitted(label, spec="boosted n_estimators=40 learning_rate=0.15 colsample_byt
     """Average precision on the later half, and each column's share of the importance."""
     table = pl.DataFrame({"x": X} | {name: level.astype(str) for name, level in categories.items()})
     model = Training(table[:ROWS], label[:ROWS], categories=list(categories)).fit(expand(spec)[0])
-    (score,) = model.scores(model.intake(table[ROWS:]))
+    (score,) = model.scores(model.preprocessor(table[ROWS:]))
     importance = model.fitted.importance(None)
     return average_precision(label[ROWS:], score), importance / importance.sum()
 
@@ -62,12 +62,14 @@ def test_a_file_sorted_by_label_does_not_show_it_through_the_folds():
 
 
 @pytest.mark.parametrize(
-    "sampling", [{"kept": 0.1}, {"weight": np.repeat([1.0, 10, 1, 10], [30, 27, 10, 93])}], ids=list
+    "sampling",
+    [{"negative_sample_rate": 0.1}, {"weight": np.repeat([1.0, 10, 1, 10], [30, 27, 10, 93])}],
+    ids=list,
 )
 def test_levels_are_those_of_the_whole_traffic_when_genuine_rows_are_sampled(sampling):
     def levels(counts, **options):
         table = pl.DataFrame({"channel": np.repeat(["web", "web", "till", "till"], counts)})
         training = Training(table, np.repeat([1, 0, 1, 0], counts), categories=["channel"], **options)
-        return training.fit(expand("tree")[0]).intake.encoding.levels["channel"]
+        return training.fit(expand("tree")[0]).preprocessor.encoding.levels["channel"]
 
     assert levels([30, 27, 10, 93], **sampling) == pytest.approx(levels([30, 270, 10, 930]))

@@ -19,7 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 import fraudfold as ff
-from fraudfold.models.backends.sklearn import configured
+from fraudfold.models.backends.sklearn import configured, own_estimator
 
 
 class Spy(ClassifierMixin, BaseEstimator):
@@ -158,8 +158,13 @@ def test_an_estimator_that_would_need_pickle_is_not_saved_but_still_scores():
 
 def test_estimators_are_seeded_kept_to_one_thread_and_left_untouched():
     mine = make_pipeline(StandardScaler(), RandomForestClassifier(n_jobs=-1))
-    forest = configured(mine, {}, seed=7)[-1]
+    forest = configured(own_estimator("own", mine), {}, seed=7)[-1]
     assert (forest.random_state, forest.n_jobs) == (7, 1)
     assert (mine[-1].random_state, mine[-1].n_jobs) == (None, -1)
-    assert configured(lightgbm.LGBMClassifier(random_state=3), {}, seed=7).get_params()["random_state"] == 3
-    assert configured(lightgbm.LGBMClassifier(), {}, seed=7).n_jobs == 1
+    assert (
+        configured(own_estimator("own", lightgbm.LGBMClassifier(random_state=3)), {}, seed=7).get_params()[
+            "random_state"
+        ]
+        == 3
+    )
+    assert configured(own_estimator("own", lightgbm.LGBMClassifier()), {}, seed=7).n_jobs == 1

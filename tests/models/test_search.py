@@ -4,7 +4,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fraudfold import InputError
 from fraudfold.models.search import as_text, expand
-from fraudfold.models.training import check_candidates, families
+from fraudfold.models.training import check_candidates, shared_fit_groups
 
 
 def names(*args, **options):
@@ -74,7 +74,7 @@ def test_a_value_that_text_cannot_hold_is_not_rerun_as_another(value):
 def test_a_huge_grid_can_be_sampled_but_not_listed():
     spec = "tree max_depth=1..1000 min_samples_leaf=1..1000 max_leaf_nodes=2..1000"
     assert len(expand(spec, search=3)) == 3
-    with pytest.raises(InputError, match=r"999,000,000 candidates.*--search"):
+    with pytest.raises(InputError, match=r"999,000,000 candidates.*search="):
         expand(spec)
 
 
@@ -90,7 +90,7 @@ def test_a_huge_grid_can_be_sampled_but_not_listed():
         ("lightgbm num_leafs=3", "Did you mean num_leaf"),
         ("lightgbm machines=localhost:1", "no parameter machines"),
         ("xgboost depth=3", "no parameter depth"),
-        ("logistic C=0.1..1", "--search"),
+        ("logistic C=0.1..1", "search="),
         ("tree fraud_weight=-1", "above 0"),
         ("tree keep_genuine=2", "at most 1"),
         ("tree resample=smot", "Did you mean smote"),
@@ -117,4 +117,4 @@ def test_mistakes_are_named_before_any_data_is_read(spec, message):
     ],
 )
 def test_only_ensembles_whose_first_trees_are_a_smaller_fit_are_shared(spec, fits):
-    assert len(families(expand(spec))) == fits
+    assert len(shared_fit_groups(expand(spec))) == fits

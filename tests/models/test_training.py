@@ -18,7 +18,7 @@ from fraudfold.models.imbalance import SAMPLERS, ImbalanceStrategy, undo_undersa
 from fraudfold.models.lightgbm_predict import Trees
 from fraudfold.models.search import expand
 from fraudfold.models.serialization import SerializedModel
-from fraudfold.models.training import Training, families
+from fraudfold.models.training import Training, shared_fit_groups
 
 TABLE = orders().select("amount", "signal", "gappy", "country")
 LABEL = orders()["is_fraud"].to_numpy().astype(np.int8)
@@ -28,7 +28,7 @@ X = NUMBERS.to_numpy().astype(np.float32)
 
 def scores(spec, table=NUMBERS, **options):
     model = Training(table, LABEL, **options).fit(expand(spec)[0])
-    return model.scores(model.intake(table))[0]
+    return model.scores(model.preprocessor(table))[0]
 
 
 @pytest.mark.parametrize(
@@ -66,12 +66,12 @@ def test_a_named_model_is_its_librarys_own(spec, oracle):
 )
 def test_shared_fits_give_the_very_scores_of_separate_ones(spec):
     training = Training(NUMBERS, LABEL)
-    for family in families(expand(spec)):
+    for family in shared_fit_groups(expand(spec)):
         model = training.fit(family[0])
-        shared = model.scores(model.intake(NUMBERS), [member.size for member in family])
+        shared = model.scores(model.preprocessor(NUMBERS), [member.n_estimators for member in family])
         for member, score in zip(family, shared, strict=True):
             alone = Training(NUMBERS, LABEL).fit(member)
-            assert np.array_equal(score, alone.scores(alone.intake(NUMBERS))[0])
+            assert np.array_equal(score, alone.scores(alone.preprocessor(NUMBERS))[0])
 
 
 @settings(max_examples=15)
@@ -122,7 +122,7 @@ def test_the_block_walker_leaves_unusual_models_to_lightgbm(unusual):
 
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_every_model_takes_blanks_and_unseen_categories_and_survives_packing(name):
-    model = Training(TABLE, LABEL, categories=["country"], kept=0.5).fit(expand(name)[0])
+    model = Training(TABLE, LABEL, categories=["country"], negative_sample_rate=0.5).fit(expand(name)[0])
     new = pl.DataFrame(
         {
             "amount": [None, 1e200, 5.0],
@@ -132,10 +132,10 @@ def test_every_model_takes_blanks_and_unseen_categories_and_survives_packing(nam
         },
         schema=TABLE.schema,
     )
-    (score,) = model.scores(model.intake(new))
+    (score,) = model.scores(model.preprocessor(new))
     assert ((score >= 0) & (score <= 1)).all()
     again = SerializedModel(SerializedModel(model).files).model
-    assert np.array_equal(again.scores(again.intake(new))[0], score)
+    assert np.array_equal(again.scores(again.preprocessor(new))[0], score)
 
 
 def test_encodings_come_from_training_rows_alone():

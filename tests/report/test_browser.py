@@ -1,7 +1,6 @@
 import pytest
 
-from fraudfold.report.format import percent, quantity
-from fraudfold.report.sentences import cut
+from fraudfold.report.format import percent, quantity, threshold_text
 from fraudfold.report.slider import stops
 
 
@@ -27,7 +26,7 @@ def test_the_first_screen_gives_the_answer(swept, visit):
         assert spell(results["threshold"]["test"][metric]) in tile
         assert f"{spell(found['low'])} to {spell(found['high'])}" in tile
     assert swept.selected in tab.inner_text(".lead")
-    assert cut(swept.threshold) in tab.inner_text(".lead")
+    assert threshold_text(swept.threshold) in tab.inner_text(".lead")
     assert "the live score (live)" in tab.locator("#verdicts li").first.inner_text()
     assert f"{results['shuffled']['average_precision']:.3f}" in tab.inner_text("#claims")
     assert swept.findings[0].message[:20] in tab.inner_text("#doubts")
@@ -36,7 +35,7 @@ def test_the_first_screen_gives_the_answer(swept, visit):
 
 
 def test_the_slider_starts_at_the_threshold_and_moves_through_the_rows_of_the_results(swept, visit):
-    seen, rows = visit(swept.report()), stops(swept.results)
+    seen, rows = visit(swept.report()), stops(swept.typed())
     chosen = shown_for(swept.results["threshold"]["test"])
     assert seen.readings().items() >= chosen.items()
     seen.tab.focus("#slider")

@@ -1,14 +1,16 @@
 import copy
 import html
 import re
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import polars as pl
 import pytest
+from msgspec import structs
 
 import fraudfold as ff
+from fraudfold.findings import FindingType
 from fraudfold.report.html.page import page
-from fraudfold.report.redact import without_cells
 
 
 def words(report):
@@ -54,7 +56,7 @@ def test_a_study_leads_with_its_sentence(studied):
 
 def test_a_flattering_plan_is_called_optimistic_in_the_headline(swept):
     finding = {"code": "short_delay", "message": "Short.", "remedy": "Wait.", "level": "warning"}
-    flattered = page(swept.results | {"findings": [finding]})
+    flattered = replace(swept, results=swept.results | {"findings": [finding]}).report()
     assert "optimistic" in re.search("<h1>.*</h1>", flattered)[0]
     assert "optimistic" not in words(swept.report())
 
@@ -74,21 +76,25 @@ def test_no_card_or_transaction_is_named(payments, swept):
     assert not re.search("(tx|card)-zq", run.report() + swept.report())
 
 
-@pytest.mark.parametrize(
-    ("example", "rest"),
-    [
-        ("'1.29E+88' on line 7 of cards.v2.csv. These are kept.", ". These are kept."),
-        ("'Dr. No. 4111' in its column id.", "."),
-        (repr('it\'s. A "card"') + ". They are set aside.", ". They are set aside."),
-        ("2099-01-01. Those frauds count.", ". Those frauds count."),
-        ("4111. 1111 in some new form.", "."),
-    ],
-)
-def test_findings_lose_their_examples_and_keep_the_rest(bare, example, rest):
-    found = [{"code": "mangled_ids", "message": f"Some are odd, such as {example}"}]
-    assert (
-        without_cells(bare.results | {"findings": found})["findings"][0]["message"] == f"Some are odd{rest}"
-    )
+@pytest.mark.parametrize("cell", ["4111", "'Dr. No. 4111'. These are kept.", "{rows} [4111]", ". 4111"])
+def test_findings_lose_their_examples_and_keep_the_rest(bare, cell):
+    odd = FindingType("odd", "", "{rows} rows are odd[, for example {example}]. They are kept.", "Mend them.")
+    finding = odd(rows=3, example=cell)
+    text = words(page(structs.replace(bare.typed(), findings=[finding])))
+    assert cell in finding.message
+    assert "3 rows are odd. They are kept." in text and "4111" not in text
+
+
+def test_an_example_cannot_be_used_outside_its_brackets():
+    with pytest.raises(KeyError, match="example"):
+        FindingType("odd", "", "Rows[ here] are odd, as {example} is.", "")(example="4111")
+
+
+def test_results_stored_without_a_redacted_form_quote_no_cell_either(bare):
+    stored = {"code": "mangled_ids", "message": "Odd, such as '4111'.", "remedy": "Mend.", "level": "note"}
+    run = replace(bare, results=bare.results | {"findings": [stored]})
+    assert "4111" in run.findings[0].message
+    assert "mangled_ids" in words(run.report()) and "4111" not in words(run.report())
 
 
 def test_a_librarys_error_is_left_out_as_it_may_quote_a_cell(swept):
@@ -111,7 +117,7 @@ def test_a_thousand_candidates_and_five_hundred_folds_stay_small_and_say_what_is
     days = [(datetime(2000, 1, 1) + timedelta(place)).date().isoformat() for place in range(7000)]
     results["data"]["by_day"] = [results["data"]["by_day"][0] | {"day": day} for day in days]
     results["charts"]["daily"] = [results["charts"]["daily"][0] | {"day": day} for day in days[:3500]]
-    report = page(results)
+    report = replace(swept, results=results).report()
     assert len(report.encode()) < 8_000_000
     for total in ("1,004 candidates", "1,000 folds", "21 searched parameters", "999 weights", "3,500 days"):
         assert f"of {total}; results.json has all" in words(report)

@@ -1,4 +1,5 @@
 import copy
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -7,8 +8,9 @@ from plotly.graph_objects import Figure
 
 import fraudfold as ff
 from fraudfold.report.plots.selection import sweep_charts, sweeps
-from fraudfold.report.sentences import selected
 from fraudfold.report.slider import stops
+from fraudfold.results.json import from_json, to_json
+from fraudfold.results.schema import RunResult
 
 
 def test_figures_are_plotly_objects_with_titles_and_labelled_axes(swept):
@@ -40,7 +42,7 @@ def test_figures_are_plotly_objects_with_titles_and_labelled_axes(swept):
 @pytest.mark.parametrize("parameter", ["max_depth", "fraud_weight"])
 @pytest.mark.parametrize("metric", ["average_precision", "roc_auc", "card_precision@10"])
 def test_each_metric_is_drawn_against_each_parameter_with_its_band(swept, metric, parameter):
-    figure, chosen = swept.figures[f"{metric} by tree {parameter}"], selected(swept.results)
+    figure, chosen = swept.figures[f"{metric} by tree {parameter}"], to_json(swept.typed().winner)
     value = chosen["params"][parameter]
     assert figure.layout.shapes[0].x0 == value
     stages = {"validation": chosen["validation"], "test": chosen["test"], "training": chosen["train"]["test"]}
@@ -58,13 +60,14 @@ def test_models_and_values_that_are_not_numbers_get_named_ticks(swept):
         results["candidates"], [("a", None), ("a", 10), ("a", 2), ("b", 1)], strict=False
     ):
         each |= {"model": model, "params": {"depth": depth}}
+    results = from_json(results, RunResult)
     ticks = {each.name: next(sweep_charts(results, each)).x["ticktext"] for each in sweeps(results)}
     assert ticks == {"model": ["a", "b"], "a depth": ["2", "10", "None"]}
 
 
 def test_the_explorers_counts_are_exact(payments):
     run = ff.evaluate(payments, score="live", alert_cost=2)
-    rows, test = stops(run.results), run.scores.filter(stage="test")
+    rows, test = stops(run.typed()), run.scores.filter(stage="test")
     assert 100 < len(rows) < test["score"].n_unique() / 10
     for row in rows:
         alerted = test.filter(pl.col("score") >= row["threshold"])
@@ -113,7 +116,7 @@ def test_a_study_draws_its_arms_and_their_intervals(studied):
 
 
 def test_settings_that_only_change_together_are_drawn_once(swept):
-    first = selected(swept.results)
+    first = to_json(swept.typed().winner)
     candidates = [first | {"params": {}}, first | {"name": "other", "params": {"leaves": 31, "extra": True}}]
-    (sweep,) = sweeps(swept.results | {"candidates": candidates})
+    (sweep,) = sweeps(replace(swept, results=swept.results | {"candidates": candidates}).typed())
     assert (sweep.parameter, sweep.values) == ("leaves, extra", ["31, True", "default"])

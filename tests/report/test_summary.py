@@ -1,11 +1,16 @@
+from dataclasses import replace
 from io import StringIO
 
 import pytest
+from msgspec import structs
 
 from fraudfold.report import sentences, tables
+from fraudfold.report.comparisons import verdict_sentence
+from fraudfold.report.format import threshold_text
 from fraudfold.report.outcomes import outcomes
 from fraudfold.report.terminal.console import console
 from fraudfold.report.terminal.summary import outcome, setting
+from fraudfold.results.schema import RivalComparison
 
 
 def printed(results, width):
@@ -18,15 +23,15 @@ def printed(results, width):
 @pytest.mark.parametrize("width", [40, 80, 120])
 @pytest.mark.parametrize("name", ["swept", "bare", "studied", "silent", "fraudless", "undated"])
 def test_lines_fit_and_end_without_spaces_and_no_figure_is_cut(name, width, request):
-    text = printed(request.getfixturevalue(name).results, width)
+    text = printed(request.getfixturevalue(name).typed(), width)
     assert all(len(line) <= width and line == line.rstrip() for line in text.splitlines())
     assert "…" not in text and "1970" not in text
 
 
 @pytest.mark.parametrize("width", [30, 40, 50, 60])
 def test_a_narrow_screen_shows_every_name_and_figure_whole(swept, width):
-    grid = tables.promises(swept.results)
-    shown = " ".join(printed(swept.results, width).split())
+    grid = tables.promises(swept.typed())
+    shown = " ".join(printed(swept.typed(), width).split())
     for name, *figures in grid.rows:
         kept = [
             cell for title, cell in zip(grid.headings[1:], figures, strict=True) if title not in grid.spare
@@ -42,27 +47,27 @@ def test_markup_in_names_stays_text(hostile, hostile_names):
 
 def test_control_characters_are_spelled_out(bare):
     results = bare.results | {"data": bare.results["data"] | {"name": "a\x1b[2Jb"}}
-    assert r"a\x1b[2Jb" in printed(results, 80)
+    assert r"a\x1b[2Jb" in printed(replace(bare, results=results).typed(), 80)
 
 
 def test_cost_is_per_day_so_that_stages_and_folds_compare(swept):
-    cost, threshold = list(outcomes(swept.results))[-1], swept.results["threshold"]
+    cost, threshold = list(outcomes(swept.typed()))[-1], swept.results["threshold"]
     days = threshold["test"]["alerts"] / threshold["test"]["alerts_per_day"]
     assert cost.words == "cost per day" and cost.words in str(swept)
-    assert cost.test["value"] == pytest.approx(threshold["test"]["cost"] / days)
-    assert cost.test["value"] == pytest.approx(sum(cost.folds["test"]) / 3)
+    assert cost.test.value == pytest.approx(threshold["test"]["cost"] / days)
+    assert cost.test.value == pytest.approx(sum(cost.folds["test"]) / 3)
     assert cost.promised == pytest.approx(sum(cost.folds["validation"]) / 3)
 
 
-def test_the_verdict_starts_with_the_live_score():
+def test_the_verdict_starts_with_the_live_score(bare):
     found = [
         ("candidate", "a", "better"),
         ("candidate", "b", "better"),
         ("baseline", "random", "better"),
         ("baseline", "vendor", "worse"),
     ]
-    comparisons = [dict(zip(("kind", "name", "verdict"), each, strict=True)) for each in found]
-    assert comparisons.verdict_sentence({"comparisons": comparisons}) == (
+    rivals = [RivalComparison(0, 0, 0, verdict, name, kind, "recall") for kind, name, verdict in found]
+    assert verdict_sentence(structs.replace(bare.typed(), comparisons=rivals)) == (
         "Worse than the live score (vendor). Better than random order and both other candidates."
     )
 
@@ -88,4 +93,4 @@ def test_a_share_is_never_rounded_to_none_or_all(share, text):
     [(2 / 3, "0.666666"), (0.6, "0.6"), (-1 / 3, "-0.333334"), (1234567.891, "1234567.89")],
 )
 def test_a_threshold_as_shown_still_alerts_on_its_own_score(threshold, text):
-    assert sentences.cut(threshold) == text
+    assert threshold_text(threshold) == text

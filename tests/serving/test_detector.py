@@ -89,7 +89,7 @@ def test_alerts_follow_the_threshold_and_probabilities_follow_the_scores():
 @pytest.mark.parametrize(
     ("rows", "history", "message"),
     [
-        (DAY, None, r"needs 75 days of history, from 2018-05-01.*--history"),
+        (DAY, None, r"needs 75 days of history, from 2018-05-01.*history="),
         (DAY, window(PAST, T - timedelta(days=10), 10), r"needs 75 days.*has 9 days"),
         (DAY, PAST.filter(T - timedelta(days=9) > TIME), r"9 days before the new rows"),
         (DAY.drop("TERMINAL_ID"), PAST, "no column TERMINAL_ID"),

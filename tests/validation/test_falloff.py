@@ -7,7 +7,8 @@ from replay import DAY
 
 import fraudfold as ff
 from fraudfold.validation.evaluate_plan import plan_for_scores
-from fraudfold.validation.plan import PlanRequest, make_plan
+from fraudfold.validation.options import SplitOptions
+from fraudfold.validation.plan import make_plan
 
 PLANNERS = pytest.mark.parametrize("planner", [make_plan, plan_for_scores])
 FINAL_LABELS = {
@@ -24,7 +25,7 @@ FINAL_LABELS = {
 @pytest.mark.parametrize("kind", FINAL_LABELS)
 def test_final_labels_keep_the_assumed_delay(kind):
     for seed in range(6):
-        plan = make_plan(world(seed, 120, **FINAL_LABELS[kind]).tx, PlanRequest())
+        plan = make_plan(world(seed, 120, **FINAL_LABELS[kind]).tx, SplitOptions())
         assert (plan.timing.delay, plan.delay_source) == (7 * DAY, "assumed")
         assert plan.unreported(START, START + 120 * DAY) == (0, 0)
 
@@ -44,7 +45,7 @@ def test_the_delay_is_read_from_the_fall_off(planner, days, late):
     ratios = []
     for seed in range(5):
         made = world(seed, days, 40, **late)
-        plan = planner(made.tx, PlanRequest())
+        plan = planner(made.tx, SplitOptions())
         assert made.unreported(plan.folds[-1]) < 0.25
         assert plan.delay_source == ("inferred" if plan.timing.delay > 7 * DAY else "assumed")
         ratios.append(plan.timing.delay / DAY / made.delay)
@@ -53,14 +54,14 @@ def test_the_delay_is_read_from_the_fall_off(planner, days, late):
 
 @PLANNERS
 def test_labels_that_all_take_a_month_give_that_month(planner):
-    plan = planner(world(0, 180, 20, median=30, spread=0).tx, PlanRequest())
+    plan = planner(world(0, 180, 20, median=30, spread=0).tx, SplitOptions())
     assert plan.delay_source == "inferred"
     assert 30 * DAY <= plan.timing.delay <= 31 * DAY
 
 
 def test_a_delay_too_long_for_the_file_is_shortened_and_called_optimistic():
     made = world(0, 240, 100, median=25)
-    plan = make_plan(made.tx, PlanRequest())
+    plan = make_plan(made.tx, SplitOptions())
     assert (plan.delay_source, [finding.code for finding in plan.findings]) == ("shortened", ["short_delay"])
     assert made.unreported(plan.folds[-1]) < 0.3
 
@@ -71,13 +72,13 @@ def test_a_fall_off_longer_than_the_file_can_wait_is_a_question_whose_answer_wor
     for seed in range(3):
         tx = world(seed, 90, 30, median=median, spread=spread).tx
         with pytest.raises(ff.InputError) as question:
-            planner(tx, PlanRequest())
-        assert planner(tx, PlanRequest(**advice(question.value, "falls off|look older"))).folds
+            planner(tx, SplitOptions())
+        assert planner(tx, SplitOptions(**advice(question.value, "falls off|look older"))).folds
 
 
 def test_one_month_with_late_labels_runs_and_knows_what_it_lacks():
     made = world(0, 30, 60, median=10)
-    plan = make_plan(made.tx, PlanRequest())
+    plan = make_plan(made.tx, SplitOptions())
     last = plan.folds[-1]
     assert 0.2 < plan.unreported(last.start, last.end)[0] < plan.unreported(last.start, last.end)[1]
     assert made.unreported(last) < plan.unreported(last.start, last.end)[1]
@@ -86,12 +87,12 @@ def test_one_month_with_late_labels_runs_and_knows_what_it_lacks():
 def test_keeping_more_of_the_newest_genuine_rows_is_no_fall_off():
     """Unweighted, the newest weeks' fraud rate is a small fraction of the earlier one."""
     made = world(0, 120, 0.5, kept=lambda day: np.where(day > 90, 1, 0.01))
-    assert make_plan(made.tx, PlanRequest()).maturity is None
+    assert make_plan(made.tx, SplitOptions()).maturity is None
     unweighted = ff.read(made.tx.rows.select("time", "fraud").collect())
-    assert make_plan(unweighted, PlanRequest(delay="7d", as_of=START + 120 * DAY)).maturity
+    assert make_plan(unweighted, SplitOptions(delay="7d", as_of=START + 120 * DAY)).maturity
 
 
 def test_rows_whose_label_is_unknown_are_no_fall_off():
     rows = world(0, 120, 20).tx.rows.select("time", "fraud").collect()
     blank = rows.with_columns(fraud=pl.when(pl.col("time") < START + 115 * DAY).then("fraud"))
-    assert make_plan(ff.read(blank), PlanRequest()).maturity is None
+    assert make_plan(ff.read(blank), SplitOptions()).maturity is None

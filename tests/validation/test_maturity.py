@@ -10,9 +10,9 @@ from scipy import stats
 
 import fraudfold as ff
 from fraudfold.columns import CARD, REPORTED, TIME
-from fraudfold.validation import label_timing
 from fraudfold.validation.evaluate_plan import plan_for_scores
-from fraudfold.validation.plan import PlanRequest, make_plan
+from fraudfold.validation.options import SplitOptions
+from fraudfold.validation.plan import make_plan, plan_delay
 
 
 def lognormal(median, spread=1.0):
@@ -27,7 +27,7 @@ def two_waves(late_share, first, last):
 
 
 def timing(tx, **request):
-    return label_timing(tx, PlanRequest(**request))
+    return plan_delay(tx, SplitOptions(**request))
 
 
 def test_the_curve_recovers_what_the_plain_distribution_hides(export):
@@ -72,7 +72,7 @@ def test_a_two_month_export_never_passes_49_days_off_as_5(export, frauds, waits)
             assert 30 <= timing(tx).timing.delay / DAY <= 60
         except ff.InputError as question:
             # The wait on offer is one that fits, and the plan then owns up to what it may lack.
-            plan = make_plan(tx, PlanRequest(**advice(question, "too young")))
+            plan = make_plan(tx, SplitOptions(**advice(question, "too young")))
             last, age = plan.folds[-1], plan.timing.as_of - plan.folds[-1].start
             late = (waits(np.random.default_rng(0), 10**4) > age / DAY).mean()
             assert not plan.maturity.settled
@@ -80,7 +80,7 @@ def test_a_two_month_export_never_passes_49_days_off_as_5(export, frauds, waits)
 
 
 def test_a_handful_of_reports_is_a_question(export):
-    with pytest.raises(ff.InputError, match=r"too few report times \(\d\).*--delay"):
+    with pytest.raises(ff.InputError, match=r"too few report times \(\d\).*delay="):
         timing(export(400, 1000, rate=0.005, waits=lognormal(3)))
 
 
@@ -118,7 +118,7 @@ def test_a_thousand_frauds_reported_together_are_one_incident(export):
 def test_some_months_with_a_few_hundred_frauds_need_no_flag(planner, days, median, size):
     for seed in range(4):
         made = world(seed, days, 2.5, median=median, size=size, report_times=True)
-        plan = planner(made.tx, PlanRequest())
+        plan = planner(made.tx, SplitOptions())
         assert plan.delay_source in ("measured", "shortened")
         assert plan.timing.delay / DAY >= made.delay / 2
 
@@ -126,7 +126,7 @@ def test_some_months_with_a_few_hundred_frauds_need_no_flag(planner, days, media
 @pytest.mark.parametrize("planner", [make_plan, plan_for_scores])
 def test_one_month_is_not_asked_for_a_delay_that_could_not_fit(planner):
     made = world(0, 30, 200, median=8, report_times=True)
-    plan = planner(made.tx, PlanRequest())
+    plan = planner(made.tx, SplitOptions())
     last = plan.folds[-1]
     assert (plan.delay_source, plan.maturity.settled) == ("assumed", False)
     assert plan.unreported(last.start, last.end)[0] == pytest.approx(made.unreported(last), abs=0.1)
@@ -138,7 +138,7 @@ def test_the_unreported_share_is_right_on_average_and_seldom_over_its_bound(repo
     found = []
     for seed in range(20):
         made = world(seed, 180, 20, median=10, size=size, report_times=report_times)
-        plan = make_plan(made.tx, PlanRequest(delay="10d"))
+        plan = make_plan(made.tx, SplitOptions(delay="10d"))
         last = plan.folds[-1]
         assert (plan.timing.delay, plan.delay_source) == (10 * DAY, "given")
         found.append((*plan.unreported(last.start, last.end), made.unreported(last)))
@@ -159,7 +159,7 @@ def test_real_months_never_get_under_half_their_delay_nor_lack_more_than_their_b
         seen = (pl.col("reported") < end).fill_null(False)
         export = final.with_columns(fraud=seen, reported=pl.when(seen).then("reported"))
         try:
-            plan = make_plan(ff.read(export, card="card", label_time="reported"), PlanRequest())
+            plan = make_plan(ff.read(export, card="card", label_time="reported"), SplitOptions())
         except ff.InputError as question:
             assert advice(question, "too young")
             continue

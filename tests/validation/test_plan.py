@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from replay import DAY, HOUR
 
 import fraudfold as ff
+from fraudfold.errors import with_flags
 from fraudfold.validation.evaluate_plan import plan_for_scores
-from fraudfold.validation.plan import PlanRequest, make_plan
+from fraudfold.validation.options import SplitOptions
+from fraudfold.validation.plan import make_plan
 
 WEEK = 7 * DAY
 UNITS = {"d": DAY, "h": HOUR, "m": HOUR / 60}
@@ -23,7 +25,7 @@ def export(export):
 
 
 def planned(tx, warm_up=timedelta(), **request):
-    return make_plan(tx, PlanRequest(**request), warm_up=warm_up)
+    return make_plan(tx, SplitOptions(**request), warm_up=warm_up)
 
 
 def assert_sound(plan, tx):
@@ -150,8 +152,8 @@ def test_settings_are_kept_or_refused_with_true_arithmetic_and_fixes_that_fit(
     try:
         plan = planned(tx, 30 * DAY, **requested)
     except ff.InputError as error:
-        assert_adds_up(str(error), tx)
-        for fix in str(error).partition(". Try ")[2].removesuffix(".").split(", or "):
+        assert_adds_up(with_flags(error.args[0]), tx)
+        for fix in with_flags(error.args[0]).partition(". Try ")[2].removesuffix(".").split(", or "):
             flags = {flag.replace("-", "_"): value for flag, value in re.findall(r"--(\S+) (\S+)", fix)}
             assert flags
             assert validation == "prequential" or "folds" not in flags
@@ -168,21 +170,21 @@ def test_the_error_reads_as_a_sum_and_two_ways_out(export):
         planned(export(62), folds=4, train="7d", test="7d")
     assert re.fullmatch(
         r"4 folds do not fit\. They need 84 days \(7d training, 4 × 7d validation, 4 × 7d test, "
-        r"3 × 7d delay\) and .+ spans 61 days\. Try --folds 2, or --test 4d\.",
+        r'3 × 7d delay\) and .+ spans 61 days\. Try folds=2, or test="4d"\.',
         str(error.value),
     )
 
 
 @pytest.mark.parametrize("planner", [make_plan, plan_for_scores])
-@pytest.mark.parametrize("wish", [{"test": "36h"}, {"delay": "12h"}, {"test_start": "2024-05-01T06:00"}])
+@pytest.mark.parametrize("requested", [{"test": "36h"}, {"delay": "12h"}, {"test_start": "2024-05-01T06:00"}])
 def test_dates_alone_take_whole_days(export, planner, requested):
     with pytest.raises(ff.InputError, match="Use whole days"):
-        planner(export(100, dates_only=True), PlanRequest(**requested))
+        planner(export(100, dates_only=True), SplitOptions(**requested))
 
 
 @pytest.mark.parametrize("days", [2, 9, 25, 61, 500])
 def test_existing_scores_are_chosen_on_the_earlier_part_and_checked_a_delay_later(export, days):
-    plan = plan_for_scores(export(days), PlanRequest())
+    plan = plan_for_scores(export(days), SplitOptions())
     validation, test = plan.folds[: plan.per_stage], plan.folds[plan.per_stage :]
     assert validation[0].start >= START
     assert validation[-1].end + plan.timing.delay == test[0].start == validation[0].known
@@ -190,19 +192,21 @@ def test_existing_scores_are_chosen_on_the_earlier_part_and_checked_a_delay_late
 
 
 @pytest.mark.parametrize(
-    "wish", [{"folds": 2, "test": "28d"}, {"test_start": "2024-03-03"}, {"delay": "40d"}, {"folds": 400}]
+    "requested", [{"folds": 2, "test": "28d"}, {"test_start": "2024-03-03"}, {"delay": "40d"}, {"folds": 400}]
 )
 def test_windows_that_do_not_fit_existing_scores_come_with_a_fix_that_does(export, requested):
     tx = export(61)
     with pytest.raises(ff.InputError, match="not fit") as error:
-        plan_for_scores(tx, PlanRequest(**requested))
-    flags = re.findall(r"--(\S+) (\S+)", str(error.value).partition(". Try ")[2].removesuffix("."))
+        plan_for_scores(tx, SplitOptions(**requested))
+    flags = re.findall(
+        r"--(\S+) (\S+)", with_flags(error.value.args[0]).partition(". Try ")[2].removesuffix(".")
+    )
     fix = {flag.replace("-", "_"): int(value) if flag == "folds" else value for flag, value in flags}
-    assert plan_for_scores(tx, PlanRequest(**(requested | fix))).folds
+    assert plan_for_scores(tx, SplitOptions(**(requested | fix))).folds
 
 
 @pytest.mark.parametrize(
-    ("wish", "message"),
+    ("requested", "message"),
     [
         ({"validation": "prequentail"}, "Did you mean prequential"),
         ({"validation": "holdout", "folds": 3}, "one fold, not 3"),
@@ -215,4 +219,4 @@ def test_windows_that_do_not_fit_existing_scores_come_with_a_fix_that_does(expor
 )
 def test_settings_that_mean_nothing_are_refused(requested, message):
     with pytest.raises(ff.InputError, match=message):
-        PlanRequest(**requested)
+        SplitOptions(**requested)

@@ -12,7 +12,7 @@ from fraudfold.options import keywords, listed
 from fraudfold.report.terminal.console import console
 from fraudfold.report.terminal.summary import findings, setting
 from fraudfold.results.describe import describe
-from fraudfold.validation.plan import label_timing
+from fraudfold.validation.plan import plan_delay
 
 
 @keywords(FeaturesConfig)
@@ -22,7 +22,7 @@ def build_features(config: FeaturesConfig) -> pl.DataFrame:
     With no test stage to keep apart, columns are screened on all rows.
     """
     request, tx = FeatureRequest.parse(config), transactions(config)
-    timing, excluded, screening = label_timing(tx, config).timing, listed(config.exclude), Screening()
+    timing, excluded, screening = plan_delay(tx, config).timing, listed(config.exclude), Screening()
     if request.features != "handbook" or excluded or tx.roles.weight:
         screening = screen(tx, timing, test_start=None, include=listed(config.include), exclude=excluded)
     spec = request.spec(tx, screening, timing.lag)

@@ -72,7 +72,7 @@ def read(config: ReadConfig) -> Transactions:
         if len(given.get(role, ())) > 1:
             raise InputError(f"{flag_of(role)} takes one column, and was given {', '.join(given[role])}.")
     if decimal not in (None, ".", ","):
-        raise InputError(f"--decimal {decimal} must be a point or a comma.")
+        raise InputError(f"`--decimal {decimal}` must be a point or a comma.")
     spelling = TimeFormat(
         unit=_choice(config.time_unit, _UNIT_NAMES, "--time-unit"),
         order=_choice(config.date_order, _ORDERS, "--date-order"),
@@ -151,7 +151,7 @@ def _listed(values: Any) -> list[str]:
 def _choice(value: str | None, choices: dict[str, str], flag: str) -> str | None:
     if value is not None and str(value).lower() not in choices:
         raise InputError(
-            f"{flag} {value} is not known. Choose from {', '.join(dict.fromkeys(choices.values()))}."
+            f"`{flag} {value}` is not known. Choose from {', '.join(dict.fromkeys(choices.values()))}."
         )
     return None if value is None else choices[str(value).lower()]
 

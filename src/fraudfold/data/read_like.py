@@ -79,9 +79,7 @@ def read_like(
         file = _label_file(table, listed, roles, saved) if listed else None
         if labelled and not file and not roles.label and (saved["label"] or not roles.label_time):
             own = f"a column {saved['label']}, or " if saved["label"] else ""
-            raise InputError(
-                f"The model needs past labels, and {table.name} has none. Give {own}--labels FILE."
-            )
+            raise InputError(f"The model needs past labels, and {table.name} has none. Give {own}--labels.")
         if file:
             roles = replace(roles, label=file.label)
 

@@ -74,9 +74,8 @@ class FeatureRequest:
         else:
             if wanted == "handbook" and not (tx.first and tx.roles.card and tx.roles.amount):
                 raise InputError(
-                    f"--features handbook needs a time, a card and an amount, and {tx.name} does not have "
-                    "all "
-                    "three. Name them with --time, --card and --amount, or use --features auto."
+                    f"`--features handbook` needs a time, a card and an amount, and {tx.name} does not have "
+                    "all three. Name them with --time, --card and --amount, or use `--features auto`."
                 )
             features = [f for f in _named_apart(sets[wanted]) if not _sources(tx, f) & screening.excluded]
         if screening.sampled and wanted == "auto":
@@ -84,7 +83,7 @@ class FeatureRequest:
         elif screening.sampled and (historic := [f.name for f in features if f.from_history]):
             raise InputError(
                 f"{historic[0]} comes from history, which would give the label away: {tx.roles.weight} shows "
-                "that frauds and genuine rows were sampled at different rates. Use --features auto, or "
+                "that frauds and genuine rows were sampled at different rates. Use `--features auto`, or "
                 "export every row."
             )
         if not features:
@@ -99,11 +98,11 @@ def _check_named(tx: Transactions, screening: Screening, features: list[Feature]
             reason = screening.dropped[column]
             if reason == EXCLUDED:
                 raise InputError(
-                    f"--features {feature.name} needs {column}, which --exclude leaves out. Choose one."
+                    f"`--features {feature.name}` needs {column}, which --exclude leaves out. Choose one."
                 )
             if reason == tx.barred.get(column):
                 raise InputError(
-                    f"{column} is left out: {reason}. Take it from --features, or add --include {column}."
+                    f"{column} is left out: {reason}. Take it from --features, or add `--include {column}`."
                 )
 
 

@@ -52,7 +52,7 @@ def _sheet_named(sheets: list[str], wanted: str, name: str) -> str:
     known |= {sheet.strip().casefold(): sheet for sheet in sheets}
     if found := known.get(wanted.strip().casefold()):
         return found
-    raise InputError(f"--sheet {wanted}: {name} has no such sheet. {suggest(wanted, sheets)}")
+    raise InputError(f"`--sheet {wanted}`: {name} has no such sheet. {suggest(wanted, sheets)}")
 
 
 def _check_extent(path: Path, name: str) -> None:

@@ -234,4 +234,4 @@ def find_name(name: str, names: Iterable[str]) -> str | None:
 def match_name(name: str, names: Iterable[str], flag: str, source: str) -> str:
     if found := find_name(name, names):
         return found
-    raise InputError(f"{flag} {name}: {source} has no such column. {suggest(str(name), names)}")
+    raise InputError(f"`{flag} {name}`: {source} has no such column. {suggest(str(name), names)}")

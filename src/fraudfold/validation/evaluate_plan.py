@@ -17,8 +17,8 @@ from fraudfold.validation.plan import (
     Plan,
     check_classes,
     check_whole_days,
-    label_timing,
     note_short_delay,
+    plan_delay,
     shorter_delays,
     staleness,
 )
@@ -29,7 +29,7 @@ def plan_for_scores(tx: Transactions, request: WindowOptions) -> Plan:
     """Choose on the earlier half of the mature rows and check on the later, one delay apart."""
     check_classes(tx)
     frauds = frauds_of(tx.rows)
-    plan, lengths = label_timing(tx, request, frauds), request.lengths()
+    plan, lengths = plan_delay(tx, request, frauds), request.lengths()
     as_of, usual = plan.timing.as_of, plan.timing.delay
     if tx.first is None or tx.last is None or as_of is None:
         finding = Finding(
@@ -107,4 +107,4 @@ def _fix(timeline: Timeline, requested: WindowSizes) -> str:
             start = floor(timeline.mature(delay), timeline.grain) - folds * test
             fields = ["windows", "test", *["test_start"] * bool(requested.test_start)]
             return as_flags(WindowSizes(delay, folds, test, test_start=start), fields, requested)
-    return "--time none, which ignores time"
+    return "`--time none`, which ignores time"

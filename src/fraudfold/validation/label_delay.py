@@ -55,7 +55,7 @@ def delay_of(
     example = min(max(maturity.delay, 30) * DAY, _room(tx, as_of))
     raise InputError(
         f"{cause} Export more months, or say how long to wait before a payment counts as genuine, for "
-        f"example --delay {example.days}d."
+        f"example `--delay {example.days}d`."
     )
 
 
@@ -63,11 +63,11 @@ def stale_labels(tx: Transactions, frauds: pl.DataFrame) -> tuple[str, str]:
     """The cause and the remedy, where fraud stops long before the transactions do."""
     day = floor(frauds[TIME][-1], DAY)
     assert tx.last is not None
-    remedy = f"Say when they were exported, for example --as-of {format_time(day + DAY)}"
+    remedy = f"Say when they were exported, for example `--as-of {format_time(day + DAY)}`"
     # Labels that are late as well as old would meet a second question.
     earlier = falloff_of(tx, day + DAY)
     if earlier and not earlier.settled and (room := _room(tx, day + DAY)) > ASSUMED_DELAY:
-        remedy += f" --delay {room.days}d"
+        remedy += f" `--delay {room.days}d`"
     cause = (
         f"The last fraud in {tx.name} is on {format_time(day)}, but transactions go on for another "
         f"{format_span(tx.last - day)}. The labels look older than the transactions."

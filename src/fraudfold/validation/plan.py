@@ -10,7 +10,7 @@ from fraudfold.columns import LABEL, REPORTED, TIME
 from fraudfold.data.parse.timezones import clock_time
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, floor, format_duration, format_span, format_time
-from fraudfold.errors import InputError
+from fraudfold.errors import InputError, with_flags
 from fraudfold.findings import Finding
 from fraudfold.validation.auto_plan import WEEK, Timeline, WindowSizes
 from fraudfold.validation.falloff import falloff_of
@@ -62,7 +62,7 @@ class Plan:
         return self.maturity.missing(*ages), self.maturity.missing_at_most(*ages)
 
 
-def label_timing(tx: Transactions, request: DelayOptions, frauds: pl.DataFrame | None = None) -> Plan:
+def plan_delay(tx: Transactions, request: DelayOptions, frauds: pl.DataFrame | None = None) -> Plan:
     """The part of a plan that needs no folds: export time, maturity and delay."""
     if frauds is None:
         frauds = frauds_of(tx.rows)
@@ -74,7 +74,7 @@ def label_timing(tx: Transactions, request: DelayOptions, frauds: pl.DataFrame |
         )
         if request.as_of and as_of <= tx.first:
             raise InputError(
-                f"--as-of {request.as_of} is before {tx.name} starts, on {format_time(tx.first)}."
+                f"`--as-of {request.as_of}` is before {tx.name} starts, on {format_time(tx.first)}."
             )
         maturity = maturity_of(frauds, as_of, dates_only=tx.dates_only)
         # Labels exported after the wait for the last row are final, so a fall in fraud is a real one.
@@ -100,14 +100,14 @@ def make_plan(
     if tx.first is None and request.in_time:
         raise InputError(
             f"{tx.name} has no column that looks like a time. Name it with --time, or ignore time with "
-            "--validation shuffled."
+            "`--validation shuffled`."
         )
     frauds = frauds_of(tx.rows)
     strategy = (
         request.validation if isinstance(request.validation, str) else type(request.validation).__name__
     )
     plan = replace(
-        label_timing(tx, request, frauds), strategy=strategy, per_stage=request.folds or DEFAULT_FOLDS
+        plan_delay(tx, request, frauds), strategy=strategy, per_stage=request.folds or DEFAULT_FOLDS
     )
     if not request.in_time:
         finding = Finding(
@@ -231,7 +231,7 @@ def staleness(
         Finding(
             "stale_labels",
             f"{cause} The test stage ends earlier, but the saved model may suffer.",
-            remedy,
+            with_flags(remedy),
             "warning",
         )
     ]
@@ -249,9 +249,9 @@ def check_classes(tx: Transactions) -> None:
 
 def check_whole_days(name: str, lengths: dict[str, timedelta | None], start: datetime | None) -> None:
     """Refuse parts of a day where transactions have dates alone."""
-    partial = [f"--{flag} {format_duration(span)}" for flag, span in lengths.items() if span and span % DAY]
+    partial = [f"`--{flag} {format_duration(span)}`" for flag, span in lengths.items() if span and span % DAY]
     if start and start != floor(start, DAY):
-        partial.append(f"--test-start {format_time(start)}")
+        partial.append(f"`--test-start {format_time(start)}`")
     if partial:
         raise InputError(
             f"{name} has dates but no times of day, so {partial[0]} cannot be met. Use whole days."

@@ -20,7 +20,7 @@ def explain_no_fit(timeline: Timeline, requested: WindowSizes, name: str, *, one
     given = [
         field for field in _FLAGS if getattr(requested, field) and not (one_window and field == "windows")
     ]
-    fixes = ", or ".join(_fixes(timeline, requested, given)) or "a longer export, or --validation shuffled"
+    fixes = ", or ".join(_fixes(timeline, requested, given)) or "a longer export, or `--validation shuffled`"
     return f"{subject} {_arithmetic(timeline, requested, name)}. Try {fixes}."
 
 
@@ -85,7 +85,7 @@ def as_flags(layout: WindowSizes, fields: list[str], requested: WindowSizes) -> 
     flags = {_FLAGS[field]: getattr(layout, field) for field in fields}
     if layout.delay != requested.delay:
         flags["--delay"] = layout.delay
-    return " ".join(f"{flag} {_written(value)}" for flag, value in flags.items())
+    return " ".join(f"`{flag} {_written(value)}`" for flag, value in flags.items())
 
 
 def _exactly(span: timedelta) -> str:

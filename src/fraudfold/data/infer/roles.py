@@ -192,7 +192,7 @@ def _no_label(cast: _RoleAssignment) -> InputError:
     )
     return InputError(
         f"No column of {cast.table.name} looks like a fraud label. Name it with --label, "
-        f"or give a list of frauds with --labels FILE.{hint}"
+        f"or give a list of frauds with --labels.{hint}"
     )
 
 
@@ -227,7 +227,7 @@ def _layout(
     )
     if roles.label_time and not roles.time:
         raise InputError(
-            f"Report times ({roles.label_time}) need transaction times. Add --time, or --label-time none."
+            f"Report times ({roles.label_time}) need transaction times. Add --time, or `--label-time none`."
         )
     if not roles.label and (file or roles.label_time):
         cast.reasons["label"] = (

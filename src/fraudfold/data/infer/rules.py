@@ -48,7 +48,7 @@ def _question(role: str, flag: str, columns: Sequence[Profile]) -> InputError:
     names = [column.name for column in columns]
     return InputError(
         f"{', '.join(names[:-1])} and {names[-1]} could each be the {role}. "
-        f"Choose one, as in {flag} {shlex.quote(names[0])}"
+        f"Choose one, as in `{flag} {shlex.quote(names[0])}`"
     )
 
 

@@ -67,7 +67,7 @@ def read_labels(table: RawTable, name: str, layout: Schema) -> tuple[pl.Expr, pl
     listed = ", ".join(map(shown, sorted(seen)[:12])) + ", ..." * (len(seen) > 12)
     if layout.fraud_values and not frauds:
         raise InputError(
-            f"--fraud-value {layout.fraud_values[0]} never occurs in {name}, which holds {listed}."
+            f"`--fraud-value {layout.fraud_values[0]}` never occurs in {name}, which holds {listed}."
         )
     # Fraud is rare, so a few unreadable labels may well be the frauds themselves.
     if wrong is not None and count > min(TOLERANCE * table.size, table.size if layout.settled else frauds):
@@ -82,7 +82,9 @@ def read_labels(table: RawTable, name: str, layout: Schema) -> tuple[pl.Expr, pl
 def parse_rule(rule: str, table: RawTable) -> tuple[str, str]:
     column, equals, value = str(rule).partition("=")
     if not equals:
-        raise InputError(f"--unknown-if {rule} must read COLUMN=VALUE, such as --unknown-if state=DECLINED.")
+        raise InputError(
+            f"`--unknown-if {rule}` must read COLUMN=VALUE, such as `--unknown-if state=DECLINED`."
+        )
     return table.named(column, "--unknown-if"), value.strip()
 
 
@@ -95,7 +97,7 @@ def matches_rules(table: RawTable, layout: Schema) -> pl.Expr:
         alike = values.filter(folded(values).is_in(spellings([value])))
         if not alike.len() and not layout.settled:
             raise InputError(
-                f"--unknown-if {name}={value}: no row has that value. {suggest(value, values.head(200))}"
+                f"`--unknown-if {name}={value}`: no row has that value. {suggest(value, values.head(200))}"
             )
         matches.append(text.is_in(alike.implode()))
     return pl.any_horizontal(matches)

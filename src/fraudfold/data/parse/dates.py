@@ -178,6 +178,6 @@ def _order(
     example = table.first(text, a != b if differ else unsure)
     raise InputError(
         f"The dates in {name} can be read in more than one order, such as {shown(example['value'][0])} "
-        f"{table.place(example[ROW][0])}. Add --date-order dmy if the day is first, "
-        f"{'--date-order ymd if the year is, ' * year_first}or --date-order mdy if the month is."
+        f"{table.place(example[ROW][0])}. Add `--date-order dmy` if the day is first, "
+        f"{'`--date-order ymd` if the year is, ' * year_first}or `--date-order mdy` if the month is."
     )

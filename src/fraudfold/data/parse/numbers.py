@@ -143,5 +143,5 @@ def _mark(table: RawTable, name: str, text: pl.Expr, decimal: str | None, usual:
         return "."
     raise InputError(
         f"{name} holds {table.example(name, either(seen))}, where the {seen!r} could mark "
-        "decimals or thousands. Say which is the decimal mark: --decimal . or --decimal ,"
+        "decimals or thousands. Say which is the decimal mark: `--decimal .` or `--decimal ,`"
     )

@@ -100,7 +100,7 @@ def read_reports(table: RawTable, name: str, like: TimeFormat) -> tuple[pl.Expr,
     if dated != like.dated and table.ask(clock.count())[0]:
         raise InputError(
             f"The report times in {name} and the transaction times cannot be compared: only one has dates. "
-            "Write both the same way, or add --label-time none."
+            "Write both the same way, or add `--label-time none`."
         )
     return clock + (DAY - TICK) if spelling.dates_only else clock, spelling.order
 
@@ -188,7 +188,7 @@ def _unit(name: str, values: NDArray[np.float64]) -> tuple[str, str]:
         return daily[0], f"counted in {daily[0]}, the one unit under which volume has a 24-hour cycle"
     raise InputError(
         f"{name} runs from {values.min():g} to {values.max():g}, and the data does not show its unit. "
-        "Add --time-unit d for days, or h, min, s or ms."
+        "Add `--time-unit d` for days, or h, min, s or ms."
     )
 
 

@@ -19,7 +19,7 @@ def zone_named(name: str) -> str:
     if name.casefold() not in known:
         hint = suggest(name, sorted(known.values()))
         raise InputError(
-            f"--timezone {name} is not a time zone. "
+            f"`--timezone {name}` is not a time zone. "
             + (hint if hint.endswith("?") else "Write a name such as Europe/Paris, America/New_York or UTC.")
         )
     return known[name.casefold()]
@@ -68,6 +68,6 @@ def clock_time(value: str | date | datetime, tx_timezone: str | None, flag: str)
         utc = moment.astimezone(UTC).replace(tzinfo=None)
     except (ValueError, OverflowError):
         raise InputError(
-            f"{flag} {value} is not a time. Write it as 2024-03-31 or 2024-03-31T18:00."
+            f"`{flag} {value}` is not a time. Write it as 2024-03-31 or 2024-03-31T18:00."
         ) from None
     return pl.select(local_clock(pl.lit(utc), tx_timezone or "UTC", [utc.year])).item()

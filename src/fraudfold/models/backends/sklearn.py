@@ -31,7 +31,7 @@ def fraud_scores(estimator: Any, X: Any) -> NDArray[np.float64]:
     return -output if kind == "outlier_detector" else output
 
 
-def _configured(spec: ModelSpec, params: Params, seed: int) -> Any:
+def configured(spec: ModelSpec, params: Params, seed: int) -> Any:
     """A fresh estimator with these parameters, seeded wherever it was not, and on one thread."""
     from sklearn.base import clone
 
@@ -100,7 +100,7 @@ class SklearnModel(Backend):
     def needs(cls, spec: ModelSpec, params: Params, seed: int) -> InputNeeds:
         if spec.estimator is None:
             return InputNeeds(filled=spec.name == "logistic")
-        raw = _takes_raw_columns(estimator := _configured(spec, params, seed))
+        raw = _takes_raw_columns(estimator := configured(spec, params, seed))
         return InputNeeds(frame=True, raw=raw, filled=not raw and _needs_values(estimator))
 
     @classmethod
@@ -112,7 +112,7 @@ class SklearnModel(Backend):
         from sklearn.pipeline import make_pipeline
         from sklearn.preprocessing import StandardScaler
 
-        estimator = _configured(spec, params, data.seed)
+        estimator = configured(spec, params, data.seed)
         if spec.estimator is None and spec.name == "logistic":
             estimator = make_pipeline(StandardScaler(), estimator)
         target, route = estimator, ""
