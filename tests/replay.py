@@ -281,5 +281,5 @@ def features(history, wanted, memory):
             )
             outlooks[column] = Outlook(history, own, column, earlier, frauds, memory)
         for feature in wanted:
-            found[feature.name].append(ORACLES[feature.measure](outlooks[feature.column], feature.window))
+            found[feature.name].append(ORACLES[feature.function](outlooks[feature.column], feature.window))
     return found

@@ -10,23 +10,24 @@ import replay
 from histories import REGIMES, examples, made_up, seeds
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 from polars.testing import assert_frame_equal, assert_series_equal
 from replay import DAY, HOUR
 
 import fraudfold as ff
 from fraudfold.columns import ROW, TIME
 from fraudfold.features.build import FeatureTable, build_partition, features_of, plan_partitions
-from fraudfold.features.spec import MEASURES, ROW_MEASURES, Feature, FeatureSpec
+from fraudfold.features.history import HISTORY_FEATURES
+from fraudfold.features.spec import ROW_FUNCTIONS, Feature, FeatureSpec
 from fraudfold.validation.label_timing import LabelTiming
 
 MEMORY = 6 * DAY
 OWN_COLUMNS = {"number": "amount", "category": "channel", "hours_since": "opened"}
 EVERY_FEATURE = (
-    *(Feature(f"own {measure}", measure, OWN_COLUMNS.get(measure)) for measure in ROW_MEASURES),
+    *(Feature(f"own {function}", function, OWN_COLUMNS.get(function)) for function in ROW_FUNCTIONS),
     *(
-        Feature(f"{key} {measure} {window}", measure, key, window)
-        for measure in dict.fromkeys(MEASURES)
-        if measure not in ROW_MEASURES
+        Feature(f"{key} {function} {window}", function, key, window)
+        for function in HISTORY_FEATURES
         for key in ("card", "shop")
         for window in (12 * HOUR, DAY, 4 * DAY)
     ),
@@ -45,7 +46,7 @@ def assert_as_replayed(built, history, features):
 
 
 def test_every_measure_has_an_oracle():
-    assert set(MEASURES) <= set(replay.ORACLES)
+    assert {*ROW_FUNCTIONS, *HISTORY_FEATURES} <= set(replay.ORACLES)
 
 
 @pytest.mark.parametrize("regime", REGIMES)
@@ -67,8 +68,8 @@ def test_the_handbook_set_is_the_replay_under_the_published_names(regime):
         ("shop", "RISK"): "fraud_share",
     }
     features = [
-        Feature(f"{key}_{title}_{days}DAY_WINDOW", measure, key, days * DAY)
-        for (key, title), measure in meanings.items()
+        Feature(f"{key}_{title}_{days}DAY_WINDOW", function, key, days * DAY)
+        for (key, title), function in meanings.items()
         for days in (1, 7, 30)
     ]
     assert built["id"].to_list() == [payment.id for payment in history.in_order()]
@@ -124,5 +125,5 @@ def test_a_recipe_saved_before_ties_had_a_rule_keeps_the_order_of_ids():
     rows = LabelTiming(DAY, True).apply(ff.read(rows, id="id", entity="shop").rows)
     spec = FeatureSpec((Feature("run", "fraud_run", "shop", 9 * DAY),), 2 * DAY, MEMORY)
     assert features_of(spec, rows)["run"][-1] == 1
-    assert features_of(replace(spec, ties_by_id=True), rows)["run"][-1] == 0
+    assert features_of(structs.replace(spec, ties_by_id=True), rows)["run"][-1] == 0
     assert ff.load(Path(__file__).parents[1] / "fixtures/format-1/tree").spec.ties_by_id

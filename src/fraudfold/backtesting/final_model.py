@@ -50,7 +50,7 @@ def detector_of(
         threshold=threshold.value,
         policy=threshold.policy,
         promised=to_json(threshold.validation),
-        history_needed=min(features.reach, seen),
+        history_needed=min(features.lookback, seen),
         deployed=plan.timing.as_of,
         delay=plan.timing.delay,
         dates_only=tx.dates_only,

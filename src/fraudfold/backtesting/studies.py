@@ -85,7 +85,7 @@ def _vary(
     if kind == "train":
         return spec, [replace(fold, train_start=fold.train_end - length) for fold in folds]
     timing = replace(spec.plan.timing, delay=length, own_reports=False)
-    features = {name: replace(each, lag=timing.lag) for name, each in spec.features.items()}
+    features = {name: structs.replace(each, label_delay=timing.lag) for name, each in spec.features.items()}
     sooner = spec.plan.timing.delay - length
     slides = spec.plan.train is not None
     moved = [

@@ -12,8 +12,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fraudfold.columns import AMOUNT, CARD, LABEL, REPORTED, ROW, TIME, literal_col
-from fraudfold.features.spec import CARD_MEASURES, Feature, FeatureSpec
+from fraudfold.columns import AMOUNT, CARD, LABEL, REPORTED, ROW, TIME, Array, literal_col
+from fraudfold.durations import ticks
+from fraudfold.features.history import KeyHistory
+from fraudfold.features.spec import Feature, FeatureSpec
 
 POSITION = "ff:position"
 PARTITION_ROWS = 4_000_000
@@ -58,10 +60,24 @@ def build_partition(
     if partition.key is None:
         built = own.drop(ROW) if asked is None else own.drop(ROW)[asked]
     else:
-        from fraudfold.features.history import history  # Numba loads slowly, and a cached run never needs it.
-
-        built = pl.DataFrame(history(own, partition.features, partition.spec, asked))
+        built = _history(own, partition, asked)
     return built if position is None else built.with_columns(position)
+
+
+def _history(rows: pl.DataFrame, partition: Partition, asked: Array | None) -> pl.DataFrame:
+    spec, features, columns = partition.spec, partition.features, dict[str, Array]()
+    lengths = ticks(spec.label_delay), ticks(spec.baseline_window)
+    past = KeyHistory(rows, str(partition.key), asked, *lengths, spec.ties_by_id)
+    # Amounts come first, so that the payment counts can be read off the same pass.
+    for function in dict.fromkeys(
+        f.function for f in sorted(features, key=lambda f: not f.definition.inputs)
+    ):
+        alike = [feature for feature in features if feature.function == function]
+        values = getattr(past, function)(tuple(ticks(feature.window) for feature in alike))
+        columns |= {
+            f.name: column.astype(np.float32, copy=False) for f, column in zip(alike, values, strict=True)
+        }
+    return pl.DataFrame({feature.name: columns[feature.name] for feature in features})
 
 
 def _rows_of(partition: Partition, rows: pl.LazyFrame, wanted: NDArray[np.uint32] | None) -> pl.DataFrame:
@@ -80,7 +96,7 @@ def _rows_of(partition: Partition, rows: pl.LazyFrame, wanted: NDArray[np.uint32
     key = literal_col(partition.key)
     if partition.parts > 1:
         rows = rows.filter(key.hash() % partition.parts == partition.part)
-    paired = [CARD] if any(feature.measure in CARD_MEASURES for feature in partition.features) else []
+    paired = [CARD] if any(CARD in feature.definition.inputs for feature in partition.features) else []
     own = rows.select(ROW, TIME, AMOUNT, LABEL, REPORTED, key, *paired).collect(engine="streaming")
     return own if wanted is None or own[TIME].is_sorted() else own.sort(TIME, ROW)
 

@@ -1,12 +1,15 @@
-"""What each history feature means, in terms of the kernel.
+"""The registry of history features, and what each means in terms of the kernels.
 
 A row's history is the rows at strictly earlier instants, and the frauds reported by its own time. No
 feature is ever missing: a key with no past gets the value of one that has been quiet for the whole window.
 Rows at one instant come in any order, and no feature depends on it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,7 +17,6 @@ import polars as pl
 from fraudfold.columns import AMOUNT, CARD, LABEL, REPORTED, TIME, Array
 from fraudfold.durations import DAY, HOUR, ticks
 from fraudfold.features import kernels
-from fraudfold.features.spec import Feature, FeatureSpec
 
 LONGEST_RUN = 100
 PRIOR_PAYMENTS = 5
@@ -24,21 +26,54 @@ _NO_VALUES = np.empty(0)
 _DAY, _HOUR = ticks(DAY), ticks(HOUR)
 
 Windows = tuple[int, ...]
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def history(
-    rows: pl.DataFrame, features: Sequence[Feature], spec: FeatureSpec, wanted: Array | None
-) -> list[pl.Series]:
-    """Features of one key for the `wanted` positions (or all) of rows in time order."""
-    past = _Past(rows, str(features[0].column), spec, wanted)
-    columns = {}
-    # Sorted, so that mean amounts come first and the payment counts are read off the same pass.
-    for measure in sorted({feature.measure for feature in features}):
-        alike = [feature for feature in features if feature.measure == measure]
-        values = getattr(past, measure)(tuple(ticks(feature.window) for feature in alike))
-        for feature, column in zip(alike, values, strict=True):
-            columns[feature.name] = pl.Series(feature.name, column.astype(np.float32, copy=False))
-    return [columns[feature.name] for feature in features]
+class Lengths(NamedTuple):
+    """What ``auto`` chooses a feature's windows from. `bursts` are those shorter than all the user's."""
+
+    windows: tuple[timedelta, ...]
+    longest: timedelta
+    baseline: timedelta
+    bursts: tuple[timedelta, ...]
+
+
+Choice = Callable[[Lengths], Sequence[timedelta]]
+
+
+@dataclass(frozen=True)
+class HistoryFeature:
+    """An entry of the registry. Saved models name their features, so one must never change its meaning.
+
+    Attributes:
+        card, entity: Its windows in ``auto``, for the card and for other keys; None leaves it out there.
+        inputs: The canonical columns that it reads, beside the time and the key.
+        uses_labels: It looks at labels, or at mature rows, and so one label delay further back.
+        uses_baseline: Each row in its window looks back one baseline window in turn.
+        named_by_window: Its name ends in the window's length.
+    """
+
+    card: Choice | None = None
+    entity: Choice | None = None
+    inputs: tuple[str, ...] = ()
+    uses_labels: bool = False
+    uses_baseline: bool = False
+    named_by_window: bool = False
+
+    def __call__(self, method: Method) -> Method:
+        HISTORY_FEATURES[method.__name__] = self
+        return method
+
+
+HISTORY_FEATURES: dict[str, HistoryFeature] = {}  # in the order of this file, which is that of ``auto``
+
+
+def _longest(lengths: Lengths) -> Sequence[timedelta]:
+    return [lengths.longest]
+
+
+def _baseline(lengths: Lengths) -> Sequence[timedelta]:
+    return [lengths.baseline]
 
 
 def _keys(column: pl.Series) -> Array:
@@ -68,12 +103,19 @@ def _ties_by(time: Array, value: Array) -> Array:
     return order
 
 
-class _Past:
-    """One key's rows. Each public method is a measure: it takes windows and gives an array for each."""
+class KeyHistory:
+    """The rows in time order, by one key. Each feature is a method that gives an array for each window."""
 
-    def __init__(self, rows: pl.DataFrame, column: str, spec: FeatureSpec, wanted: Array | None) -> None:
-        self._rows, self._ties_by_id = rows, spec.ties_by_id
-        self._lag, self._memory = ticks(spec.lag), ticks(spec.memory)
+    def __init__(
+        self,
+        rows: pl.DataFrame,
+        column: str,
+        wanted: Array | None,
+        delay: int,
+        baseline: int,
+        ties_by_id: bool,
+    ) -> None:
+        self._rows, self._delay, self._baseline, self._ties_by_id = rows, delay, baseline, ties_by_id
         self._time = rows[TIME].to_physical().to_numpy(writable=True)
         self._key = _keys(rows[column])
         self._keys = int(self._key.max(initial=0)) + 1
@@ -81,46 +123,37 @@ class _Past:
         self._at, self._asked = self._time[self._wanted], self._key[self._wanted]
         self._slid: dict[tuple[str, Windows], tuple[Array, Array]] = {}
 
+    @HistoryFeature(
+        card=lambda n: n.bursts + n.windows,
+        entity=lambda n: (*n.bursts[1:], n.windows[0], n.longest),
+        named_by_window=True,
+    )
     def payments(self, windows: Windows) -> Array:
         """Payments in the window, this one included."""
         slid = self._slid.get(("amount", windows)) if self._all_amounts else None
         return (slid or self._slide("count", _NO_VALUES, windows))[0] + 1
 
-    def mean_amount(self, windows: Windows) -> Array:
-        """Their mean amount."""
-        own = self._amount[self._wanted]
-        has_own: Array | int = 1
-        if not self._all_amounts:
-            own, has_own = np.nan_to_num(own), ~np.isnan(own)
-        counts, sums = self._slide("amount", self._amount, windows)
-        sums += own
-        return np.divide(
-            sums, np.maximum(counts + has_own, 1), out=np.empty_like(counts), casting="same_kind"
-        )
+    @HistoryFeature(card=_longest, entity=_longest)
+    def hours_since_payment(self, windows: Windows) -> list[Array]:
+        return [self._since(self._time, self._previous, window) / _HOUR for window in windows]
 
+    @HistoryFeature(card=_baseline, entity=_baseline, uses_labels=True)
+    def days_since_fraud(self, windows: Windows) -> list[Array]:
+        """Days since the latest payment that is known to be a fraud."""
+        return [self._since(self._frauds[0], self._last_fraud, w + self._delay) / _DAY for w in windows]
+
+    @HistoryFeature(card=_longest, entity=lambda n: n.windows, uses_labels=True, named_by_window=True)
+    def fraud_rate(self, windows: Windows) -> list[Array]:
+        """The share of mature payments reported as fraud, pulled towards zero where there are few."""
+        frauds = self._known_frauds(windows, lag=self._delay)
+        return [f / (n + PRIOR_PAYMENTS) for f, n in zip(frauds, self.mature_payments(windows), strict=True)]
+
+    @HistoryFeature(card=_baseline, entity=_baseline, inputs=(AMOUNT,))
     def amount_over_usual(self, windows: Windows) -> list[Array]:
         """The amount as a multiple of the key's usual one."""
         return [self._over_usual(window, self._wanted) for window in windows]
 
-    def amount_in_spreads(self, windows: Windows) -> list[Array]:
-        """How many standard deviations the amount lies above the key's usual one."""
-        own, found = self._size[self._wanted], []
-        for window in windows:
-            mean = self._usual(self._size, window, self._wanted)
-            square = self._usual(self._size**2, window, self._wanted)
-            # A key that always pays the same must not turn rounding noise into a signal.
-            spread = np.sqrt(np.maximum(square - mean**2, (0.1 * mean) ** 2 + 1e-4))
-            found.append(np.nan_to_num((own - mean) / spread))
-        return found
-
-    def peak_over_usual(self, windows: Windows) -> list[Array]:
-        """The highest such multiple among the earlier payments in the window."""
-        ratio, last = self._over_usual(self._memory, slice(None)), self._previous
-        return [kernels.peak(self._time, self._key, ratio, self._at, last, self._keys, w) for w in windows]
-
-    def hours_since_payment(self, windows: Windows) -> list[Array]:
-        return [self._since(self._time, self._previous, window) / _HOUR for window in windows]
-
+    @HistoryFeature(card=_longest)
     def days_active(self, windows: Windows) -> list[Array]:
         """Days since the key's first payment in the window: its age, if it is new."""
         ends = np.append(self._time, 0)
@@ -135,11 +168,75 @@ class _Past:
             found.append((self._at - np.minimum(start, self._at)) / _DAY)
         return found
 
+    @HistoryFeature(card=lambda n: n.windows, inputs=(AMOUNT,), named_by_window=True)
+    def mean_amount(self, windows: Windows) -> Array:
+        """The mean amount in the window, this payment included."""
+        own = self._amount[self._wanted]
+        has_own: Array | int = 1
+        if not self._all_amounts:
+            own, has_own = np.nan_to_num(own), ~np.isnan(own)
+        counts, sums = self._slide("amount", self._amount, windows)
+        sums += own
+        return np.divide(
+            sums, np.maximum(counts + has_own, 1), out=np.empty_like(counts), casting="same_kind"
+        )
+
+    @HistoryFeature(card=_baseline, inputs=(AMOUNT,))
+    def amount_in_spreads(self, windows: Windows) -> list[Array]:
+        """How many standard deviations the amount lies above the key's usual one."""
+        own, found = self._size[self._wanted], []
+        for window in windows:
+            mean = self._usual(self._size, window, self._wanted)
+            square = self._usual(self._size**2, window, self._wanted)
+            # A key that always pays the same must not turn rounding noise into a signal.
+            spread = np.sqrt(np.maximum(square - mean**2, (0.1 * mean) ** 2 + 1e-4))
+            found.append(np.nan_to_num((own - mean) / spread))
+        return found
+
+    @HistoryFeature(
+        card=lambda n: (*n.windows[:-1], n.longest / 2),
+        inputs=(AMOUNT,),
+        uses_baseline=True,
+        named_by_window=True,
+    )
+    def peak_over_usual(self, windows: Windows) -> list[Array]:
+        """The highest multiple of the usual amount among the earlier payments in the window."""
+        ratio, last = self._over_usual(self._baseline, slice(None)), self._previous
+        return [kernels.peak(self._time, self._key, ratio, self._at, last, self._keys, w) for w in windows]
+
+    @HistoryFeature(entity=_baseline, uses_labels=True)
+    def fraud_run(self, windows: Windows) -> list[Array]:
+        """Reported frauds in a row among the latest mature payments."""
+        return [self._run(window)[0] for window in windows]
+
+    @HistoryFeature(entity=_baseline, uses_labels=True)
+    def fraud_run_days(self, windows: Windows) -> list[Array]:
+        """Days since the first of them; 0 without a run."""
+        runs = [(self._run(window), window + self._delay) for window in windows]
+        return [self._since(self._labelled[0], run[1], reach) * (run[0] > 0) / _DAY for run, reach in runs]
+
+    @HistoryFeature(entity=_baseline, uses_labels=True)
+    def days_since_genuine(self, windows: Windows) -> list[Array]:
+        """Days since the last mature payment that has not been reported."""
+        return [self._since(self._labelled[0], self._run(w)[2], w + self._delay) / _DAY for w in windows]
+
+    @HistoryFeature(entity=_baseline, inputs=(AMOUNT,), uses_labels=True)
+    def last_fraud_amount(self, windows: Windows) -> list[Array]:
+        """The latest known fraud's amount, unsigned; 0 if blank, or older than the window and one delay."""
+        amount = np.append(np.nan_to_num(self._size[self._fraud_rows]), 0)[self._last_fraud]
+        ages = [
+            (self._since(self._frauds[0], self._last_fraud, w + self._delay), w + self._delay)
+            for w in windows
+        ]
+        return [np.where(age < reach, amount, 0) for age, reach in ages]
+
+    @HistoryFeature(entity=_longest, inputs=(CARD,), named_by_window=True)
     def cards(self, windows: Windows) -> list[Array]:
         """Different cards that paid here earlier in the window."""
         arrays = self._time, self._key, self._pair, self._at, self._asked
         return [kernels.distinct(*arrays, self._keys, window) for window in windows]
 
+    @HistoryFeature(entity=_longest, inputs=(CARD,))
     def days_since_this_card(self, windows: Windows) -> list[Array]:
         """Days since this card last paid here; the whole window on a first use."""
         last = kernels.latest(
@@ -147,44 +244,16 @@ class _Past:
         )
         return [self._since(self._time, last, window) / _DAY for window in windows]
 
+    @HistoryFeature(uses_labels=True)
     def mature_payments(self, windows: Windows) -> Array:
         """Payments in the window that ends one delay ago."""
-        return self._slide("mature", _NO_VALUES, windows, lag=self._lag)[0]
+        return self._slide("mature", _NO_VALUES, windows, lag=self._delay)[0]
 
+    @HistoryFeature(uses_labels=True)
     def fraud_share(self, windows: Windows) -> list[Array]:
-        """The share of those that have been reported as fraud."""
-        frauds = self._known_frauds(windows, lag=self._lag)
+        """The share of the mature payments that have been reported as fraud."""
+        frauds = self._known_frauds(windows, lag=self._delay)
         return [f / np.maximum(n, 1) for f, n in zip(frauds, self.mature_payments(windows), strict=True)]
-
-    def fraud_rate(self, windows: Windows) -> list[Array]:
-        """The same share, pulled towards zero where there are few payments."""
-        frauds = self._known_frauds(windows, lag=self._lag)
-        return [f / (n + PRIOR_PAYMENTS) for f, n in zip(frauds, self.mature_payments(windows), strict=True)]
-
-    def days_since_fraud(self, windows: Windows) -> list[Array]:
-        """Days since the latest payment that is known to be a fraud."""
-        return [self._since(self._frauds[0], self._last_fraud, w + self._lag) / _DAY for w in windows]
-
-    def last_fraud_amount(self, windows: Windows) -> list[Array]:
-        """That payment's amount, without sign; 0 if it is blank, or older than the window and one delay."""
-        amount = np.append(np.nan_to_num(self._size[self._fraud_rows]), 0)[self._last_fraud]
-        ages = [
-            (self._since(self._frauds[0], self._last_fraud, w + self._lag), w + self._lag) for w in windows
-        ]
-        return [np.where(age < reach, amount, 0) for age, reach in ages]
-
-    def fraud_run(self, windows: Windows) -> list[Array]:
-        """Reported frauds in a row among the latest mature payments."""
-        return [self._run(window)[0] for window in windows]
-
-    def fraud_run_days(self, windows: Windows) -> list[Array]:
-        """Days since the first of them; 0 without a run."""
-        runs = [(self._run(window), window + self._lag) for window in windows]
-        return [self._since(self._labelled[0], run[1], reach) * (run[0] > 0) / _DAY for run, reach in runs]
-
-    def days_since_genuine(self, windows: Windows) -> list[Array]:
-        """Days since the last mature payment that has not been reported."""
-        return [self._since(self._labelled[0], self._run(w)[2], w + self._lag) / _DAY for w in windows]
 
     def _slide(self, name: str, value: Array, windows: Windows, *, lag: int = 0) -> tuple[Array, Array]:
         if (name, windows) not in self._slid:
@@ -226,7 +295,7 @@ class _Past:
 
     def _run(self, window: int) -> tuple[Array, Array, Array]:
         time, key, reported = self._labelled
-        reach = window + self._lag
+        reach = window + self._delay
         return kernels.fraud_run(
             time, key, reported, self._at, self._last_mature, self._keys, reach, LONGEST_RUN
         )
@@ -294,4 +363,4 @@ class _Past:
     @cached_property
     def _last_mature(self) -> Array:
         time, key, _ = self._labelled
-        return kernels.latest(time, key, self._at - self._lag, self._asked, self._keys)
+        return kernels.latest(time, key, self._at - self._delay, self._asked, self._keys)

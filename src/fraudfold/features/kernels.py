@@ -5,10 +5,10 @@ sorted by time, so every window slides forward in a single pass and nothing is s
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from fraudfold.columns import Array
 
@@ -16,11 +16,21 @@ _BLOCK = 4096
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    """Compile on first use, and keep the code for later runs where Numba finds a folder to write to."""
-    try:
-        return njit(function, cache=True, nogil=True)
-    except RuntimeError:
-        return njit(function, nogil=True)
+    """Compile on first use, and keep the code for later runs where Numba finds a folder to write to.
+
+    Numba loads slowly and a cached run never needs it, so even its import waits until then.
+    """
+
+    @cache
+    def dispatcher() -> Any:
+        from numba import njit
+
+        try:
+            return njit(function, cache=True, nogil=True)
+        except RuntimeError:
+            return njit(function, nogil=True)
+
+    return lambda *arguments: dispatcher()(*arguments)
 
 
 def slide(

@@ -4,13 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
+from fraudfold.columns import AMOUNT, CARD
 from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, HOUR, MINUTE, format_duration, parse_durations
 from fraudfold.errors import InputError
+from fraudfold.features.history import HISTORY_FEATURES, HistoryFeature, Lengths
 from fraudfold.features.options import FeatureOptions
 from fraudfold.features.screening import EXCLUDED, Screening, own_feature, sampled_by_label
-from fraudfold.features.spec import AMOUNT_MEASURES, CARD_MEASURES, Feature, FeatureSpec
+from fraudfold.features.spec import Feature, FeatureSpec
 
 FEATURE_SETS = ("auto", "columns", "handbook")
 MOST_WINDOWS = 12
@@ -52,17 +54,17 @@ class FeatureRequest:
         return timedelta() if tx.roles.weight and sampled_by_label(tx.rows) else self.windows[-1]
 
     def spec(
-        self, tx: Transactions, screening: Screening, lag: timedelta, name: str | None = None
+        self, tx: Transactions, screening: Screening, label_delay: timedelta, name: str | None = None
     ) -> FeatureSpec:
         """The requested features, or those of the set `name`."""
-        wanted, memory = name or self.features, 2 * self.windows[-1]
+        wanted, baseline = name or self.features, 2 * self.windows[-1]
         sets = {
             "columns": [*screening.kept, *_clock(tx, screening, "hour")],
             "auto": [
                 *screening.kept,
                 *screening.ages,
                 *_clock(tx, screening, "hour", "weekday"),
-                *_history(tx, self.windows, memory),
+                *_history(tx, self.windows, baseline),
             ],
             "handbook": list(_handbook(tx, self.windows)),
         }
@@ -88,7 +90,7 @@ class FeatureRequest:
             )
         if not features:
             raise InputError(f"{tx.name} has no column that a model can use. Name one with --include.")
-        return FeatureSpec(tuple(features), lag, memory)
+        return FeatureSpec(tuple(features), label_delay, baseline)
 
 
 def _check_named(tx: Transactions, screening: Screening, features: list[Feature]) -> None:
@@ -108,12 +110,12 @@ def _check_named(tx: Transactions, screening: Screening, features: list[Feature]
 
 def _sources(tx: Transactions, feature: Feature) -> set[str]:
     """The file's columns that a feature is made from."""
-    columns = (
-        feature.column,
-        tx.roles.amount if feature.measure in AMOUNT_MEASURES else None,
-        tx.roles.card if feature.measure in CARD_MEASURES else None,
-    )
+    columns = feature.column, *_role_columns(tx, feature.definition)
     return {part for name in columns if name for part in (name, *tx.compounds.get(name, ()))}
+
+
+def _role_columns(tx: Transactions, definition: HistoryFeature) -> list[str | None]:
+    return [{AMOUNT: tx.roles.amount, CARD: tx.roles.card}[name] for name in definition.inputs]
 
 
 def _named_apart(features: list[Feature]) -> list[Feature]:
@@ -125,12 +127,12 @@ def _named_apart(features: list[Feature]) -> list[Feature]:
     return list(named.values())
 
 
-def _clock(tx: Transactions, screening: Screening, *measures: str) -> list[Feature]:
+def _clock(tx: Transactions, screening: Screening, *functions: str) -> list[Feature]:
     if tx.first is None:
         return []
     # Over a short span the weekday only counts time.
     usable = {"hour": not tx.dates_only, "weekday": screening.span >= 28 * DAY}
-    return [Feature(measure, measure) for measure in measures if usable[measure]]
+    return [Feature(function, function) for function in functions if usable[function]]
 
 
 def _handbook(tx: Transactions, windows: tuple[timedelta, ...]) -> Iterator[Feature]:
@@ -148,39 +150,20 @@ def _handbook(tx: Transactions, windows: tuple[timedelta, ...]) -> Iterator[Feat
         for window in windows:
             length = format_duration(window).upper().replace("D", "DAY")
             yield from (
-                Feature(f"{key}_{title}_{length}_WINDOW", measure, key, window)
-                for title, measure in titles.items()
+                Feature(f"{key}_{title}_{length}_WINDOW", function, key, window)
+                for title, function in titles.items()
             )
 
 
-def _history(tx: Transactions, windows: tuple[timedelta, ...], memory: timedelta) -> Iterator[Feature]:
+def _history(tx: Transactions, windows: tuple[timedelta, ...], baseline: timedelta) -> Iterator[Feature]:
     if tx.first is None:
         return
-    card, longest = tx.roles.card, windows[-1]
     bursts = () if tx.dates_only else tuple(w for w in (10 * MINUTE, HOUR) if w < windows[0])
-    for key in dict.fromkeys(filter(None, (card, *tx.roles.entities))):
-        measures: dict[str, tuple[timedelta, ...]] = {
-            "payments": (*bursts, *windows) if key == card else (*bursts[1:], windows[0], longest),
-            "hours_since_payment": (longest,),
-            "days_since_fraud": (memory,),
-            "fraud_rate": (longest,) if key == card else windows,
-        }
-        if tx.roles.amount:
-            measures["amount_over_usual"] = (memory,)
-        if key == card:
-            measures["days_active"] = (longest,)
-            if tx.roles.amount:
-                measures["mean_amount"] = windows
-                measures["amount_in_spreads"] = (memory,)
-                measures["peak_over_usual"] = (*windows[:-1], longest / 2)
-        else:
-            measures |= dict.fromkeys(("fraud_run", "fraud_run_days", "days_since_genuine"), (memory,))
-            if tx.roles.amount:
-                measures["last_fraud_amount"] = (memory,)
-            if card:
-                measures |= {"cards": (longest,), "days_since_this_card": (longest,)}
-        for measure, lengths in measures.items():
-            for window in dict.fromkeys(lengths):
-                counted = measure in ("payments", "mean_amount", "fraud_rate", "peak_over_usual", "cards")
-                suffix = f"_{format_duration(window)}" if counted else ""
-                yield Feature(f"{key}_{measure}{suffix}", measure, key, window)
+    lengths = Lengths(windows, windows[-1], baseline, bursts)
+    for key in dict.fromkeys(filter(None, (tx.roles.card, *tx.roles.entities))):
+        for function, definition in HISTORY_FEATURES.items():
+            choose = definition.card if key == tx.roles.card else definition.entity
+            if choose and all(_role_columns(tx, definition)):
+                for window in dict.fromkeys(choose(lengths)):
+                    suffix = f"_{format_duration(window)}" if definition.named_by_window else ""
+                    yield Feature(f"{key}_{function}{suffix}", function, key, window)

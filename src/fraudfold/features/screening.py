@@ -16,7 +16,7 @@ from fraudfold.durations import DAY
 from fraudfold.errors import InputError
 from fraudfold.features.leakage import LeakageTest, isolation
 from fraudfold.features.spec import Feature
-from fraudfold.findings import Finding
+from fraudfold.findings import Finding, FindingType
 from fraudfold.validation.label_timing import LabelTiming, frauds_of
 from fraudfold.validation.maturity import maturity_of
 
@@ -27,6 +27,13 @@ _GIVES_AWAY = "gives the label away"
 _LATER = "sometimes later than its payment"
 _NO_HISTORY = "its history would give the label away, as the row weights depend on the label"
 _NOT_FEATURES = {"key": "an id", "time": "a raw time", "text": "free text"}
+LEAKY_COLUMN = FindingType(
+    "suspected_leak",
+    "A column that passed screening picks out most frauds",
+    "{column} alone picks out {recall:.0%} of known frauds, with {precision:.0%} precision. It may have been "
+    "filled in after the fraud was known.",
+    "If it is not known when the payment is made, add --exclude {column}.",
+)
 
 
 @dataclass(frozen=True)
@@ -54,13 +61,7 @@ class Screening:
     def findings(self, used: Sequence[str]) -> list[Finding]:
         """A warning for each suspect column that a model did use."""
         return [
-            Finding(
-                "suspected_leak",
-                f"{name} alone picks out {found.recall:.0%} of known frauds, with {found.precision:.0%} "
-                "precision. It may have been filled in after the fraud was known.",
-                f"If it is not known when the payment is made, add --exclude {name}.",
-                "warning",
-            )
+            LEAKY_COLUMN(column=name, recall=found.recall, precision=found.precision)
             for name, found in self.suspects.items()
             if name in used
         ]
@@ -149,7 +150,7 @@ def screen(
             reason = "has one value only" if _constant(rows, feature.name) else None
         else:
             reason = _fault(feature, values, found, timed=tx.first is not None)
-        if reason is None and feature.measure == "hours_since":
+        if reason is None and feature.function == "hours_since":
             later = _updated_later(sample[_signed(feature)], label, weight, dates_only=tx.dates_only)
             reason = _LATER if later else None
         if found.suspect and feature.column != roles.amount:
@@ -169,7 +170,7 @@ def screen(
     sampled = roles.weight is not None and sampled_by_label(rows)
     if sampled and tx.first:
         dropped = dict.fromkeys(filter(None, (roles.card, *roles.entities)), _NO_HISTORY) | dropped
-    ages = tuple(feature for feature in kept if feature.measure == "hours_since")
+    ages = tuple(feature for feature in kept if feature.function == "hours_since")
     span = (test_start or tx.last) - tx.first if tx.first and tx.last else timedelta()
     own = tuple(feature for feature in kept if feature not in ages)
     return Screening(own, ages, dropped, frozenset(excluded), suspects, span, sampled)
@@ -184,7 +185,7 @@ def _known(
         known = (pl.col(REPORTED) <= test_start).fill_null(False).cast(pl.Int8)
         rows = rows.filter(pl.col(TIME) < test_start - timing.delay).with_columns(known.alias(LABEL))
     schema = rows.collect_schema()
-    signed = [f.hours_since(schema).alias(_signed(f)) for f in features if f.measure == "hours_since"]
+    signed = [f.hours_since(schema).alias(_signed(f)) for f in features if f.function == "hours_since"]
     if tx.roles.weight:
         rows = rows.filter(pl.col(WEIGHT) > 0)
     return rows.select(TIME, ID, ROW, LABEL, WEIGHT, *(f.expression(schema) for f in features), *signed)
@@ -247,13 +248,13 @@ def _fault(feature: Feature, values: pl.Series, found: LeakageTest, *, timed: bo
     distinct = filled.n_unique()
     if found.gives_away or (found.pure and _LABEL_WORDS.search(feature.name)):
         return _GIVES_AWAY
-    if feature.measure == "hours_since":
+    if feature.function == "hours_since":
         return "comes after the transaction" if len(filled) < len(values) / 2 else _counts_time(filled)
     if len(filled) >= 100 and distinct > 0.95 * len(filled):
-        whole = feature.measure == "number" and (filled.cast(pl.Float64).to_numpy() % 1 == 0).all()
+        whole = feature.function == "number" and (filled.cast(pl.Float64).to_numpy() % 1 == 0).all()
         if timed and whole and _counts_time(filled):
             return "merely counts time"
-        if feature.measure == "category" or (whole and _spread_evenly(filled)):
+        if feature.function == "category" or (whole and _spread_evenly(filled)):
             return "an id"
     return _counts_time(filled) if timed and distinct > 1 else None
 

@@ -1,65 +1,46 @@
 """A list of features as a plain value: enough to compute them again on other rows."""
 
 from collections.abc import Container
-from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import polars as pl
+from msgspec import Struct
 
 from fraudfold.columns import STAMP, TIME, literal_col
+from fraudfold.features.history import HISTORY_FEATURES, HistoryFeature
 
-ROW_MEASURES = ("number", "category", "hour", "weekday", "weekend", "night", "hours_since")
-AMOUNT_MEASURES = (
-    "mean_amount",
-    "amount_over_usual",
-    "amount_in_spreads",
-    "peak_over_usual",
-    "last_fraud_amount",
-)
-CARD_MEASURES = ("cards", "days_since_this_card")
-LAGGED_MEASURES = (
-    "mature_payments",
-    "fraud_share",
-    "fraud_rate",
-    "days_since_fraud",
-    "last_fraud_amount",
-    "fraud_run",
-    "fraud_run_days",
-    "days_since_genuine",
-)
-MEASURES = (
-    *ROW_MEASURES,
-    *dict.fromkeys((*AMOUNT_MEASURES, *CARD_MEASURES, *LAGGED_MEASURES)),
-    "payments",
-    "hours_since_payment",
-    "days_active",
-)
+ROW_FUNCTIONS = ("number", "category", "hour", "weekday", "weekend", "night", "hours_since")
 
 
-@dataclass(frozen=True)
-class Feature:
-    """A `measure` of a row, or of the history of its key in `column` over a `window`."""
+class Feature(Struct, frozen=True, rename={"function": "measure"}):
+    """A `function` of a row, or of the history of its key in `column` over a `window`."""
 
     name: str
-    measure: str
+    function: str
     column: str | None = None
     window: timedelta = timedelta()
 
     def __post_init__(self) -> None:
-        if self.measure not in MEASURES:
-            raise ValueError(f"unknown feature {self.measure}")
+        if self.function not in (*ROW_FUNCTIONS, *HISTORY_FEATURES):
+            raise ValueError(f"unknown feature {self.function}")
 
     @property
     def from_history(self) -> bool:
-        return self.measure not in ROW_MEASURES
+        return self.function in HISTORY_FEATURES
+
+    @property
+    def definition(self) -> HistoryFeature:
+        """Its entry in the registry; an empty one if it needs no history."""
+        return HISTORY_FEATURES.get(self.function, HistoryFeature())
 
     def named_apart(self, taken: Container[str]) -> "Feature":
-        return replace(self, name=f"{self.name}_derived").named_apart(taken) if self.name in taken else self
+        renamed = Feature(f"{self.name}_derived", self.function, self.column, self.window)
+        return renamed.named_apart(taken) if self.name in taken else self
 
     def expression(self, schema: pl.Schema) -> pl.Expr:
         """The value of a feature that needs no other row."""
         clock, own = pl.col(TIME).dt, literal_col(self.column or TIME)
-        match self.measure:
+        match self.function:
             case "hour":
                 value = clock.hour()
             case "weekday":
@@ -84,16 +65,15 @@ class Feature:
         return (now - literal_col(column).dt.epoch("us")) / 3.6e9
 
 
-@dataclass(frozen=True)
-class FeatureSpec:
-    """Features in order. Labels are mature after `lag`, and usual amounts go back `memory`.
+class FeatureSpec(Struct, frozen=True, rename={"label_delay": "lag", "baseline_window": "memory"}):
+    """Features in order. Labels are mature after `label_delay`, and usual amounts go back `baseline_window`.
 
     With `ties_by_id`, as in the earliest saved models, a run of frauds takes simultaneous rows as they come.
     """
 
     features: tuple[Feature, ...]
-    lag: timedelta
-    memory: timedelta
+    label_delay: timedelta
+    baseline_window: timedelta
     ties_by_id: bool = False
 
     @property
@@ -102,7 +82,7 @@ class FeatureSpec:
 
     @property
     def categories(self) -> list[str]:
-        return [feature.name for feature in self.features if feature.measure == "category"]
+        return [feature.name for feature in self.features if feature.function == "category"]
 
     @property
     def keys(self) -> list[str]:
@@ -115,10 +95,19 @@ class FeatureSpec:
         return list(dict.fromkeys(feature.column for feature in self.features if feature.column))
 
     @property
-    def reach(self) -> timedelta:
+    def lookback(self) -> timedelta:
         """How far back any feature looks."""
-        extra = {"peak_over_usual": self.memory} | dict.fromkeys(LAGGED_MEASURES, self.lag)
-        return max((f.window + extra.get(f.measure, timedelta()) for f in self.features), default=timedelta())
+        pairs = ((each.window, each.definition) for each in self.features)
+        spans = (
+            w + d.uses_labels * self.label_delay + d.uses_baseline * self.baseline_window for w, d in pairs
+        )
+        return max(spans, default=timedelta())
 
-    def uses(self, measures: tuple[str, ...]) -> bool:
-        return any(feature.measure in measures for feature in self.features)
+    @property
+    def inputs(self) -> set[str]:
+        """The canonical columns that history features read."""
+        return {column for feature in self.features for column in feature.definition.inputs}
+
+    @property
+    def uses_labels(self) -> bool:
+        return any(feature.definition.uses_labels for feature in self.features)

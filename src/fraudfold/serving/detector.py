@@ -17,7 +17,8 @@ from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, TICK, floor
 from fraudfold.errors import InputError, check_count
 from fraudfold.features.build import features_of
-from fraudfold.features.spec import AMOUNT_MEASURES, CARD_MEASURES, LAGGED_MEASURES, FeatureSpec
+from fraudfold.features.kernels import warm_up
+from fraudfold.features.spec import FeatureSpec
 from fraudfold.metrics import Calibrator
 from fraudfold.models.serialization import SerializedModel
 from fraudfold.options import method_keywords
@@ -83,7 +84,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"spec": "recipe"}):
         new = self._read(config.rows, needs=[*keys, *own], labelled=False, sheet=sheet)
         past = None
         if config.history is not None and new.first is not None:
-            labelled = self.spec.uses(LAGGED_MEASURES) or bool(self.block and self.reading["roles"]["card"])
+            labelled = self.spec.uses_labels or bool(self.block and self.reading["roles"]["card"])
             past = self._read(
                 config.history,
                 needs=keys,
@@ -146,8 +147,8 @@ class Detector(Struct, frozen=True, eq=False, rename={"spec": "recipe"}):
         roles = self.reading["roles"]
         keys = [
             *self.spec.keys,
-            roles["card"] if self.block or self.spec.uses(CARD_MEASURES) else None,
-            roles["amount"] if self.spec.uses(AMOUNT_MEASURES) else None,
+            roles["card"] if self.block or CARD in self.spec.inputs else None,
+            roles["amount"] if AMOUNT in self.spec.inputs else None,
         ]
         return [name for name in keys if name], self.spec.columns
 
@@ -187,8 +188,6 @@ def load(path: PathLike) -> Detector:
             f"The model in {path} is damaged: {cause}. Copy it again, or rerun the backtest."
         ) from error
     if detector.spec.keys:
-        from fraudfold.features.kernels import warm_up
-
         warm_up()
     return detector
 

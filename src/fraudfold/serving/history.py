@@ -53,7 +53,7 @@ def after_history(
 
     assert new.first and new.last
     keys = [ID, CARD, *spec.keys]
-    recent = past.rows.filter(pl.col(TIME).is_between(new.first - spec.reach, new.last))
+    recent = past.rows.filter(pl.col(TIME).is_between(new.first - spec.lookback, new.last))
     earlier = recent.select(*keys, TIME, AMOUNT, LABEL, REPORTED, DECLINED).collect()
     as_text = {key: pl.String for key in keys if earlier.schema[key] != arrived.schema[key]}
     earlier, arrived = earlier.cast(as_text), arrived.cast(as_text)  # type: ignore[arg-type]

@@ -8,6 +8,7 @@ import numpy as np
 
 from fraudfold.columns import Array
 from fraudfold.models.base import Backend, ModelSpec, Params, TrainingData
+from fraudfold.models.lightgbm_predict import Trees
 
 # Threads are fraudfold's to share out, and nothing here may reach the network or other files.
 _FIXED = {"num_threads": 1, "verbosity": -1, "metric": "None"}
@@ -104,9 +105,7 @@ class LightGBMModel(Backend):
         return self._booster.model_to_string().encode()
 
     @cached_property
-    def _trees(self) -> Any:
-        from fraudfold.models.lightgbm_predict import Trees
-
+    def _trees(self) -> Trees | None:
         return Trees.parse(self._booster.model_to_string())
 
 
