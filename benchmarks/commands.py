@@ -9,7 +9,7 @@ import polars as pl
 from measure import DATA, FRAUDFOLD, best, process, show, timed
 
 import fraudfold as ff
-from fraudfold.evaluation.assess import Assessment
+from fraudfold.evaluation import assess
 
 TIME, NEW_FROM = pl.col("TX_DATETIME"), datetime(2018, 9, 29)
 
@@ -42,16 +42,16 @@ def commands(folder, source):
 
 def backtest_in_python(source):
     """With the time that the fits themselves took on two cores, and that of the intervals."""
-    uncertainty, spent = Assessment._uncertainty, []
+    uncertainty, spent = assess.uncertainty, []
 
-    def watched(self):
-        seconds, result = timed(lambda: uncertainty(self))
+    def watched(*given):
+        seconds, result = timed(lambda: uncertainty(*given))
         spent.append(seconds)
         return result
 
-    Assessment._uncertainty = watched
+    assess.uncertainty = watched
     seconds, run = timed(lambda: ff.backtest(source, test_start="2018-08-08", no_cache=True))
-    Assessment._uncertainty = uncertainty
+    assess.uncertainty = uncertainty
     fits = run.summary["fit_seconds"].sum() * len(run.results["folds"]) / 2
     show(
         f"Python: backtest, {run.results['data']['rows']:,} rows",

@@ -1,6 +1,6 @@
-"""Ranking, the all-thresholds table and the bootstrap, against rapidstats and scikit-learn.
+"""Ranking and the all-thresholds table, against rapidstats and scikit-learn; and a backtest's intervals.
 
-Run `python benchmarks/metrics.py [ranking] [table] [bootstrap] [backtest]`; with no name it runs them all.
+Run `python benchmarks/metrics.py [ranking] [table] [backtest]`; with no name it runs them all.
 """
 
 import sys
@@ -72,30 +72,6 @@ def table():
     race("All thresholds", 1_000, metrics.threshold_table, calls=500, **rivals)
 
 
-def our_draws(y, score):
-    return metrics.bootstrap(y, score, metrics=["roc_auc"]).interval("score", "roc_auc")
-
-
-def scikit_learn_draws(y, score, draws):
-    random = np.random.default_rng(0)
-    return [sk.roc_auc_score(y, score, sample_weight=random.poisson(size=len(y))) for _ in range(draws)]
-
-
-def bootstrap():
-    """1,000 draws of ROC AUC. On the large input the rivals make 50, and their time is multiplied by 20."""
-    for size, draws in (1_000_000, 50), (1_000, 1000):
-        y, score = scored(size)
-        # Poisson is its quicker sampling. Without chunks its memory grows with every draw.
-        theirs = rapidstats.Bootstrap(iterations=draws, sampling_method="poisson", chunksize=10, seed=0)
-        rivals = {"rapidstats": theirs.roc_auc, "scikit_learn": partial(scikit_learn_draws, draws=draws)}
-        seconds = {
-            name: best(partial(call, y, score), repeats=1, warm=False) * 1000 / draws
-            for name, call in rivals.items()
-        }
-        note = f" (rivals: {draws}, scaled)" if draws < 1000 else ""
-        show(f"1,000 draws, {size:,} scores{note}", best(partial(our_draws, y, score)), **seconds)
-
-
 def backtest():
     """The call that a default backtest makes: five scores over four folds, one of them in full."""
     for size in 230_000, 8_000_000:
@@ -117,6 +93,6 @@ def backtest():
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (ranking, table, bootstrap, backtest)}
+    jobs = {job.__name__: job for job in (ranking, table, backtest)}
     for name in sys.argv[1:] or jobs:
         jobs[name]()

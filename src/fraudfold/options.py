@@ -44,12 +44,9 @@ class Options:
 
     def changed(self, group: "type[Options] | None" = None) -> dict[str, Any]:
         """Those of them that are optional, and not at their defaults."""
-        pairs = (
-            (each, getattr(self, each.name)) for each in fields(group or self) if each.default is not MISSING
-        )
-        return {
-            f.name: value for f, value in pairs if type(value) is not type(f.default) or value != f.default
-        }
+        defaults = {f.name: f.default for f in fields(group or self) if f.default is not MISSING}
+        values = {name: getattr(self, name) for name in defaults}
+        return {n: v for n, v in values.items() if type(v) is not type(defaults[n]) or v != defaults[n]}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,6 @@
 import os
 import shlex
 from dataclasses import dataclass, fields
-from io import StringIO
 from typing import Any
 
 from msgspec import structs
@@ -19,7 +18,7 @@ from fraudfold.errors import InputError, with_flags
 from fraudfold.execution.executor import Executor
 from fraudfold.findings import FindingType
 from fraudfold.options import flag_name, keywords, listed
-from fraudfold.report.terminal.console import console, text
+from fraudfold.report.terminal.console import console, plain_text
 from fraudfold.report.terminal.inspect import overview
 from fraudfold.results.describe import describe
 from fraudfold.results.json import from_json, to_json
@@ -37,20 +36,12 @@ class Inspection:
     transactions: Transactions
     results: dict[str, Any]
 
-    def show(self, **options: Any) -> None:
+    def show(self) -> None:
         """Print it."""
-        screen = console(**options)
-        result = from_json(self.results, InspectResult)
-        screen.print(overview(result))
-        if command := result.command:
-            screen.print()
-            screen.print(text("To run it:", "dim"))
-            screen.print(text(command, "bold"), soft_wrap=True)
+        console().print(overview(from_json(self.results, InspectResult)), crop=False)
 
     def __repr__(self) -> str:
-        written = StringIO()
-        self.show(file=written, force_jupyter=False, force_terminal=False)
-        return "\n".join(line.rstrip() for line in written.getvalue().splitlines())
+        return plain_text(overview(from_json(self.results, InspectResult)))
 
 
 NO_PLAN = FindingType(
@@ -78,14 +69,12 @@ def inspect(config: BacktestConfig) -> Inspection:
                 needed = tx, rows, plan.folds, frauds_of(rows), spec.criteria, executor
                 splits = collect_fold_data(*needed, imbalances=imbalances).splits
         names, dropped = next(iter(spec.features.values())).names, spec.screening.unused(spec.used)
-        found = describe(
-            tx, plan, splits, features=names, dropped=dropped, findings=spec.screening.findings(names)
-        )
+        suspects = spec.screening.findings(names)
+        found = describe(tx, plan, splits, features=names, dropped=dropped, findings=suspects)
         command = _command(spec, config)
     examples: Any = tx.set_aside.select("file", "line", "reason").head(_EXAMPLES).to_dicts()
-    return Inspection(
-        tx, to_json(InspectResult(**structs.asdict(found), command=command, set_aside=examples))
-    )
+    result = InspectResult(**structs.asdict(found), command=command, set_aside=examples)
+    return Inspection(tx, to_json(result))
 
 
 def _command(spec: BacktestSpec, config: BacktestConfig) -> str:

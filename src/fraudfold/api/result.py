@@ -6,10 +6,9 @@ import re
 import secrets
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from fraudfold.atomic import PathLike, check_apart, check_folder, whole_folder
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding, FindingType
 from fraudfold.io.write import write_table
-from fraudfold.report.terminal.console import console
+from fraudfold.report.terminal.console import plain_text
 from fraudfold.report.terminal.summary import outcome, setting
 from fraudfold.results.json import from_json, to_json
 from fraudfold.results.schema import FORMAT, RunResult
@@ -55,7 +54,7 @@ class Backtest:
     model: Detector | None
     set_aside: pl.DataFrame
     config: str
-    folder: Path | None = field(default=None)
+    folder: Path | None = None
 
     def typed(self) -> RunResult:
         """`results` as fraudfold's own code reads them."""
@@ -64,12 +63,12 @@ class Backtest:
     @property
     def selected(self) -> str:
         """The name of the selected candidate."""
-        return self.results["selected"]
+        return self.typed().selected
 
     @property
     def threshold(self) -> float:
         """A score at or above this is an alert."""
-        value = self.results["threshold"]["value"]
+        value = self.typed().threshold.value
         return float("inf") if value is None else value
 
     @property
@@ -94,9 +93,9 @@ class Backtest:
     @cached_property
     def summary(self) -> pl.DataFrame:
         """One row per candidate: its parameters, and each stage's mean and spread of every metric."""
-        rows = []
-        for each in self.typed().candidates:
-            row: dict[str, Any] = {"candidate": each.name, "selected": each.name == self.selected}
+        rows, result = [], self.typed()
+        for each in result.candidates:
+            row: dict[str, Any] = {"candidate": each.name, "selected": each.name == result.selected}
             for suffix, statistic in (("", "mean"), ("_std", "std")):
                 for metric in each.test:
                     for stage, metrics in each.stages.items():
@@ -151,17 +150,11 @@ class Backtest:
             self.model.save(folder)
 
     def _new_folder(self) -> Path:
-        stem = (
-            re.sub(r"[^\w-]+", "-", self.results["data"]["name"].partition(".")[0]).strip("-")[:40] or "run"
-        )
+        stem = re.sub(r"[^\w-]+", "-", self.typed().data.name.partition(".")[0]).strip("-")[:40] or "run"
         return RUNS / f"{stem}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
     def __str__(self) -> str:
-        written = StringIO()
-        console(file=written, force_jupyter=False, force_terminal=False).print(
-            setting(self.typed()), outcome(self.typed())
-        )
-        return "\n".join(line.rstrip() for line in written.getvalue().splitlines())
+        return plain_text(setting(self.typed()), outcome(self.typed()))
 
     __repr__ = __str__
 
@@ -184,13 +177,9 @@ def _run_files(folder: Path) -> set[Path]:
         return set()
     match results:
         case {"format": int(), "selected": str(), "data": {"roles": dict(), "set_aside": int(aside)}}:
-            names = [
-                RESULTS,
-                "report.html",
-                "scores.parquet",
-                "run.toml",
-                *(["set_aside.csv"] if aside else []),
-            ]
+            names = [RESULTS, "report.html", "scores.parquet", "run.toml"] + (
+                ["set_aside.csv"] if aside else []
+            )
             return {folder / name for name in names} | model_files(folder / "model")
     return set()
 

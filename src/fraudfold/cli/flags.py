@@ -18,11 +18,9 @@ def command(*groups: type[Options], config: bool = False) -> Callable[[Action], 
     options = {f.name: f for group in groups for f in fields(group) if f.metadata["metavar"] is not None}
     params = [_parameter(each) for each in options.values()]
     if config:
-        help = "Take the flags not given here from a run.toml."
-        shape: dict[str, Any] = {"multiple": True, "is_eager": True, "expose_value": False}
-        params.append(
-            click.Option(["--config"], metavar="FILE", help=help, callback=partial(_load, options), **shape)
-        )
+        help, load = "Take the flags not given here from a run.toml.", partial(_load, options)
+        early: dict[str, Any] = {"multiple": True, "is_eager": True, "expose_value": False}
+        params.append(click.Option(["--config"], metavar="FILE", help=help, callback=load, **early))
 
     def invoke(action: Action, /, **values: Any) -> None:
         action(**{name: value for name, value in values.items() if value is not None and value is not False})
@@ -40,13 +38,13 @@ def _parameter(each: Field[Any]) -> click.Parameter:
         return click.Argument([each.name], metavar=metavar, help=help, nargs=nargs, required=True)
     if not metavar:
         return click.Option(names, is_flag=True, help=help)
-    kind = next(k for k in (str, int, float, Any) if k in (each.type, *get_args(each.type), Any))
+    kind = next((k for k in (str, int, float) if k in (each.type, *get_args(each.type))), str)
     # Every value is collected, because the parser would otherwise keep the last one in silence.
     return click.Option(
         names,
         metavar=metavar,
         help=help,
-        type=kind if kind in (int, float) else str,
+        type=kind,
         required=required,
         multiple=True,
         callback=lambda _, flag, values: (list(values) or None) if repeat else _only(flag, values),
@@ -72,8 +70,6 @@ def _load(options: dict[str, Field[Any]], context: click.Context, flag: click.Pa
                 f"{path} sets {name}, which {context.info_name} does not take. {suggest(name, options)}"
             )
         values = [str(each) for each in (value if isinstance(value, list) else [value])]
-        if not (options[name].metadata["repeat"] or parameters[name].nargs < 0):
-            values = [",".join(values)]
-        context.default_map[name] = (
-            values if parameters[name].multiple or parameters[name].nargs < 0 else values[0]
-        )
+        several = options[name].metadata["repeat"] or parameters[name].nargs < 0
+        joined = ",".join(values)
+        context.default_map[name] = values if several else [joined] if parameters[name].multiple else joined

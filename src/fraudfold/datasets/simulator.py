@@ -42,11 +42,10 @@ def simulate(config: SimulateConfig) -> pl.DataFrame:
             f"{cards:,} cards over {days:,} days make about {rows:,} rows, and the limit is {_MOST_ROWS:,}. "
             "Lower --cards or --days."
         )
+    seed = check_count(config.seed, "--seed", least=0, most=2**63)
     opening = _first_day(config.start) * _SECONDS
     median = None if delay is None else parse_duration(delay, "--report-delay").total_seconds()
-    payments, reports = np.random.default_rng(check_count(config.seed, "--seed", least=0, most=2**63)).spawn(
-        2
-    )
+    payments, reports = np.random.default_rng(seed).spawn(2)
     horizon = math.inf if config.final_labels else days * _SECONDS
 
     def moment(name: str) -> pl.Expr:

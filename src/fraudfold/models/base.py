@@ -56,12 +56,14 @@ class Backend(ABC):
         file: The name of a saved model's file.
         modules: What to import before threads start.
         distributions: The packages whose versions decide a fit.
+        optional: It comes with an extra, so that `parameters` may say how to install it.
         probabilities: Whether the scores are probabilities.
     """
 
     file: ClassVar[str]
     modules: ClassVar[tuple[str, ...]]
     distributions: ClassVar[tuple[str, ...]]
+    optional = False
     probabilities = True
 
     @classmethod

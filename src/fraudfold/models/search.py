@@ -34,7 +34,7 @@ def expand(models: Any, *, search: int | None = None, seed: int = 0) -> list[Can
                 name = f"{name} ({len(candidates) + 1})"
             candidates.setdefault(name, _checked(Candidate(name, spec, params)))
         if len(candidates) > MOST_CANDIDATES:
-            raise InputError(_too_many("The search", len(candidates)))
+            raise _too_many("The search", len(candidates))
     if not candidates:
         raise InputError('There is no model to try. Name one, as in `--model "tree max_depth=2,3,4"`.')
     return list(candidates.values())
@@ -158,16 +158,15 @@ def _settings(title: str, grids: list[Grid], search: int | None, seed: int) -> I
             short = {n: float(f"{params[n]:.3g}") for n in drawn if isinstance(params.get(n), float)}
             yield {name: short.get(name, params[name]) for name in order if name in params}
     elif size > MOST_CANDIDATES:
-        raise InputError(_too_many(f"The grid of {title}", int(size)))
+        raise _too_many(f"The grid of {title}", int(size))
     else:
         for grid in grids:
             yield from (dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values()))
 
 
-def _too_many(subject: str, count: int) -> str:
-    return (
-        f"{subject} has {count:,} candidates; the limit is {MOST_CANDIDATES:,}. Sample it with `--search 50`."
-    )
+def _too_many(subject: str, count: int) -> InputError:
+    limit = f"the limit is {MOST_CANDIDATES:,}"
+    return InputError(f"{subject} has {count:,} candidates; {limit}. Sample it with `--search 50`.")
 
 
 def _checked(candidate: Candidate) -> Candidate:

@@ -28,11 +28,8 @@ class SerializedModel:
         stored = json.loads(self._source[PREPROCESSOR])
         (file,) = self._source.keys() - {PREPROCESSOR}
         encoding = stored["encoding"] and Encoding(**stored["encoding"])
-        return Model(
-            Preprocessor(encoding, stored["form"]),
-            BACKENDS[file].restore(self._source[file]),
-            stored["kept"],
-        )
+        fitted = BACKENDS[file].restore(self._source[file])
+        return Model(Preprocessor(encoding, stored["form"]), fitted, stored["kept"])
 
     @cached_property
     def files(self) -> dict[str, bytes]:
@@ -44,9 +41,5 @@ class SerializedModel:
             content = model.fitted.dump()
         except Exception as error:  # the user's own classes can fail to serialise in any way
             raise ValueError(str(error)) from error
-        return {
-            PREPROCESSOR: json.dumps(
-                asdict(model.preprocessor) | {"kept": model.negative_sample_rate}
-            ).encode(),
-            model.fitted.file: content,
-        }
+        settings = asdict(model.preprocessor) | {"kept": model.negative_sample_rate}
+        return {PREPROCESSOR: json.dumps(settings).encode(), model.fitted.file: content}

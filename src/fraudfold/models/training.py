@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from typing import Any, Literal
 
 import numpy as np
@@ -66,45 +65,30 @@ class Training:
         pandas: bool = False,
     ) -> None:
         self._table, self._label, self._weight = table, label, weight
-        self._categories, self._rate, self._seed, self._pandas = (
-            list(categories),
-            negative_sample_rate,
-            seed,
-            pandas,
-        )
+        self._categories, self._rate = list(categories), negative_sample_rate
+        self._seed, self._pandas = seed, pandas
         self._inputs: dict[tuple[Form, bool, bool], tuple[Preprocessor, Any]] = {}
         self._last: tuple[tuple[Preprocessor, ImbalanceStrategy], TrainingData] | None = None
 
     def fit(self, candidate: Candidate) -> Model:
         if self._label.all():
             raise ValueError("keep_genuine left no genuine row to train on")
-        preprocessor, X = self._preprocessed(candidate)
+        (preprocessor, X), spec, strategy = self._preprocessed(candidate), candidate.spec, candidate.imbalance
         # One strategy's data are held at a time; `shared_fit_groups` puts equal strategies side by side.
-        if self._last is None or self._last[0] != (preprocessor, candidate.imbalance):
-            self._last = (preprocessor, candidate.imbalance), self._data(preprocessor, X, candidate.imbalance)
-        data = (
-            replace(self._last[1], X=self._last[1].X.copy())
-            if preprocessor.form == "pandas"
-            else self._last[1]
-        )
-        return Model(
-            preprocessor,
-            candidate.spec.backend.fit(candidate.spec, candidate.library_params, data),
-            self._rate,
-        )
+        if self._last is None or self._last[0] != (preprocessor, strategy):
+            self._last = (preprocessor, strategy), self._rebalanced(X, preprocessor.form, strategy)
+        data = self._last[1]
+        data = replace(data, X=data.X.copy()) if preprocessor.form == "pandas" else data
+        return Model(preprocessor, spec.backend.fit(spec, candidate.library_params, data), self._rate)
 
     def _preprocessed(self, candidate: Candidate) -> tuple[Preprocessor, Any]:
         needs = candidate.spec.backend.needs(candidate.spec, candidate.library_params, self._seed)
         form: Form = "matrix" if not needs.frame else "pandas" if self._pandas else "polars"
-        encode, fill = (
-            candidate.imbalance.resampled or not needs.raw,
-            candidate.imbalance.resampled or needs.filled,
-        )
+        resampled, raw = candidate.imbalance.resampled, Preprocessor(None, form)
+        encode, fill = resampled or not needs.raw, resampled or needs.filled
         if (form, encode, fill) not in self._inputs:
             self._inputs[form, encode, fill] = (
-                self._encoded(form, fill)
-                if encode
-                else (Preprocessor(None, form), Preprocessor(None, form)(self._table))
+                self._encoded(form, fill) if encode else (raw, raw(self._table))
             )
         return self._inputs[form, encode, fill]
 
@@ -116,32 +100,21 @@ class Training:
         numbers = table.with_columns(cross_fitted(table[name], label, weight) for name in self._categories)
         return Preprocessor(encoding, form), Preprocessor(replace(encoding, levels={}), form)(numbers)
 
-    def _data(self, preprocessor: Preprocessor, X: Any, imbalance: ImbalanceStrategy) -> TrainingData:
+    def _rebalanced(self, X: Any, form: Form, strategy: ImbalanceStrategy) -> TrainingData:
         y = self._label
-        if imbalance.resampled:
-            matrix, y = imbalance.rebalance(
-                X if preprocessor.form == "matrix" else X.to_numpy().astype(float), y, self._seed
-            )
-            X = (
-                matrix
-                if preprocessor.form == "matrix"
-                else Preprocessor(None, preprocessor.form)(
-                    pl.DataFrame(matrix, self._table.columns, orient="row")
-                )
-            )
-        return TrainingData(X, y, imbalance.weights(y, self._weight), self._seed)
+        if strategy.resampled:
+            X, y = strategy.rebalance(X if form == "matrix" else X.to_numpy().astype(float), y, self._seed)
+            if form != "matrix":
+                X = Preprocessor(None, form)(pl.DataFrame(X, self._table.columns, orient="row"))
+        return TrainingData(X, y, strategy.weights(y, self._weight), self._seed)
 
 
 def shared_fit_groups(candidates: Sequence[Candidate]) -> list[list[Candidate]]:
     """Candidates that one fit can serve, largest first in each; the costliest come first in each strategy."""
     groups: dict[object, list[Candidate]] = {}
-    for candidate in candidates:
-        others = repr(
-            sorted((name, repr(value)) for name, value in candidate.params.items() if name != N_ESTIMATORS)
-        )
-        groups.setdefault(
-            (candidate.spec.name, others) if candidate.n_estimators else candidate.name, []
-        ).append(candidate)
+    for each in candidates:
+        others = frozenset((name, repr(value)) for name, value in each.params.items() if name != N_ESTIMATORS)
+        groups.setdefault((each.spec.name, others) if each.n_estimators else each.name, []).append(each)
     ordered = [sorted(group, key=lambda member: -(member.n_estimators or 0)) for group in groups.values()]
     return sorted(ordered, key=lambda group: (repr(group[0].imbalance), -group[0].cost))
 
@@ -150,9 +123,7 @@ def check_candidates(candidates: Sequence[Candidate]) -> None:
     """Refuse unknown parameters, and a search in which no setting works, before any real fit."""
     for candidate in candidates:
         spec, given = candidate.spec, [name for name in candidate.params if name not in OWN_PARAMS]
-        if given or not find_spec(
-            spec.backend.modules[0].partition(".")[0]
-        ):  # a missing library is refused here
+        if given or spec.backend.optional:
             known = [*spec.backend.parameters(spec), *OWN_PARAMS]
             # A grid may swap a pipeline's step and set the newcomer's parameters in one go.
             for name in given:

@@ -1,9 +1,19 @@
 """The selected candidate among the others: their names, and the verdicts on them."""
 
 import math
+from collections.abc import Iterable
 from itertools import groupby
+from typing import TypeVar
 
-from fraudfold.results.schema import LARGEST_AMOUNT, RANDOM, RunResult, Verdict
+from fraudfold.results.schema import (
+    LARGEST_AMOUNT,
+    RANDOM,
+    Curve,
+    RivalComparison,
+    RunResult,
+    ScorerResult,
+    Verdict,
+)
 
 LEADS: dict[Verdict, str] = {
     "better": "Better than",
@@ -13,11 +23,12 @@ LEADS: dict[Verdict, str] = {
 }
 _SIMPLE = {RANDOM: "random order", LARGEST_AMOUNT: LARGEST_AMOUNT}
 _SHORT = 24
+Named = TypeVar("Named", ScorerResult, RivalComparison, Curve)
 
 
-def live_first(name: str) -> tuple[bool, bool]:
-    """Sorts baselines from the one that matters most to the one that matters least."""
-    return name in _SIMPLE, name == RANDOM
+def live_first(baselines: Iterable[Named]) -> list[Named]:
+    """Baselines, or comparisons with them, from the one that matters most to the one that matters least."""
+    return sorted(baselines, key=lambda each: (each.name in _SIMPLE, each.name == RANDOM))
 
 
 def baseline_name(name: str) -> str:
@@ -44,7 +55,7 @@ def short_name(name: str, shared: list[str]) -> str:
 def verdicts(results: RunResult) -> list[tuple[Verdict, str]]:
     """Each verdict with whom it is against: every baseline, the live score first, and then the rivals."""
     comparisons = results.comparisons
-    baselines = sorted((c for c in comparisons if c.kind == "baseline"), key=lambda c: live_first(c.name))
+    baselines = live_first(each for each in comparisons if each.kind == "baseline")
     found = [(each.verdict, baseline_name(each.name)) for each in baselines]
     rivals = [each for each in comparisons if each.kind == "candidate"]
     for verdict in ("worse", "cannot tell", "too close to call", "better"):

@@ -1,7 +1,5 @@
 """The sentences that the terminal and the page share."""
 
-from dataclasses import asdict
-
 from fraudfold.report.format import (
     capital,
     count,
@@ -25,23 +23,7 @@ _POLICIES = {
     "alerts": "at most {bound} alerts a day",
     "savings": "the least cost",
 }
-_DELAYS = {
-    "given": "",
-    "measured": " (measured)",
-    "inferred": " (inferred)",
-    "assumed": " (assumed)",
-    "shortened": " (shortened to fit)",
-}
-
-
-def roles(results: Overview) -> list[tuple[str, str, str]]:
-    """Each role that has a column: its name, the column, and why that was taken."""
-    data = results.data
-    return [
-        (title(role), ", ".join(name) if isinstance(name, tuple) else name, data.reasons.get(role, ""))
-        for role, name in asdict(data.roles).items()
-        if name
-    ]
+_DELAYS = {"given": "", "shortened": " (shortened to fit)"}
 
 
 def data_sentence(results: Overview) -> str:
@@ -67,7 +49,8 @@ def plan_sentence(results: Overview) -> str:
         if plan.strategy == "halves":
             return "Choose on a random half of the rows, check on the other."
         return f"{capital(plan.strategy)} splits, which ignore time."
-    steps = [f"wait {plan.delay}{_DELAYS[plan.delay_source]} for labels", f"assess {plan.test}"]
+    source = _DELAYS.get(plan.delay_source, f" ({plan.delay_source})")
+    steps = [f"wait {plan.delay}{source} for labels", f"assess {plan.test}"]
     if plan.train:
         steps.insert(0, "train on all history" if plan.train == "all" else f"train on {plan.train}")
     folds = plural(plan.folds, "repeat" if plan.strategy == "repeated" else "fold")
@@ -184,16 +167,12 @@ def study_sentence(study: Study) -> str:
     def phrase(arm: ArmResult) -> str:
         if arm.days is None:
             return "labels as they really came" if kind == "delay" else "no retraining"
-        return {"delay": "labels after {}", "train": "{} of training", "retrain": "retraining every {}"}[
-            kind
-        ].format(arm.name)
+        forms = {"delay": "labels after {}", "train": "{} of training", "retrain": "retraining every {}"}
+        return forms[kind].format(arm.name)
 
     # Faster labels are asked about for their gain; less training and rarer retraining for what they lose.
-    other = (
-        max(others, key=lambda arm: arm.value or 0)
-        if kind == "delay"
-        else others[0 if kind == "train" else -1]
-    )
+    best = max(others, key=lambda arm: arm.value or 0)
+    other = {"delay": best, "train": others[0], "retrain": others[-1]}[kind]
     verdicts = {arm.name: arm.against_reference.verdict for arm in others if arm.against_reference}
     verdict = verdicts[other.name]
     sentence = (

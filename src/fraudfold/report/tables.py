@@ -1,5 +1,8 @@
 """The tables that the terminal and the page share."""
 
+from dataclasses import asdict
+
+from fraudfold.options import listed
 from fraudfold.report import comparisons, sentences
 from fraudfold.report.format import (
     bracketed,
@@ -14,7 +17,7 @@ from fraudfold.report.format import (
 )
 from fraudfold.report.grid import Grid
 from fraudfold.report.outcomes import MEASURES, outcomes
-from fraudfold.results.schema import CandidateResult, RunResult, ScorerKind, ScorerResult, Study
+from fraudfold.results.schema import CandidateResult, Overview, RunResult, ScorerKind, ScorerResult, Study
 
 # A comparison's verdict is on the selected candidate, but a row is read as being about its own.
 _THEIRS = {"better": "worse", "worse": "better"}
@@ -60,7 +63,7 @@ def candidates(results: RunResult, *, most: int, brief: bool = False) -> Grid:
     more = {heading("training", "average_precision"): chosen.train, "fit\ntime": timed}
     headings += [words for words, wanted in (more | {"against the\nselected one": judged}).items() if wanted]
     rows = [row(each, "candidate", comparisons.short_name(each.name, shared)) for each in shown]
-    for each in sorted(results.baselines, key=lambda each: comparisons.live_first(each.name)):
+    for each in comparisons.live_first(results.baselines):
         rows.append(row(each, "baseline", each.name if brief else f"{each.name} (baseline)"))
     note = (
         "" if shown is everyone else f"The best {most} of {len(everyone):,} candidates; results.json has all."
@@ -101,20 +104,13 @@ def weights(results: RunResult, *, most: int) -> Grid | None:
 
 def promises(results: RunResult) -> Grid:
     """What the threshold promised, what it gave, and how far that varied between the test folds."""
-    several = results.plan.folds > 1
-    rows = []
+    rows, headings = [], ["", "promised", "test (95% interval)", "range over folds"]
     for each in outcomes(results):
         values = [value for value in each.folds["test"] if value is not None]
         spread = span(min(values, default=None), max(values, default=None), each.formatter)
-        rows.append(
-            [
-                each.words,
-                each.formatter(each.promised),
-                bracketed(each.test, each.formatter),
-                *([spread] if several else []),
-            ]
-        )
-    return Grid(["", "promised", "test (95% interval)", *(["range over folds"] if several else [])], rows)
+        rows.append([each.words, each.formatter(each.promised), bracketed(each.test, each.formatter), spread])
+    width = 4 if results.plan.folds > 1 else 3
+    return Grid(headings[:width], [row[:width] for row in rows])
 
 
 def segments(results: RunResult) -> Grid | None:
@@ -134,13 +130,8 @@ def segments(results: RunResult) -> Grid | None:
         ]
         for each in found.rows
     ]
-    thin = any(each.thin for each in found.rows)
-    return Grid(
-        headings,
-        rows,
-        note="† Too few frauds to go by." if thin else "",
-        spare=("average\nprecision", "rows"),
-    )
+    note = "† Too few frauds to go by." if any(each.thin for each in found.rows) else ""
+    return Grid(headings, rows, note=note, spare=("average\nprecision", "rows"))
 
 
 def arms(study: Study) -> Grid:
@@ -192,13 +183,18 @@ def folds(results: RunResult, *, most: int) -> Grid:
         ]
         for fold in spaced(everyone, most)
     ]
-    headings = [
-        "fold",
-        *(["from"] if dated else []),
-        *counts.values(),
-        *(_halved(each.words) for each in measures),
-    ]
+    headings = ["fold", "from"] if dated else ["fold"]
+    headings += [*counts.values(), *(_halved(each.words) for each in measures)]
     return Grid(headings, rows, note=thinned(len(everyone), most, "folds"))
+
+
+def roles(results: Overview) -> Grid:
+    """Each role that has a column, and why that was taken."""
+    roles, reasons = asdict(results.data.roles), results.data.reasons
+    rows = [
+        (title(role), ", ".join(listed(roles[role])), reasons.get(role, "")) for role in roles if roles[role]
+    ]
+    return Grid(["role", "column", "why"], rows, left=3)
 
 
 def _halved(heading: str) -> str:

@@ -370,11 +370,8 @@ class RunResult(Overview, frozen=True):
 
         def place(each: CandidateResult) -> tuple[bool, bool, float]:
             value = each.selection.get("validation")
-            return (
-                each.name != self.selected,
-                bool(each.error),
-                float("inf") if value is None else sign * value,
-            )
+            behind = float("inf") if value is None else sign * value
+            return each.name != self.selected, bool(each.error), behind
 
         return sorted(self.candidates, key=place)
 

@@ -31,13 +31,15 @@ def fraud_scores(estimator: Any, X: Any) -> NDArray[np.float64]:
     return -output if kind == "outlier_detector" else output
 
 
+def _template(spec: ModelSpec) -> Any:
+    return resolve_name(_CLASSES[spec.name])() if spec.estimator is None else spec.estimator
+
+
 def configured(spec: ModelSpec, params: Params, seed: int) -> Any:
     """A fresh estimator with these parameters, seeded wherever it was not, and on one thread."""
     from sklearn.base import clone
 
-    estimator = (
-        resolve_name(_CLASSES[spec.name])() if spec.estimator is None else clone(spec.estimator, safe=False)
-    )
+    estimator = clone(_template(spec), safe=False)
     if not hasattr(estimator, "get_params"):
         return estimator
     estimator.set_params(**clone(params, safe=False))
@@ -93,8 +95,7 @@ class SklearnModel(Backend):
 
     @classmethod
     def parameters(cls, spec: ModelSpec) -> list[str]:
-        estimator = resolve_name(_CLASSES[spec.name])() if spec.estimator is None else spec.estimator
-        return list(estimator.get_params()) if hasattr(estimator, "get_params") else []
+        return list(own.get_params()) if hasattr(own := _template(spec), "get_params") else []
 
     @classmethod
     def needs(cls, spec: ModelSpec, params: Params, seed: int) -> InputNeeds:

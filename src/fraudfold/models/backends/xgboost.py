@@ -16,7 +16,7 @@ def _xgboost() -> Any:
 
 
 class XGBoostModel(Backend):
-    file = "xgboost.json"
+    file, optional = "xgboost.json", True
     modules, distributions = ("xgboost",), ("xgboost", "xgboost-cpu")
 
     def __init__(self, booster: Any) -> None:

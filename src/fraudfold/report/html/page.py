@@ -12,7 +12,6 @@ from markupsafe import Markup
 
 from fraudfold.report import format, sentences, tables
 from fraudfold.report.format import capital, first_few, printable, thinned
-from fraudfold.report.grid import Grid
 from fraudfold.report.html.headline import headline
 from fraudfold.report.plots import groups, selection
 from fraudfold.report.plots.chart import Chart, Plotly
@@ -54,7 +53,7 @@ def page(results: RunResult) -> str:
                 "weights": tables.weights(results, most=MOST_ROWS),
                 "segments": tables.segments(results),
                 "folds": tables.folds(results, most=MOST_ROWS),
-                "roles": Grid(["role", "column", "why"], sentences.roles(results), left=3),
+                "roles": tables.roles(results),
             },
             features=first_few(results.features, MOST_FEATURES),
             withheld=withheld,

@@ -1,6 +1,6 @@
 """The data in time: where the folds lie, volume and fraud, and how late reports come."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 import numpy as np
@@ -9,30 +9,14 @@ from fraudfold.durations import DAY, parse_duration
 from fraudfold.report import sentences
 from fraudfold.report.activity import Activity
 from fraudfold.report.format import moment, spaced, thinned
-from fraudfold.report.plots.chart import (
-    BLUE,
-    GREY,
-    PALE,
-    STAGE_PENS,
-    VERMILION,
-    Chart,
-    Pen,
-    Plotly,
-    axis,
-    bars,
-    instant,
-    line,
-    rows_axis,
-    share_axis,
-    time_axis,
-    tint,
-    upright,
-)
+from fraudfold.report.plots.axes import axis, instant, rows_axis, share_axis, time_axis
+from fraudfold.report.plots.chart import Chart, Plotly
+from fraudfold.report.plots.colours import BLUE, GREY, PALE, SLATE, STAGE_PENS, VERMILION, Pen, tint
+from fraudfold.report.plots.marks import bars, line, upright
 from fraudfold.results.schema import RunResult, TrainingWindow
 from fraudfold.validation.folds import STAGES
 
 MOST_FOLDS, MOST_BARS = 24, 200
-SLATE = "#a5acb6"
 
 
 def timeline(results: RunResult) -> Iterator[Chart]:
@@ -45,7 +29,7 @@ def timeline(results: RunResult) -> Iterator[Chart]:
     rows: list[TrainingWindow] = [*folds, results.model] if results.model else [*folds]
     names += ["saved model"] if results.model else []
 
-    def windows(name: str, edges: list[tuple[datetime | None, ...]], colour: str, **more: object) -> Plotly:
+    def windows(name: str, edges: Sequence[Sequence[datetime | None]], colour: str, **more: object) -> Plotly:
         found = [(place, start, end) for place, (start, end) in enumerate(edges) if start and end]
         # A bar's length on a date axis is in milliseconds.
         unit = DAY / 86_400_000 if results.data.dated else DAY
@@ -57,14 +41,8 @@ def timeline(results: RunResult) -> Iterator[Chart]:
             **more,
         }
 
-    data = [
-        windows(
-            f"assessed: {s}",
-            [(f.start if f.stage == s else None, f.end) for f in folds],
-            STAGE_PENS[s].colour,
-        )
-        for s in STAGES
-    ]
+    assessed = {s: [(fold.start if fold.stage == s else None, fold.end) for fold in folds] for s in STAGES}
+    data = [windows(f"assessed: {s}", assessed[s], STAGE_PENS[s].colour) for s in STAGES]
     if results.kind != "evaluate":
         data[:0] = [
             windows("training", [(row.train_start, row.train_end) for row in rows], PALE),
@@ -137,11 +115,7 @@ def maturity(results: RunResult) -> Iterator[Chart]:
         return
     days, delay = range(len(found.share)), parse_duration(plan.delay, "--delay") / DAY
     data = [line("reported", days, found.share, Pen(BLUE), showlegend=False)]
-    x, y = (
-        axis("Days since the transaction", rangemode="tozero"),
-        share_axis("Frauds reported", range=[0, 1.03]),
-    )
+    x = axis("Days since the transaction", rangemode="tozero")
+    y, note = share_axis("Frauds reported", range=[0, 1.03]), sentences.maturity_sentence(found)
     more = {"shapes": [upright(delay, f"delay {plan.delay}")]}
-    yield Chart(
-        "maturity", "How late labels arrive", data, x, y, sentences.maturity_sentence(found), 240, more
-    )
+    yield Chart("maturity", "How late labels arrive", data, x, y, note, 240, more)

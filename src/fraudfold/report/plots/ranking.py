@@ -4,42 +4,20 @@ from collections.abc import Iterator
 
 from fraudfold.report import comparisons
 from fraudfold.report.format import parameter_text, plural, spaced, thinned, title
-from fraudfold.report.plots.chart import (
+from fraudfold.report.plots.axes import instant, log_axis, rows_axis, share_axis, time_axis
+from fraudfold.report.plots.chart import Chart, Plotly, literal
+from fraudfold.report.plots.colours import (
+    BASELINE_PENS,
     BLUE,
-    GREEN,
-    GREY,
-    INK,
-    ORANGE,
-    PALE,
-    PURPLE,
+    CANDIDATE_PENS,
+    REFERENCE_PEN,
     SHARES,
-    SKY,
-    VERMILION,
-    Chart,
     Pen,
-    Plotly,
-    bars,
-    instant,
-    line,
-    literal,
-    log_axis,
-    rows_axis,
-    share_axis,
-    time_axis,
 )
+from fraudfold.report.plots.marks import bars, line
 from fraudfold.results.schema import RunResult
 
 MOST_FEATURES, MOST_DAYS = 12, 2000
-_CANDIDATES = (
-    Pen(BLUE, width=3),
-    Pen(ORANGE, "dash", width=1.5),
-    Pen(GREEN, "dot", width=1.5),
-    Pen(PURPLE, "dashdot", width=1.5),
-    Pen(SKY, "longdash", width=1.5),
-    Pen(VERMILION, "longdashdot", width=1.5),
-)
-_BASELINES = (Pen(INK, width=1.2), Pen(GREY, "dash", width=1.2))
-_REFERENCE = Pen(PALE, "dot")
 _WHOLE = [0, 1.02]
 
 
@@ -49,13 +27,11 @@ def curves(results: RunResult) -> Iterator[Chart]:
         return
     shared = comparisons.shared_words(results)
     candidates = [each for each in found if each.kind == "candidate"]
-    baselines = sorted(
-        (c for c in found if c.kind == "baseline"), key=lambda c: comparisons.live_first(c.name)
-    )
+    baselines = comparisons.live_first(each for each in found if each.kind == "baseline")
     names = [comparisons.short_name(each.name, shared) for each in candidates]
     names[0] += " (selected)" if results.candidates[1:] else ""
     names += [comparisons.baseline_name(each.name) for each in baselines]
-    pens = [*_CANDIDATES[: len(candidates)], *_BASELINES]
+    pens = [*CANDIDATE_PENS[: len(candidates)], *BASELINE_PENS]
     precision_recall, roc = [], []
     for place, (name, curve, pen) in enumerate(zip(names, candidates + baselines, pens, strict=False)):
         recall, precision = [0, *curve.recall], [curve.precision[0], *curve.precision]
@@ -65,8 +41,8 @@ def curves(results: RunResult) -> Iterator[Chart]:
         precision_recall.append(steps)
         roc.append(line(name, [0, *curve.fpr], recall, pen, zorder=-place))
     rate = candidates[0].precision[-1]
-    precision_recall.append(line("random order", [0, 1], [rate, rate], _REFERENCE, zorder=-len(names)))
-    roc.append(line("random order", [0, 1], [0, 1], _REFERENCE, zorder=-len(names)))
+    precision_recall.append(line("random order", [0, 1], [rate, rate], REFERENCE_PEN, zorder=-len(names)))
+    roc.append(line("random order", [0, 1], [0, 1], REFERENCE_PEN, zorder=-len(names)))
     caught = share_axis("Frauds caught (recall)", range=_WHOLE)
     note = "Up and to the right is better."
     if len(candidates) < sum(not each.error for each in results.candidates):
@@ -88,7 +64,7 @@ def calibration(results: RunResult) -> Iterator[Chart]:
     ends = [min(predicted + observed) / 1.5, min(max(predicted + observed) * 1.5, 1)]
     sizes = [f"{plural(each.frauds, 'fraud')} in {plural(each.rows, 'row')}" for each in groups]
     data = [
-        line("perfect", ends, ends, _REFERENCE, hoverinfo="skip"),
+        line("perfect", ends, ends, REFERENCE_PEN, hoverinfo="skip"),
         line("test stage", predicted, observed, Pen(BLUE), dots=True, text=sizes),
     ]
     note = (
@@ -123,8 +99,7 @@ def queue(results: RunResult) -> Iterator[Chart]:
     if unit == "cards":
         series.append(("fraudulent cards found", "card_recall", SHARES["recall"]))
     data = [
-        line(words, sizes, [getattr(row, name) for row in by_k], each, dots=True)
-        for words, name, each in series
+        line(words, sizes, [getattr(r, name) for r in by_k], own, dots=True) for words, name, own in series
     ]
     x = log_axis(f"{unit.capitalize()} checked per day", sizes)
     yield Chart("by_k", f"Checking more or fewer {unit}", data, x, share_axis("Mean over days"))

@@ -8,23 +8,10 @@ from typing import Any, Literal, get_args
 
 from fraudfold.report import comparisons, tables
 from fraudfold.report.format import capital, parameter_text, spaced, thinned, title
-from fraudfold.report.plots.chart import (
-    GREY,
-    SHARES,
-    STAGE_PENS,
-    Chart,
-    Plotly,
-    axis,
-    bars,
-    line,
-    literal,
-    log_axis,
-    named_axis,
-    share_axis,
-    tint,
-    upright,
-    whiskers,
-)
+from fraudfold.report.plots.axes import axis, log_axis, named_axis, share_axis
+from fraudfold.report.plots.chart import Chart, Plotly, literal
+from fraudfold.report.plots.colours import GREY, SHARES, STAGE_PENS, tint
+from fraudfold.report.plots.marks import bars, line, upright, whiskers
 from fraudfold.results.schema import CandidateResult, MetricSummary, RunResult
 
 Line = Literal["validation", "test", "training"]
@@ -115,14 +102,9 @@ def sweep_charts(results: RunResult, sweep: Sweep) -> Iterator[Chart]:
     for metric in dict.fromkeys([results.selection.metric, *comparisons.leading_metrics(results, ks=3)]):
         if data := [trace for stage in get_args(Line) for trace in _series(results, sweep, x, stage, metric)]:
             words = capital(title(metric))
+            name, heading = f"{metric} by {sweep.name}", f"{words} by {sweep.parameter}"
             yield Chart(
-                f"{metric} by {sweep.name}",
-                f"{words} by {sweep.parameter}",
-                data,
-                across,
-                axis(words, hoverformat=".3f"),
-                height=260,
-                more={"shapes": shapes},
+                name, heading, data, across, axis(words, hoverformat=".3f"), "", 260, {"shapes": shapes}
             )
 
 
@@ -159,13 +141,8 @@ def _series(results: RunResult, sweep: Sweep, x: list[Any], stage: Line, metric:
         yield line(stage, [place + shift for place in at], mean, pen, mode="markers", **spread, **hover)
         return
     if any(reach):
-        band: Plotly = {
-            "mode": "none",
-            "fill": "toself",
-            "fillcolor": tint(pen.colour, 0.13),
-            "hoverinfo": "skip",
-        }
-        yield line(stage, at + at[::-1], high + low[::-1], pen, showlegend=False, **band)
+        band: Plotly = {"mode": "none", "fill": "toself", "fillcolor": tint(pen.colour, 0.13)}
+        yield line(stage, at + at[::-1], high + low[::-1], pen, showlegend=False, **band, hoverinfo="skip")
     yield line(stage, at, mean, pen, dots=True, **hover)
 
 

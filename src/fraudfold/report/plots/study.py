@@ -4,7 +4,10 @@ from collections.abc import Iterator
 
 from fraudfold.report import sentences
 from fraudfold.report.format import capital, title
-from fraudfold.report.plots.chart import BLUE, INK, VERMILION, Chart, Pen, axis, line, named_axis, whiskers
+from fraudfold.report.plots.axes import axis, named_axis
+from fraudfold.report.plots.chart import Chart
+from fraudfold.report.plots.colours import BLUE, INK, VERMILION, Pen
+from fraudfold.report.plots.marks import line, whiskers
 from fraudfold.results.schema import RunResult
 
 

@@ -6,23 +6,10 @@ from collections.abc import Iterator
 from fraudfold.report import sentences, slider
 from fraudfold.report.format import capital, percent
 from fraudfold.report.outcomes import MEASURES, outcomes
-from fraudfold.report.plots.chart import (
-    BLUE,
-    INK,
-    SHARES,
-    STAGE_PENS,
-    VERMILION,
-    Chart,
-    Pen,
-    Plotly,
-    axis,
-    bars,
-    line,
-    log_axis,
-    rows_axis,
-    share_axis,
-    upright,
-)
+from fraudfold.report.plots.axes import axis, log_axis, rows_axis, share_axis
+from fraudfold.report.plots.chart import Chart, Plotly
+from fraudfold.report.plots.colours import BLUE, INK, SHARES, STAGE_PENS, VERMILION, Pen
+from fraudfold.report.plots.marks import bars, line, upright
 from fraudfold.results.schema import RunResult
 from fraudfold.validation.folds import Stage
 
@@ -77,11 +64,8 @@ def promises(results: RunResult) -> Iterator[Chart]:
         ]
         data.append(line("promised", [0.5, 2 * size + 0.5], [each.promised] * 2, Pen(INK, "dot", width=1.2)))
         words = capital(each.words)
-        y = (
-            share_axis(words)
-            if each.formatter is percent
-            else axis(words, rangemode="tozero", hoverformat=",.2~f")
-        )
+        rate = axis(words, rangemode="tozero", hoverformat=",.2~f")
+        y = share_axis(words) if each.formatter is percent else rate
         yield Chart(f"{each.metric} by fold", words, data, across, y, height=220)
 
 
@@ -96,9 +80,7 @@ def segments(results: RunResult) -> Iterator[Chart]:
         bars("caught", [each.tp for each in rows], places, BLUE, **lying),
         bars("missed", [each.fn for each in rows], places, VERMILION, hatch="/", **lying),
     ]
-    x, y = (
-        axis("Frauds in the test stage", hoverformat=",.0f"),
-        rows_axis("", [sentences.segment_name(each, found) for each in rows]),
-    )
+    x = axis("Frauds in the test stage", hoverformat=",.0f")
+    y = rows_axis("", [sentences.segment_name(each, found) for each in rows])
     heading = f"Frauds caught and missed, by {found.column}"
     yield Chart("segments", heading, data, x, y, height=80 + 30 * len(rows), more={"barmode": "stack"})

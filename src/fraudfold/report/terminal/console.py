@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from io import StringIO
 from typing import Any
 
 from rich import box
@@ -26,6 +27,13 @@ def console(**options: Any) -> Console:
     screen = Console(markup=False, emoji=False, highlight=False, **options)
     screen.width = min(screen.width, WIDTH + 10) if screen.is_terminal else WIDTH
     return screen
+
+
+def plain_text(*parts: RenderableType) -> str:
+    """What a log would show of these."""
+    written = StringIO()
+    console(file=written, force_jupyter=False, force_terminal=False).print(*parts, crop=False)
+    return "\n".join(line.rstrip() for line in written.getvalue().splitlines())
 
 
 def text(value: object, style: str = "") -> Text:

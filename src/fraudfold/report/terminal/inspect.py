@@ -5,13 +5,13 @@ from datetime import datetime
 from typing import Any
 
 import numpy as np
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
 
-from fraudfold.report import sentences
+from fraudfold.report import sentences, tables
 from fraudfold.report.activity import Activity
 from fraudfold.report.format import first_few, moment, percent
 from fraudfold.report.grid import Grid
-from fraudfold.report.terminal.console import Columns, Stack, facts
+from fraudfold.report.terminal.console import Columns, Stack, facts, text
 from fraudfold.report.terminal.summary import findings
 from fraudfold.results.schema import DayCounts, HourCounts, InspectResult
 
@@ -21,14 +21,16 @@ MOST_NAMES = 40
 
 
 def overview(results: InspectResult) -> RenderableType:
-    """Roles and why, rows set aside, volume and fraud, maturity, features, and the plan."""
-    return Stack(list(_sections(results)))
+    """Roles and why, rows set aside, volume and fraud, maturity, features, the plan and its command."""
+    parts, command = Stack(list(_sections(results))), text(results.command, "bold")
+    command.no_wrap, command.overflow = True, "ignore"  # so that it can be copied
+    return Group(parts, text(""), text("To run it:", "dim"), command) if results.command else parts
 
 
 def _sections(results: InspectResult) -> Iterator[RenderableType]:
     data = results.data
     yield facts([("Data", f"{data.name}: {sentences.data_sentence(results)}")])
-    yield Columns(Grid(["role", "column", "why"], sentences.roles(results), left=3))
+    yield Columns(tables.roles(results))
     if examples := results.set_aside:
         rows = [[str(each["file"]), str(each["line"]), str(each["reason"])] for each in examples]
         yield Columns(Grid(["set aside", "line", "reason"], rows, left=3))

@@ -20,7 +20,7 @@ def setting(results: Overview) -> RenderableType:
     """The data, roles and plan: all that is known before fitting."""
     lines = [
         ("Data", f"{results.data.name}: {sentences.data_sentence(results)}"),
-        ("Columns", "; ".join(f"{role}: {column}" for role, column, _ in sentences.roles(results))),
+        ("Columns", "; ".join(f"{role}: {column}" for role, column, _ in tables.roles(results).rows)),
         ("Left out", sentences.left_out_sentence(results)),
         ("Plan", sentences.plan_sentence(results)),
     ]

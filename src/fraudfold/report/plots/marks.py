@@ -1,0 +1,56 @@
+"""Lines, bars and rules."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fraudfold.report.plots.chart import Plotly, literal
+from fraudfold.report.plots.colours import INK, Pen
+from fraudfold.results.schema import Number
+
+
+def line(
+    name: str, x: Sequence[Any], y: Sequence[Any], pen: Pen, *, dots: bool = False, **more: Any
+) -> Plotly:
+    """A series, with markers if asked for or if a line alone would not show."""
+    return {
+        "type": "scatter",
+        "name": literal(name),
+        "legendgroup": literal(name),
+        "x": list(x),
+        "y": list(y),
+        "mode": "lines+markers" if dots or len(x) == 1 else "lines",
+        "line": {"color": pen.colour, "dash": pen.dash, "width": pen.width},
+        "marker": {"color": pen.colour, "symbol": pen.symbol, "size": 7},
+        **more,
+    }
+
+
+def bars(
+    name: str, x: Sequence[Any], y: Sequence[Any], colour: str, *, hatch: str = "", **more: Any
+) -> Plotly:
+    """A series of bars; `hatch` is the cue beside the colour."""
+    pattern = {"shape": hatch, "size": 6, "solidity": 0.25, "fgcolor": "white", "fillmode": "overlay"}
+    marker = {"color": colour, **({"pattern": pattern} if hatch else {})}
+    named = {"name": literal(name), "legendgroup": literal(name)}
+    return {"type": "bar", **named, "x": list(x), "y": list(y), "marker": marker, **more}
+
+
+def whiskers(values: Sequence[Number], low: Sequence[Number], high: Sequence[Number], colour: str) -> Plotly:
+    """Error bars from `low` to `high`, where both are defined."""
+    above, below = (
+        [
+            None if mid is None or end is None else abs(end - mid)
+            for mid, end in zip(values, ends, strict=True)
+        ]
+        for ends in (high, low)
+    )
+    look = {"color": colour, "thickness": 1.5, "width": 3}
+    return {"array": above, "arrayminus": below, "symmetric": False, **look}
+
+
+def upright(x: float, label: str) -> Plotly:
+    """A vertical rule, labelled above the plot where the label can cover nothing."""
+    rule = {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+    words = {"text": label, "textposition": "end", "textangle": 0, "font": {"size": 11, "color": INK}}
+    anchors = {"xanchor": "center", "yanchor": "bottom", "padding": 2}
+    return rule | {"line": {"color": INK, "width": 1, "dash": "dot"}, "label": words | anchors}
