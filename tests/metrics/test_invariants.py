@@ -1,4 +1,4 @@
-"""What holds for every metric. A new metric is tested by being listed."""
+"""What holds for every metric. A new metric is tested by being listed in the registry."""
 
 import subprocess
 import sys
@@ -10,42 +10,33 @@ import pytest
 
 from fraudfold import metrics
 from fraudfold.errors import InputError
+from fraudfold.metrics import registry
 
 
-def plain(function):
-    return lambda y, score, weight=None, **_: function(y, score, weight=weight)
+def computed(metric):
+    """The metric as a function of all the columns, through the public functions."""
+
+    def compute(y, score, day, **rest):
+        weight, needs = rest["weight"], metric.needs
+        if "threshold" in needs:
+            unknown = np.asarray(rest["amount"]) > 50 if "unknown" in needs else None
+            point = metrics.best_threshold(
+                y, score, policy="fbeta:2", days=14, alert_cost=3, unknown=unknown, **rest
+            )
+            return getattr(point, metric.name)
+        if "k" not in needs:
+            return getattr(metrics, metric.name)(y, score, weight=weight)
+        if "cards" not in needs:
+            return getattr(metrics, metric.name.replace("@", "_at_"))(y, score, day=day, k=10, weight=weight)
+        by_card = getattr(metrics, metric.name.removesuffix("@k"))
+        return by_card(y, score, card=rest["card"], day=day, k=10, weight=weight)
+
+    return compute
 
 
-def daily(function, *keys):
-    return lambda y, score, weight=None, **rest: function(
-        y, score, k=10, weight=weight, **{key: rest[key] for key in keys}
-    )
-
-
-def figure(name):
-    def measure(y, score, day, **rest):
-        unknown = np.asarray(rest["amount"]) > 50 if name == "unknown_alerts" else None
-        point = metrics.best_threshold(
-            y, score, policy="fbeta:2", days=14, alert_cost=3, unknown=unknown, **rest
-        )
-        return getattr(point, name)
-
-    return measure
-
-
-PER_CARD = ["card_detection_rate", "false_cards_per_true", "value_recall_from_first_alert"]
-PER_CARD += ["caught_at_first_fraud"]
-METRICS = {
-    "roc_auc": plain(metrics.roc_auc),
-    "average_precision": plain(metrics.average_precision),
-    "brier": plain(metrics.brier),
-    "log_loss": plain(metrics.log_loss),
-    "precision@k": daily(metrics.precision_at_k, "day"),
-    "card_precision@k": daily(metrics.card_precision, "day", "card"),
-    "card_recall@k": daily(metrics.card_recall, "day", "card"),
-} | {name: figure(name) for name in metrics.OperatingPoint.__dataclass_fields__ if name != "threshold"}
-BY_RANK = [name for name in METRICS if name not in ("brier", "log_loss")]
-BY_ROW = [name for name in METRICS if name not in PER_CARD and not name.startswith("card_")]
+METRICS = {name: computed(metric) for name, metric in registry.METRICS.items()}
+BY_RANK = [name for name in METRICS if name not in registry.needing("probabilities")]
+BY_ROW = [name for name in METRICS if name not in registry.needing("cards")]
 
 
 def pick(columns, which):
@@ -127,8 +118,9 @@ def test_inputs_of_the_wrong_kind_are_explained(y, score, message):
         metrics.ranking(y, score)
 
 
-def test_every_metric_where_lower_is_better_exists():
-    assert set(METRICS) >= metrics.LOWER_IS_BETTER
+@pytest.mark.parametrize("name", [name for name, metric in registry.METRICS.items() if metric.is_share])
+def test_a_share_lies_between_0_and_1(name, payments):
+    assert 0 <= METRICS[name](**payments) <= 1
 
 
 def test_importing_loads_no_heavy_library():

@@ -10,13 +10,12 @@ from fraudfold.evaluation.measure import Evaluated
 from fraudfold.evaluation.stages import StageData
 from fraudfold.evaluation.threshold_transfer import on_one_scale
 from fraudfold.metrics import threshold_table
+from fraudfold.metrics.registry import METRICS
 from fraudfold.results.schema import ChartData, Curve, TopK
 
 MOST_CURVES = 6
 CURVE_POINTS = 200
 _CAPACITIES = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
-_EXPLORED = ("tp", "fp", "fn", "tn", "precision", "recall", "f1", "fpr", "alerts_per_day", "unknown_alerts")
-_MONEY = ("value_recall", "value_caught", "value_missed", "cost", "savings")
 
 
 def chart_data(test: StageData, drawn: Sequence[Evaluated], score: Array, threshold: float) -> ChartData:
@@ -38,7 +37,7 @@ def chart_data(test: StageData, drawn: Sequence[Evaluated], score: Array, thresh
 
     stops = np.union1d(tables[0]["threshold"].to_numpy(), [threshold])[::-1]
     explored = threshold_table(test.label, score, thresholds=stops, **test.pooled)
-    columns = ["threshold", *(name for name in (*_EXPLORED, *_MONEY) if name in explored.columns)]
+    columns = ["threshold", *(name for name in explored.columns[1:] if METRICS[name].slider)]
     daily, by_k = _top_k(test, score) if test.in_time else ([], [])
     volume = test.daily_volume if daily else None
     return ChartData(curves, explored.select(columns).to_dict(as_series=False), daily, by_k, volume)

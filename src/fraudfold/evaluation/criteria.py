@@ -1,27 +1,19 @@
 """How scores are to be judged."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
 from fraudfold.errors import InputError, check_count, suggest
 from fraudfold.evaluation.options import MetricOptions
-from fraudfold.evaluation.ranking import metric_names, top_ks
-from fraudfold.metrics import LOWER_IS_BETTER, POLICIES, OperatingPoint, Policy, parse_policy
+from fraudfold.evaluation.ranking import top_ks
+from fraudfold.metrics import LOWER_IS_BETTER, Policy, parse_policy
+from fraudfold.metrics.policies import names_policy
+from fraudfold.metrics.registry import lookup, needing, ranking_metrics
 from fraudfold.options import listed
 
 MOST_KS = 20
-PROBABILITY_METRICS = ("brier", "log_loss")
-_AT_THRESHOLD = [
-    field.name for field in fields(OperatingPoint) if field.name not in ("threshold", "unknown_alerts")
-]
-_BY_CARD = (
-    "card_detection_rate",
-    "false_cards_per_true",
-    "caught_at_first_fraud",
-    "value_recall_from_first_alert",
-)
 
 
 @dataclass(frozen=True)
@@ -49,11 +41,8 @@ class Criteria:
     @classmethod
     def parse(cls, options: MetricOptions) -> "Criteria":
         """Check all that can be checked without the data."""
-        ks, select, alert_cost = (
-            top_ks(options.top_k),
-            str(options.select).strip().lower(),
-            options.alert_cost,
-        )
+        ks, alert_cost = top_ks(options.top_k), options.alert_cost
+        select = str(options.select).strip().lower()
         if not 1 <= len(ks) <= MOST_KS:
             raise InputError(f"--top-k takes 1 to {MOST_KS} numbers, not {len(ks)}.")
         if alert_cost is not None and not 0 <= alert_cost < math.inf:
@@ -62,17 +51,16 @@ class Criteria:
             )
         if (k := select.partition("@")[2]).isdecimal():
             ks = top_ks([*ks, int(k)])
-        bare_metric = select in ("precision", "recall", "fpr", "alerts", "fbeta")
-        is_policy = select.partition(":")[0] in POLICIES and not bare_metric
-        select_policy = parse_policy(select) if is_policy else None
+        select_policy = parse_policy(select) if names_policy(select) else None
         chosen = parse_policy(options.policy) if options.policy else select_policy or parse_policy("f1")
-        known = [*metric_names(ks, timed=True, cards=True), *PROBABILITY_METRICS, *_AT_THRESHOLD]
-        if not is_policy and select not in known:
+        known = [*ranking_metrics(ks, cards=True), *needing("probabilities"), *needing("threshold")]
+        known = [name for name in known if "unknown" not in lookup(name).needs]
+        if not select_policy and select not in known:
             raise InputError(
                 f"`--select {select}` is neither a metric nor a policy. {suggest(select, known)}"
             )
         metric = select_policy.metric if select_policy else select
-        if metric in _AT_THRESHOLD:
+        if "threshold" in lookup(metric).needs:
             select_policy = select_policy or chosen
         seed = check_count(options.seed, "--seed", least=0, most=2**31 - 1)
         by, baseline = tuple(listed(options.by)), tuple(listed(options.baseline))
@@ -80,9 +68,10 @@ class Criteria:
 
     def for_data(self, tx: Transactions, *, in_time: bool) -> "Criteria":
         """Check that the data allow what was asked for, and spell its columns as the data do."""
-        policies = [self.policy, *([self.select_policy] if self.select_policy else [])]
-        costed = self.metric in ("cost", "savings") or any(policy.needs_amount for policy in policies)
-        if costed or self.alert_cost is not None or self.metric.startswith("value_"):
+        needs = set(lookup(self.metric).needs)
+        for policy in filter(None, (self.policy, self.select_policy)):
+            needs.update(lookup(policy.bounded or policy.metric).needs)
+        if "amounts" in needs or self.alert_cost is not None:
             if tx.roles.amount is None:
                 raise InputError(
                     f"Money figures need amounts, and {tx.name} has none. Name the column with --amount."
@@ -92,22 +81,20 @@ class Criteria:
                     f"{tx.roles.amount} is in several currencies ({', '.join(tx.currencies[:6])}), which "
                     "cannot be added up. Give --amount a column converted to one currency."
                 )
-        if costed and self.alert_cost is None:
+        if "alert_cost" in needs and self.alert_cost is None:
             raise InputError(
                 "Cost and savings need the cost of checking one alert. Give it, as in `--alert-cost 5`."
             )
-        if tx.first is None and (
-            self.metric == "alerts_per_day" or any(policy.needs_days for policy in policies)
-        ):
+        if "days" in needs and tx.first is None:
             raise InputError(
                 f"Alerts per day need times, and {tx.name} has none. Name the column with --time."
             )
-        if "@" in self.metric and not in_time:
+        if "k" in needs and not in_time:
             raise InputError(
                 f"`--select {self.select}` is a daily figure, so it needs folds in time. Select by "
                 "average_precision."
             )
-        if tx.roles.card is None and (self.metric.startswith("card_") or self.metric in _BY_CARD):
+        if "cards" in needs and tx.roles.card is None:
             raise InputError(
                 f"`--select {self.select}` needs cards, and {tx.name} has none. Name the column with --card."
             )
@@ -121,9 +108,8 @@ class Criteria:
                     f"`--by {name}` does not divide rows into segments. Choose a column such as a country or "
                     "channel."
                 )
-        return replace(
-            self, by=by, baseline=baseline, money=tx.roles.amount is not None and len(tx.currencies) <= 1
-        )
+        money = tx.roles.amount is not None and len(tx.currencies) <= 1
+        return replace(self, by=by, baseline=baseline, money=money)
 
     def sort_key(self, value: float) -> float:
         """The selection figure, turned so that higher is better and undefined is worst."""

@@ -4,16 +4,17 @@ import math
 from dataclasses import dataclass
 
 from fraudfold.columns import Array
-from fraudfold.evaluation.criteria import PROBABILITY_METRICS, Criteria
+from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.predictions import Predictions
 from fraudfold.evaluation.stages import Stages, Thresholds, over_folds
 from fraudfold.evaluation.threshold_transfer import fold_thresholds
 from fraudfold.evaluation.tuning import cv_thresholds, tune
 from fraudfold.metrics import ChosenPoint, OperatingPoint, Policy, brier, fit_calibrator, log_loss
+from fraudfold.metrics.registry import METRICS, lookup
 from fraudfold.results.schema import Metrics, Number, Point, ScorerResult, ScorerThreshold
 from fraudfold.validation.folds import Stage
 
-_PER_FOLD = ("threshold", "tp", "fp", "fn", "tn")
+_PER_FOLD = {"threshold", *(name for name, metric in METRICS.items() if metric.kind == "cell")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,7 @@ def measure(predictions: Predictions, stages: Stages, criteria: Criteria) -> Eva
             n: s.point(scores[n], thresholds[n], by_card=True, beta=policy.beta) for n, s in stages.items()
         }
         selection = {name: getattr(point, metric) for name, point in pooled.items()}
-    elif metric in PROBABILITY_METRICS:
+    elif "probabilities" in lookup(metric).needs:
         calibrator = fit_calibrator(validation.label, scores["validation"], weight=validation.weight)
         loss = brier if metric == "brier" else log_loss
         selection = {n: loss(s.label, calibrator(scores[n]), weight=s.weight) for n, s in stages.items()}

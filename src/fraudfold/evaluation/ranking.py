@@ -1,27 +1,19 @@
 """The threshold-free metrics of one window's rows."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import asdict
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from fraudfold.columns import CARD, LABEL, TIME, WEIGHT
+from fraudfold.columns import CARD, LABEL, TIME, WEIGHT, Array
 from fraudfold.errors import check_count
 from fraudfold.metrics import Days, ranking
-
-RANKING = ("roc_auc", "average_precision")
-DAILY = ("card_precision", "card_recall", "precision")
-
-
-def metric_names(ks: Sequence[int], *, timed: bool, cards: bool) -> list[str]:
-    """The threshold-free metrics that rows with these roles allow."""
-    daily = DAILY if cards else DAILY[-1:]
-    return [*RANKING, *(f"{name}@{k}" for k in ks for name in daily if timed)]
+from fraudfold.metrics.registry import AREAS, ranking_metrics
+from fraudfold.metrics.top_k import check_ks
 
 
-def labelled_weight(rows: pl.DataFrame) -> NDArray[Any] | None:
+def labelled_weight(rows: pl.DataFrame) -> Array | None:
     """Each row's weight, which is 0 where its label is unknown; None if all are 1."""
     if rows[WEIGHT].null_count() == rows.height and not rows[LABEL].has_nulls():
         return None
@@ -32,12 +24,7 @@ class RankingEvaluator:
     """Labelled rows, grouped once, against which any number of scores can be ranked."""
 
     def __init__(
-        self,
-        rows: pl.DataFrame,
-        label: NDArray[Any],
-        *,
-        daily: bool = True,
-        day_share: NDArray[Any] | None = None,
+        self, rows: pl.DataFrame, label: Array, *, daily: bool = True, day_share: Array | None = None
     ) -> None:
         self.label, self.weight = label, labelled_weight(rows)
         self.days = None
@@ -45,25 +32,23 @@ class RankingEvaluator:
             card = None if rows[CARD].null_count() == rows.height else rows[CARD]
             self.days = Days(label, day=rows[TIME], card=card, weight=self.weight, day_share=day_share)
 
-    def __call__(self, score: NDArray[Any], ks: Sequence[int]) -> dict[str, float]:
+    def __call__(self, score: Array, ks: Sequence[int]) -> dict[str, float]:
         """Each threshold-free metric that is defined here."""
         if not len(score):
-            return dict.fromkeys(RANKING, np.nan)
-        ranked = ranking(self.label, score, weight=self.weight)
-        figures = {"roc_auc": ranked.roc_auc, "average_precision": ranked.average_precision}
+            return dict.fromkeys(AREAS, np.nan)
+        metrics = asdict(ranking(self.label, score, weight=self.weight))
         if self.days and ks:
-            table = self.days.top(score, ks)
-            means = table.drop("day").fill_nan(None).group_by("k", maintain_order=True).mean()
-            for row in means.iter_rows(named=True):
-                figures |= {
-                    f"{name}@{row['k']}": np.nan if row[name] is None else row[name]
-                    for name in DAILY
-                    if name in row
-                }
-        return figures
+            by_day = self.days.top(score, ks).drop("day").fill_nan(None)
+            means = by_day.group_by("k", maintain_order=True).mean().to_dicts()
+            found = {
+                f"{name}@{row['k']}": np.nan if x is None else x for row in means for name, x in row.items()
+            }
+            metrics |= {name: found[name] for name in ranking_metrics(ks, cards=True) if name in found}
+        return metrics
 
 
 def top_ks(k: int | Sequence[int]) -> tuple[int, ...]:
-    """Distinct daily capacities, checked, in the order given."""
-    ks = k if isinstance(k, Sequence) else [k]
-    return tuple(dict.fromkeys(check_count(each, "--top-k", most=10**9) for each in ks))
+    """`check_ks` for the option, which may be one number and is named by its flag."""
+    return check_ks(
+        check_count(each, "--top-k", most=10**9) for each in (k if isinstance(k, Sequence) else [k])
+    )

@@ -1,7 +1,6 @@
 """Pure functions of labels and scores: ranking, daily top k, thresholds, calibration and intervals."""
 
 from fraudfold.metrics.calibration import Calibrator, fit_calibrator
-from fraudfold.metrics.confusion import LOWER_IS_BETTER
 from fraudfold.metrics.curves import (
     Ranking,
     average_precision,
@@ -12,6 +11,7 @@ from fraudfold.metrics.curves import (
 )
 from fraudfold.metrics.policies import POLICIES, ChosenPoint, Policy, best_threshold, parse_policy
 from fraudfold.metrics.probabilities import brier, log_loss, reliability
+from fraudfold.metrics.registry import LOWER_IS_BETTER
 from fraudfold.metrics.thresholds import OperatingPoint, at_threshold, threshold_table
 from fraudfold.metrics.top_k import Days, card_precision, card_recall, precision_at_k
 from fraudfold.metrics.uncertainty.bootstrap import bootstrap

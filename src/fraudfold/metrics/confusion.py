@@ -11,15 +11,8 @@ import polars as pl
 from fraudfold.errors import InputError
 from fraudfold.metrics.checks import Floats, Rows, setting
 from fraudfold.metrics.counting import Counts, Ranked, ratio
+from fraudfold.metrics.registry import needing
 
-LOWER_IS_BETTER = frozenset(
-    {"fp", "fn", "alerts", "fpr", "balanced_error", "alerts_per_day", "value_missed", "cost"}
-    | {"false_cards_per_true", "brier", "log_loss"}
-)
-"""The names of the metrics for which less is better."""
-
-_CONFUSION = ("tp", "fp", "fn", "tn", "alerts")
-_RATES = ("precision", "recall", "f1", "fbeta", "fpr", "specificity", "balanced_error", "g_mean", "mcc")
 _BLOCK = 16_384  # thresholds at a time, so that the intermediate arrays stay in the processor's cache
 
 
@@ -44,19 +37,16 @@ class MetricParams:
             rows.unknown is not None,
         )
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The figures that can be had on these terms."""
-        names: tuple[str, ...] = _CONFUSION + _RATES
-        if self.unknown:
-            names += ("unknown_alerts",)
-        if self.days is not None:
-            names += ("alerts_per_day",)
-        if self.amounts:
-            names += ("value_recall", "value_caught", "value_missed")
-        if self.amounts and self.alert_cost is not None:
-            names += ("cost", "savings")
-        return names
+    @cached_property
+    def names(self) -> list[str]:
+        """The metrics that counts and these parameters allow."""
+        given = {
+            "amounts": self.amounts,
+            "unknown": self.unknown,
+            "days": self.days is not None,
+            "alert_cost": self.alert_cost is not None,
+        }
+        return needing("threshold", [need for need in given if given[need]])
 
 
 class ConfusionMetrics:

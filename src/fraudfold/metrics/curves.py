@@ -42,8 +42,7 @@ def areas(ranked: Ranked) -> Ranking:
 
 
 def _rank(y: Column, score: Column, weight: Column) -> Ranked:
-    rows = Rows.check(y, weight)
-    return Ranked(rows, finite(score, "score"))
+    return Ranked(Rows.check(y, weight), finite(score, "score"))
 
 
 def ranking(y: Column, score: Column, *, weight: Column = None) -> Ranking:
@@ -75,9 +74,8 @@ def roc_curve(y: Column, score: Column, *, weight: Column = None, points: int | 
     """
     ranked, names = _rank(y, score, weight), ("fpr", "recall")
     origin = tabulate(ranked, MetricParams(), names, np.array([np.inf]))
-    return pl.concat(
-        [origin, tabulate(ranked, MetricParams(), names, None if points is None else ranked.spread(points))]
-    )
+    thresholds = None if points is None else ranked.spread(points)
+    return pl.concat([origin, tabulate(ranked, MetricParams(), names, thresholds)])
 
 
 def precision_recall_curve(

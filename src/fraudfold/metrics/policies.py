@@ -7,8 +7,9 @@ import numpy as np
 
 from fraudfold.errors import InputError, suggest
 from fraudfold.metrics.checks import Column, Flags, Floats, Rows, finite
-from fraudfold.metrics.confusion import LOWER_IS_BETTER, ConfusionMetrics, MetricParams
+from fraudfold.metrics.confusion import ConfusionMetrics, MetricParams
 from fraudfold.metrics.counting import Ranked
+from fraudfold.metrics.registry import LOWER_IS_BETTER, METRICS
 from fraudfold.metrics.thresholds import OperatingPoint, alert_figures
 
 # Sums of weights differ in their last digits with the order of adding. That must decide no tie or bound.
@@ -67,6 +68,12 @@ class ChosenPoint(OperatingPoint):
     reached: bool
 
 
+def names_policy(text: str) -> bool:
+    """Whether it is meant as a policy. `recall` without a bound is the metric."""
+    kind, colon, _ = text.partition(":")
+    return kind in _KINDS and (bool(colon) or _KINDS[kind][2] == kind)
+
+
 def parse_policy(text: str | Policy) -> Policy:
     """Read `f1`, `fbeta:2`, `precision:0.8`, `recall:0.8`, `fpr:0.01`, `alerts:100` or `savings`.
 
@@ -84,7 +91,7 @@ def parse_policy(text: str | Policy) -> Policy:
         if colon:
             raise InputError(f"The policy {kind} takes no number, so write {kind}, not {text}.")
         return Policy(kind, metric)
-    is_share = kind in ("precision", "recall", "fpr")
+    is_share = bounded is not None and METRICS[bounded].is_share
     try:
         value = float(argument[:-1] + "e-2" if is_share and argument.endswith("%") else argument)
     except ValueError:

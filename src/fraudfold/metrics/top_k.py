@@ -1,8 +1,7 @@
 """What a team that can check k cards or transactions a day would find."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Protocol
 
 import numpy as np
 import polars as pl
@@ -15,21 +14,15 @@ from fraudfold.metrics.keys import day_codes, key_codes
 _NOISE = 1e-12  # a share of a slot this close to 0 or 1 is rounding, and must not leave a card half caught
 
 
-class Copies(Protocol):
-    """How many times each entry of a queue is present, with one column per version of the data."""
+class Copies:
+    """How many times each entry of a queue is present, with one column per version of the data: here, once."""
 
     def of(self, entries: Ints) -> Floats:
         """One row of multiples per entry."""
-
-    def sums(self, entries: Ints, mass: Floats, group: Ints, groups: int) -> Floats:
-        """One row per group: the total of its entries' masses times their multiples."""
-
-
-class _Once:
-    def of(self, entries: Ints) -> Floats:
         return np.ones((len(entries), 1))
 
     def sums(self, entries: Ints, mass: Floats, group: Ints, groups: int) -> Floats:
+        """One row per group: the total of its entries' masses times their multiples."""
         return np.bincount(group, mass, groups).astype(np.float64)[:, None]
 
 
@@ -67,9 +60,11 @@ class Queue:
         )
         return np.where(self._fraud, of_frauds, of_all)
 
-    def check(self, score: Floats, slots: Floats, copies: Copies | None = None) -> tuple[Floats, Floats]:
+    def precision_recall(
+        self, score: Floats, slots: Floats, copies: Copies | None = None
+    ) -> tuple[Floats, Floats]:
         """Precision and recall, with a row per day and a column for each number of `slots`."""
-        copies = copies or _Once()
+        copies = copies or Copies()
         score = self.per_entry(score)
         uncaught = np.ones((len(self._owners), len(slots)))
         hits, present = np.zeros((2, len(self._bounds) - 1, len(slots)))
@@ -127,9 +122,9 @@ def check_day_share(day_share: Column, rows: Rows) -> Floats | None:
     return share
 
 
-def check_ks(ks: Sequence[int]) -> list[int]:
+def check_ks(ks: Iterable[int]) -> tuple[int, ...]:
     """The numbers of daily slots, checked, each once."""
-    return list(dict.fromkeys(whole(k, "k") for k in ks))
+    return tuple(dict.fromkeys(whole(k, "k") for k in ks))
 
 
 class Days:
@@ -161,9 +156,9 @@ class Days:
         if not ks:
             raise InputError("ks is empty. Give at least one number of daily checks, as in [100].")
         scores, slots = self._rows.scores(score), np.array(ks, dtype=np.float64)
-        figures = {"precision": self._transactions.check(scores, slots)[0]}
+        figures = {"precision": self._transactions.precision_recall(scores, slots)[0]}
         if self._cards is not None:
-            figures["card_precision"], figures["card_recall"] = self._cards.check(scores, slots)
+            figures["card_precision"], figures["card_recall"] = self._cards.precision_recall(scores, slots)
         days = self._days.gather(np.tile(np.arange(len(self._days)), len(ks)))
         columns = {name: values.T.ravel() for name, values in figures.items()}
         return pl.DataFrame({"k": np.repeat(ks, len(self._days)), "day": days, **columns})

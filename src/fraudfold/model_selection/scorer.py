@@ -8,7 +8,8 @@ import numpy as np
 
 from fraudfold.columns import CARD, LABEL, ROW, TIME, WEIGHT
 from fraudfold.errors import InputError, suggest
-from fraudfold.evaluation.ranking import RankingEvaluator, metric_names, top_ks
+from fraudfold.evaluation.ranking import RankingEvaluator, top_ks
+from fraudfold.metrics.registry import ranking_metrics
 from fraudfold.model_selection.frames import transactions_of
 from fraudfold.models.backends.sklearn import fraud_scores
 
@@ -35,7 +36,7 @@ class _SklearnScorer:
         if len(genuine) and list(getattr(estimator, "classes_", []))[1:] == [genuine[0]]:
             score = -score
         found = RankingEvaluator(rows, rows[LABEL].to_numpy())(score, self.ks)
-        names = metric_names(self.ks, timed=True, cards=self.card is not None)
+        names = ranking_metrics(self.ks, cards=self.card is not None)
         figures = {name: found.get(name, np.nan) for name in names}
         return figures[self.metric] if self.metric else figures
 
@@ -56,7 +57,7 @@ def scorer(
     ``card_recall@k``, all from one prediction. With `metric` it gives that one number instead.
     """
     ks = top_ks(k)
-    names = metric_names(ks, timed=True, cards=card is not None)
+    names = ranking_metrics(ks, cards=card is not None)
     if metric is not None and metric not in names:
         raise InputError(f"The scorer has no metric {metric}. {suggest(metric, names)}")
     clock = {"timezone": timezone, "time_unit": time_unit, "date_order": date_order}

@@ -9,14 +9,13 @@ from fraudfold.metrics.checks import Column, Flags, Floats, Ints, Rows, whole
 from fraudfold.metrics.confusion import MetricParams
 from fraudfold.metrics.counting import mean_defined
 from fraudfold.metrics.keys import day_codes, key_codes
+from fraudfold.metrics.registry import lookup, ranking_metrics
 from fraudfold.metrics.thresholds import raise_alerts
 from fraudfold.metrics.top_k import check_day_share, check_ks
 from fraudfold.metrics.uncertainty.clusters import BootstrapWeights, effective_number, find_clusters, suspects
 from fraudfold.metrics.uncertainty.intervals import Draws, Sample
-from fraudfold.metrics.uncertainty.replicates import AREAS, DAILY, Unseen, Window, redraw_alerts
-
-_POOLED = ("precision", "recall", "f1", "fbeta", "alerts_per_day", "value_recall", "cost", "savings")
-_MONEY = ("value_recall", "value_caught", "value_missed", "cost", "savings")
+from fraudfold.metrics.uncertainty.replicates import Resampled, Unseen, Window, replicate_alerts
+from fraudfold.options import listed
 
 
 def bootstrap(
@@ -60,13 +59,13 @@ def bootstrap(
     named = dict(scores) if isinstance(scores, Mapping) else {"score": scores}
     if not isinstance(thresholds, Mapping):
         thresholds = {} if thresholds is None else dict.fromkeys(named, thresholds)
-    _check_names("score", [*thresholds, *_listed(full)], named)
+    full, asked = [full] if isinstance(full, str) else full, listed(metrics or ())
+    _check_names("score", [*thresholds, *full], named)
     if len(ks) and day is None:
         raise InputError("Figures at k are daily, so ks needs day=.")
-    daily = [f"{kind}@{k}" for k in check_ks(ks) for kind in DAILY if card is not None or kind == "precision"]
-    _check_names("metric on these inputs", _listed(metrics or ()), [*AREAS, *daily, *terms.names])
-    usual = [*AREAS, *(name for name in daily if not name.startswith("card_recall"))]
-    usual += [name for name in _POOLED if name in terms.names]
+    possible = [*ranking_metrics(check_ks(ks), cards=card is not None), *terms.names]
+    _check_names("metric on these inputs", asked, possible)
+    usual = [name for name in possible if lookup(name).interval]
 
     cards = None if card is None else key_codes(card, "card", rows)
     keys = _keys(clusters, rows) or ([] if cards is None else [cards])
@@ -74,20 +73,18 @@ def bootstrap(
     suspect = suspects(rows, (rows.scores(score, str(name)) for name, score in named.items()))
     cluster = find_clusters(rows.fraud, suspect, keys)
     resamples = BootstrapWeights.draw(cluster, whole(draws, "draws", least=2), whole(seed, "seed", least=0))
-    day_of = day_codes(day, rows)[0] if daily else None
+    day_of = day_codes(day, rows)[0] if len(ks) else np.empty(0, np.intp)
     unseen, share = Unseen.draw(rows, unreported, draws, seed), check_day_share(day_share, rows)
-    windows = [
-        Window(which, rows, resamples, unseen, suspect, day_of, share, cards) for which in _folds(fold, rows)
-    ]
-    evidence = _Evidence(rows, cluster, 0 if day_of is None else int(day_of.max(initial=0)) + 1, terms)
+    data = Resampled(rows, resamples, unseen, suspect, day_of, share, cards)
+    folds = [Window(data, which) for which in _folds(fold, rows)]
+    evidence = _Evidence(rows, cluster, int(day_of.max(initial=0)) + 1, terms)
 
     samples = {}
     for name, given in named.items():
-        wanted = usual if metrics is None or name in _listed(full) else []
-        wanted = list(dict.fromkeys([*wanted, *_listed(metrics or ())]))
+        wanted = dict.fromkeys([*usual, *asked] if metrics is None or name in full else asked)
         score = rows.scores(given)
         by_fold = [metric for metric in wanted if metric not in terms.names]
-        drawn = [window.redraw(score, by_fold) for window in windows]
+        drawn = [each.redraw(score, by_fold) for each in folds]
         samples[name] = {
             metric: evidence.sample(metric, mean_defined(np.array([values[metric] for values in drawn])))
             for metric in by_fold
@@ -95,7 +92,7 @@ def bootstrap(
         if name in thresholds and (pooled := [metric for metric in wanted if metric in terms.names]):
             alert = raise_alerts(rows, given, thresholds[name])
             labelled = rows.align(alert, "score")
-            for metric, values in redraw_alerts(rows, alert, resamples, unseen, terms, pooled).items():
+            for metric, values in replicate_alerts(data, alert, terms, pooled).items():
                 samples[name][metric] = evidence.sample(metric, values, labelled)
     return Draws(samples, evidence.frauds, len(np.unique(cluster[rows.fraud])))
 
@@ -110,7 +107,8 @@ class _Evidence:
         self._rows, self._cluster, self._days, self._terms = rows, cluster, days, terms
 
     def sample(self, metric: str, values: Floats, alert: Flags | None = None) -> Sample:
-        trials = clusters = self._losses if metric in _MONEY else self.frauds
+        kind, needs = lookup(metric).kind, lookup(metric).needs
+        trials = clusters = self._losses if "amounts" in needs else self.frauds
         if metric == "precision" and alert is not None:
             alerts = np.flatnonzero(alert)
             trials = effective_number(self._cluster[alerts], self._rows.weights(alerts))
@@ -120,14 +118,10 @@ class _Evidence:
             trials = self._days * int(metric.partition("@")[2])
         # No draw moves a count of zero. Its interval is Poisson's, in rows of the usual weight.
         one = 0.0
-        if metric in ("alerts", "alerts_per_day", "tp", "fp", "fn", "tn") and values[0] == 0:
+        if kind in ("cell", "count") and "unknown" not in needs and values[0] == 0:
             one = self._rows.total(np.ones(len(self._rows), dtype=np.bool_)) / max(len(self._rows), 1)
-            one /= self._terms.days if metric == "alerts_per_day" and self._terms.days else 1
+            one /= self._terms.days if "days" in needs and self._terms.days else 1
         return Sample(float(values[0]), float(values[1]), values[2:], clusters, max(trials, 1.0), one)
-
-
-def _listed(names: Sequence[str]) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
 
 
 def _check_names(kind: str, names: Iterable[str], known: Iterable[str]) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fraudfold.metrics.checks import Flags, Floats, Ints, Rows
+from fraudfold.metrics.top_k import Copies
 
 # Clusters are dealt at random into this many lots, and the lots are resampled. Sums of independent clusters
 # are independent too, so the variance is kept, while the work per draw stops growing with the data.
@@ -63,7 +64,7 @@ def effective_number(cluster: Ints, mass: Floats) -> float:
 
 
 @dataclass(frozen=True)
-class BootstrapWeights:
+class BootstrapWeights(Copies):
     """How often each row is present in each draw. The first column is the data as they are."""
 
     lot: Ints
@@ -84,11 +85,9 @@ class BootstrapWeights:
         return BootstrapWeights(self.lot[rows], np.ascontiguousarray(self.multiples[:, draws]))
 
     def of(self, entries: Ints) -> Floats:
-        """One row of multiples per entry."""
         return self.multiples[self.lot[entries]]
 
     def sums(self, entries: Ints, mass: Floats, group: Ints, groups: int) -> Floats:
-        """One row per group: the total of its entries' masses in each draw."""
         # A sparse product runs on one thread in a fixed order, so unlike BLAS it always rounds alike.
         from scipy.sparse import csr_array
 

@@ -9,10 +9,8 @@ import numpy as np
 
 from fraudfold.errors import InputError, suggest
 from fraudfold.metrics.checks import Floats
-from fraudfold.metrics.confusion import LOWER_IS_BETTER
+from fraudfold.metrics.registry import LOWER_IS_BETTER, Metric, lookup
 
-_TOTALS = {"tp", "fp", "fn", "tn", "alerts", "unknown_alerts", "alerts_per_day"}
-_TOTALS |= {"value_caught", "value_missed", "cost"}
 _NOISE = 1e-12
 _NONE_SEEN = -math.log(0.025)  # the Poisson mean that gives a count of zero one time in forty
 _UNSEEN = 1 / 3  # of a cluster; set by simulation
@@ -77,7 +75,7 @@ class Draws:
         `error` is a further standard error, from causes that the draws do not show.
         """
         sample = self._sample(name, metric)
-        low, high = _interval(sample, metric, error)
+        low, high = _interval(sample, lookup(metric), error)
         if math.isnan(low + sample.estimate):
             return math.nan, math.nan
         return min(low, sample.estimate), max(high, sample.estimate, _NONE_SEEN * sample.unit or high)
@@ -95,8 +93,7 @@ class Draws:
         low, high = difference - margin, difference + margin
         if skewed and not math.isnan(margin):
             low, high = _by_ratio(first, second, reach)
-        if metric not in _TOTALS and metric != "savings":
-            widest = 2.0 if metric == "mcc" else 1.0
+        if widest := {"share": 1.0, "correlation": 2.0}.get(lookup(metric).kind):
             low, high = np.clip([low, high], -widest, widest).tolist()
         if not (low > _NOISE or high < -_NOISE):
             return Comparison(difference, low, high, "too close to call")
@@ -110,22 +107,22 @@ class Draws:
         return self._samples[name][metric]
 
 
-def _interval(sample: Sample, metric: str, error: float) -> tuple[float, float]:
+def _interval(sample: Sample, metric: Metric, error: float) -> tuple[float, float]:
     value = sample.expected
     spread, reach = math.hypot(_spread(sample.drawn), error), _reach(sample.clusters)
     if math.isnan(value + spread + reach):
         return math.nan, math.nan
-    if metric in _TOTALS:
+    if metric.is_total:
         return _positive(value, reach * spread)
-    if metric == "savings":
+    if metric.kind == "gain":
         low, high = _positive(1 - value, reach * spread)
         return 1 - high, 1 - low
-    if metric == "mcc":
+    if metric.kind == "correlation":
         return max(value - reach * spread, -1.0), min(value + reach * spread, 1.0)
     variance = value * (1 - value)
     per_trial = spread**2 / variance if variance > _NOISE else 1 / sample.trials
     low, high = _wilson(value, reach**2 * per_trial)
-    if metric == "roc_auc" and low > 0.5:
+    if metric.name == "roc_auc" and low > 0.5:
         # A high ROC AUC is set by a few badly missed incidents. A period that happens to have none looks
         # both better and surer than it is, so room is left for part of one more, ranked at chance.
         low -= (low - 0.5) * _UNSEEN / (sample.clusters + 1)

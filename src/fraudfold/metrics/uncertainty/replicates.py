@@ -10,11 +10,10 @@ from fraudfold.metrics.checks import Flags, Floats, Ints, Rows
 from fraudfold.metrics.confusion import ConfusionMetrics, MetricParams
 from fraudfold.metrics.counting import Counts, Ranked, mean_defined
 from fraudfold.metrics.curves import area_under_precision, area_under_roc, areas
+from fraudfold.metrics.registry import AREAS
 from fraudfold.metrics.top_k import Queue, per_whole_day, rungs
 from fraudfold.metrics.uncertainty.clusters import LOTS, BootstrapWeights
 
-AREAS = ("roc_auc", "average_precision")
-DAILY = ("card_precision", "card_recall", "precision")
 _LEVELS = 128  # steps of the curve that move in a draw; the figure itself uses them all
 _CELLS = 4_000_000  # frauds × draws followed at a time through the days
 
@@ -46,15 +45,24 @@ class Unseen:
         return replace(matured, fp=np.maximum(matured.fp, 0.0))
 
 
-def redraw_alerts(
-    rows: Rows,
-    alert: Flags,
-    resamples: BootstrapWeights,
-    unseen: Unseen,
-    terms: MetricParams,
-    metrics: Sequence[str],
+@dataclass(frozen=True)
+class Resampled:
+    """The rows, with all that their replicates need. `day` is empty unless a daily metric is wanted."""
+
+    rows: Rows
+    resamples: BootstrapWeights
+    unseen: Unseen
+    suspect: Flags
+    day: Ints
+    day_share: Floats | None
+    card: Ints | None
+
+
+def replicate_alerts(
+    data: Resampled, alert: Flags, terms: MetricParams, metrics: Sequence[str]
 ) -> dict[str, Floats]:
     """The figures of one set of alerts on the rows as given: as they are, as expected, and in each draw."""
+    rows, resamples, unseen = data.rows, data.resamples, data.unseen
     unknown: Floats | float = 0.0
     if rows.unknown is not None:
         where, weight = rows.unknown
@@ -78,20 +86,9 @@ def redraw_alerts(
 class Window:
     """The rows of one fold, prepared once for all scores."""
 
-    def __init__(
-        self,
-        which: Ints,
-        rows: Rows,
-        resamples: BootstrapWeights,
-        unseen: Unseen,
-        suspect: Flags,
-        day: Ints | None,
-        day_share: Floats | None,
-        card: Ints | None,
-    ) -> None:
-        self._unseen, self._day_share = unseen, None if day_share is None else day_share[which]
-        self._which, self._suspect, self._day, self._card = which, suspect, day, card
-        self._rows, self._resamples = rows.take(which), resamples.take(which)
+    def __init__(self, data: Resampled, which: Ints) -> None:
+        self._data, self._which = data, which
+        self._rows, self._resamples = data.rows.take(which), data.resamples.take(which)
         self._frauds = np.flatnonzero(self._rows.fraud)
 
     def redraw(self, score: Floats, metrics: Sequence[str]) -> dict[str, Floats]:
@@ -125,7 +122,7 @@ class Window:
         counts = ranked.at(levels)
         fp = np.maximum(counts.fp[:, None] + extra[1::2], 0.0)
         steps = Counts(tp, fp, 0.0, tp[-1], counts.genuine + extra[-1], 0.0)
-        exact, hidden = areas(ranked), self._unseen.hidden
+        exact, hidden = areas(ranked), self._data.unseen.hidden
         matured = steps.matured(hidden)
         seen, drawn = area_under_precision(steps), area_under_precision(matured)
         drawn *= exact.average_precision / seen[0]
@@ -145,18 +142,16 @@ class Window:
 
     @cached_property
     def _cards(self) -> tuple[Queue, Ints]:
-        assert self._card is not None
-        return self._queue(self._card[self._which])
+        return self._queue(self._data.card)
 
     def _queue(self, card: Ints | None) -> tuple[Queue, Ints]:
         """A queue, and the row whose cluster each entry shares: a fraud if it has one, else a suspect."""
-        assert self._day is not None
-        day = self._day[self._which]
+        data, which = self._data, self._which
+        day, card = data.day[which], None if card is None else card[which]
+        rows = per_whole_day(self._rows, None if data.day_share is None else data.day_share[which])
         present = np.cumsum(np.bincount(day) > 0)
-        queue = Queue(
-            per_whole_day(self._rows, self._day_share), present[day] - 1, int(present.max(initial=0)), card
-        )
-        standing = self._rows.fraud.astype(np.intp) + self._suspect[self._which]
+        queue = Queue(rows, present[day] - 1, int(present.max(initial=0)), card)
+        standing = rows.fraud.astype(np.intp) + data.suspect[which]
         return queue, queue.per_entry(standing * len(day) + np.arange(len(day))) % max(len(day), 1)
 
     def _daily(self, queue: Queue, leaders: Ints, score: Floats, k: int) -> tuple[Floats, Floats]:
@@ -165,7 +160,7 @@ class Window:
         for start in range(0, self._resamples.multiples.shape[1], width):
             copies = self._resamples.take(leaders, slice(start, start + width))
             slots = np.full(copies.multiples.shape[1], float(k))
-            blocks.append([mean_defined(by_day) for by_day in queue.check(score, slots, copies)])
+            blocks.append([mean_defined(by_day) for by_day in queue.precision_recall(score, slots, copies)])
         precision, recall = np.concatenate(blocks, axis=1)
-        matured = np.minimum(precision * (1 + self._unseen.hidden), 1.0)
+        matured = np.minimum(precision * (1 + self._data.unseen.hidden), 1.0)
         return np.r_[precision[0], matured], np.r_[recall[0], recall]
