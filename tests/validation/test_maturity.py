@@ -11,8 +11,9 @@ from scipy import stats
 import fraudfold as ff
 from fraudfold.columns import CARD, REPORTED, TIME
 from fraudfold.validation.evaluate_plan import plan_for_scores
+from fraudfold.validation.label_delay import plan_delay
 from fraudfold.validation.options import SplitOptions
-from fraudfold.validation.plan import make_plan, plan_delay
+from fraudfold.validation.plan import make_plan
 
 
 def lognormal(median, spread=1.0):
@@ -26,8 +27,8 @@ def two_waves(late_share, first, last):
     )
 
 
-def timing(tx, **request):
-    return plan_delay(tx, SplitOptions(**request))
+def timing(tx, **options):
+    return plan_delay(tx, SplitOptions(**options))
 
 
 def test_the_curve_recovers_what_the_plain_distribution_hides(export):

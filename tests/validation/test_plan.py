@@ -24,8 +24,8 @@ def export(export):
     return cache(export)
 
 
-def planned(tx, warm_up=timedelta(), **request):
-    return make_plan(tx, SplitOptions(**request), warm_up=warm_up)
+def planned(tx, warm_up=timedelta(), **options):
+    return make_plan(tx, SplitOptions(**options), warm_up=warm_up)
 
 
 def assert_sound(plan, tx):

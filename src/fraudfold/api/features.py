@@ -12,7 +12,7 @@ from fraudfold.options import keywords, listed
 from fraudfold.report.terminal.console import console
 from fraudfold.report.terminal.summary import findings, setting
 from fraudfold.results.describe import describe
-from fraudfold.validation.plan import plan_delay
+from fraudfold.validation.label_delay import plan_delay
 
 
 @keywords(FeaturesConfig)

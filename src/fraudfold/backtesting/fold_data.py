@@ -37,6 +37,7 @@ from fraudfold.execution.executor import Executor
 from fraudfold.features.build import PARTITION_ROWS
 from fraudfold.models.imbalance import ImbalanceStrategy
 from fraudfold.validation.folds import STAGES, Fold, Split, split_rows
+from fraudfold.validation.label_timing import labels_as_of
 from fraudfold.validation.plan import Plan
 
 
@@ -119,7 +120,7 @@ def _training_shares(
         inside = pl.col(TIME).is_between(fold.train_start, fold.train_end, closed="left")
         inside &= pl.col(LABEL).is_not_null()
         counts[f"rows {place}"] = inside.sum()
-        counts[f"frauds {place}"] = (inside & (pl.col(REPORTED) <= fold.start)).sum()
+        counts[f"frauds {place}"] = (inside & (labels_as_of(fold.start) == 1)).sum()
     totals = rows.select(**counts).collect(engine="streaming").row(0)
     shares = []
     for fold, size, frauds in zip(folds, totals[::2], totals[1::2], strict=True):

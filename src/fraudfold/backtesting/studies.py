@@ -87,10 +87,8 @@ def _vary(
     timing = replace(spec.plan.timing, delay=length, own_reports=False)
     features = {name: structs.replace(each, label_delay=timing.lag) for name, each in spec.features.items()}
     sooner = spec.plan.timing.delay - length
-    slides = spec.plan.train is not None
-    moved = [
-        replace(f, train_start=f.train_start + sooner * slides, train_end=f.train_end + sooner) for f in folds
-    ]
+    slide = sooner if spec.plan.train else timedelta()
+    moved = [replace(f, train_start=f.train_start + slide, train_end=f.train_end + sooner) for f in folds]
     return replace(spec, plan=replace(spec.plan, timing=timing), features=features), moved
 
 

@@ -51,15 +51,15 @@ def plan_for_arms(
 def _longest_arm(kind: StudyKind, spec: BacktestSpec) -> timedelta:
     plan = spec.plan
     first = plan.folds[plan.per_stage]
-    assert spec.tx.first and plan.test
+    assert spec.tx.first
     begin = floor(spec.tx.first, DAY)
-    return first.train_end - begin if kind == "train" else first.start - (plan.train or plan.test) - begin
+    train = plan.train or first.end - first.start
+    return (first.train_end if kind == "train" else first.start - train) - begin
 
 
 def choose_arms(kind: StudyKind, spec: BacktestSpec, lengths: Sequence[timedelta]) -> list[Arm]:
     plan = spec.plan
-    assert plan.test
-    delay, window, last = plan.timing.delay, plan.test, []
+    delay, window, last = plan.timing.delay, plan.folds[0].end - plan.folds[0].start, []
     if kind == "retrain":
         stage = plan.per_stage * window
         lengths = lengths or [n * window for n in (1, 2, 4, 8, 16) if n < plan.per_stage]

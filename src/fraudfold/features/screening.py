@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
-from fraudfold.columns import ID, LABEL, REPORTED, ROW, TIME, WEIGHT, in_order, literal_col
+from fraudfold.columns import ID, LABEL, ROW, TIME, WEIGHT, in_order, literal_col
 from fraudfold.data.labels.join import FROM_LABEL_FILE
 from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
@@ -17,7 +17,7 @@ from fraudfold.errors import InputError
 from fraudfold.features.leakage import LeakageTest, isolation
 from fraudfold.features.spec import Feature
 from fraudfold.findings import Finding, FindingType
-from fraudfold.validation.label_timing import LabelTiming, frauds_of
+from fraudfold.validation.label_timing import LabelTiming, frauds_of, labels_as_of
 from fraudfold.validation.maturity import maturity_of
 
 SAMPLE_GENUINE, SAMPLE_FRAUDS = 50_000, 20_000
@@ -182,8 +182,7 @@ def _known(
     """The features and labels of the rows that screening may read."""
     rows = timing.apply(tx.rows).filter(pl.col(LABEL).is_not_null())
     if test_start is not None:
-        known = (pl.col(REPORTED) <= test_start).fill_null(False).cast(pl.Int8)
-        rows = rows.filter(pl.col(TIME) < test_start - timing.delay).with_columns(known.alias(LABEL))
+        rows = rows.filter(pl.col(TIME) < test_start - timing.delay).with_columns(labels_as_of(test_start))
     schema = rows.collect_schema()
     signed = [f.hours_since(schema).alias(_signed(f)) for f in features if f.function == "hours_since"]
     if tx.roles.weight:

@@ -14,7 +14,7 @@ from fraudfold.data.parse.timezones import clock_time
 from fraudfold.durations import Duration, format_time
 from fraudfold.errors import InputError
 from fraudfold.model_selection.frames import transactions_of
-from fraudfold.validation.folds import Split, split_rows, stage_folds
+from fraudfold.validation.folds import Fold, Schedule, Split, split_rows
 from fraudfold.validation.label_timing import LabelTiming, frauds_of
 from fraudfold.validation.options import SplitOptions
 from fraudfold.validation.plan import check_whole_days
@@ -57,13 +57,13 @@ class Prequential:
     _strategy: ClassVar[str] = "prequential"
 
     def __post_init__(self) -> None:
-        self._request()
+        self._options()
         for name in ("start", "train", "delay", "test", "folds"):
             if getattr(self, name) is None:
                 raise InputError(f"{type(self).__name__} plans nothing, so {name} cannot be None. Give it.")
         clock_time(self.start, None, "--start")
 
-    def _request(self) -> SplitOptions:
+    def _options(self) -> SplitOptions:
         sample = 1 if self.sample is None else self.sample
         lengths: dict[str, Any] = {name: getattr(self, name) for name in ("train", "delay", "test", "block")}
         return SplitOptions(validation=self._strategy, folds=self.folds, sample=sample, **lengths)
@@ -74,8 +74,8 @@ class Prequential:
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
         """Yield positions to train on and to assess, in time order."""
-        lengths = self._request().lengths()
-        train, delay, test, block = (lengths[name] for name in ("train", "delay", "test", "block"))
+        durations = self._options().durations()
+        delay, test, block, train = durations
         if y is None and (self.sample or (self.card and block)):
             raise InputError(
                 f"{type(self).__name__} needs y, to block cards and sample classes. Call split(X, y)."
@@ -85,22 +85,14 @@ class Prequential:
         assert tx.first and delay and test
         start = clock_time(self.start, tx.timezone, "--start")
         if tx.dates_only:
-            check_whole_days("X", lengths, start)
+            check_whole_days("X", durations._asdict(), start)
         labelled = LabelTiming(delay, tx.dates_only).apply(tx.rows).filter(pl.col(LABEL).is_not_null())
         rows, frauds = labelled.select(ROW, TIME, CARD, LABEL, REPORTED).collect(), frauds_of(labelled)
-        folds = stage_folds(
-            "test",
-            start=start,
-            folds=self.folds,
-            train=train or tx.first,
-            delay=delay,
-            test=test,
-            block=block,
-            sample=self.sample,
-        )
+        schedule = Schedule(delay, self.folds, test, train or tx.first, start, block, self.sample)
+        folds = schedule.stage_folds("test")
         splits = [split_rows(fold, rows, frauds) for fold in folds]
-        for split in splits:
-            _check(split, labelled=y is not None)
+        for fold, split in zip(folds, splits, strict=True):
+            _check(fold, split, labelled=y is not None)
         position = rows[ROW].to_numpy().astype(np.intp)
         for split in splits:
             yield position[split.train], position[split.assess]
@@ -121,10 +113,8 @@ class RepeatedHoldOut(Prequential):
     sample: float = 0.7  # type: ignore[misc]
 
 
-def _check(split: Split, *, labelled: bool) -> None:
+def _check(fold: Fold, split: Split, *, labelled: bool) -> None:
     """A window without fraud scores NaN, and one NaN makes a search pick its first candidate."""
-    fold = split.fold
-    assert fold
     windows = {
         "training": (split.train_label, fold.train_start, fold.train_end),
         "assessed": (split.label, fold.start, fold.end),

@@ -1,7 +1,7 @@
 """Fit training, delays and two stages of windows into the time that a file spans."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -9,6 +9,7 @@ import polars as pl
 
 from fraudfold.columns import CARD, TIME
 from fraudfold.durations import DAY, HOUR, MINUTE, floor, ticks
+from fraudfold.validation.folds import STAGES, Schedule
 
 WEEK = 7 * DAY
 LONGEST_TRAINING = 26 * WEEK
@@ -25,10 +26,10 @@ _SHORTER_DELAYS = [
 
 @dataclass(frozen=True)
 class WindowSizes:
-    """Lengths and the test start. None is a choice still to be made; `windows` is per stage."""
+    """What was requested of a `Schedule`. None is a choice still to be made; `folds` is per stage."""
 
     delay: timedelta
-    windows: int | None = None
+    folds: int | None = None
     test: timedelta | None = None
     train: timedelta | None = None
     test_start: datetime | None = None
@@ -62,75 +63,68 @@ class Timeline:
         """The end of the transactions whose labels are complete."""
         return min(self.as_of - delay, self.end)
 
-    def arrange(
+    def find_schedule(
         self,
         requested: WindowSizes,
         *,
-        most_windows: int,
+        most_folds: int,
         warm_up: timedelta,
         shorter: Sequence[timedelta] = (),
-    ) -> WindowSizes | None:
+    ) -> Schedule | None:
         """Make the open choices, giving up folds, then window length, and last the delay for a `shorter`."""
-        for layout, least_training in self._attempts(requested, most_windows, shorter):
-            assert layout.windows and layout.test
-            stage = layout.windows * layout.test
-            end = self.mature(layout.delay)
-            start = layout.test_start or floor(end, self.grain) - stage
-            room = start - self.begin - stage - 2 * layout.delay
-            if start + stage <= end and room >= (layout.train or least_training):
+        for delay, folds, test, least_training in self._attempts(requested, most_folds, shorter):
+            stage, end = folds * test, self.mature(delay)
+            start = requested.test_start or floor(end, self.grain) - stage
+            room = start - self.begin - stage - 2 * delay
+            if start + stage <= end and room >= (requested.train or least_training):
                 usable = self._whole(max(room - warm_up, room / 2, least_training))
-                return replace(layout, test_start=start, train=layout.train or min(usable, LONGEST_TRAINING))
+                return Schedule(delay, folds, test, requested.train or min(usable, LONGEST_TRAINING), start)
         return None
 
     def avoid_gaps(
-        self, layout: WindowSizes, genuine: pl.DataFrame, *, train: timedelta | None, warm_up: timedelta
-    ) -> WindowSizes:
+        self, schedule: Schedule, genuine: pl.DataFrame, *, train: timedelta | None, warm_up: timedelta
+    ) -> Schedule:
         """Move the stages earlier, if that keeps either from falling in a gap in the export.
 
         `genuine` has the number of genuine rows in each grain of TIME.
         """
-        assert layout.windows and layout.test
-        stage = layout.windows * layout.test
-        moved: WindowSizes | None = layout
-        while moved and moved.test_start:
-            starts = (moved.test_start - layout.delay - stage, moved.test_start)
-            held = (
-                genuine.filter(pl.col(TIME).is_between(s, s + stage, closed="left"))["len"].sum()
-                for s in starts
-            )
-            if min(held) >= (1 if moved is layout else STAGE_GENUINE):
+        moved: Schedule | None = schedule
+        while moved:
+            spans = ((start, start + schedule.stage_length) for start in map(moved.start, STAGES))
+            held = (genuine.filter(pl.col(TIME).is_between(*s, closed="left"))["len"].sum() for s in spans)
+            if min(held) >= (1 if moved is schedule else STAGE_GENUINE):
                 return moved
-            earlier = replace(layout, train=train, test_start=moved.test_start - self.grain)
-            moved = self.arrange(earlier, most_windows=layout.windows, warm_up=warm_up)
-        return layout
+            earlier = WindowSizes(moved.delay, moved.folds, moved.test, train, moved.test_start - self.grain)
+            moved = self.find_schedule(earlier, most_folds=moved.folds, warm_up=warm_up)
+        return schedule
 
     def _attempts(
-        self, requested: WindowSizes, most_windows: int, shorter: Sequence[timedelta]
-    ) -> Iterator[tuple[WindowSizes, timedelta]]:
+        self, requested: WindowSizes, most_folds: int, shorter: Sequence[timedelta]
+    ) -> Iterator[tuple[timedelta, int, timedelta, timedelta]]:
+        """A delay, a number of folds, their length, and the least training to accept; best first."""
         # With the test start given, no fraud after it shapes the windows.
         until = (
             requested.test_start - requested.delay if requested.test_start else self.mature(requested.delay)
         )
         seen = self.frauds.filter(pl.col(TIME) < until)
         per_fraud = max(until - self.begin, self.grain) / max(seen.height, 1)
-        test = requested.test or self.window(seen, until)
+        test = requested.test or self.test_length(seen, until)
         least_training = self._whole(min(max(TRAINING_FRAUDS * per_fraud, test), 2 * test))
-        for windows in [requested.windows] if requested.windows else range(most_windows, 0, -1):
-            yield replace(requested, windows=windows, test=test), least_training
+        for folds in [requested.folds] if requested.folds else range(most_folds, 0, -1):
+            yield requested.delay, folds, test, least_training
 
         span = self.mature(timedelta()) - self.begin
-        delays = [requested.delay, *shorter]
+        delays, folds = [requested.delay, *shorter], requested.folds or 1
         for delay in delays:
-            layout = replace(requested, delay=delay, windows=requested.windows or 1)
             for length in [requested.test] if requested.test else self._shorter(test):
                 # A delay that eats most of the file is not worth windows with next to no fraud.
                 starved = length < 10 * per_fraud and 3 * delay > span / 2
                 if not (starved and delay != delays[-1]):
-                    yield replace(layout, test=length), self.grain if requested.test else 2 * length
-        yield replace(layout, test=requested.test or self.grain), self.grain
+                    yield delay, folds, length, self.grain if requested.test else 2 * length
+        yield delays[-1], folds, requested.test or self.grain, self.grain
 
-    def token_delays(self, delay: timedelta) -> list[timedelta]:
-        """Shorter delays to assume, longest first. They are tokens, so they leave most of the file to use."""
+    def nominal_delays(self, delay: timedelta) -> list[timedelta]:
+        """Shorter delays to assume, longest first. They are nominal, so they leave most of the file to use."""
         shorter = [each for each in _SHORTER_DELAYS if self.grain <= each < delay]
         span = self.mature(timedelta()) - self.begin
         return [each for each in shorter if 3 * each <= span / 4] or shorter[-1:]
@@ -142,7 +136,7 @@ class Timeline:
     def _whole(self, span: timedelta) -> timedelta:
         return max(span // self.grain, 1) * self.grain
 
-    def window(self, frauds: pl.DataFrame, until: datetime) -> timedelta:
+    def test_length(self, frauds: pl.DataFrame, until: datetime) -> timedelta:
         """A week, or as many as it takes for the median window to hold enough frauds on enough cards."""
         most = max((until - self.begin) // WEEK, 1)
         for weeks in range(1, most):

@@ -9,14 +9,12 @@ from datetime import datetime
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from fraudfold.columns import CARD, LABEL, TIME, WEIGHT
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, ticks
+from fraudfold.metrics.checks import Floats
 from fraudfold.validation.maturity import Maturity, incident_size
-
-Floats = NDArray[np.float64]
 
 _LOOKBACK = 365  # days before the newest fraud; the rate of earlier years says little about today's
 _SPREADS = np.array([0.001, 0.1, 0.25, 0.4, 0.6, 0.8, 1.0, 1.2, 1.5])  # from a hard cut-off to a long tail

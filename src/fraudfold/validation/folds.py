@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fraudfold.columns import CARD, LABEL, REPORTED, TIME
+from fraudfold.validation.label_timing import labels_as_of
 
 Stage = Literal["validation", "test"]
 STAGES: tuple[Stage, ...] = ("validation", "test")
@@ -71,39 +72,49 @@ class Split:
         return 0 < self.train_label.sum() < len(self.train)
 
 
-def stage_folds(
-    stage: Stage,
-    *,
-    start: datetime,
-    folds: int,
-    train: timedelta | datetime,
-    delay: timedelta,
-    test: timedelta,
-    block: timedelta | None,
-    sample: float | None = None,
-    known: datetime | None = None,
-    recent: timedelta | None = None,
-) -> list[Fold]:
-    """Consecutive windows from `start` or, with `sample`, repeats of one.
+@dataclass(frozen=True)
+class Schedule:
+    """Two stages on the calendar, one delay apart: consecutive windows or, with `sample`, repeats of one.
 
     `train` is the length of a sliding training window, or the fixed start of an expanding one.
     """
-    starts = [start if sample else start + index * test for index in range(folds)]
-    return [
-        Fold(
-            stage,
-            index,
-            train_start=train if isinstance(train, datetime) else deployed - delay - train,
-            train_end=deployed - delay,
-            start=deployed,
-            end=deployed + test,
-            block_start=deployed - block if block else None,
-            known=known,
-            sample=sample,
-            recent=(deployed - recent, deployed) if recent else None,
-        )
-        for index, deployed in enumerate(starts)
-    ]
+
+    delay: timedelta
+    folds: int
+    test: timedelta
+    train: timedelta | datetime
+    test_start: datetime
+    block: timedelta | None = None
+    sample: float | None = None
+
+    @property
+    def stage_length(self) -> timedelta:
+        return self.test if self.sample else self.folds * self.test
+
+    def start(self, stage: Stage) -> datetime:
+        return self.test_start if stage == "test" else self.test_start - self.delay - self.stage_length
+
+    def train_start(self, train_end: datetime) -> datetime:
+        return self.train if isinstance(self.train, datetime) else train_end - self.train
+
+    def stage_folds(self, stage: Stage, recent: timedelta | None = None) -> list[Fold]:
+        first = self.start(stage)
+        starts = [first if self.sample else first + index * self.test for index in range(self.folds)]
+        return [
+            Fold(
+                stage,
+                index,
+                train_start=self.train_start(deployed - self.delay),
+                train_end=deployed - self.delay,
+                start=deployed,
+                end=deployed + self.test,
+                block_start=deployed - self.block if self.block else None,
+                known=self.test_start if stage == "validation" else None,
+                sample=self.sample,
+                recent=(deployed - recent, deployed) if recent else None,
+            )
+            for index, deployed in enumerate(starts)
+        ]
 
 
 def split_rows(fold: Fold, rows: pl.DataFrame, frauds: pl.DataFrame) -> Split:
@@ -162,8 +173,8 @@ def is_blocked(
 
 
 def _labels_at(rows: pl.DataFrame, moment: datetime | None) -> Labels:
-    known = rows[LABEL] if moment is None else (rows[REPORTED] <= moment) & rows[LABEL].is_not_null()
-    return known.cast(pl.Int8).fill_null(0).to_numpy()
+    known = rows[LABEL].fill_null(0) if moment is None else rows.select(labels_as_of(moment)).to_series()
+    return known.cast(pl.Int8).to_numpy()
 
 
 def _draw_each_class(label: Labels, share: float, *, seed: int) -> NDArray[np.intp]:

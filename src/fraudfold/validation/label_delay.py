@@ -1,32 +1,78 @@
 """How far the labels can be trusted: the export time and the delay."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import polars as pl
 
 from fraudfold.columns import REPORTED, TIME
+from fraudfold.data.parse.timezones import clock_time
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, TICK, floor, format_span, format_time
 from fraudfold.errors import InputError
+from fraudfold.findings import Finding, FindingType
+from fraudfold.validation.auto_plan import Timeline
 from fraudfold.validation.falloff import falloff_of
-from fraudfold.validation.maturity import FEWEST_REPORTS, Maturity
+from fraudfold.validation.label_timing import LabelTiming, frauds_of
+from fraudfold.validation.maturity import DISPUTE_DAYS, FEWEST_REPORTS, Maturity, maturity_of
+from fraudfold.validation.options import DelayOptions
 
 ASSUMED_DELAY = 7 * DAY
+STALE_LABELS = FindingType(
+    "stale_labels",
+    "Fraud stops implausibly early, after the test stage",
+    "{cause} The test stage ends earlier, but the saved model may suffer.",
+    "Say when they were exported, for example --as-of {date}.",
+)
 
 
-def default_as_of(tx: Transactions, frauds: pl.DataFrame) -> datetime:
-    """The default export time: the newest report if there are any, else the newest transaction."""
-    assert tx.last is not None
+class LabelDelay(NamedTuple):
+    """What a plan rests on, with `delay_source` as there. Without a time there is no `timeline`."""
+
+    timing: LabelTiming
+    delay_source: str
+    maturity: Maturity | None = None
+    timeline: Timeline | None = None
+
+    def shorter_delays(self, timeline: Timeline) -> list[timedelta]:
+        """What may stand in for the delay if the file is too short for it, longest first."""
+        if self.delay_source == "assumed":
+            return timeline.nominal_delays(self.timing.delay)
+        return [self.maturity.shortest_delay * DAY] if self.maturity and self.delay_source != "given" else []
+
+
+def plan_delay(tx: Transactions, options: DelayOptions) -> LabelDelay:
+    """The export time, the maturity curve and the delay."""
+    given = options.durations().delay
+    delay, source = (given, "given") if given else (ASSUMED_DELAY, "assumed")
+    if tx.first is None or tx.last is None:
+        return LabelDelay(LabelTiming(delay, tx.dates_only), source)
+    frauds = frauds_of(tx.rows)
+    if not options.as_of:
+        as_of = _newest_report(frauds) or (tx.last + DAY if tx.dates_only else tx.last)
+    elif (as_of := clock_time(options.as_of, tx.timezone, "--as-of")) <= tx.first:
+        raise InputError(f"`--as-of {options.as_of}` is before {tx.name} starts, on {format_time(tx.first)}.")
+    timeline = Timeline(tx.first, tx.last, as_of, tx.dates_only, frauds)
+    maturity = maturity_of(frauds, as_of, dates_only=tx.dates_only)
+    # Labels exported after the wait for the last row are final, so a fall in fraud is a real one.
+    final = options.as_of and as_of - tx.last >= (given or DISPUTE_DAYS * DAY)
+    if maturity is None and not final:
+        maturity = falloff_of(tx, as_of)
+    if maturity and not given:
+        delay, source = _delay_of(tx, timeline, maturity)
+    return LabelDelay(LabelTiming(delay, tx.dates_only, as_of), source, maturity, timeline)
+
+
+def _newest_report(frauds: pl.DataFrame) -> datetime | None:
     newest = frauds[REPORTED].max()
     if not isinstance(newest, datetime):
-        return tx.last + DAY if tx.dates_only else tx.last
+        return None
     ends_its_day = floor(newest + TICK, DAY) == newest + TICK
     return newest + TICK if ends_its_day else newest
 
 
-def delay_of(
-    tx: Transactions, frauds: pl.DataFrame, maturity: Maturity, as_of: datetime
-) -> tuple[timedelta, str]:
+def _delay_of(tx: Transactions, timeline: Timeline, maturity: Maturity) -> tuple[timedelta, str]:
     """The wait by which nine frauds in ten have been reported, and its source; or a question."""
     if maturity.settled and maturity.reports:
         return maturity.delay * DAY, "measured"
@@ -34,12 +80,12 @@ def delay_of(
     if maturity.settled and maturity.delay * DAY > ASSUMED_DELAY:
         return maturity.delay * DAY, "inferred"
     # Where no longer wait would fit, no answer could make the plan safer.
-    if maturity.settled or _room(tx, as_of) <= ASSUMED_DELAY:
+    if maturity.settled or _room(timeline) <= ASSUMED_DELAY:
         return ASSUMED_DELAY, "assumed"
 
     if not maturity.reports:
-        if as_of - frauds[TIME][-1] > _room(tx, as_of):
-            raise InputError(" ".join(stale_labels(tx, frauds)))
+        if timeline.as_of - timeline.frauds[TIME][-1] > _room(timeline):
+            stale_labels(tx, timeline, refuse=True)
         cause = (
             f"The fraud rate in {tx.name} falls off among the newest rows, as if reports took about "
             f"{maturity.days_until(0.5)} days, and the file is too short to wait for most of them."
@@ -52,30 +98,30 @@ def delay_of(
             "late labels arrive."
         )
     # The curve's own delay is only a lower bound here, so a short one must not be offered.
-    example = min(max(maturity.delay, 30) * DAY, _room(tx, as_of))
+    example = min(max(maturity.delay, 30) * DAY, _room(timeline))
     raise InputError(
         f"{cause} Export more months, or say how long to wait before a payment counts as genuine, for "
         f"example `--delay {example.days}d`."
     )
 
 
-def stale_labels(tx: Transactions, frauds: pl.DataFrame) -> tuple[str, str]:
-    """The cause and the remedy, where fraud stops long before the transactions do."""
-    day = floor(frauds[TIME][-1], DAY)
-    assert tx.last is not None
-    remedy = f"Say when they were exported, for example `--as-of {format_time(day + DAY)}`"
-    # Labels that are late as well as old would meet a second question.
-    earlier = falloff_of(tx, day + DAY)
-    if earlier and not earlier.settled and (room := _room(tx, day + DAY)) > ASSUMED_DELAY:
-        remedy += f" `--delay {room.days}d`"
+def stale_labels(tx: Transactions, timeline: Timeline, *, refuse: bool) -> Finding:
+    """The warning that fraud stops long before the transactions do or, with `refuse`, the same as an error."""
+    day = floor(timeline.frauds[TIME][-1], DAY)
     cause = (
         f"The last fraud in {tx.name} is on {format_time(day)}, but transactions go on for another "
-        f"{format_span(tx.last - day)}. The labels look older than the transactions."
+        f"{format_span(timeline.last - day)}. The labels look older than the transactions."
     )
-    return cause, f"{remedy}."
+    # Labels that are late as well as old would meet a second question.
+    date, earlier = format_time(day + DAY), falloff_of(tx, day + DAY)
+    room = _room(replace(timeline, as_of=day + DAY))
+    more = [f"--delay {room.days}d"] if earlier and not earlier.settled and room > ASSUMED_DELAY else []
+    if refuse:
+        flags = " ".join(f"`{flag}`" for flag in (f"--as-of {date}", *more))
+        raise InputError(f"{cause} Say when they were exported, for example {flags}.")
+    return STALE_LABELS(cause=cause, date=" ".join([date, *more]))
 
 
-def _room(tx: Transactions, as_of: datetime) -> timedelta:
+def _room(timeline: Timeline) -> timedelta:
     """The longest delay, in whole days, that leaves two fifths of the file to train on and assess."""
-    assert tx.first and tx.last
-    return min((as_of - tx.first) / 5, 0.3 * (tx.last - tx.first)) // DAY * DAY
+    return min((timeline.as_of - timeline.first) / 5, 0.3 * (timeline.last - timeline.first)) // DAY * DAY

@@ -61,6 +61,15 @@ class LabelTiming:
         return rows.with_columns(self.reported, pl.when(~pl.col(DECLINED)).then(LABEL).alias(LABEL))
 
 
+def labels_as_of(moment: datetime) -> pl.Expr:
+    """The label as known at that moment, of rows that `LabelTiming.apply` has given report times.
+
+    It is 1 for a fraud reported by then, and 0 for every other row, also one whose label is unknown.
+    """
+    known = (pl.col(REPORTED) <= moment) & pl.col(LABEL).is_not_null()
+    return known.fill_null(False).cast(pl.Int8).alias(LABEL)
+
+
 def frauds_of(rows: pl.LazyFrame) -> pl.DataFrame:
     """The time, report time and card of every fraud, oldest first."""
     frauds = rows.filter((pl.col(LABEL) == 1) | pl.col(REPORTED).is_not_null()).select(TIME, REPORTED, CARD)

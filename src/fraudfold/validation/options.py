@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from fraudfold.durations import Duration, parse_duration
 from fraudfold.errors import InputError, check_count, suggest
@@ -10,7 +10,19 @@ from fraudfold.options import Options, option
 
 STRATEGIES = ("prequential", "holdout", "repeated", "shuffled")
 MOST_FOLDS = 500
-_NO_LENGTH = {"train": "all", "delay": None, "test": None, "block": "off"}
+
+
+class Durations(NamedTuple):
+    """The options that are lengths of time, parsed; None where they are open, expanding or off."""
+
+    delay: timedelta | None
+    test: timedelta | None = None
+    block: timedelta | None = None
+    train: timedelta | None = None
+
+
+def _parsed(value: Duration | None, flag: str, no_length: str | None = None) -> timedelta | None:
+    return None if value is None or value == no_length else parse_duration(value, flag)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,16 +35,11 @@ class DelayOptions(Options):
     )
 
     def __post_init__(self) -> None:
-        self.lengths()
+        self.durations()
         super().__post_init__()
 
-    def lengths(self) -> dict[str, timedelta | None]:
-        """The durations, read; None where they are open, expanding or off."""
-        return {
-            name: None if value in (None, _NO_LENGTH[name]) else parse_duration(value, f"--{name}")
-            for name, value in self.values().items()
-            if name in _NO_LENGTH
-        }
+    def durations(self) -> Durations:
+        return Durations(_parsed(self.delay, "--delay"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +57,10 @@ class WindowOptions(DelayOptions):
         if self.folds is not None:
             check_count(self.folds, "--folds", most=MOST_FOLDS)
         super().__post_init__()
+
+    def durations(self) -> Durations:
+        delay = super().durations().delay
+        return Durations(delay, _parsed(self.test, "--test"), _parsed(self.block, "--block", "off"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +87,9 @@ class SplitOptions(WindowOptions):
             raise InputError(f"`--validation holdout` has one fold, not {self.folds}. Drop it, or --folds.")
         if not 0 < self.sample <= 1:
             raise InputError(f"`--sample {self.sample}` must be above 0 and at most 1, such as 0.7.")
+
+    def durations(self) -> Durations:
+        return super().durations()._replace(train=_parsed(self.train, "--train", "all"))
 
     @property
     def in_time(self) -> bool:

@@ -1,4 +1,4 @@
-"""Explain a layout that does not fit: its arithmetic, and settings that would."""
+"""Explain a schedule that does not fit: its arithmetic, and settings that would."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,32 +6,29 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from fraudfold.durations import DAY, floor, format_duration, format_span, format_time
+from fraudfold.options import flag_name
 from fraudfold.validation.auto_plan import Timeline, WindowSizes
-
-_FLAGS = {"windows": "--folds", "test": "--test", "train": "--train", "test_start": "--test-start"}
+from fraudfold.validation.folds import Schedule
 
 
 def explain_no_fit(timeline: Timeline, requested: WindowSizes, name: str, *, one_window: bool) -> str:
     """The message. With `one_window`, the number of windows is the strategy's and no flag changes it."""
-    windows = requested.windows or 1
-    subject = (
-        f"{windows} folds do not fit. They need" if windows > 1 else "Even one fold does not fit. It needs"
-    )
-    given = [
-        field for field in _FLAGS if getattr(requested, field) and not (one_window and field == "windows")
-    ]
+    folds = requested.folds or 1
+    subject = f"{folds} folds do not fit. They need" if folds > 1 else "Even one fold does not fit. It needs"
+    fields = ("test", "train", "test_start") if one_window else ("folds", "test", "train", "test_start")
+    given = [field for field in fields if getattr(requested, field)]
     fixes = ", or ".join(_fixes(timeline, requested, given)) or "a longer export, or `--validation shuffled`"
     return f"{subject} {_arithmetic(timeline, requested, name)}. Try {fixes}."
 
 
 def _arithmetic(timeline: Timeline, requested: WindowSizes, name: str) -> str:
-    """What the shortest layout with these settings needs, against what there is."""
-    windows, test, train = (
-        requested.windows or 1,
+    """What the shortest schedule with these settings needs, against what there is."""
+    folds, test, train = (
+        requested.folds or 1,
         requested.test or timeline.grain,
         requested.train or timeline.grain,
     )
-    stage, each = windows * test, f"{windows} × {format_duration(test)}"
+    stage, each = folds * test, f"{folds} × {format_duration(test)}"
     before = f"{format_duration(train)} training, {each} validation"
     delay, mature = format_duration(requested.delay), timeline.mature(requested.delay)
     if requested.test_start is None:
@@ -63,28 +60,24 @@ def _arithmetic(timeline: Timeline, requested: WindowSizes, name: str) -> str:
 def _fixes(timeline: Timeline, requested: WindowSizes, given: list[str]) -> list[str]:
     """Changes of one setting, if any is enough; otherwise of all that were given, and last of the delay."""
 
-    def arrange(fields: list[str], shorter: Sequence[timedelta] = ()) -> str | None:
-        opened: dict[str, Any] = dict.fromkeys(fields)
-        found = timeline.arrange(
-            replace(requested, **opened),
-            most_windows=requested.windows or 1,
-            warm_up=timedelta(),
-            shorter=shorter,
-        )
+    def reopening(fields: list[str], shorter: Sequence[timedelta] = ()) -> str | None:
+        blank: dict[str, Any] = dict.fromkeys(fields)
+        opened, most = replace(requested, **blank), requested.folds or 1
+        found = timeline.find_schedule(opened, most_folds=most, warm_up=timedelta(), shorter=shorter)
         return as_flags(found, fields, requested) if found else None
 
-    singles = [fix for field in given if (fix := arrange([field]))]
+    singles = [fix for field in given if (fix := reopening([field]))]
     if singles:
         return singles[:2]
-    fix = arrange(given) or arrange(given, timeline.token_delays(requested.delay))
+    fix = reopening(given) or reopening(given, timeline.nominal_delays(requested.delay))
     return [fix] if fix else []
 
 
-def as_flags(layout: WindowSizes, fields: list[str], requested: WindowSizes) -> str:
-    """The flags that set these fields, and the delay if it is not the one wished for."""
-    flags = {_FLAGS[field]: getattr(layout, field) for field in fields}
-    if layout.delay != requested.delay:
-        flags["--delay"] = layout.delay
+def as_flags(schedule: Schedule, fields: list[str], requested: WindowSizes) -> str:
+    """The flags that set these fields, and the delay if it is not the one requested."""
+    flags = {flag_name(field): getattr(schedule, field) for field in fields}
+    if schedule.delay != requested.delay:
+        flags["--delay"] = schedule.delay
     return " ".join(f"`{flag} {_written(value)}`" for flag, value in flags.items())
 
 

@@ -26,7 +26,7 @@ def shuffled_splits(rows: pl.DataFrame, *, folds: int, seed: int, splitter: Any 
     if splitter is None:
         tests = stratified_folds(everything, label, parts=3 * folds, take=folds, seed=seed)
     else:
-        tests = _ask(splitter, rows)
+        tests = _splitter_pairs(splitter, rows)
     untested = np.setdiff1d(everything, np.concatenate([assess for _, assess in tests]))
     pool = untested if 4 * len(untested) >= len(label) else tests[0][0]
     validations = stratified_folds(pool, label[pool], parts=max(len(tests), 3), take=len(tests), seed=seed)
@@ -47,42 +47,40 @@ def sharing_unknown(
     known = rows[LABEL].is_not_null()
     labelled, others = (flags.arg_true().to_numpy() for flags in (known, ~known))
     others, label = np.random.default_rng(seed).permutation(others), rows[LABEL].fill_null(0).to_numpy()
-    splits, dealt = [], 0
+    splits, used = [], 0
     for each in split(rows.filter(known)):
         count = round(len(others) * len(each.assess) / len(labelled))
-        assess = np.union1d(labelled[each.assess], others.take(range(dealt, dealt + count), mode="wrap"))
+        assess = np.union1d(labelled[each.assess], others.take(range(used, used + count), mode="wrap"))
         splits.append(
             replace(each, train=labelled[each.train], assess=assess, label=label[assess], unknown=count)
         )
-        dealt += count
+        used += count
     return splits
 
 
 def halves(rows: pl.DataFrame, *, seed: int) -> list[Split]:
     """A random half of the labelled rows for each stage, with nothing to train on."""
     label = rows[LABEL].to_numpy()
-    hands = (
-        hand.astype(np.uint32)
-        for _, hand in stratified_folds(np.arange(len(label)), label, parts=2, take=2, seed=seed)
-    )
+    pairs = stratified_folds(np.arange(len(label)), label, parts=2, take=2, seed=seed)
+    both = (assess.astype(np.uint32) for _, assess in pairs)
     return [
-        Split(stage, 0, hand[:0], label[:0], hand, label[hand])
-        for stage, hand in zip(STAGES, hands, strict=True)
+        Split(stage, 0, half[:0], label[:0], half, label[half])
+        for stage, half in zip(STAGES, both, strict=True)
     ]
 
 
 def stratified_folds(
     positions: NDArray[Any], label: Labels, *, parts: int, take: int, seed: int
 ) -> list[Pair]:
-    """Deal each class evenly into `parts` hands; pair each of the first `take` with all the other rows."""
+    """Divide each class evenly into `parts`; pair each of the first `take` with all the other rows."""
     order = np.random.default_rng(seed).permutation(len(label))
     order = order[np.argsort(-label[order], kind="stable")]
-    hand = np.empty(len(label), dtype=np.int32)
-    hand[order] = np.arange(len(label)) % parts
-    return [(positions[hand != index], positions[hand == index]) for index in range(take)]
+    part = np.empty(len(label), dtype=np.int32)
+    part[order] = np.arange(len(label)) % parts
+    return [(positions[part != index], positions[part == index]) for index in range(take)]
 
 
-def _ask(splitter: Any, rows: pl.DataFrame) -> list[Pair]:
+def _splitter_pairs(splitter: Any, rows: pl.DataFrame) -> list[Pair]:
     """The splitter sees rows in the source's own order, as it would outside fraudfold."""
     source_order = rows[ROW].arg_sort().to_numpy()
     label = rows[LABEL].to_numpy()[source_order]
