@@ -7,6 +7,7 @@ from histories import QUIET, START
 
 import fraudfold as ff
 from fraudfold.durations import DAY
+from fraudfold.features.options import FeatureOptions
 from fraudfold.features.screening import screen
 from fraudfold.validation.label_timing import LabelTiming
 
@@ -172,7 +173,9 @@ def test_a_large_unordered_file_is_screened_alike_in_memory_and_lazily():
     rows = export(*EXPORTS[0])[0].rows.select("time", "amount", "fraud", "nearly").collect()
     rows.sample(fraction=1, shuffle=True, seed=0).write_parquet("rows.parquet")
     held, lazy = (
-        screen(ff.read("rows.parquet", lazy=lazy), LabelTiming(7 * DAY), test_start=None).suspects
+        screen(
+            ff.read("rows.parquet", lazy=lazy), FeatureOptions(), LabelTiming(7 * DAY), test_start=None
+        ).suspects
         for lazy in (False, True)
     )
     assert held == lazy != {}

@@ -6,7 +6,7 @@ from fraudfold.api.config import FeaturesConfig
 from fraudfold.api.running import transactions
 from fraudfold.columns import ID, LABEL, ROW, STAMP, in_order, literal_col
 from fraudfold.features.build import features_of
-from fraudfold.features.presets import FeatureRequest
+from fraudfold.features.presets import feature_spec, wanted_features
 from fraudfold.features.screening import Screening, screen
 from fraudfold.options import keywords, listed
 from fraudfold.report.terminal.console import console
@@ -21,11 +21,11 @@ def build_features(config: FeaturesConfig) -> pl.DataFrame:
 
     With no test stage to keep apart, columns are screened on all rows.
     """
-    request, tx = FeatureRequest.parse(config), transactions(config)
-    timing, excluded, screening = plan_delay(tx, config).timing, listed(config.exclude), Screening()
-    if request.features != "handbook" or excluded or tx.roles.weight:
-        screening = screen(tx, timing, test_start=None, include=listed(config.include), exclude=excluded)
-    spec = request.spec(tx, screening, timing.lag)
+    wanted, tx = wanted_features(config), transactions(config)
+    timing, screening = plan_delay(tx, config).timing, Screening()
+    if wanted != "handbook" or listed(config.exclude) or tx.roles.weight:
+        screening = screen(tx, config, timing, test_start=None)
+    spec = feature_spec(tx, config, screening, timing.lag)
     rows = timing.apply(tx.rows if tx.ordered else in_order(tx.rows.collect()).lazy())
 
     roles = tx.roles

@@ -8,13 +8,12 @@ from fraudfold.backtesting.options import ExperimentOptions
 from fraudfold.data.transactions import Transactions
 from fraudfold.errors import InputError
 from fraudfold.evaluation.criteria import Criteria
-from fraudfold.features.presets import FeatureRequest
+from fraudfold.features.presets import feature_spec, wanted_features, warm_up_length
 from fraudfold.features.screening import Screening, screen
 from fraudfold.features.spec import FeatureSpec
 from fraudfold.models.candidates import Candidate
 from fraudfold.models.search import expand
 from fraudfold.models.training import check_candidates
-from fraudfold.options import listed
 from fraudfold.validation.plan import DEFAULT_FOLDS, Plan, make_plan
 
 
@@ -41,13 +40,13 @@ class BacktestRequest:
     """A backtest's options, checked as far as they can be without the data."""
 
     options: ExperimentOptions
-    features: FeatureRequest
     criteria: Criteria
     candidates: list[Candidate] | None
 
     @classmethod
     def check(cls, options: ExperimentOptions) -> "BacktestRequest":
-        features, criteria, candidates = FeatureRequest.parse(options), Criteria.parse(options), None
+        wanted_features(options)
+        criteria, candidates = Criteria.parse(options), None
         if options.models is not None:
             candidates = expand(options.models, search=options.search, seed=criteria.seed)
             check_candidates(candidates)
@@ -55,20 +54,19 @@ class BacktestRequest:
             raise InputError(
                 '--search draws from a grid. Give one, as in `--model "boosted num_leaves=4..64"`.'
             )
-        return cls(options, features, criteria, candidates)
+        return cls(options, criteria, candidates)
 
     def for_data(self, tx: Transactions, *, most_folds: int = DEFAULT_FOLDS) -> BacktestSpec:
         """Plan the folds, screen the columns, and give each candidate its features."""
         options, candidates = self.options, self.candidates
         criteria = self.criteria.for_data(tx, in_time=options.in_time)
         sets = [candidate.features for candidate in candidates] if candidates else [None]
-        plan = make_plan(tx, options, warm_up=self.features.warm_up(tx, sets), most_folds=most_folds)
-        include, exclude = listed(options.include), listed(options.exclude)
-        screening = screen(tx, plan.timing, test_start=plan.test_start, include=include, exclude=exclude)
-        spec_of = partial(self.features.spec, tx, screening, plan.timing.lag)
+        plan = make_plan(tx, options, warm_up=warm_up_length(tx, options, sets), most_folds=most_folds)
+        screening = screen(tx, options, plan.timing, test_start=plan.test_start)
+        spec_of = partial(feature_spec, tx, options, screening, plan.timing.lag)
         if candidates is None:
             # History does not always help, so validation chooses between it and the file's own columns.
-            choice = self.features.features == "auto" and screening.kept and spec_of(None).keys
+            choice = wanted_features(options) == "auto" and screening.kept and spec_of(None).keys
             candidates = expand(default_search(feature_sets=bool(choice)))
         features = {name: spec_of(name) for name in dict.fromkeys(each.features for each in candidates)}
         if tx.roles.weight and any(candidate.imbalance.resampled for candidate in candidates):

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
-from fraudfold.durations import Duration
+from fraudfold.durations import Duration, parse_durations
 from fraudfold.options import Names, Options, option
+
+MOST_WINDOWS = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,3 +16,11 @@ class FeatureOptions(Options):
     windows: Duration | Sequence[Duration] = option(("1d", "7d", "30d"), "LENGTHS", "The history windows.")
     include: Names | None = option(None, "COL", "Use this column whatever screening says.", repeat=True)
     exclude: Names | None = option(None, "COL", "Do not use this column.", repeat=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.window_lengths()
+
+    def window_lengths(self) -> tuple[timedelta, ...]:
+        """The history windows, shortest first."""
+        return parse_durations(self.windows, "--windows", most=MOST_WINDOWS)

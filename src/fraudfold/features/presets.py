@@ -1,13 +1,12 @@
 """The named feature sets."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import timedelta
 
 from fraudfold.columns import AMOUNT, CARD
 from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
-from fraudfold.durations import DAY, HOUR, MINUTE, format_duration, parse_durations
+from fraudfold.durations import DAY, HOUR, MINUTE, format_duration
 from fraudfold.errors import InputError
 from fraudfold.features.history import HISTORY_FEATURES, HistoryFeature, Lengths
 from fraudfold.features.options import FeatureOptions
@@ -15,82 +14,72 @@ from fraudfold.features.screening import EXCLUDED, Screening, own_feature, sampl
 from fraudfold.features.spec import Feature, FeatureSpec
 
 FEATURE_SETS = ("auto", "columns", "handbook")
-MOST_WINDOWS = 12
 
 
-@dataclass(frozen=True)
-class FeatureRequest:
-    """What the user asked of the features: a named set or a list of names, and the history windows."""
+def wanted_features(options: FeatureOptions) -> str | tuple[str, ...]:
+    """The name of a set, or the names of features."""
+    given = options.features
+    if isinstance(given, str) and given.lower() in FEATURE_SETS:
+        return given.lower()
+    names = tuple(map(str.strip, given.split(",")) if isinstance(given, str) else given)
+    if not names or len(set(names)) < len(names):
+        raise InputError(f"--features takes {', '.join(FEATURE_SETS)}, or a list of different column names.")
+    return names
 
-    features: str | tuple[str, ...] = "auto"
-    windows: tuple[timedelta, ...] = ()
 
-    @classmethod
-    def parse(cls, options: FeatureOptions) -> "FeatureRequest":
-        features, lengths = options.features, parse_durations(options.windows, "--windows", most=MOST_WINDOWS)
-        if isinstance(features, str) and features.lower() in FEATURE_SETS:
-            return cls(features.lower(), lengths)
-        names = (
-            tuple(name.strip() for name in features.split(","))
-            if isinstance(features, str)
-            else tuple(features)
-        )
-        if not names or len(set(names)) < len(names):
+def warm_up_length(tx: Transactions, options: FeatureOptions, sets: Iterable[str | None]) -> timedelta:
+    """How much of the file's start only fills the windows of these sets (None is the requested one)."""
+    windows = options.window_lengths()
+    history = [*_history(tx, windows, timedelta()), *_handbook(tx, windows)]
+    names = {f.named_apart(tx.kinds).name for f in history if f.from_history}
+    historic = any(
+        names.intersection(wanted) if isinstance(wanted, tuple) else wanted != "columns"
+        for wanted in (name or wanted_features(options) for name in sets)
+    )
+    if not historic or not (tx.roles.card or tx.roles.entities):
+        return timedelta()
+    return timedelta() if sampled_by_label(tx, tx.rows) else windows[-1]
+
+
+def feature_spec(
+    tx: Transactions,
+    options: FeatureOptions,
+    screening: Screening,
+    label_delay: timedelta,
+    name: str | None = None,
+) -> FeatureSpec:
+    """The requested features, or those of the set `name`."""
+    wanted, windows = name or wanted_features(options), options.window_lengths()
+    baseline = 2 * windows[-1]
+    clock = _clock(tx, screening, "hour", "weekday")
+    sets = {
+        "columns": [*screening.kept, *_clock(tx, screening, "hour")],
+        "auto": [*screening.kept, *screening.ages, *clock, *_history(tx, windows, baseline)],
+        "handbook": list(_handbook(tx, windows)),
+    }
+    if isinstance(wanted, tuple):
+        every = (f.named_apart(tx.kinds) for each in sets.values() for f in each if f.name != f.column)
+        derived = {feature.name: feature for feature in every}
+        features = [derived.get(n) or own_feature(tx, column_named(tx, n, "--features")) for n in wanted]
+        _check_named(tx, screening, features)
+    else:
+        if wanted == "handbook" and not (tx.first and tx.roles.card and tx.roles.amount):
             raise InputError(
-                f"--features takes {', '.join(FEATURE_SETS)}, or a list of different column names."
+                f"`--features handbook` needs a time, a card and an amount, and {tx.name} does not have "
+                "all three. Name them with --time, --card and --amount, or use `--features auto`."
             )
-        return cls(names, lengths)
-
-    def warm_up(self, tx: Transactions, sets: Iterable[str | None]) -> timedelta:
-        """How much of the file's start only fills the windows of these sets (None is the requested one)."""
-        history = [*_history(tx, self.windows, timedelta()), *_handbook(tx, self.windows)]
-        names = {f.named_apart(tx.kinds).name for f in history if f.from_history}
-        historic = any(
-            names.intersection(wanted) if isinstance(wanted, tuple) else wanted != "columns"
-            for wanted in (name or self.features for name in sets)
+        features = [f for f in _named_apart(sets[wanted]) if not _sources(tx, f) & screening.excluded]
+    if screening.sampled and wanted == "auto":
+        features = [feature for feature in features if not feature.from_history]
+    elif screening.sampled and (historic := [f.name for f in features if f.from_history]):
+        raise InputError(
+            f"{historic[0]} comes from history, which would give the label away: {tx.roles.weight} shows "
+            "that frauds and genuine rows were sampled at different rates. Use `--features auto`, or "
+            "export every row."
         )
-        if not historic or not (tx.roles.card or tx.roles.entities):
-            return timedelta()
-        return timedelta() if tx.roles.weight and sampled_by_label(tx.rows) else self.windows[-1]
-
-    def spec(
-        self, tx: Transactions, screening: Screening, label_delay: timedelta, name: str | None = None
-    ) -> FeatureSpec:
-        """The requested features, or those of the set `name`."""
-        wanted, baseline = name or self.features, 2 * self.windows[-1]
-        sets = {
-            "columns": [*screening.kept, *_clock(tx, screening, "hour")],
-            "auto": [
-                *screening.kept,
-                *screening.ages,
-                *_clock(tx, screening, "hour", "weekday"),
-                *_history(tx, self.windows, baseline),
-            ],
-            "handbook": list(_handbook(tx, self.windows)),
-        }
-        if isinstance(wanted, tuple):
-            every = (f.named_apart(tx.kinds) for each in sets.values() for f in each if f.name != f.column)
-            derived = {feature.name: feature for feature in every}
-            features = [derived.get(n) or own_feature(tx, column_named(tx, n, "--features")) for n in wanted]
-            _check_named(tx, screening, features)
-        else:
-            if wanted == "handbook" and not (tx.first and tx.roles.card and tx.roles.amount):
-                raise InputError(
-                    f"`--features handbook` needs a time, a card and an amount, and {tx.name} does not have "
-                    "all three. Name them with --time, --card and --amount, or use `--features auto`."
-                )
-            features = [f for f in _named_apart(sets[wanted]) if not _sources(tx, f) & screening.excluded]
-        if screening.sampled and wanted == "auto":
-            features = [feature for feature in features if not feature.from_history]
-        elif screening.sampled and (historic := [f.name for f in features if f.from_history]):
-            raise InputError(
-                f"{historic[0]} comes from history, which would give the label away: {tx.roles.weight} shows "
-                "that frauds and genuine rows were sampled at different rates. Use `--features auto`, or "
-                "export every row."
-            )
-        if not features:
-            raise InputError(f"{tx.name} has no column that a model can use. Name one with --include.")
-        return FeatureSpec(tuple(features), label_delay, baseline)
+    if not features:
+        raise InputError(f"{tx.name} has no column that a model can use. Name one with --include.")
+    return FeatureSpec(tuple(features), label_delay, baseline)
 
 
 def _check_named(tx: Transactions, screening: Screening, features: list[Feature]) -> None:

@@ -14,9 +14,11 @@ from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY
 from fraudfold.errors import InputError
-from fraudfold.features.leakage import LeakageTest, isolation
+from fraudfold.features.leakage import LeakageTest, leakage_test
+from fraudfold.features.options import FeatureOptions
 from fraudfold.features.spec import Feature
 from fraudfold.findings import Finding, FindingType
+from fraudfold.options import listed
 from fraudfold.validation.label_timing import LabelTiming, frauds_of, labels_as_of
 from fraudfold.validation.maturity import maturity_of
 
@@ -79,11 +81,13 @@ def own_feature(tx: Transactions, column: str) -> Feature:
     return Feature(column, "number" if numeric else "category", column)
 
 
-def sampled_by_label(rows: pl.LazyFrame) -> bool:
+def sampled_by_label(tx: Transactions, rows: pl.LazyFrame) -> bool:
     """Whether frauds and genuine rows differ in weight, by a fifth and beyond chance.
 
     An export that kept all frauds and some genuine rows has a busy history just where there is fraud.
     """
+    if tx.roles.weight is None:
+        return False
     weight, label = pl.col(WEIGHT), pl.col(LABEL)
     sides = (part for side in (0, 1) for part in (weight.filter(label == side).mean(), (label == side).sum()))
     summary = rows.select(part.alias(str(place)) for place, part in enumerate((*sides, weight.std())))
@@ -95,20 +99,15 @@ def sampled_by_label(rows: pl.LazyFrame) -> bool:
 
 
 def screen(
-    tx: Transactions,
-    timing: LabelTiming,
-    *,
-    test_start: datetime | None,
-    include: Sequence[str] = (),
-    exclude: Sequence[str] = (),
+    tx: Transactions, options: FeatureOptions, timing: LabelTiming, *, test_start: datetime | None
 ) -> Screening:
     """Screen on the rows that are mature at `test_start`, with their labels as known then."""
-    included = {column_named(tx, name, "--include") for name in include}
-    excluded = {column_named(tx, name, "--exclude") for name in exclude}
+    included = {column_named(tx, name, "--include") for name in listed(options.include)}
+    excluded = {column_named(tx, name, "--exclude") for name in listed(options.exclude)}
     if both := included & excluded:
         raise InputError(f"{both.pop()} is named by both --include and --exclude. Choose one.")
     roles = tx.roles
-    playing = {
+    in_role = {
         roles.label,
         roles.label_time,
         roles.card,
@@ -120,13 +119,13 @@ def screen(
     dropped: dict[str, str] = {}
     features = []
     for column, kind in tx.kinds.items():
-        aged = kind == "time" and tx.first is not None and column not in playing
+        aged = kind == "time" and tx.first is not None and column not in in_role
         age = Feature(f"hours_since_{column}", "hours_since", column).named_apart(tx.kinds)
         if column in included:
             features.append(age if aged and column not in tx.barred else own_feature(tx, column))
         elif column in excluded:
             dropped[column] = EXCLUDED
-        elif column in playing:
+        elif column in in_role:
             continue
         elif column in tx.barred or kind in _NOT_FEATURES:
             dropped[column] = tx.barred.get(column) or _NOT_FEATURES[kind]
@@ -136,20 +135,20 @@ def screen(
             features.append(own_feature(tx, column))
 
     keys = [Feature(key, "category", key) for key in roles.entities if key not in included | excluded]
-    rows = _known(tx, timing, test_start, features + keys)
+    rows = _visible_rows(tx, timing, test_start, features + keys)
     sample, label, weight = _sample(rows)
     unreported = _unreported(tx, timing, test_start, sample)
     kept, suspects = [], {}
     for feature in features:
         values = sample[feature.name]
-        found = isolation(values, label, weight, unreported=unreported)
+        found = leakage_test(values, label, weight, unreported=unreported)
         if feature.column == roles.amount:
             reason = None
         elif values.n_unique() <= 1:
             # A rare flag can miss the sample altogether.
             reason = "has one value only" if _constant(rows, feature.name) else None
         else:
-            reason = _fault(feature, values, found, timed=tx.first is not None)
+            reason = _drop_reason(feature, values, found, timed=tx.first is not None)
         if reason is None and feature.function == "hours_since":
             later = _updated_later(sample[_signed(feature)], label, weight, dates_only=tx.dates_only)
             reason = _LATER if later else None
@@ -164,10 +163,10 @@ def screen(
             dropped.setdefault(str(feature.column), reason)
     # A key that is filled in with the dispute, such as a case number, would leak through its history.
     for key in keys:
-        if isolation(_presence(sample[key.name], label), label, weight, unreported=unreported).gives_away:
+        if leakage_test(_presence(sample[key.name], label), label, weight, unreported=unreported).gives_away:
             dropped[key.name] = _GIVES_AWAY
             excluded.add(key.name)
-    sampled = roles.weight is not None and sampled_by_label(rows)
+    sampled = sampled_by_label(tx, rows)
     if sampled and tx.first:
         dropped = dict.fromkeys(filter(None, (roles.card, *roles.entities)), _NO_HISTORY) | dropped
     ages = tuple(feature for feature in kept if feature.function == "hours_since")
@@ -176,7 +175,7 @@ def screen(
     return Screening(own, ages, dropped, frozenset(excluded), suspects, span, sampled)
 
 
-def _known(
+def _visible_rows(
     tx: Transactions, timing: LabelTiming, test_start: datetime | None, features: list[Feature]
 ) -> pl.LazyFrame:
     """The features and labels of the rows that screening may read."""
@@ -195,7 +194,7 @@ def _signed(age: Feature) -> str:
 
 
 def _updated_later(hours: pl.Series, label: np.ndarray, weight: np.ndarray, *, dates_only: bool) -> bool:
-    """Whether a time follows its payment more often than by a slip of the hand, in either class.
+    """Whether a time follows its payment more often than by a typing error, in either class.
 
     Clocks and zones explain a day, and a payment with no time of day another, unless it marks frauds alone.
     """
@@ -242,7 +241,7 @@ def _sample(rows: pl.LazyFrame) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
     return sample, label, steps[label] * sample[WEIGHT].fill_null(1).to_numpy()
 
 
-def _fault(feature: Feature, values: pl.Series, found: LeakageTest, *, timed: bool) -> str | None:
+def _drop_reason(feature: Feature, values: pl.Series, found: LeakageTest, *, timed: bool) -> str | None:
     filled = values.drop_nulls()
     distinct = filled.n_unique()
     if found.gives_away or (found.pure and _LABEL_WORDS.search(feature.name)):

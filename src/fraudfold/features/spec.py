@@ -97,9 +97,11 @@ class FeatureSpec(Struct, frozen=True, rename={"label_delay": "lag", "baseline_w
     @property
     def lookback(self) -> timedelta:
         """How far back any feature looks."""
-        pairs = ((each.window, each.definition) for each in self.features)
         spans = (
-            w + d.uses_labels * self.label_delay + d.uses_baseline * self.baseline_window for w, d in pairs
+            each.window
+            + (self.label_delay if each.definition.uses_labels else timedelta())
+            + (self.baseline_window if each.definition.uses_baseline else timedelta())
+            for each in self.features
         )
         return max(spans, default=timedelta())
 
