@@ -5,8 +5,9 @@ rows alone, and everything else refers to them by position.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -40,15 +41,7 @@ from fraudfold.validation.folds import STAGES, Fold, Split, split_rows
 from fraudfold.validation.label_timing import labels_as_of
 from fraudfold.validation.plan import Plan
 
-
-@dataclass(frozen=True)
-class _Slice:
-    """A stretch of time to read, and the share of genuine rows to keep in each window."""
-
-    rows: pl.LazyFrame
-    shares: tuple[tuple[datetime, datetime, float], ...]
-    ordered: bool
-    seed: int
+_Shares = list[tuple[datetime, datetime, float]]  # windows, and the share of genuine rows to keep in each
 
 
 class FoldData(NamedTuple):
@@ -94,7 +87,7 @@ def collect_fold_data(
     seed, imbalances = criteria.seed, imbalances or [ImbalanceStrategy()]
     if tx.roles.weight is None:
         rows = rows.with_columns(pl.lit(None).alias(WEIGHT))  # a column of this type takes no memory
-    slices, sizes = [_Slice(rows, (), tx.ordered, seed)], [0] * len(folds)
+    slices, shares, sizes = [rows], _Shares(), list[int]()
     if folds:
         shares, sizes = _training_shares(rows, folds, imbalances)
         shares += [(*span, 1.0) for fold in folds for span in ((fold.start, fold.end), fold.recent) if span]
@@ -102,8 +95,8 @@ def collect_fold_data(
         count = -(-tx.size // PARTITION_ROWS)
         edges = [first + (last - first) * place / count for place in range(count)] + [last]
         within = (pl.col(TIME).is_between(start, end, closed="left") for start, end in pairwise(edges))
-        slices = [_Slice(rows.filter(span), tuple(shares), tx.ordered, seed) for span in within]
-    frames = dict(executor.run(_read, slices))
+        slices = [rows.filter(span) for span in within]
+    frames = dict(executor.run(partial(_read, shares, tx.ordered, seed), slices))
     found = pl.concat([frames[place] for place in sorted(frames)], rechunk=False)
     splits = zip((split_rows(fold, found, frauds) for fold in folds), sizes, strict=True)
     return FoldData(found, [replace(s, thinned=max(size - len(s.train), 0)) for s, size in splits])
@@ -111,7 +104,7 @@ def collect_fold_data(
 
 def _training_shares(
     rows: pl.LazyFrame, folds: Sequence[Fold], imbalances: Sequence[ImbalanceStrategy]
-) -> tuple[list[tuple[datetime, datetime, float]], list[int]]:
+) -> tuple[_Shares, list[int]]:
     """Each training window with the largest share of it that a candidate draws, and its full size."""
     if any(fold.sample for fold in folds) or any(each.keep_genuine in (None, 1) for each in imbalances):
         return [(fold.train_start, fold.train_end, 1.0) for fold in folds], [0] * len(folds)
@@ -129,13 +122,13 @@ def _training_shares(
     return shares, list(totals[::2])
 
 
-def _read(part: _Slice) -> pl.DataFrame:
-    rows = part.rows.collect(engine="streaming")
-    if not part.ordered:
+def _read(shares: _Shares, ordered: bool, seed: int, part: pl.LazyFrame) -> pl.DataFrame:
+    rows = part.collect(engine="streaming")
+    if not ordered:
         rows = in_order(rows)
-    draw = _draws(rows[TIME].to_physical().fill_null(0).to_numpy(), part.seed)
-    keep = rows[LABEL].fill_null(0).to_numpy() == 1 if part.shares else np.ones(rows.height, dtype=np.bool_)
-    for start, end, share in part.shares:
+    draw = _draws(rows[TIME].to_physical().fill_null(0).to_numpy(), seed)
+    keep = rows[LABEL].fill_null(0).to_numpy() == 1 if shares else np.ones(rows.height, dtype=np.bool_)
+    for start, end, share in shares:
         window = slice(*rows[TIME].search_sorted(pl.Series([start, end]), side="left"))
         keep[window] |= draw[window] < share
     return rows.with_columns(pl.Series(DRAW, draw)).filter(keep).rechunk()

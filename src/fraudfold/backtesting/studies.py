@@ -59,17 +59,15 @@ def run_study(kind: StudyKind, arms: Sequence[Arm], spec: BacktestSpec, context:
     if spec.criteria.select_policy or metric not in test.rankings(scores[reference])[0]:
         metric = "average_precision"
     draws = resample(test, scores, spec.tx.roles, metrics=[metric])
-
-    def against(name: str) -> Difference:
-        return Difference(**vars(draws.compare(name, reference, metric)))
-
+    others = (arm.name for arm in arms if arm.name != reference)
+    against = {name: Difference(**vars(draws.compare(name, reference, metric))) for name in others}
     results = [
         ArmResult(
             **structs.asdict(interval(draws, arm.name, metric)),
             name=arm.name,
             days=arm.length / DAY if arm.length else None,
             test=over_folds(test.rankings(scores[arm.name])),
-            against_reference=None if arm.name == reference else against(arm.name),
+            against_reference=against.get(arm.name),
         )
         for arm in arms
     ]

@@ -38,12 +38,8 @@ def further_errors(stages: Stages, selected: Evaluated) -> dict[str, float]:
         alerts = max(alerted.sum() ** 2 / (alerted**2).sum() if alerted.any() else 0, 1)
         checked = max(alerts * np.mean(recent) / len(score), 1)
         error = checked**-0.5
-        ranks = (
-            (np.maximum(len(alerted), 1) * np.exp([-2 * error, 2 * error]))
-            .round()
-            .astype(int)
-            .clip(1, len(score))
-        )
+        ends = max(len(alerted), 1) * np.exp([-2 * error, 2 * error])
+        ranks = ends.round().astype(int).clip(1, len(score))
         thresholds = np.partition(score, -ranks)[-ranks]
         fewer, more = threshold_table(test.label, score, thresholds=thresholds, **params).to_dicts()
         # A large tie carries the alerts far past the rank asked for; only that part of the way counts.

@@ -8,8 +8,16 @@ from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.predictions import Predictions
 from fraudfold.evaluation.stages import Stages, Thresholds, over_folds
 from fraudfold.evaluation.threshold_transfer import fold_thresholds
-from fraudfold.evaluation.tuning import cv_thresholds, tune
-from fraudfold.metrics import ChosenPoint, OperatingPoint, Policy, brier, fit_calibrator, log_loss
+from fraudfold.evaluation.tuning import cv_thresholds
+from fraudfold.metrics import (
+    ChosenPoint,
+    OperatingPoint,
+    Policy,
+    best_threshold,
+    brier,
+    fit_calibrator,
+    log_loss,
+)
 from fraudfold.metrics.registry import METRICS, lookup
 from fraudfold.results.schema import Metrics, Number, Point, ScorerResult, ScorerThreshold
 from fraudfold.validation.folds import Stage
@@ -104,6 +112,6 @@ def _tune(
 ) -> tuple[ChosenPoint, dict[Stage, Thresholds], list[float]]:
     """The policy's point; the thresholds to judge each stage at; and of those, each test fold's."""
     validation, score = stages["validation"], predictions.scores["validation"]
-    tuned = tune(validation, score, policy)
+    tuned = best_threshold(validation.label, score, policy=policy, **validation.pooled)
     carried = fold_thresholds(predictions, stages, tuned)
     return tuned, {"validation": cv_thresholds(validation, score, policy), "test": carried}, carried

@@ -1,7 +1,6 @@
 """What validation promises: each part judged by the candidate and threshold that the rest would choose."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from fraudfold.evaluation.measure import Evaluated
 from fraudfold.evaluation.ranking import RankingEvaluator
 from fraudfold.evaluation.stages import StageData
 from fraudfold.evaluation.tuning import cv_thresholds
-from fraudfold.metrics import at_threshold
 from fraudfold.metrics.counting import mean_defined
 
 FINALISTS = 4
@@ -37,15 +35,11 @@ def promise(validation: StageData, ranked: Sequence[Evaluated]) -> tuple[Array, 
 def _selection_scores(stage: StageData, evaluated: Evaluated) -> list[float]:
     """How it would have stood in the selection without each part."""
     criteria, score = stage.criteria, evaluated.scores["validation"]
-    policy = criteria.select_policy
-    thresholds = cv_thresholds(stage, score, policy) if policy else None
-
-    def at_thresholds(others: Array) -> float:
-        assert policy and thresholds is not None
-        params: dict[str, Any] = stage.some(others) | {"beta": policy.beta}
-        cards = None if stage.cards is None else stage.cards.filter(others)
-        point = at_threshold(stage.label[others], score[others], thresholds[others], card=cards, **params)
-        return criteria.sort_key(getattr(point, criteria.metric))
+    without = (stage.parts != part for part in range(stage.parts.max() + 1))
+    if policy := criteria.select_policy:
+        thresholds = cv_thresholds(stage, score, policy)
+        points = (stage.point_of(others, score, thresholds[others], policy.beta) for others in without)
+        return [criteria.sort_key(getattr(point, criteria.metric)) for point in points]
 
     def by_ranking(others: Array) -> float:
         metrics = evaluated.metrics["validation"]
@@ -59,7 +53,4 @@ def _selection_scores(stage: StageData, evaluated: Evaluated) -> list[float]:
                 values[index] = rest(score[fold][some], criteria.ks).get(metric, np.nan)
         return float(np.nan_to_num(mean_defined(np.array(values)), nan=-np.inf))
 
-    return [
-        (at_thresholds if policy else by_ranking)(stage.parts != part)
-        for part in range(stage.parts.max() + 1)
-    ]
+    return [by_ranking(others) for others in without]

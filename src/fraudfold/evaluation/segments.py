@@ -7,7 +7,7 @@ import polars as pl
 
 from fraudfold.columns import Array
 from fraudfold.evaluation.stages import StageData
-from fraudfold.metrics import at_threshold, ranking
+from fraudfold.metrics import ranking
 from fraudfold.results.schema import Segment, Segments
 
 MOST_SEGMENTS = 30
@@ -28,11 +28,7 @@ def _segments(test: StageData, column: pl.Series, score: Array, threshold: float
     found = []
     for name in order:
         which = (names == name).to_numpy()
-        label, params = test.label[which], test.some(which)
-        cards = None if test.cards is None else test.cards.filter(which)
-        point = at_threshold(
-            label, score[which], threshold, card=cards, beta=test.criteria.policy.beta, **params
-        )
+        label, point = test.label[which], test.point_of(which, score, threshold, test.criteria.policy.beta)
         share = np.ones(len(label)) if test.share is None else test.share[which]
         share = share if test.unknown is None else share * ~test.unknown[which]
         rows, frauds = round(share.sum()), round(share @ label)

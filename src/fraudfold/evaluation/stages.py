@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -77,9 +78,7 @@ class StageData:
 
     @property
     def folds(self) -> list[slice]:
-        return [
-            slice(int(start), int(end)) for start, end in zip(self.bounds[:-1], self.bounds[1:], strict=True)
-        ]
+        return [slice(*edges) for edges in pairwise(self.bounds.tolist())]
 
     @cached_property
     def label(self) -> Array:
@@ -142,11 +141,9 @@ class StageData:
         card = self.rows[CARD]
         if card.null_count() == len(card):
             return None
-        return (
-            card
-            if self.share is None
-            else card.rank("dense").cast(pl.Int64) * len(self.splits) + self.rows[FOLD]
-        )
+        if self.share is None:
+            return card
+        return card.rank("dense").cast(pl.Int64) * len(self.splits) + self.rows[FOLD]
 
     def params(self, which: slice | Array) -> dict[str, Any]:
         """The weights, amounts and costs of some rows."""
@@ -191,6 +188,11 @@ class StageData:
         cards: dict[str, Any] = {"card": self.cards, "time": order} if by_card else {}
         beta = beta or self.criteria.policy.beta
         return at_threshold(self.label, score, self.per_row(thresholds), beta=beta, **self.pooled, **cards)
+
+    def point_of(self, which: Array, score: Array, threshold: float | Array, beta: float) -> OperatingPoint:
+        """The pooled figures of some of the rows. `score` is that of all."""
+        cards, params = None if self.cards is None else self.cards.filter(which), self.some(which)
+        return at_threshold(self.label[which], score[which], threshold, card=cards, beta=beta, **params)
 
     def points(self, score: Array, thresholds: Thresholds) -> list[dict[str, float]]:
         """Each fold's figures at its thresholds."""

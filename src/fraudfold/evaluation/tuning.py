@@ -1,15 +1,10 @@
-"""Choose a threshold on the validation stage, by the policy."""
+"""Cross-validated thresholds, so that no validation row is judged at one that it helped to choose."""
 
 import numpy as np
 
 from fraudfold.columns import Array
 from fraudfold.evaluation.stages import StageData
-from fraudfold.metrics import ChosenPoint, Policy, best_threshold
-
-
-def tune(stage: StageData, score: Array, policy: Policy) -> ChosenPoint:
-    """The policy's threshold on all folds together."""
-    return best_threshold(stage.label, score, policy=policy, **stage.pooled)
+from fraudfold.metrics import Policy, best_threshold
 
 
 def cv_thresholds(stage: StageData, score: Array, policy: Policy) -> Array:
@@ -22,7 +17,6 @@ def cv_thresholds(stage: StageData, score: Array, policy: Policy) -> Array:
         params = stage.some(others)
         if stage.days:
             params["days"] *= days[others].sum() / days.sum()
-        thresholds[own] = best_threshold(
-            stage.label[others], score[others], policy=policy, **params
-        ).threshold
+        chosen = best_threshold(stage.label[others], score[others], policy=policy, **params)
+        thresholds[own] = chosen.threshold
     return thresholds

@@ -1,6 +1,6 @@
 """The formulas that turn counts into figures, for one threshold, all of them, or many draws."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -49,90 +49,53 @@ class MetricParams:
         return needing("threshold", [need for need in given if given[need]])
 
 
-class ConfusionMetrics:
-    """Each figure as an attribute, worked out when asked for and shaped like the counts."""
+class ConfusionMetrics(dict[str, Any]):
+    """Each metric by name, worked out when first asked for and shaped like the counts."""
 
-    def __init__(self, counts: Counts, terms: MetricParams) -> None:
-        self._counts, self._terms = counts, terms
-        self.tp, self.fp, self.value_caught = counts.tp, counts.fp, counts.caught
-        self.unknown_alerts = counts.unknown
+    def __init__(self, counts: Counts, params: MetricParams) -> None:
+        super().__init__(
+            tp=counts.tp, fp=counts.fp, value_caught=counts.caught, unknown_alerts=counts.unknown
+        )
+        self.counts, self.params = counts, params
+        self.labelled_alerts = counts.tp + counts.fp
 
-    @cached_property
-    def fn(self) -> Any:
-        return np.maximum(self._counts.frauds - self.tp, 0.0)
+    def __missing__(self, name: str) -> Any:
+        return self.setdefault(name, _FORMULAS[name](self, self.counts))
 
-    @cached_property
-    def tn(self) -> Any:
-        return np.maximum(self._counts.genuine - self.fp, 0.0)
 
-    @cached_property
-    def _labelled_alerts(self) -> Any:
-        return self.tp + self.fp
+def _f_score(m: ConfusionMetrics, c: Counts, beta: float) -> Any:
+    return ratio((1 + beta**2) * c.tp, beta**2 * c.frauds + m.labelled_alerts)
 
-    @cached_property
-    def alerts(self) -> Any:
-        return self._labelled_alerts + self.unknown_alerts if self._terms.unknown else self._labelled_alerts
 
-    @cached_property
-    def precision(self) -> Any:
-        return ratio(self.tp, self._labelled_alerts)
+def _mcc(m: ConfusionMetrics, c: Counts) -> Any:
+    margins = m.labelled_alerts * (m["tn"] + m["fn"]) * (c.frauds * c.genuine)
+    return ratio(c.tp * m["tn"] - c.fp * m["fn"], np.sqrt(margins))
 
-    @cached_property
-    def recall(self) -> Any:
-        return ratio(self.tp, self._counts.frauds)
 
-    def _f_score(self, beta: float) -> Any:
-        return ratio((1 + beta**2) * self.tp, beta**2 * self._counts.frauds + self._labelled_alerts)
+def _savings(m: ConfusionMetrics, c: Counts) -> Any:
+    alerting_on_all = m.params.alert_cost * (c.frauds + c.genuine)
+    return 1 - ratio(m["cost"], np.minimum(c.loss, alerting_on_all))
 
-    @cached_property
-    def f1(self) -> Any:
-        return self._f_score(1.0)
 
-    @property
-    def fbeta(self) -> Any:
-        return self.f1 if self._terms.beta == 1 else self._f_score(self._terms.beta)
-
-    @cached_property
-    def fpr(self) -> Any:
-        return ratio(self.fp, self._counts.genuine)
-
-    @cached_property
-    def specificity(self) -> Any:
-        return 1 - self.fpr
-
-    @property
-    def balanced_error(self) -> Any:
-        return (1 - self.recall + self.fpr) / 2
-
-    @property
-    def g_mean(self) -> Any:
-        return np.sqrt(np.maximum(self.recall * self.specificity, 0.0))
-
-    @property
-    def mcc(self) -> Any:
-        margins = self._labelled_alerts * (self.tn + self.fn) * (self._counts.frauds * self._counts.genuine)
-        return ratio(self.tp * self.tn - self.fp * self.fn, np.sqrt(margins))
-
-    @property
-    def alerts_per_day(self) -> Any:
-        return self.alerts / self._terms.days
-
-    @property
-    def value_recall(self) -> Any:
-        return ratio(self.value_caught, self._counts.loss)
-
-    @cached_property
-    def value_missed(self) -> Any:
-        return np.maximum(self._counts.loss - self.value_caught, 0.0)
-
-    @cached_property
-    def cost(self) -> Any:
-        return self._terms.alert_cost * self._labelled_alerts + self.value_missed
-
-    @property
-    def savings(self) -> Any:
-        alerting_on_all = self._terms.alert_cost * (self._counts.frauds + self._counts.genuine)
-        return 1 - ratio(self.cost, np.minimum(self._counts.loss, alerting_on_all))
+_FORMULAS: dict[str, Callable[[ConfusionMetrics, Counts], Any]] = {
+    "fn": lambda m, c: np.maximum(c.frauds - c.tp, 0.0),
+    "tn": lambda m, c: np.maximum(c.genuine - c.fp, 0.0),
+    "alerts": lambda m, c: m.labelled_alerts + c.unknown if m.params.unknown else m.labelled_alerts,
+    "precision": lambda m, c: ratio(c.tp, m.labelled_alerts),
+    "recall": lambda m, c: ratio(c.tp, c.frauds),
+    "f1": lambda m, c: _f_score(m, c, 1.0),
+    "fbeta": lambda m, c: m["f1"] if m.params.beta == 1 else _f_score(m, c, m.params.beta),
+    "fpr": lambda m, c: ratio(c.fp, c.genuine),
+    "specificity": lambda m, c: 1 - m["fpr"],
+    "balanced_error": lambda m, c: (1 - m["recall"] + m["fpr"]) / 2,
+    "g_mean": lambda m, c: np.sqrt(np.maximum(m["recall"] * m["specificity"], 0.0)),
+    "mcc": _mcc,
+    "alerts_per_day": lambda m, c: m["alerts"] / m.params.days,
+    "value_recall": lambda m, c: ratio(c.caught, c.loss),
+    "value_missed": lambda m, c: np.maximum(c.loss - c.caught, 0.0),
+    "cost": lambda m, c: m.params.alert_cost * m.labelled_alerts + m["value_missed"],
+    "savings": _savings,
+}
 
 
 def check_thresholds(thresholds: Floats) -> Floats:
@@ -156,5 +119,5 @@ def tabulate(
         counts = ranked.top(rows[block], frauds[block], cuts) if everywhere else ranked.at(cuts)
         figures = ConfusionMetrics(counts, terms)
         for name, column in columns.items():
-            column[block] = getattr(figures, name)
+            column[block] = figures[name]
     return pl.DataFrame({"threshold": thresholds.copy(), **columns})

@@ -53,9 +53,9 @@ class Policy:
         """Whether the bounded figure fell 10% below a lower bound, or 25% above an upper one."""
         if self.bound is None:
             return False
-        return (
-            realised > 1.25 * self.bound if self.bounded in LOWER_IS_BETTER else realised < 0.9 * self.bound
-        )
+        if self.bounded in LOWER_IS_BETTER:
+            return realised > 1.25 * self.bound
+        return realised < 0.9 * self.bound
 
     def __str__(self) -> str:
         return self.text
@@ -156,13 +156,13 @@ def _choose(ranked: Ranked, policy: Policy, terms: MetricParams) -> tuple[float,
     if policy.bounded is not None and policy.bound is not None:
         sign = -1 if policy.bounded in LOWER_IS_BETTER else 1
         # Only the false-positive rate can be undefined here, with no genuine row to alert on.
-        held = sign * np.nan_to_num(getattr(figures, policy.bounded))
+        held = sign * np.nan_to_num(figures[policy.bounded])
         allowed = _at_least(held, sign * policy.bound)
         if not (reached := bool(allowed.any())):
             allowed = _at_least(held, held.max())
     # Cost ranks as savings do, and is defined even when alerts are free.
-    merit = -figures.cost if policy.needs_amount else getattr(figures, policy.metric)
-    best = allowed & _at_least(merit, merit[allowed].max())
+    objective = -figures["cost"] if policy.needs_amount else figures[policy.metric]
+    best = allowed & _at_least(objective, objective[allowed].max())
     return float(candidates[best.argmax()]), reached
 
 

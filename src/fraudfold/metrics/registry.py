@@ -1,6 +1,6 @@
 """Every metric, once: what it needs, what kind of number it is, and what it is called.
 
-A new metric at a threshold also takes a formula in `ConfusionMetrics`, and a field in `OperatingPoint` and in
+A new metric at a threshold also takes a formula in confusion.py, and a field in `OperatingPoint` and in
 the stored `Point`. The tests run over this list, and fail until it has them.
 """
 

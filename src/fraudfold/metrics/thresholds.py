@@ -122,7 +122,7 @@ def alert_figures(
 ) -> dict[str, float]:
     """Every figure that can be had for one set of alerts."""
     figures = ConfusionMetrics(count_alerts(rows, alert), terms)
-    values = {name: getattr(figures, name) for name in terms.names}
+    values = {name: figures[name] for name in terms.names}
     if card is not None:
         values |= _card_figures(rows, rows.align(alert, "score"), key_codes(card, "card", rows), time)
     return {name: float(value) for name, value in values.items()}

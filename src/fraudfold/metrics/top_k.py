@@ -15,7 +15,7 @@ _NOISE = 1e-12  # a share of a slot this close to 0 or 1 is rounding, and must n
 
 
 class Copies:
-    """How many times each entry of a queue is present, with one column per version of the data: here, once."""
+    """How many times each entry of a queue is present, with a column per version of the data: here, once."""
 
     def of(self, entries: Ints) -> Floats:
         """One row of multiples per entry."""

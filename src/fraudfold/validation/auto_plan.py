@@ -124,7 +124,7 @@ class Timeline:
         yield delays[-1], folds, requested.test or self.grain, self.grain
 
     def nominal_delays(self, delay: timedelta) -> list[timedelta]:
-        """Shorter delays to assume, longest first. They are nominal, so they leave most of the file to use."""
+        """Shorter delays to assume, longest first. Being nominal, they leave most of the file to use."""
         shorter = [each for each in _SHORTER_DELAYS if self.grain <= each < delay]
         span = self.mature(timedelta()) - self.begin
         return [each for each in shorter if 3 * each <= span / 4] or shorter[-1:]

@@ -106,7 +106,7 @@ def _delay_of(tx: Transactions, timeline: Timeline, maturity: Maturity) -> tuple
 
 
 def stale_labels(tx: Transactions, timeline: Timeline, *, refuse: bool) -> Finding:
-    """The warning that fraud stops long before the transactions do or, with `refuse`, the same as an error."""
+    """The warning that fraud stops long before the transactions do or, with `refuse`, that as an error."""
     day = floor(timeline.frauds[TIME][-1], DAY)
     cause = (
         f"The last fraud in {tx.name} is on {format_time(day)}, but transactions go on for another "

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from fraudfold.metrics.checks import Flags, Floats, Ints, Rows
 from fraudfold.metrics.confusion import ConfusionMetrics, MetricParams
 from fraudfold.metrics.counting import Counts, Ranked, mean_defined
 from fraudfold.metrics.curves import area_under_precision, area_under_roc, areas
-from fraudfold.metrics.registry import AREAS
+from fraudfold.metrics.registry import AREAS, lookup
 from fraudfold.metrics.top_k import Queue, per_whole_day, rungs
 from fraudfold.metrics.uncertainty.clusters import LOTS, BootstrapWeights
 
@@ -78,8 +77,7 @@ def replicate_alerts(
     # No report changes the number of alerts.
     workload = ConfusionMetrics(replace(counts, fp=fp + unseen.false_alerts), terms)
     return {
-        name: np.r_[getattr(seen, name)[0], getattr(workload if "alerts" in name else expected, name)]
-        for name in metrics
+        name: np.r_[seen[name][0], (workload if "alerts" in name else expected)[name]] for name in metrics
     }
 
 
@@ -90,6 +88,7 @@ class Window:
         self._data, self._which = data, which
         self._rows, self._resamples = data.rows.take(which), data.resamples.take(which)
         self._frauds = np.flatnonzero(self._rows.fraud)
+        self._queues: dict[bool, tuple[Queue, Ints]] = {}
 
     def redraw(self, score: Floats, metrics: Sequence[str]) -> dict[str, Floats]:
         """At least the named areas and daily figures: as they are, as expected, and in each draw."""
@@ -97,12 +96,12 @@ class Window:
         values = self._areas(score, "roc_auc" in metrics) if set(metrics) & set(AREAS) else {}
         for metric in metrics:
             if metric not in values:
-                kind, k = metric.split("@")
-                if kind == "precision":
-                    values[metric], _ = self._daily(*self._transactions, score, int(k))
-                else:
-                    both = self._daily(*self._cards, score, int(k))
-                    values[f"card_precision@{k}"], values[f"card_recall@{k}"] = both
+                k, by_card = metric.partition("@")[2], "cards" in lookup(metric).needs
+                if by_card not in self._queues:
+                    self._queues[by_card] = self._queue(self._data.card if by_card else None)
+                precision, recall = self._daily(*self._queues[by_card], score, int(k))
+                both = {f"card_precision@{k}": precision, f"card_recall@{k}": recall}
+                values |= both if by_card else {metric: precision}
         return values
 
     def _areas(self, score: Floats, with_roc: bool) -> dict[str, Floats]:
@@ -135,14 +134,6 @@ class Window:
             drawn = area_under_roc(matured, above - (steps.fp - matured.fp))
             values["roc_auc"] = exact.roc_auc + np.r_[0, drawn - area_under_roc(steps, above)[0]]
         return values
-
-    @cached_property
-    def _transactions(self) -> tuple[Queue, Ints]:
-        return self._queue(None)
-
-    @cached_property
-    def _cards(self) -> tuple[Queue, Ints]:
-        return self._queue(self._data.card)
 
     def _queue(self, card: Ints | None) -> tuple[Queue, Ints]:
         """A queue, and the row whose cluster each entry shares: a fraud if it has one, else a suspect."""
