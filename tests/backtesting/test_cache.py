@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import fraudfold as ff
-from fraudfold.backtesting import scheduler as fitter
+from fraudfold.backtesting import scheduler
 from fraudfold.backtesting.cache import Cache, _environment, candidate_key
 from fraudfold.backtesting.fit_task import FitResult
 from fraudfold.models.search import expand
@@ -141,7 +141,7 @@ def test_only_estimators_made_of_versioned_libraries_have_keys():
 
 def test_features_kept_on_disk_in_many_pieces_give_the_same_results(monkeypatch):
     plain = quick(models=SPEC)
-    monkeypatch.setattr(fitter, "LARGEST_IN_MEMORY", 0)
+    monkeypatch.setattr(scheduler, "LARGEST_IN_MEMORY", 0)
     for module in ("features.build", "backtesting.fold_data"):
         monkeypatch.setattr(f"fraudfold.{module}.PARTITION_ROWS", 10_000)
     simulated().sample(fraction=1, shuffle=True, seed=0).write_parquet("shuffled.parquet")

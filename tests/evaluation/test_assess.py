@@ -18,7 +18,7 @@ def chosen(run):
     return next(each for each in run.results["candidates"] if each["name"] == run.selected)
 
 
-def test_the_figures_are_scikit_learns_on_the_saved_scores():
+def test_the_metrics_are_scikit_learns_on_the_saved_scores():
     run = depths()
     for (stage,), rows in run.scores.group_by("stage"):
         folds = [fold for _, fold in rows.group_by("fold", maintain_order=True)]
@@ -61,8 +61,8 @@ def test_the_threshold_is_tuned_on_validation_and_its_promise_leaves_each_window
     rows = run.scores.filter(stage="validation")
 
     def tuned(rows):
-        terms = {"amount": rows["amount"], "days": 7 * rows["fold"].n_unique(), "alert_cost": 4}
-        return ff.metrics.best_threshold(rows["label"], rows["score"], policy=policy, **terms).threshold
+        params = {"amount": rows["amount"], "days": 7 * rows["fold"].n_unique(), "alert_cost": 4}
+        return ff.metrics.best_threshold(rows["label"], rows["score"], policy=policy, **params).threshold
 
     assert run.threshold == tuned(rows)
     alerts = pl.concat(
@@ -138,7 +138,7 @@ def test_the_half_cut_is_on_the_uncorrected_scores():
     )
 
 
-def test_row_weights_give_the_figures_of_the_rows_that_they_stand_for():
+def test_row_weights_give_the_metrics_of_the_rows_that_they_stand_for():
     weighted = orders().with_columns(w=3 - 2 * pl.col("is_fraud"))
     repeated = weighted.select(pl.all().repeat_by("w").explode()).drop("w", "order_id")
     options = {"models": "logistic", "features": ["signal", "amount"], "top_k": 9, "alert_cost": 2}
@@ -174,7 +174,7 @@ def test_a_number_with_many_values_is_cut_into_fifths():
     assert rows == pytest.approx([sum(rows) / 5] * 5, rel=0.1)
 
 
-def test_training_figures_show_overfitting_and_change_nothing_else():
+def test_training_metrics_show_overfitting_and_change_nothing_else():
     plain, trained = (
         quick(orders(), models="tree keep_genuine=0.9", train_metrics=flag) for flag in (False, True)
     )
@@ -190,7 +190,7 @@ def test_a_shuffled_split_claims_more_where_fraud_clusters():
     )
 
 
-def test_a_candidates_figures_do_not_depend_on_its_rivals_or_the_threads():
+def test_a_candidates_metrics_do_not_depend_on_its_rivals_or_the_threads():
     spec = "boosted n_estimators=20 keep_genuine=0.2"
     alone = quick(models=spec, jobs=1)
     crowd = quick(

@@ -34,7 +34,7 @@ EVERY_FEATURE = (
 )
 
 
-def recipe_and_rows(history):
+def spec_and_rows(history):
     timing = LabelTiming(history.delay, history.dates_only, history.as_of)
     return FeatureSpec(EVERY_FEATURE, timing.lag, MEMORY), timing.apply(histories.read(history).rows)
 
@@ -54,7 +54,7 @@ def test_every_measure_has_an_oracle():
 @given(seed=seeds, delay=st.integers(1, 3), rate=st.sampled_from([0.2, 0.7]))
 def test_every_measure_equals_the_replay(regime, seed, delay, rate):
     history = made_up(seed, regime, rows=70, days=12, rate=rate, delay=delay * DAY)
-    assert_as_replayed(features_of(*recipe_and_rows(history)), history, EVERY_FEATURE)
+    assert_as_replayed(features_of(*spec_and_rows(history)), history, EVERY_FEATURE)
 
 
 @pytest.mark.parametrize("regime", REGIMES)
@@ -79,13 +79,15 @@ def test_the_handbook_set_is_the_replay_under_the_published_names(regime):
 @examples(10)
 @given(seed=seeds, regime=st.sampled_from(list(REGIMES)), parts=st.integers(2, 5))
 def test_pieces_for_some_rows_equal_the_whole_to_the_bit(seed, regime, parts):
-    recipe, rows = recipe_and_rows(made_up(seed, regime, rows=150, days=12))
+    spec, rows = spec_and_rows(made_up(seed, regime, rows=150, days=12))
     some = np.flatnonzero(np.random.default_rng(seed).random(150) < 0.6)
     wanted = rows.collect()[ROW].to_numpy()[some]
-    pieces = plan_partitions(recipe, 150, least=parts)
-    table = FeatureTable.of(recipe, pieces, [build_partition(piece, rows, wanted).lazy() for piece in pieces])
-    pieced = table.take(np.arange(len(some), dtype=np.uint32))
-    assert_frame_equal(pieced, features_of(recipe, rows)[some], check_exact=True)
+    partitions = plan_partitions(spec, 150, least=parts)
+    table = FeatureTable.of(
+        spec, partitions, [build_partition(each, rows, wanted).lazy() for each in partitions]
+    )
+    partitioned = table.take(np.arange(len(some), dtype=np.uint32))
+    assert_frame_equal(partitioned, features_of(spec, rows)[some], check_exact=True)
 
 
 @pytest.mark.parametrize("regime", ["report times", "dates alone"])
@@ -103,10 +105,10 @@ def test_the_order_of_ties_changes_no_feature(regime):
     history = made_up(3, regime, rows=300, days=12, rate=0.5)
     # Beside a huge amount, a sum's rounding shows even in single precision.
     payments = [replace(each, amount=1e15) if each.id % 20 == 0 else each for each in history.payments]
-    recipe, rows = recipe_and_rows(history.with_payments(payments))
+    spec, rows = spec_and_rows(history.with_payments(payments))
     rows = rows.collect()
     turned = rows.reverse().sort(TIME, maintain_order=True)
-    built = (features_of(recipe, each.lazy())[each[ROW].arg_sort()] for each in (rows, turned))
+    built = (features_of(spec, each.lazy())[each[ROW].arg_sort()] for each in (rows, turned))
     assert_frame_equal(*built, check_exact=True)
 
 

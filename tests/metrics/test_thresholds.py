@@ -13,7 +13,7 @@ CUTS = st.integers(-8, 18).map(lambda step: step / 8)
 
 
 @given(scored_rows(), CUTS)
-def test_figures_equal_scikit_learns(rows, cut):
+def test_metrics_equal_scikit_learns(rows, cut):
     y, alert, weighted = rows["y"], rows["score"] >= cut, {"sample_weight": rows["weight"]}
     point = metrics.at_threshold(y, rows["score"], cut, weight=rows["weight"], beta=2)
     tn, fp, fn, tp = sk.confusion_matrix(y, alert, **weighted).ravel()
@@ -47,7 +47,7 @@ def test_each_row_of_the_table_is_that_thresholds_point(rows):
 
 
 @given(scored_rows(), CUTS)
-def test_card_figures_equal_a_walk_through_each_card(rows, cut):
+def test_card_metrics_equal_a_walk_through_each_card(rows, cut):
     y, score, card, time = rows["y"], rows["score"], rows["card"], rows["day"]
     loss = np.fmax(rows["amount"], 0) * y
     fraudulent = detected = at_first = false = stopped = 0
@@ -70,7 +70,7 @@ def test_card_figures_equal_a_walk_through_each_card(rows, cut):
     assert {name: getattr(point, name) for name in expected} == pytest.approx(expected, nan_ok=True)
 
 
-def test_account_figures_are_told_apart():
+def test_account_metrics_are_told_apart():
     point = metrics.at_threshold(
         [1, 1, 1, 1, 0], [0.2, 0.9, 0.1, 0.1, 0.8], 0.5, amount=[100, 50, 50, 200, 10], card=list("AAABC")
     )
@@ -100,7 +100,7 @@ def test_savings_are_against_the_cheaper_of_all_and_none(alert_cost, cost, cheap
     assert (point.cost, point.savings) == (cost, 1 - cost / cheaper_extreme)
 
 
-def test_figures_not_asked_for_are_none_and_undefined_ones_nan():
+def test_metrics_not_asked_for_are_none_and_undefined_ones_nan():
     point = metrics.at_threshold([0, 0], [0.1, 0.2], 0.5, amount=[1, 2])
     assert point.cost is point.alerts_per_day is point.card_detection_rate is None
     assert "cost" not in point.as_dict()
@@ -141,17 +141,17 @@ def test_mistakes_are_explained(options, message):
 
 def test_rows_with_unknown_labels_add_to_the_alerts_and_to_nothing_else(payments):
     y, score, weight, amount = (payments[name] for name in ("y", "score", "weight", "amount"))
-    unknown, terms = np.arange(len(y)) % 3 == 0, {"days": 10, "alert_cost": 2}
-    table = metrics.threshold_table(y, score, weight=weight, amount=amount, unknown=unknown, **terms)
+    unknown, params = np.arange(len(y)) % 3 == 0, {"days": 10, "alert_cost": 2}
+    table = metrics.threshold_table(y, score, weight=weight, amount=amount, unknown=unknown, **params)
     for row in table.gather_every(9).to_dicts():
         extra = weight[unknown & (score >= row["threshold"])].sum()
         point = metrics.at_threshold(
-            y, score, row["threshold"], weight=weight * ~unknown, amount=amount, **terms
+            y, score, row["threshold"], weight=weight * ~unknown, amount=amount, **params
         )
         alerts = {"unknown_alerts": extra, "alerts": point.alerts + extra}
         expected = point.as_dict() | alerts | {"alerts_per_day": alerts["alerts"] / 10}
         direct = metrics.at_threshold(
-            y, score, row["threshold"], weight=weight, amount=amount, unknown=unknown, **terms
+            y, score, row["threshold"], weight=weight, amount=amount, unknown=unknown, **params
         )
         assert row == pytest.approx(expected, nan_ok=True)
         assert direct.as_dict() == pytest.approx(expected, nan_ok=True)

@@ -52,7 +52,7 @@ def assert_replayed(rows, ks):
 
 
 @given(scored_rows(), st.lists(st.integers(1, 6), min_size=1, max_size=3))
-def test_daily_figures_equal_a_slow_replay(rows, ks):
+def test_daily_metrics_equal_a_slow_replay(rows, ks):
     assert_replayed(rows, ks)
 
 

@@ -11,7 +11,7 @@ import polars as pl
 from threadpoolctl import ThreadpoolController
 
 from fraudfold.columns import DRAW, LABEL, WEIGHT, Array
-from fraudfold.features.build import POSITION, FeatureTable
+from fraudfold.features.build import TABLE_ROW, FeatureTable
 from fraudfold.models.candidates import Candidate
 from fraudfold.models.serialization import SerializedModel
 from fraudfold.models.training import Model, Training
@@ -45,8 +45,8 @@ class FitTask:
 
     Attributes:
         groups: Candidates that one fit serves, largest first.
-        train: POSITION, LABEL, WEIGHT and DRAW of the training rows.
-        assess, recent: POSITION of the rows to score.
+        train: TABLE_ROW, LABEL, WEIGHT and DRAW of the training rows.
+        assess, recent: TABLE_ROW of the rows to score.
         negative_sample_rate: The share of genuine training rows to draw.
     """
 
@@ -73,7 +73,7 @@ def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
     """Yield each candidate's name and fit as soon as it is done."""
     window = task.train.collect()
     train = undersampled(window, task.negative_sample_rate)
-    table = task.table.take(train[POSITION].to_numpy())
+    table = task.table.take(train[TABLE_ROW].to_numpy())
     training = Training(
         table,
         train[LABEL].to_numpy(),
@@ -84,8 +84,8 @@ def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
         pandas=task.pandas,
     )
     targets = [task.assess.collect(), *([window] if task.score_train else [])]
-    tables = _Tables([task.table.take(rows[POSITION].to_numpy()) for rows in targets])
-    of_recent = _Tables([task.table.take(task.recent.collect()[POSITION].to_numpy())])
+    tables = _Tables([task.table.take(rows[TABLE_ROW].to_numpy()) for rows in targets])
+    of_recent = _Tables([task.table.take(task.recent.collect()[TABLE_ROW].to_numpy())])
     for group in task.groups:
         group[0].spec.backend.load()
     threads = ThreadpoolController()

@@ -1,4 +1,4 @@
-"""The options that decide a backtest's figures, once the data have been read."""
+"""The options that decide a backtest's metrics, once the data have been read."""
 
 from dataclasses import dataclass
 

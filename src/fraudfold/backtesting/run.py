@@ -12,7 +12,7 @@ from fraudfold.backtesting.fit_task import FitResult
 from fraudfold.backtesting.fold_data import FoldData, collect_fold_data
 from fraudfold.backtesting.model_scorer import ModelScorer
 from fraudfold.backtesting.scheduler import ExecutionContext, FitRequest, FitScheduler
-from fraudfold.backtesting.shuffled_benchmark import pool_of, shuffled_claim, shuffled_from
+from fraudfold.backtesting.shuffled_benchmark import shuffled_benchmark, shuffled_from, shuffled_pool
 from fraudfold.backtesting.spec import BacktestSpec
 from fraudfold.columns import LABEL, TIME
 from fraudfold.durations import format_time
@@ -82,7 +82,7 @@ def run_backtest(spec: BacktestSpec, context: ExecutionContext) -> RunOutput:
     result = structs.replace(
         assessment.result("backtest", overview, threshold),
         importance=models.importance(selected),
-        shuffled=shuffled_claim(benchmark, shuffled, stages["test"], assessment.selected.scores["test"]),
+        shuffled=shuffled_benchmark(benchmark, shuffled, stages["test"], assessment.selected.scores["test"]),
         model=model if fit.model else None,
     )
     calibrator = assessment.calibrator_at(threshold)
@@ -121,7 +121,7 @@ def _cut_folds(
         final = Split("test", 0, labelled, label, labelled[:0], label[:0])
         return FoldData(rows, sharing_unknown(rows, split, seed=seed)), final, [], scheduler
 
-    folds = [*plan.folds, plan.final, pool_of(plan)]
+    folds = [*plan.folds, plan.final, shuffled_pool(plan)]
     (rows, (*splits, final, pool)), scheduler = prepare(spec, folds, context, frauds)
     benchmark = shuffled_from(pool, splits[plan.per_stage :], rows, seed=seed)
     return FoldData(rows, splits), final, benchmark, scheduler

@@ -19,7 +19,7 @@ from fraudfold.backtesting.spec import BacktestSpec
 from fraudfold.columns import AMOUNT, CARD, DRAW, LABEL, REPORTED, ROW, STAMP, TIME, WEIGHT, literal_col
 from fraudfold.execution.executor import Executor
 from fraudfold.execution.scratch import FrameStore
-from fraudfold.features.build import POSITION, FeatureTable, Partition, build_partition, plan_partitions
+from fraudfold.features.build import TABLE_ROW, FeatureTable, Partition, build_partition, plan_partitions
 from fraudfold.features.spec import FeatureSpec
 from fraudfold.models.candidates import Candidate
 from fraudfold.models.training import shared_fit_groups
@@ -122,7 +122,7 @@ class FitScheduler:
                 yield _Missing(place, features, rate, rest, keys)
 
     def _train(self, split: Split) -> pl.DataFrame:
-        own = pl.Series(POSITION, split.train), pl.Series(LABEL, split.train_label)
+        own = pl.Series(TABLE_ROW, split.train), pl.Series(LABEL, split.train_label)
         return self._fold_rows[split.train].with_columns(own)
 
     def _keys(
@@ -174,7 +174,7 @@ class FitScheduler:
         for place, features, rate, candidates, keys in missing:
             request, split = requests[place], requests[place].split
             if place not in stored:
-                scored = (pl.DataFrame({POSITION: rows}) for rows in (split.assess, split.recent))
+                scored = (pl.DataFrame({TABLE_ROW: rows}) for rows in (split.assess, split.recent))
                 stored[place] = [self._store.put(frame) for frame in (self._train(split), *scored)]
             (train, assess, recent), groups = stored[place], shared_fit_groups(candidates)
             for share in filter(None, (groups[way::ways] for way in range(ways))):

@@ -24,7 +24,7 @@ from fraudfold.validation.shuffled import stratified_folds
 PARTS, ENOUGH_FRAUDS = 4, 300
 
 
-def pool_of(plan: Plan) -> Fold:
+def shuffled_pool(plan: Plan) -> Fold:
     """The stretch to shuffle, as a fold that trains on all of it."""
     first, last = plan.folds[plan.per_stage], plan.folds[-1]
     needed = last.train_end - last.train_start + (last.end - first.start) / PARTS
@@ -49,10 +49,10 @@ def shuffled_from(pool: Split, tested: Sequence[Split], fold_rows: pl.DataFrame,
     return splits
 
 
-def shuffled_claim(
+def shuffled_benchmark(
     splits: Sequence[Split], fits: Sequence[FitResult], test: StageData, replayed: Array
 ) -> ShuffledBenchmark | None:
-    """The test stage's ranking figures, plus what shuffling gained over `replayed` on its own rows."""
+    """The test stage's ranking metrics, plus what shuffling gained over `replayed` on its own rows."""
     if not splits or any(fit.error for fit in fits):
         return None
     rows = np.concatenate([split.assess for split in splits])
@@ -70,6 +70,6 @@ def shuffled_claim(
         return mean_defined(np.array([astuple(each) for each in ranked]))
 
     some = drawn * (1.0 if test.weight is None else test.weight)
-    figures = (mean(replayed, test.weight) + mean(shuffled, some) - mean(replayed, some)).clip(0, 1)
+    metrics = (mean(replayed, test.weight) + mean(shuffled, some) - mean(replayed, some)).clip(0, 1)
     frauds = sum(split.label.sum() for split in splits)
-    return ShuffledBenchmark(**vars(Ranking(*figures)), rows=len(rows), frauds=frauds)
+    return ShuffledBenchmark(**vars(Ranking(*metrics)), rows=len(rows), frauds=frauds)

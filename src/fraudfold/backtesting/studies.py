@@ -110,12 +110,12 @@ def _frozen(
 
 def _decay(test: StageData, frozen: list[dict[int, Array]], window: timedelta) -> Iterator[ModelAge]:
     """At each age, frozen models beside fresh ones on the same windows."""
-    figures = [
+    metrics = [
         {i: test.evaluators[i](score, test.criteria.ks) for i, score in model.items()} for model in frozen
     ]
     for age in range(len(frozen)):
         windows = range(age, len(frozen))
-        old, new = (over_folds([figures[i - back][i] for i in windows]) for back in (age, 0))
+        old, new = (over_folds([metrics[i - back][i] for i in windows]) for back in (age, 0))
         means = ({name: values.mean for name, values in each.items()} for each in (old, new))
         yield ModelAge(format_duration(age * window), age * window / DAY, len(windows), *means)
 

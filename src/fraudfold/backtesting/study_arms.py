@@ -24,24 +24,26 @@ class Arm:
 
 
 def plan_for_arms(
-    kind: StudyKind, lengths: Sequence[timedelta], request: BacktestRequest, tx: Transactions
+    kind: StudyKind, lengths: Sequence[timedelta], backtest: BacktestRequest, tx: Transactions
 ) -> BacktestSpec:
     """The backtest's plan, changed where it was left open so that the most demanding arm fits too."""
     for length in lengths if tx.dates_only else ():
         check_whole_days(tx.name, {"arms": length}, None)
     if kind == "retrain":
         most = RETRAIN_FOLDS
-        if lengths and request.options.test is None:
+        if lengths and backtest.options.test is None:
             window = math.gcd(*(length // TICK for length in lengths)) * TICK
-            request = replace(request, options=replace(request.options, test=window))
+            backtest = replace(backtest, options=replace(backtest.options, test=window))
             most = min(max(2 * lengths[-1] // window, most), 60)
-        return request.for_data(tx, most_folds=most)
-    spec = request.for_data(tx)
+        return backtest.for_data(tx, most_folds=most)
+    spec = backtest.for_data(tx)
     excess = lengths[-1] - _longest_arm(kind, spec) if lengths else timedelta()
     if excess <= timedelta():
         return spec
-    if kind == "delay" and request.options.train is None and spec.plan.train and spec.plan.train > excess:
-        return replace(request, options=replace(request.options, train=spec.plan.train - excess)).for_data(tx)
+    if kind == "delay" and backtest.options.train is None and spec.plan.train and spec.plan.train > excess:
+        return replace(backtest, options=replace(backtest.options, train=spec.plan.train - excess)).for_data(
+            tx
+        )
     raise InputError(
         f"The arm {format_duration(lengths[-1])} does not fit: before the test stage there is room for "
         f"{format_span(_longest_arm(kind, spec))}. Shorten --arms, or use fewer --folds."

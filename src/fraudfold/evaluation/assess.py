@@ -74,7 +74,7 @@ class Assessment:
         baselines = [each for each in self.evaluated if each.predictions.kind == "baseline"]
         drawn = [*[selected, *self.rivals][:MOST_CURVES], *(b for b in baselines if b.name != RANDOM)]
         with ThreadPoolExecutor(self.threads) as pool:
-            doubt = pool.submit(uncertainty, self.stages, selected, self.evaluated, self.roles)
+            intervals = pool.submit(uncertainty, self.stages, selected, self.evaluated, self.roles)
             point, calibration = pool.submit(self._threshold, threshold), pool.submit(self._calibration)
             charts = pool.submit(chart_data, test, drawn, score, threshold)
         return RunResult(
@@ -89,7 +89,7 @@ class Assessment:
             calibration=calibration.result(),
             charts=charts.result(),
             segments=segments(test, score, threshold) if self.criteria.by else None,
-            **doubt.result(),
+            **intervals.result(),
         )
 
     def calibrator_at(self, threshold: float) -> Calibrator:

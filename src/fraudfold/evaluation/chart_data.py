@@ -19,7 +19,7 @@ _CAPACITIES = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 
 
 def chart_data(test: StageData, drawn: Sequence[Evaluated], score: Array, threshold: float) -> ChartData:
-    """A curve for each of `drawn`, and the thresholds and daily figures of the first, which was selected.
+    """A curve for each of `drawn`, and the thresholds and daily metrics of the first, which was selected.
 
     `score` is that one's, with its folds on the scale of `threshold`.
     """

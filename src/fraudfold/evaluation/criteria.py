@@ -22,8 +22,8 @@ class Criteria:
 
     Attributes:
         select: The metric or policy that selects the model, as the user wrote it.
-        metric: The figure compared for it.
-        select_policy: The policy whose threshold that figure is taken at, if it needs one.
+        metric: What is compared for it.
+        select_policy: The policy whose threshold that metric is taken at, if it needs one.
         money: Amounts can be added up.
     """
 
@@ -112,5 +112,5 @@ class Criteria:
         return replace(self, by=by, baseline=baseline, money=money)
 
     def sort_key(self, value: float) -> float:
-        """The selection figure, turned so that higher is better and undefined is worst."""
+        """A value of the selection metric, turned so that higher is better and undefined is worst."""
         return -math.inf if math.isnan(value) else -value if self.metric in LOWER_IS_BETTER else value

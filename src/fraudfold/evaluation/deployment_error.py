@@ -1,4 +1,4 @@
-"""How far the figures may move between the test stage and deployment, beyond the luck of who was hit."""
+"""How far the metrics may move between the test stage and deployment, beyond the luck of who was hit."""
 
 import math
 from typing import Any
@@ -11,8 +11,8 @@ from fraudfold.evaluation.threshold_transfer import on_one_scale
 from fraudfold.metrics import at_threshold, threshold_table
 
 
-def further_errors(stages: Stages, selected: Evaluated) -> dict[str, float]:
-    """A standard error for each figure that a change in the fraud rate, or another fit, would move."""
+def deployment_errors(stages: Stages, selected: Evaluated) -> dict[str, float]:
+    """A standard error for each metric that a change in the fraud rate, or another fit, would move."""
     test, tuned = stages["test"], selected.tuned
     drift = _drift(stages)
     errors = {

@@ -16,7 +16,7 @@ _CHECKS: list[Check] = []
 
 
 def diagnosed(result: RunResult) -> RunResult:
-    """The result as it is stored, with every finding that its figures give grounds for; warnings first."""
+    """The result as it is stored, with every finding that its metrics give grounds for; warnings first."""
     result = as_stored(result)
     found = [*result.findings, *(finding for check in _CHECKS for finding in check(result))]
     return structs.replace(result, findings=sorted(found, key=lambda each: each.level != "warning"))

@@ -27,12 +27,12 @@ _PER_FOLD = {"threshold", *(name for name, metric in METRICS.items() if metric.k
 
 @dataclass(frozen=True, eq=False)
 class Evaluated:
-    """Predictions with their figures.
+    """Predictions with their metrics.
 
     Attributes:
         tuned: The operating point, chosen on the whole validation stage.
         thresholds: For each stage and fold, the tuned one on validation, and each fit's own after.
-        points: Each stage's pooled figures. Validation's are at thresholds that its rows had no say in.
+        points: Each stage's pooled metrics. Validation's are at thresholds that its rows had no say in.
         selection_score: Each stage's value of the metric that selects.
         within_bound: It kept the bound of the policy that selects.
     """
@@ -71,7 +71,7 @@ class Evaluated:
 
 
 def measure(predictions: Predictions, stages: Stages, criteria: Criteria) -> Evaluated:
-    """Its figures per fold, its threshold, and what that promises and then delivers."""
+    """Its metrics per fold, its threshold, and what that promises and then delivers."""
     validation, scores = stages["validation"], predictions.scores
     tuned, thresholds, carried = _tune(predictions, stages, criteria.policy)
     metrics, points, at_half = {}, {}, dict[Stage, dict[str, Number]]()

@@ -20,7 +20,7 @@ class Predictions:
         default_thresholds: For each stage and fold, the score that the model itself called 0.5.
         recent: For each test fold, that fit's scores on the latest rows before its deployment.
         later: The last validation fit's scores on those rows of each test fold, and of the final model.
-        fit_seconds, train, all_rows: Reported as they are, beside its figures.
+        fit_seconds, train, all_rows: Reported as they are, beside its metrics.
     """
 
     name: str

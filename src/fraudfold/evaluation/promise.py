@@ -17,7 +17,7 @@ FINALISTS = 4
 def promise(validation: StageData, ranked: Sequence[Evaluated]) -> tuple[Array, Array]:
     """Each validation row's score and threshold. `ranked` has the selected candidate, then its runners-up.
 
-    The winner of a close contest was lucky on these rows, so its own figures would promise too much.
+    The winner of a close contest was lucky on these rows, so its own metrics would promise too much.
     """
     finalists, criteria = ranked[:FINALISTS], validation.criteria
     scores = [each.scores["validation"] for each in finalists]

@@ -1,4 +1,4 @@
-"""The test figures for each segment of one column, at the threshold that all of them share."""
+"""The test metrics for each segment of one column, at the threshold that all of them share."""
 
 from itertools import pairwise
 

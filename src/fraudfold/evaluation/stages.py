@@ -1,4 +1,4 @@
-"""The assessed rows of one stage, and the figures of any scores on them."""
+"""The assessed rows of one stage, and the metrics of any scores on them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -91,7 +91,7 @@ class StageData:
 
     @cached_property
     def weight(self) -> Array | None:
-        """For figures that pool the folds and need every label."""
+        """For metrics that pool the folds and need every label."""
         weight = labelled_weight(self.rows)
         return weight if self.share is None else self.share * (1 if weight is None else weight)
 
@@ -183,19 +183,19 @@ class StageData:
     def point(
         self, score: Array, thresholds: Thresholds, *, by_card: bool = False, beta: float | None = None
     ) -> OperatingPoint:
-        """The pooled figures at these thresholds."""
+        """The pooled metrics at these thresholds."""
         order = self.rows[ROW] if self.days is None else self.rows[TIME]
         cards: dict[str, Any] = {"card": self.cards, "time": order} if by_card else {}
         beta = beta or self.criteria.policy.beta
         return at_threshold(self.label, score, self.per_row(thresholds), beta=beta, **self.pooled, **cards)
 
     def point_of(self, which: Array, score: Array, threshold: float | Array, beta: float) -> OperatingPoint:
-        """The pooled figures of some of the rows. `score` is that of all."""
+        """The pooled metrics of some of the rows. `score` is that of all."""
         cards, params = None if self.cards is None else self.cards.filter(which), self.some(which)
         return at_threshold(self.label[which], score[which], threshold, card=cards, beta=beta, **params)
 
     def points(self, score: Array, thresholds: Thresholds) -> list[dict[str, float]]:
-        """Each fold's figures at its thresholds."""
+        """Each fold's metrics at its thresholds."""
         return [
             at_threshold(
                 self.label[fold],
@@ -209,7 +209,7 @@ class StageData:
         ]
 
     def rankings(self, score: Array) -> list[dict[str, float]]:
-        """Each fold's threshold-free figures."""
+        """Each fold's threshold-free metrics."""
         return [
             evaluator(score[fold], self.criteria.ks)
             for evaluator, fold in zip(self.evaluators, self.folds, strict=True)

@@ -1,4 +1,4 @@
-"""Intervals for the selected candidate's test figures, and its verdict against each rival and baseline."""
+"""Intervals for the selected candidate's test metrics, and its verdict against each rival and baseline."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ import polars as pl
 from fraudfold.columns import CARD, LABEL, ROW, TIME, Array
 from fraudfold.data.transactions import Roles
 from fraudfold.evaluation.criteria import Criteria
-from fraudfold.evaluation.deployment_error import further_errors
+from fraudfold.evaluation.deployment_error import deployment_errors
 from fraudfold.evaluation.measure import Evaluated
 from fraudfold.evaluation.stages import FOLD, StageData, Stages
 from fraudfold.metrics import Draws, bootstrap, roc_auc
@@ -42,7 +42,7 @@ def uncertainty(stages: Stages, selected: Evaluated, evaluated: list[Evaluated],
     metric = _fair_metric(test.criteria)
     rivals = {key: each for key, each in everyone.items() if key != ours}
     at_threshold = metric != DEFAULT_METRIC and test.criteria.select_policy is not None
-    # Figures at thresholds compare only where both keep the same bound.
+    # Metrics at thresholds compare only where both keep the same bound.
     keeps = {key: not at_threshold or _keeps_bound(m, test.criteria) for key, m in everyone.items()}
     metrics = {key: metric if keeps[ours] and keeps[key] else DEFAULT_METRIC for key in rivals}
 
@@ -77,7 +77,7 @@ def uncertainty(stages: Stages, selected: Evaluated, evaluated: list[Evaluated],
     # Totals over repeats mean nothing, and without alerts nothing at the threshold is uncertain.
     certain = () if math.isfinite(selected.tuned.threshold) else selected.points["test"].as_dict()
     skipped = {*certain, *(() if test.share is None else ("cost",))}
-    errors = further_errors(stages, selected)
+    errors = deployment_errors(stages, selected)
     intervals = {
         each: interval(draws, ours, each, errors.get(each, 0.0))
         for each in draws.metrics(ours)
@@ -93,7 +93,7 @@ def uncertainty(stages: Stages, selected: Evaluated, evaluated: list[Evaluated],
 
 
 def _fair_metric(criteria: Criteria) -> str:
-    """The selection figure, unless alerting on everything or on next to nothing would win by it."""
+    """The selection metric, unless alerting on everything or on next to nothing would win by it."""
     metric, policy = criteria.metric, criteria.policy
     if criteria.select_policy is None:
         return metric if "@" in metric or metric == "roc_auc" else DEFAULT_METRIC
@@ -147,7 +147,7 @@ def resample(
     daily: dict[str, Any] = {}
     if stage.in_time:
         daily = {"day": rows[TIME], "day_share": stage.day_share, "ks": criteria.ks}
-    # Rows keep their whole weight, as each fold's figures need. Over all repeats' days, rates are the same.
+    # Rows keep their whole weight, as each fold's metrics need. Over all repeats' days, rates are the same.
     params: dict[str, Any] = stage.params(slice(None)) | {"days": stage.days and sum(stage.days)}
     return bootstrap(
         stage.label,
@@ -168,5 +168,5 @@ def resample(
 
 
 def interval(draws: Draws, name: str, metric: str, error: float = 0.0) -> Interval:
-    """A figure with its 95% interval."""
+    """A metric's value with its 95% interval."""
     return Interval(draws.estimate(name, metric), *draws.interval(name, metric, error=error))

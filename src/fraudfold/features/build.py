@@ -17,7 +17,7 @@ from fraudfold.durations import ticks
 from fraudfold.features.history import KeyHistory
 from fraudfold.features.spec import Feature, FeatureSpec
 
-POSITION = "ff:position"
+TABLE_ROW = "ff:table_row"  # a row's position among those that features are built for
 PARTITION_ROWS = 4_000_000
 
 
@@ -36,7 +36,7 @@ class Partition:
 
 
 def plan_partitions(spec: FeatureSpec, rows: int, *, least: int = 1) -> list[Partition]:
-    """Pieces that together make the spec's features for a source of that many rows."""
+    """Partitions that together make the spec's features for a source of that many rows."""
     parts = max(-(-rows // PARTITION_ROWS), least)
     partitions = [Partition(spec, key, part, parts) for key in (*spec.keys, None) for part in range(parts)]
     return [partition for partition in partitions if partition.features]
@@ -45,7 +45,7 @@ def plan_partitions(spec: FeatureSpec, rows: int, *, least: int = 1) -> list[Par
 def build_partition(
     partition: Partition, rows: pl.LazyFrame, wanted: NDArray[np.uint32] | None
 ) -> pl.DataFrame:
-    """The partition's features for the rows whose ROW is in `wanted`, each with its POSITION there.
+    """The partition's features for the rows whose ROW is in `wanted`, each with its TABLE_ROW there.
 
     `rows` have a report time on every fraud. With nothing `wanted` in particular, they must be in time order.
     """
@@ -56,7 +56,7 @@ def build_partition(
         lookup = np.full(max(row.max(initial=0), wanted.max(initial=0)) + 1, -1, dtype=np.int32)
         lookup[wanted] = np.arange(len(wanted), dtype=np.int32)
         asked = np.flatnonzero(lookup[row] >= 0)
-        position = pl.Series(POSITION, lookup[row[asked]], dtype=pl.UInt32)
+        position = pl.Series(TABLE_ROW, lookup[row[asked]], dtype=pl.UInt32)
     if partition.key is None:
         built = own.drop(ROW) if asked is None else own.drop(ROW)[asked]
     else:
@@ -121,14 +121,14 @@ class FeatureTable:
     def take(self, positions: NDArray[np.uint32]) -> pl.DataFrame:
         """The features at these positions, which are distinct and rising."""
         first, last = (positions[0], positions[-1]) if len(positions) else (1, 0)
-        chosen = pl.col(POSITION).is_between(first, last) & pl.col(POSITION).is_in(
+        chosen = pl.col(TABLE_ROW).is_between(first, last) & pl.col(TABLE_ROW).is_in(
             pl.Series(positions).implode()
         )
         columns: dict[str, pl.Series] = {}
         for group in self.groups:
             # One partition at a time: a scan of them all would read far ahead, and hold much of them at once.
             frame = pl.concat([partition.filter(chosen).collect(engine="streaming") for partition in group])
-            columns |= (frame if frame[POSITION].is_sorted() else frame.sort(POSITION)).to_dict()
+            columns |= (frame if frame[TABLE_ROW].is_sorted() else frame.sort(TABLE_ROW)).to_dict()
         return pl.DataFrame([columns[name] for name in self.spec.names])
 
 
@@ -140,6 +140,6 @@ def features_of(
     with ThreadPoolExecutor(len(partitions)) as pool:
         built = list(pool.map(lambda partition: build_partition(partition, rows, wanted), partitions))
     if wanted is not None:
-        built = [frame.sort(POSITION) for frame in built]
+        built = [frame.sort(TABLE_ROW) for frame in built]
     columns = {column.name: column for frame in built for column in frame}
     return pl.DataFrame([columns[name] for name in spec.names])

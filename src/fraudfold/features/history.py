@@ -29,7 +29,7 @@ Windows = tuple[int, ...]
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-class Lengths(NamedTuple):
+class AutoWindows(NamedTuple):
     """What ``auto`` chooses a feature's windows from. `bursts` are those shorter than all the user's."""
 
     windows: tuple[timedelta, ...]
@@ -38,7 +38,7 @@ class Lengths(NamedTuple):
     bursts: tuple[timedelta, ...]
 
 
-Choice = Callable[[Lengths], Sequence[timedelta]]
+Choice = Callable[[AutoWindows], Sequence[timedelta]]
 
 
 @dataclass(frozen=True)
@@ -68,12 +68,12 @@ class HistoryFeature:
 HISTORY_FEATURES: dict[str, HistoryFeature] = {}  # in the order of this file, which is that of ``auto``
 
 
-def _longest(lengths: Lengths) -> Sequence[timedelta]:
-    return [lengths.longest]
+def _longest(auto: AutoWindows) -> Sequence[timedelta]:
+    return [auto.longest]
 
 
-def _baseline(lengths: Lengths) -> Sequence[timedelta]:
-    return [lengths.baseline]
+def _baseline(auto: AutoWindows) -> Sequence[timedelta]:
+    return [auto.baseline]
 
 
 def _keys(column: pl.Series) -> Array:
@@ -213,7 +213,9 @@ class KeyHistory:
     def fraud_run_days(self, windows: Windows) -> list[Array]:
         """Days since the first of them; 0 without a run."""
         runs = [(self._run(window), window + self._delay) for window in windows]
-        return [self._since(self._labelled[0], run[1], reach) * (run[0] > 0) / _DAY for run, reach in runs]
+        return [
+            self._since(self._labelled[0], run[1], lookback) * (run[0] > 0) / _DAY for run, lookback in runs
+        ]
 
     @HistoryFeature(entity=_baseline, uses_labels=True)
     def days_since_genuine(self, windows: Windows) -> list[Array]:
@@ -228,7 +230,7 @@ class KeyHistory:
             (self._since(self._frauds[0], self._last_fraud, w + self._delay), w + self._delay)
             for w in windows
         ]
-        return [np.where(age < reach, amount, 0) for age, reach in ages]
+        return [np.where(age < lookback, amount, 0) for age, lookback in ages]
 
     @HistoryFeature(entity=_longest, inputs=(CARD,), named_by_window=True)
     def cards(self, windows: Windows) -> list[Array]:
@@ -295,9 +297,9 @@ class KeyHistory:
 
     def _run(self, window: int) -> tuple[Array, Array, Array]:
         time, key, reported = self._labelled
-        reach = window + self._delay
+        lookback = window + self._delay
         return kernels.fraud_run(
-            time, key, reported, self._at, self._last_mature, self._keys, reach, LONGEST_RUN
+            time, key, reported, self._at, self._last_mature, self._keys, lookback, LONGEST_RUN
         )
 
     @cached_property

@@ -8,7 +8,7 @@ from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, HOUR, MINUTE, format_duration
 from fraudfold.errors import InputError
-from fraudfold.features.history import HISTORY_FEATURES, HistoryFeature, Lengths
+from fraudfold.features.history import HISTORY_FEATURES, AutoWindows, HistoryFeature
 from fraudfold.features.options import FeatureOptions
 from fraudfold.features.screening import EXCLUDED, Screening, own_feature, sampled_by_label
 from fraudfold.features.spec import Feature, FeatureSpec
@@ -148,7 +148,7 @@ def _history(tx: Transactions, windows: tuple[timedelta, ...], baseline: timedel
     if tx.first is None:
         return
     bursts = () if tx.dates_only else tuple(w for w in (10 * MINUTE, HOUR) if w < windows[0])
-    lengths = Lengths(windows, windows[-1], baseline, bursts)
+    lengths = AutoWindows(windows, windows[-1], baseline, bursts)
     for key in dict.fromkeys(filter(None, (tx.roles.card, *tx.roles.entities))):
         for function, definition in HISTORY_FEATURES.items():
             choose = definition.card if key == tx.roles.card else definition.entity

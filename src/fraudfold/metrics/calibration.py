@@ -8,7 +8,7 @@ import numpy as np
 
 from fraudfold.errors import InputError
 from fraudfold.metrics.checks import Column, Floats, Rows, finite
-from fraudfold.metrics.counting import Ranked
+from fraudfold.metrics.counting import SortedScores
 
 _FRAUDS_PER_PIECE = 10
 _MOST_PIECES = 12
@@ -79,7 +79,7 @@ def fit_calibrator(y: Column, score: Column, *, weight: Column = None) -> Calibr
     that the model was not trained on.
     """
     rows = Rows.check(y, weight)
-    ranked = Ranked(rows, finite(score, "score"))
+    ranked = SortedScores(rows, finite(score, "score"))
     frauds = len(ranked.fraud_scores)
     if not 0 < frauds < len(rows):
         raise InputError(
@@ -115,7 +115,7 @@ def _axis(ordered: Floats) -> Calibrator:
     return Calibrator("asinh", (centre, high - low or float(ordered[-1] - ordered[0]) or 1.0), (), ())
 
 
-def _bins(ranked: Ranked) -> tuple[Floats, Floats, Floats]:
+def _bins(ranked: SortedScores) -> tuple[Floats, Floats, Floats]:
     """Narrow bins of scores: each one's middle score, weight of frauds and weight of genuine rows."""
     even = np.linspace(0, 1, _BINS)
     tail = np.geomspace(1 / len(ranked.scores), 1, _BINS)
@@ -130,7 +130,7 @@ def _bins(ranked: Ranked) -> tuple[Floats, Floats, Floats]:
     return middles, -np.diff(counts.tp)[filled], -np.diff(counts.fp)[filled]
 
 
-def _knots(axis: Calibrator, ranked: Ranked) -> Floats:
+def _knots(axis: Calibrator, ranked: SortedScores) -> Floats:
     """Knots at both ends, through the bulk, and between them where each piece holds as many frauds."""
     pieces = min(max(len(ranked.fraud_scores) // _FRAUDS_PER_PIECE, 2), _MOST_PIECES)
     among_frauds = _quantiles(ranked.fraud_scores, np.linspace(0, 1, pieces + 1)[1:-1])
@@ -154,7 +154,7 @@ def _fit(knots: Floats, place: Floats, target: Floats, mass: Floats) -> Floats:
     def predict(params: Floats) -> Floats:
         return params[0] + (ramps * (np.exp(params[1:]) + _LEAST_RISE)).sum(axis=1)
 
-    def badness(params: Floats) -> float:
+    def loss(params: Floats) -> float:
         odds, away = predict(params), params - straight
         return float((mass * np.logaddexp(0.0, odds) - target * odds).sum() + away @ prior @ away / 2)
 
@@ -167,8 +167,8 @@ def _fit(knots: Floats, place: Floats, target: Floats, mass: Floats) -> Floats:
         curvature = np.einsum("ij,ik->jk", effect * (mass * chance * (1 - chance))[:, None], effect) + prior
         step = np.linalg.solve(curvature + 1e-9 * np.eye(len(params)), slope)
         step /= max(1.0, np.abs(step).max() / 2)
-        before = badness(params)
-        while (after := badness(params - step)) > before and np.abs(step).max() > 1e-12:
+        before = loss(params)
+        while (after := loss(params - step)) > before and np.abs(step).max() > 1e-12:
             step /= 2
         params = params - step
         if before - after < 1e-9:

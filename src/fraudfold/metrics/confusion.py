@@ -1,4 +1,4 @@
-"""The formulas that turn counts into figures, for one threshold, all of them, or many draws."""
+"""The formulas that turn counts into metrics, for one threshold, all of them, or many draws."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import polars as pl
 
 from fraudfold.errors import InputError
 from fraudfold.metrics.checks import Floats, Rows, setting
-from fraudfold.metrics.counting import Counts, Ranked, ratio
+from fraudfold.metrics.counting import AlertCounts, SortedScores, ratio
 from fraudfold.metrics.registry import needing
 
 _BLOCK = 16_384  # thresholds at a time, so that the intermediate arrays stay in the processor's cache
@@ -52,7 +52,7 @@ class MetricParams:
 class ConfusionMetrics(dict[str, Any]):
     """Each metric by name, worked out when first asked for and shaped like the counts."""
 
-    def __init__(self, counts: Counts, params: MetricParams) -> None:
+    def __init__(self, counts: AlertCounts, params: MetricParams) -> None:
         super().__init__(
             tp=counts.tp, fp=counts.fp, value_caught=counts.caught, unknown_alerts=counts.unknown
         )
@@ -63,21 +63,21 @@ class ConfusionMetrics(dict[str, Any]):
         return self.setdefault(name, _FORMULAS[name](self, self.counts))
 
 
-def _f_score(m: ConfusionMetrics, c: Counts, beta: float) -> Any:
+def _f_score(m: ConfusionMetrics, c: AlertCounts, beta: float) -> Any:
     return ratio((1 + beta**2) * c.tp, beta**2 * c.frauds + m.labelled_alerts)
 
 
-def _mcc(m: ConfusionMetrics, c: Counts) -> Any:
+def _mcc(m: ConfusionMetrics, c: AlertCounts) -> Any:
     margins = m.labelled_alerts * (m["tn"] + m["fn"]) * (c.frauds * c.genuine)
     return ratio(c.tp * m["tn"] - c.fp * m["fn"], np.sqrt(margins))
 
 
-def _savings(m: ConfusionMetrics, c: Counts) -> Any:
+def _savings(m: ConfusionMetrics, c: AlertCounts) -> Any:
     alerting_on_all = m.params.alert_cost * (c.frauds + c.genuine)
     return 1 - ratio(m["cost"], np.minimum(c.loss, alerting_on_all))
 
 
-_FORMULAS: dict[str, Callable[[ConfusionMetrics, Counts], Any]] = {
+_FORMULAS: dict[str, Callable[[ConfusionMetrics, AlertCounts], Any]] = {
     "fn": lambda m, c: np.maximum(c.frauds - c.tp, 0.0),
     "tn": lambda m, c: np.maximum(c.genuine - c.fp, 0.0),
     "alerts": lambda m, c: m.labelled_alerts + c.unknown if m.params.unknown else m.labelled_alerts,
@@ -106,9 +106,9 @@ def check_thresholds(thresholds: Floats) -> Floats:
 
 
 def tabulate(
-    ranked: Ranked, terms: MetricParams, names: Sequence[str], thresholds: Floats | None
+    ranked: SortedScores, params: MetricParams, names: Sequence[str], thresholds: Floats | None
 ) -> pl.DataFrame:
-    """The named figures at `thresholds`, or else at every distinct score."""
+    """The named metrics at `thresholds`, or else at every distinct score."""
     everywhere = thresholds is None
     if thresholds is None:
         thresholds, rows, frauds = ranked.every()
@@ -117,7 +117,7 @@ def tabulate(
         block = slice(start, start + _BLOCK)
         cuts = thresholds[block]
         counts = ranked.top(rows[block], frauds[block], cuts) if everywhere else ranked.at(cuts)
-        figures = ConfusionMetrics(counts, terms)
+        metrics = ConfusionMetrics(counts, params)
         for name, column in columns.items():
-            column[block] = figures[name]
+            column[block] = metrics[name]
     return pl.DataFrame({"threshold": thresholds.copy(), **columns})

@@ -1,4 +1,4 @@
-"""The tie-aware counting kernel under every curve and threshold figure."""
+"""The tie-aware counting kernel under every curve and threshold metric."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ from fraudfold.metrics.checks import Flags, Floats, Ints, Rows, whole
 
 
 @dataclass(frozen=True)
-class Counts:
+class AlertCounts:
     """What is alerted, and what there is in all. Numbers, or arrays that broadcast together.
 
     `unknown` counts the alerts on rows whose label is unknown, which are in none of the others.
@@ -23,13 +23,13 @@ class Counts:
     loss: Any
     unknown: Any = 0.0
 
-    def matured(self, hidden: Any) -> "Counts":
+    def matured(self, hidden: Any) -> "AlertCounts":
         """The counts once `hidden` more frauds per known one are reported, and scored as the known are.
 
         By chance that can leave fewer than no false alerts, which only a sum over many levels can absorb.
         """
         grown = 1 + hidden
-        return Counts(
+        return AlertCounts(
             self.tp * grown,
             self.fp - self.tp * hidden,
             self.caught * grown,
@@ -59,7 +59,7 @@ def run_starts(ordered: Floats | Ints) -> Ints:
     return np.flatnonzero(first)
 
 
-def count_alerts(rows: Rows, alert: Flags) -> Counts:
+def count_alerts(rows: Rows, alert: Flags) -> AlertCounts:
     """The counts for one set of alerts on the rows as given, which needs no sort."""
     unknown = 0.0 if rows.unknown is None else rows.unknown[1] @ alert[rows.unknown[0]]
     alert = rows.align(alert, "score")
@@ -67,7 +67,7 @@ def count_alerts(rows: Rows, alert: Flags) -> Counts:
     weight, loss, hit = rows.weights(frauds), rows.losses(frauds), alert[frauds]
     genuine = ~rows.fraud
     tp, fp = weight[hit].sum(), rows.total(alert & genuine)
-    return Counts(tp, fp, loss[hit].sum(), weight.sum(), rows.total(genuine), loss.sum(), unknown)
+    return AlertCounts(tp, fp, loss[hit].sum(), weight.sum(), rows.total(genuine), loss.sum(), unknown)
 
 
 def _running(values: Floats) -> Floats:
@@ -81,7 +81,7 @@ def _reaching(ordered: Floats, thresholds: Floats, strict: bool) -> Ints:
     return len(ordered) - np.searchsorted(ordered, thresholds, "right" if strict else "left")
 
 
-class Ranked:
+class SortedScores:
     """Rows sorted by score once, from which the counts at any threshold are looked up.
 
     Only the frauds, which are few, carry their weights and amounts through the sort. The rest are sorted as
@@ -111,12 +111,12 @@ class Ranked:
                 return
         self.scores = np.sort(score)
 
-    def at(self, thresholds: Floats, *, strict: bool = False) -> Counts:
+    def at(self, thresholds: Floats, *, strict: bool = False) -> AlertCounts:
         """The counts of score ≥ threshold, or with `strict` of score > threshold."""
         rows, frauds = (_reaching(each, thresholds, strict) for each in (self.scores, self.fraud_scores))
         return self.top(rows, frauds, thresholds, strict=strict)
 
-    def top(self, rows: Ints, frauds: Ints, thresholds: Floats, *, strict: bool = False) -> Counts:
+    def top(self, rows: Ints, frauds: Ints, thresholds: Floats, *, strict: bool = False) -> AlertCounts:
         """The counts at `thresholds`, given that `rows` labelled rows reach each, `frauds` of them frauds."""
         unknown = self._unknown[1][_reaching(self._unknown[0], thresholds, strict)] if self._unknown else 0.0
         if self._fp is None:
@@ -125,7 +125,7 @@ class Ranked:
         else:
             fp, genuine = self._fp[rows], self._fp[-1]
         tp, caught = self._tp, self._caught
-        return Counts(tp[frauds], fp, caught[frauds], tp[-1], genuine, caught[-1], unknown)
+        return AlertCounts(tp[frauds], fp, caught[frauds], tp[-1], genuine, caught[-1], unknown)
 
     def steps(self) -> Floats:
         """The distinct scores of frauds, highest first: the only thresholds at which recall rises."""

@@ -8,7 +8,7 @@ import polars as pl
 
 from fraudfold.metrics.checks import Column, Rows, finite
 from fraudfold.metrics.confusion import MetricParams, tabulate
-from fraudfold.metrics.counting import Counts, Ranked, ratio
+from fraudfold.metrics.counting import AlertCounts, SortedScores, ratio
 
 
 @dataclass(frozen=True)
@@ -19,21 +19,21 @@ class Ranking:
     average_precision: float
 
 
-def area_under_precision(steps: Counts) -> Any:
+def area_under_precision(steps: AlertCounts) -> Any:
     """Average precision from the counts at each fraud's score, highest first along the first axis."""
     gains = np.diff(steps.tp, axis=0, prepend=0.0)
     precision = steps.tp / np.maximum(steps.tp + steps.fp, np.finfo(float).tiny)
     return np.minimum(ratio((gains * precision).sum(axis=0), steps.frauds), 1.0)
 
 
-def area_under_roc(steps: Counts, fp_above: Any) -> Any:
+def area_under_roc(steps: AlertCounts, fp_above: Any) -> Any:
     """ROC AUC from the same counts and the genuine weight strictly above each step. A tie counts half."""
     gains = np.diff(steps.tp, axis=0, prepend=0.0)
     beaten = 1 - ratio((steps.fp + fp_above) / 2, steps.genuine)
     return np.clip(ratio((gains * beaten).sum(axis=0), steps.frauds), 0.0, 1.0)
 
 
-def areas(ranked: Ranked) -> Ranking:
+def areas(ranked: SortedScores) -> Ranking:
     """Both areas of rows already sorted."""
     thresholds = ranked.steps()
     steps = ranked.at(thresholds)
@@ -41,8 +41,8 @@ def areas(ranked: Ranked) -> Ranking:
     return Ranking(float(roc), float(area_under_precision(steps)))
 
 
-def _rank(y: Column, score: Column, weight: Column) -> Ranked:
-    return Ranked(Rows.check(y, weight), finite(score, "score"))
+def _rank(y: Column, score: Column, weight: Column) -> SortedScores:
+    return SortedScores(Rows.check(y, weight), finite(score, "score"))
 
 
 def ranking(y: Column, score: Column, *, weight: Column = None) -> Ranking:

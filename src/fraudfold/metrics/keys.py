@@ -31,7 +31,7 @@ def key_codes(values: Column, name: str, rows: Rows) -> Ints:
 
 def day_codes(values: Column, rows: Rows, name: str = "day") -> tuple[Ints, pl.Series]:
     """Each row's place among the days that have rows, and those days in order."""
-    series = _moments(values, name, rows)
+    series = _time_series(values, name, rows)
     if series.dtype == pl.Datetime:
         series = series.dt.date()
     elif series.dtype == pl.Duration:
@@ -53,7 +53,7 @@ def in_time_order(which: Ints, time: Column, rows: Rows) -> Ints:
     """Some rows, earliest first. Row order settles ties, and stands for time where there is none."""
     if time is None:
         return which
-    series = _moments(time, "time", rows, calendar=False).gather(which)
+    series = _time_series(time, "time", rows, calendar=False).gather(which)
     return which[np.argsort(series.to_physical().to_numpy(), kind="stable")]
 
 
@@ -69,7 +69,7 @@ def _number_objects(array: NDArray[Any]) -> list[int | None]:
     return [None if is_blank(value) else seen.setdefault(value, len(seen)) for value in array.tolist()]
 
 
-def _moments(values: Column, name: str, rows: Rows, *, calendar: bool = True) -> pl.Series:
+def _time_series(values: Column, name: str, rows: Rows, *, calendar: bool = True) -> pl.Series:
     """Days or times as a series without blanks. With `calendar`, a zoned time keeps its local date."""
     if not isinstance(values, pl.Series):
         if getattr(getattr(values, "dtype", None), "tz", None) is not None:

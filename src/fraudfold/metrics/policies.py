@@ -8,14 +8,14 @@ import numpy as np
 from fraudfold.errors import InputError, suggest
 from fraudfold.metrics.checks import Column, Flags, Floats, Rows, finite
 from fraudfold.metrics.confusion import ConfusionMetrics, MetricParams
-from fraudfold.metrics.counting import Ranked
+from fraudfold.metrics.counting import SortedScores
 from fraudfold.metrics.registry import LOWER_IS_BETTER, METRICS
-from fraudfold.metrics.thresholds import OperatingPoint, alert_figures
+from fraudfold.metrics.thresholds import OperatingPoint, alert_metrics
 
 # Sums of weights differ in their last digits with the order of adding. That must decide no tie or bound.
 _NOISE = 1e-11
 
-# kind: the figure it optimises, the figure it bounds, an example
+# kind: the metric it optimises, the metric it bounds, an example
 _KINDS = {
     "f1": ("f1", None, "f1"),
     "fbeta": ("fbeta", None, "fbeta:2"),
@@ -31,7 +31,7 @@ POLICIES = tuple(_KINDS)
 
 @dataclass(frozen=True)
 class Policy:
-    """A rule for choosing a threshold: the highest `metric`, with the figure `bounded` within `bound`."""
+    """A rule for choosing a threshold: the highest `metric`, with the metric `bounded` within `bound`."""
 
     text: str
     metric: str
@@ -50,7 +50,7 @@ class Policy:
         return self.bounded == "alerts_per_day"
 
     def missed_by(self, realised: float) -> bool:
-        """Whether the bounded figure fell 10% below a lower bound, or 25% above an upper one."""
+        """Whether the bounded metric fell 10% below a lower bound, or 25% above an upper one."""
         if self.bound is None:
             return False
         if self.bounded in LOWER_IS_BETTER:
@@ -117,7 +117,7 @@ def best_threshold(
     beta: float = 1.0,
     unknown: Column = None,
 ) -> ChosenPoint:
-    """The threshold that `policy` asks for, with the figures of `at_threshold` there.
+    """The threshold that `policy` asks for, with the metrics of `at_threshold` there.
 
     Every distinct score is a candidate, and the highest wins a tie. Under `savings` the threshold is infinite
     if alerting on nothing costs least. If no threshold keeps the bound, or there is no fraud to choose by,
@@ -129,7 +129,7 @@ def best_threshold(
     """
     policy = parse_policy(policy)
     rows = Rows.check(y, weight, amount, unknown)
-    terms = MetricParams.check(rows, days, alert_cost, policy.beta if policy.metric == "fbeta" else beta)
+    params = MetricParams.check(rows, days, alert_cost, policy.beta if policy.metric == "fbeta" else beta)
     if policy.needs_amount and amount is None:
         raise InputError(f"The policy {policy} needs amounts. Give --amount.")
     if policy.needs_amount and rows.amount is not None and len(rows) and np.isnan(rows.amount).all():
@@ -139,29 +139,29 @@ def best_threshold(
     if policy.needs_days and days is None:
         raise InputError(f"The policy {policy} needs to know how many days the rows span. Give days=.")
     scores = finite(score, "score")
-    threshold, reached = _choose(Ranked(rows, scores), policy, terms)
-    figures = alert_figures(rows, scores >= threshold, terms, card, time)
-    return ChosenPoint(threshold=threshold, reached=reached, **figures)
+    threshold, reached = _choose(SortedScores(rows, scores), policy, params)
+    metrics = alert_metrics(rows, scores >= threshold, params, card, time)
+    return ChosenPoint(threshold=threshold, reached=reached, **metrics)
 
 
-def _choose(ranked: Ranked, policy: Policy, terms: MetricParams) -> tuple[float, bool]:
+def _choose(ranked: SortedScores, policy: Policy, params: MetricParams) -> tuple[float, bool]:
     # Lowering a threshold past genuine rows alone helps no policy, so only the frauds' scores can win,
     # or the top score when none of them will do.
     abstain = [np.inf] if policy.needs_amount or not len(ranked.scores) else []
     candidates = np.concatenate([abstain, ranked.scores[-1:], ranked.steps()])
     if not len(ranked.fraud_scores):
         return float(candidates[0]), False
-    figures = ConfusionMetrics(ranked.at(candidates), terms)
+    metrics = ConfusionMetrics(ranked.at(candidates), params)
     allowed, reached = np.ones(len(candidates), dtype=bool), True
     if policy.bounded is not None and policy.bound is not None:
         sign = -1 if policy.bounded in LOWER_IS_BETTER else 1
         # Only the false-positive rate can be undefined here, with no genuine row to alert on.
-        held = sign * np.nan_to_num(figures[policy.bounded])
+        held = sign * np.nan_to_num(metrics[policy.bounded])
         allowed = _at_least(held, sign * policy.bound)
         if not (reached := bool(allowed.any())):
             allowed = _at_least(held, held.max())
     # Cost ranks as savings do, and is defined even when alerts are free.
-    objective = -figures["cost"] if policy.needs_amount else figures[policy.metric]
+    objective = -metrics["cost"] if policy.needs_amount else metrics[policy.metric]
     best = allowed & _at_least(objective, objective[allowed].max())
     return float(candidates[best.argmax()]), reached
 

@@ -1,4 +1,4 @@
-"""The figures at one threshold, and the table of them at all thresholds."""
+"""The metrics at one threshold, and the table of them at all thresholds."""
 
 from dataclasses import dataclass, fields
 
@@ -8,7 +8,7 @@ import polars as pl
 from fraudfold.errors import InputError
 from fraudfold.metrics.checks import Column, Flags, Floats, Ints, Rows, finite, numbers
 from fraudfold.metrics.confusion import ConfusionMetrics, MetricParams, check_thresholds, tabulate
-from fraudfold.metrics.counting import Ranked, count_alerts, ratio, run_starts
+from fraudfold.metrics.counting import SortedScores, count_alerts, ratio, run_starts
 from fraudfold.metrics.keys import in_time_order, key_codes
 
 
@@ -16,7 +16,7 @@ from fraudfold.metrics.keys import in_time_order, key_codes
 class OperatingPoint:
     """What alerting at one threshold achieves.
 
-    Counts are sums of row weights. A figure is None if its inputs were not given, and NaN if undefined.
+    Counts are sums of row weights. A metric is None if its inputs were not given, and NaN if undefined.
     """
 
     threshold: float
@@ -47,7 +47,7 @@ class OperatingPoint:
     caught_at_first_fraud: float | None = None
 
     def as_dict(self) -> dict[str, float]:
-        """The threshold and the figures by name, without those whose inputs were not given."""
+        """The threshold and the metrics by name, without those whose inputs were not given."""
         values = {field.name: getattr(self, field.name) for field in fields(OperatingPoint)}
         return {name: value for name, value in values.items() if value is not None}
 
@@ -66,21 +66,21 @@ def at_threshold(
     beta: float = 1.0,
     unknown: Column = None,
 ) -> OperatingPoint:
-    """The figures for alerting where score ≥ `threshold`, which is one number or one per row.
+    """The metrics for alerting where score ≥ `threshold`, which is one number or one per row.
 
-    `days`, the number of days the rows span, adds alerts per day. `amount` adds the value figures, and with
-    `alert_cost` also cost and savings. `card` adds the per-card figures, for which row order stands for
+    `days`, the number of days the rows span, adds alerts per day. `amount` adds the value metrics, and with
+    `alert_cost` also cost and savings. `card` adds the per-card metrics, for which row order stands for
     time unless `time` is given. `unknown` marks rows whose label is not known: their alerts count in `alerts`
-    and `alerts_per_day`, and in no other figure.
+    and `alerts_per_day`, and in no other metric.
 
     >>> point = at_threshold([1, 1, 0], [0.2, 0.9, 0.1], 0.5, amount=[900, 100, 40])
     >>> point.recall, point.value_recall
     (0.5, 0.1)
     """
     rows = Rows.check(y, weight, amount, unknown)
-    terms = MetricParams.check(rows, days, alert_cost, beta)
-    figures = alert_figures(rows, raise_alerts(rows, score, threshold), terms, card, time)
-    return OperatingPoint(threshold=np.nan if np.ndim(threshold) else float(threshold), **figures)
+    params = MetricParams.check(rows, days, alert_cost, beta)
+    metrics = alert_metrics(rows, raise_alerts(rows, score, threshold), params, card, time)
+    return OperatingPoint(threshold=np.nan if np.ndim(threshold) else float(threshold), **metrics)
 
 
 def threshold_table(
@@ -96,7 +96,7 @@ def threshold_table(
     points: int | None = None,
     thresholds: Column = None,
 ) -> pl.DataFrame:
-    """The figures of `at_threshold`, bar the per-card ones, at every distinct score, highest first.
+    """The metrics of `at_threshold`, bar the per-card ones, at every distinct score, highest first.
 
     `points` keeps about that many rows, each exact, and densest where recall and precision move.
     `thresholds` gives exactly those, in the order given.
@@ -104,11 +104,11 @@ def threshold_table(
     if points is not None and thresholds is not None:
         raise InputError("Give points or thresholds, not both.")
     rows = Rows.check(y, weight, amount, unknown)
-    terms = MetricParams.check(rows, days, alert_cost, beta)
-    ranked = Ranked(rows, finite(score, "score"))
+    params = MetricParams.check(rows, days, alert_cost, beta)
+    ranked = SortedScores(rows, finite(score, "score"))
     if thresholds is not None:
         thresholds = check_thresholds(numbers(thresholds, "thresholds"))
-    return tabulate(ranked, terms, terms.names, thresholds if points is None else ranked.spread(points))
+    return tabulate(ranked, params, params.names, thresholds if points is None else ranked.spread(points))
 
 
 def raise_alerts(rows: Rows, score: Column, threshold: float | Column) -> Flags:
@@ -117,14 +117,14 @@ def raise_alerts(rows: Rows, score: Column, threshold: float | Column) -> Flags:
     return finite(score, "score", rows.given) >= check_thresholds(cuts)
 
 
-def alert_figures(
-    rows: Rows, alert: Flags, terms: MetricParams, card: Column, time: Column
+def alert_metrics(
+    rows: Rows, alert: Flags, params: MetricParams, card: Column, time: Column
 ) -> dict[str, float]:
-    """Every figure that can be had for one set of alerts."""
-    figures = ConfusionMetrics(count_alerts(rows, alert), terms)
-    values = {name: figures[name] for name in terms.names}
+    """Every metric that can be had for one set of alerts."""
+    metrics = ConfusionMetrics(count_alerts(rows, alert), params)
+    values = {name: metrics[name] for name in params.names}
     if card is not None:
-        values |= _card_figures(rows, rows.align(alert, "score"), key_codes(card, "card", rows), time)
+        values |= _card_metrics(rows, rows.align(alert, "score"), key_codes(card, "card", rows), time)
     return {name: float(value) for name, value in values.items()}
 
 
@@ -136,7 +136,7 @@ def _by_card(rows: Rows, which: Ints, card: Ints) -> tuple[Ints, Ints, Ints, Flo
     return which, starts, sizes, np.add.reduceat(rows.weights(which), starts) / sizes
 
 
-def _card_figures(rows: Rows, alert: Flags, card: Ints, time: Column) -> dict[str, float]:
+def _card_metrics(rows: Rows, alert: Flags, card: Ints, time: Column) -> dict[str, float]:
     in_order = in_time_order(np.flatnonzero(rows.fraud), time, rows)
     frauds, starts, sizes, weight = _by_card(rows, in_order, card)
     # Only an alert on a fraud detects a card: a false alarm weeks earlier would have stopped nothing.
@@ -145,7 +145,7 @@ def _card_figures(rows: Rows, alert: Flags, card: Ints, time: Column) -> dict[st
     detected = weight[first_alert < len(frauds)].sum()
     alerts = np.flatnonzero(alert)
     *_, false_cards = _by_card(rows, alerts[~np.isin(card[alerts], card[frauds])], card)
-    figures = {
+    metrics = {
         "card_detection_rate": ratio(detected, weight.sum()),
         "false_cards_per_true": ratio(false_cards.sum(), detected),
         "caught_at_first_fraud": ratio(weight[hit[starts]].sum(), weight.sum()),
@@ -153,5 +153,5 @@ def _card_figures(rows: Rows, alert: Flags, card: Ints, time: Column) -> dict[st
     if rows.amount is not None:
         loss = rows.losses(frauds)
         stopped = loss[place >= np.repeat(first_alert, sizes)].sum()
-        figures["value_recall_from_first_alert"] = ratio(stopped, loss.sum())
-    return figures
+        metrics["value_recall_from_first_alert"] = ratio(stopped, loss.sum())
+    return metrics

@@ -26,7 +26,7 @@ class Copies:
         return np.bincount(group, mass, groups).astype(np.float64)[:, None]
 
 
-class Queue:
+class DailyQueue:
     """The entries that compete for each day's slots: transactions, or with `card` each card's day."""
 
     def __init__(self, rows: Rows, day: Ints, days: int, card: Ints | None = None) -> None:
@@ -80,7 +80,7 @@ class Queue:
 
             starts = run_starts(score[followed])
             levels = score[followed[starts]]
-            filled = copies.sums(rest, self._mass[rest], rungs(levels, score[rest]), 2 * len(levels) + 1)
+            filled = copies.sums(rest, self._mass[rest], level_bins(levels, score[rest]), 2 * len(levels) + 1)
             tied = np.add.reduceat(mass, starts) + filled[1::2]
             left = slots - (np.cumsum(tied + filled[:-1:2], axis=0) - tied)
             share = np.clip(left, 0.0, tied) / np.maximum(tied, np.finfo(float).tiny)
@@ -102,7 +102,7 @@ class Queue:
         return entries[scores >= floor], floor
 
 
-def rungs(levels: Floats, score: Floats) -> Ints:
+def level_bins(levels: Floats, score: Floats) -> Ints:
     """Where scores stand among descending `levels`: 2i just above level i, 2i + 1 tied with it."""
     rising = levels[::-1]
     return 2 * len(levels) - np.searchsorted(rising, score, "left") - np.searchsorted(rising, score, "right")
@@ -142,10 +142,10 @@ class Days:
         rows = Rows.check(y, weight)
         self._rows = rows = per_whole_day(rows, check_day_share(day_share, rows))
         codes, self._days = day_codes(day, rows)
-        self._transactions = Queue(rows, codes, len(self._days))
+        self._transactions = DailyQueue(rows, codes, len(self._days))
         self._cards = None
         if card is not None:
-            self._cards = Queue(rows, codes, len(self._days), key_codes(card, "card", rows))
+            self._cards = DailyQueue(rows, codes, len(self._days), key_codes(card, "card", rows))
 
     def top(self, score: Column, ks: Sequence[int]) -> pl.DataFrame:
         """One row per `k` and `day`: `precision` and, with cards, `card_precision` and `card_recall`.
@@ -156,11 +156,11 @@ class Days:
         if not ks:
             raise InputError("ks is empty. Give at least one number of daily checks, as in [100].")
         scores, slots = self._rows.scores(score), np.array(ks, dtype=np.float64)
-        figures = {"precision": self._transactions.precision_recall(scores, slots)[0]}
+        metrics = {"precision": self._transactions.precision_recall(scores, slots)[0]}
         if self._cards is not None:
-            figures["card_precision"], figures["card_recall"] = self._cards.precision_recall(scores, slots)
+            metrics["card_precision"], metrics["card_recall"] = self._cards.precision_recall(scores, slots)
         days = self._days.gather(np.tile(np.arange(len(self._days)), len(ks)))
-        columns = {name: values.T.ravel() for name, values in figures.items()}
+        columns = {name: values.T.ravel() for name, values in metrics.items()}
         return pl.DataFrame({"k": np.repeat(ks, len(self._days)), "day": days, **columns})
 
 

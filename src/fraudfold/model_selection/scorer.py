@@ -37,8 +37,8 @@ class _SklearnScorer:
             score = -score
         found = RankingEvaluator(rows, rows[LABEL].to_numpy())(score, self.ks)
         names = ranking_metrics(self.ks, cards=self.card is not None)
-        figures = {name: found.get(name, np.nan) for name in names}
-        return figures[self.metric] if self.metric else figures
+        metrics = {name: found.get(name, np.nan) for name in names}
+        return metrics[self.metric] if self.metric else metrics
 
 
 def scorer(

@@ -63,7 +63,7 @@ def _schedule(timeline: Timeline, requested: WindowSizes) -> tuple[Schedule, tim
     typical = requested.test or timeline.test_length(timeline.frauds, end)
     folds = requested.folds or min(max(room // typical, 1), DEFAULT_FOLDS)
     test = requested.test or max(room // folds // grain, 1) * grain
-    # Windows that cannot fit may reach back before the year 1, so they stop at the file's start.
+    # Windows that do not fit stop at the file's start, since they could otherwise overflow the calendar.
     start = start or end - min(folds * test, max(end - timeline.begin, timedelta()))
     return Schedule(requested.delay, folds, test, timedelta(), start), room
 

@@ -1,7 +1,7 @@
 """Infer the maturity curve, without report times, from how the fraud rate falls off in the newest rows.
 
 The frauds among rows of age a are taken as quasi-Poisson around volume × rate × trend × F(a), with F a
-log-normal curve. Every F and trend on a grid is weighed by its likelihood, which gives the curve, its doubt,
+log-normal curve. Every F and trend on a grid is weighed by its likelihood, which gives the curve, its error,
 and the odds against a rate that merely changed.
 """
 

@@ -71,7 +71,7 @@ class Maturity:
         return _missing(self.share / (1 + self.beyond), youngest, oldest)
 
     def missing_at_most(self, youngest: float, oldest: float) -> float:
-        """An upper bound on that share, at about 97.5%, given the curve's doubt and those days' own luck."""
+        """An upper bound on that share, at about 97.5%, given the curve's error and those days' own luck."""
         expected = self.missing(youngest, oldest)
         high = max(_missing(self.lower, youngest, oldest), expected)
         middle = (expected + high) / 2
@@ -124,7 +124,7 @@ def maturity_of(frauds: pl.DataFrame, as_of: datetime, *, dates_only: bool) -> M
     unseen = fastest * max(DISPUTE_DAYS - oldest, 0)
     beyond = float(stragglers / watched * oldest / 3)
 
-    # Greenwood's variance, with one more late report so that a tail with none in it still has doubt.
+    # Greenwood's variance, with one more late report so that a tail with none in it still has variance.
     variance = np.append(np.cumsum((chance / could_tell)[:0:-1])[::-1], 0.0)
     error = np.sqrt(variance + 1 / (weight @ (age >= late)) ** 2)
     at_worst = _days_until(share / (1 + unseen), MATURE_SHARE)

@@ -161,7 +161,7 @@ def _final_fold(timeline: Timeline, schedule: Schedule, recent: timedelta) -> Fo
 
 
 def with_folds(plan: Plan, schedule: Schedule, recent: timedelta | None = None) -> Plan:
-    """The plan with the folds of both stages. `recent` is the length of the test folds' own."""
+    """The plan with the folds of both stages. The test folds also score the `recent` rows before them."""
     return replace(
         plan,
         timing=replace(plan.timing, delay=schedule.delay),

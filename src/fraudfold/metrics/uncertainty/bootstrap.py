@@ -1,4 +1,4 @@
-"""The cluster bootstrap: how much the figures would vary had other cards and merchants been hit."""
+"""The cluster bootstrap: how much the metrics would vary had other cards and merchants been hit."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -13,8 +13,8 @@ from fraudfold.metrics.registry import lookup, ranking_metrics
 from fraudfold.metrics.thresholds import raise_alerts
 from fraudfold.metrics.top_k import check_day_share, check_ks
 from fraudfold.metrics.uncertainty.clusters import BootstrapWeights, effective_number, find_clusters, suspects
-from fraudfold.metrics.uncertainty.intervals import Draws, Sample
-from fraudfold.metrics.uncertainty.replicates import Resampled, Unseen, Window, replicate_alerts
+from fraudfold.metrics.uncertainty.intervals import Draws, Replicates
+from fraudfold.metrics.uncertainty.replicates import Corrections, FoldBootstrap, Resampled, replicate_alerts
 from fraudfold.options import listed
 
 
@@ -45,17 +45,17 @@ def bootstrap(
 
     `scores` maps names to scores of the same rows; a single array is named "score". `clusters` lists the keys
     by which fraud may gather, the card first; it defaults to `card`. ROC AUC, average precision and, with
-    `day` and `ks`, the daily figures are means over the folds on which they are defined. Scores that have one
-    of the `thresholds` also get the figures there, pooled over all rows.
+    `day` and `ks`, the daily metrics are means over the folds on which they are defined. Scores that have one
+    of the `thresholds` also get the metrics there, pooled over all rows.
 
     `unreported` is the share of fraud that is still labelled genuine, and the most that it could well be.
-    The intervals are then for the figures once those reports are in.
+    The intervals are then for the metrics once those reports are in.
 
-    `metrics` limits the work to the figures named, except for the scores named in `full`. It may also name
+    `metrics` limits the work to the metrics named, except for the scores named in `full`. It may also name
     `card_recall@k` and any column of `threshold_table`.
     """
     rows = Rows.check(y, weight, amount, unknown)
-    terms = MetricParams.check(rows, days, alert_cost, beta)
+    params = MetricParams.check(rows, days, alert_cost, beta)
     named = dict(scores) if isinstance(scores, Mapping) else {"score": scores}
     if not isinstance(thresholds, Mapping):
         thresholds = {} if thresholds is None else dict.fromkeys(named, thresholds)
@@ -63,7 +63,7 @@ def bootstrap(
     _check_names("score", [*thresholds, *full], named)
     if len(ks) and day is None:
         raise InputError("Figures at k are daily, so ks needs day=.")
-    possible = [*ranking_metrics(check_ks(ks), cards=card is not None), *terms.names]
+    possible = [*ranking_metrics(check_ks(ks), cards=card is not None), *params.names]
     _check_names("metric on these inputs", asked, possible)
     usual = [name for name in possible if lookup(name).interval]
 
@@ -74,39 +74,39 @@ def bootstrap(
     cluster = find_clusters(rows.fraud, suspect, keys)
     resamples = BootstrapWeights.draw(cluster, whole(draws, "draws", least=2), whole(seed, "seed", least=0))
     day_of = day_codes(day, rows)[0] if len(ks) else np.empty(0, np.intp)
-    unseen, share = Unseen.draw(rows, unreported, draws, seed), check_day_share(day_share, rows)
-    data = Resampled(rows, resamples, unseen, suspect, day_of, share, cards)
-    folds = [Window(data, which) for which in _folds(fold, rows)]
-    evidence = _Evidence(rows, cluster, int(day_of.max(initial=0)) + 1, terms)
+    corrections, share = Corrections.draw(rows, unreported, draws, seed), check_day_share(day_share, rows)
+    data = Resampled(rows, resamples, corrections, suspect, day_of, share, cards)
+    folds = [FoldBootstrap(data, which) for which in _folds(fold, rows)]
+    evidence = _Evidence(rows, cluster, int(day_of.max(initial=0)) + 1, params)
 
-    samples = {}
+    by_score = {}
     for name, given in named.items():
         wanted = dict.fromkeys([*usual, *asked] if metrics is None or name in full else asked)
         score = rows.scores(given)
-        by_fold = [metric for metric in wanted if metric not in terms.names]
-        drawn = [each.redraw(score, by_fold) for each in folds]
-        samples[name] = {
-            metric: evidence.sample(metric, mean_defined(np.array([values[metric] for values in drawn])))
+        by_fold = [metric for metric in wanted if metric not in params.names]
+        drawn = [each.replicate(score, by_fold) for each in folds]
+        by_score[name] = {
+            metric: evidence.attach(metric, mean_defined(np.array([values[metric] for values in drawn])))
             for metric in by_fold
         }
-        if name in thresholds and (pooled := [metric for metric in wanted if metric in terms.names]):
+        if name in thresholds and (pooled := [metric for metric in wanted if metric in params.names]):
             alert = raise_alerts(rows, given, thresholds[name])
             labelled = rows.align(alert, "score")
-            for metric, values in replicate_alerts(data, alert, terms, pooled).items():
-                samples[name][metric] = evidence.sample(metric, values, labelled)
-    return Draws(samples, evidence.frauds, len(np.unique(cluster[rows.fraud])))
+            for metric, values in replicate_alerts(data, alert, params, pooled).items():
+                by_score[name][metric] = evidence.attach(metric, values, labelled)
+    return Draws(by_score, evidence.frauds, len(np.unique(cluster[rows.fraud])))
 
 
 class _Evidence:
-    """How many independent pieces of evidence stand behind each figure."""
+    """How many independent pieces of evidence stand behind each metric."""
 
-    def __init__(self, rows: Rows, cluster: Ints, days: int, terms: MetricParams) -> None:
+    def __init__(self, rows: Rows, cluster: Ints, days: int, params: MetricParams) -> None:
         frauds = np.flatnonzero(rows.fraud)
         self.frauds = effective_number(cluster[frauds], rows.weights(frauds))
         self._losses = effective_number(cluster[frauds], rows.losses(frauds))
-        self._rows, self._cluster, self._days, self._terms = rows, cluster, days, terms
+        self._rows, self._cluster, self._days, self._params = rows, cluster, days, params
 
-    def sample(self, metric: str, values: Floats, alert: Flags | None = None) -> Sample:
+    def attach(self, metric: str, values: Floats, alert: Flags | None = None) -> Replicates:
         kind, needs = lookup(metric).kind, lookup(metric).needs
         trials = clusters = self._losses if "amounts" in needs else self.frauds
         if metric == "precision" and alert is not None:
@@ -120,8 +120,8 @@ class _Evidence:
         one = 0.0
         if kind in ("cell", "count") and "unknown" not in needs and values[0] == 0:
             one = self._rows.total(np.ones(len(self._rows), dtype=np.bool_)) / max(len(self._rows), 1)
-            one /= self._terms.days if "days" in needs and self._terms.days else 1
-        return Sample(float(values[0]), float(values[1]), values[2:], clusters, max(trials, 1.0), one)
+            one /= self._params.days if "days" in needs and self._params.days else 1
+        return Replicates(float(values[0]), float(values[1]), values[2:], clusters, max(trials, 1.0), one)
 
 
 def _check_names(kind: str, names: Iterable[str], known: Iterable[str]) -> None:

@@ -8,9 +8,9 @@ import numpy as np
 from fraudfold.metrics.checks import Flags, Floats, Ints, Rows
 from fraudfold.metrics.top_k import Copies
 
-# Clusters are dealt at random into this many lots, and the lots are resampled. Sums of independent clusters
-# are independent too, so the variance is kept, while the work per draw stops growing with the data.
-LOTS = 2048
+# Clusters go at random into this many buckets, which are resampled. Sums of independent clusters are
+# independent too, so the variance is kept, while the work per draw stops growing with the data.
+BUCKETS = 2048
 _LIFT = 2.0
 _STANDING_SHARE = 0.05
 
@@ -48,7 +48,7 @@ def _claims(key: Ints, marked: Flags) -> Floats:
     size = np.bincount(key)
     held = np.bincount(key[marked], minlength=len(size))
     expected = size * (np.count_nonzero(marked) / max(len(key), 1))
-    # Counting alone would hand every fraud to the biggest merchant, so they must be more than its volume
+    # Counting alone would give every fraud to the biggest merchant, so they must be more than its volume
     # explains.
     gathered = (held >= 2) & (held >= _LIFT * expected) & (held >= expected + 3 * np.sqrt(expected))
     # Otherwise the claim is weak, and goes by concentration. A value that holds much of the traffic makes
@@ -67,33 +67,35 @@ def effective_number(cluster: Ints, mass: Floats) -> float:
 class BootstrapWeights(Copies):
     """How often each row is present in each draw. The first column is the data as they are."""
 
-    lot: Ints
+    bucket: Ints
     multiples: Floats
 
     @classmethod
     def draw(cls, cluster: Ints, draws: int, seed: int) -> "BootstrapWeights":
-        """Deal the clusters into lots, and draw that many lots with replacement, `draws` times."""
+        """Put the clusters into buckets, and draw that many buckets with replacement, `draws` times."""
         random = np.random.default_rng(seed)
-        lot = random.integers(LOTS, size=cluster.max(initial=0) + 1, dtype=np.int16)[cluster]
-        multiples = np.ones((draws + 1, LOTS))
+        bucket = random.integers(BUCKETS, size=cluster.max(initial=0) + 1, dtype=np.int16)[cluster]
+        multiples = np.ones((draws + 1, BUCKETS))
         for counts in multiples[1:]:
-            counts[:] = np.bincount(random.integers(LOTS, size=LOTS), minlength=LOTS)
-        return cls(lot.astype(np.intp), np.ascontiguousarray(multiples.T))
+            counts[:] = np.bincount(random.integers(BUCKETS, size=BUCKETS), minlength=BUCKETS)
+        return cls(bucket.astype(np.intp), np.ascontiguousarray(multiples.T))
 
     def take(self, rows: Ints, draws: slice = slice(None)) -> "BootstrapWeights":
         """The same draws, or some of them, for some of the rows."""
-        return BootstrapWeights(self.lot[rows], np.ascontiguousarray(self.multiples[:, draws]))
+        return BootstrapWeights(self.bucket[rows], np.ascontiguousarray(self.multiples[:, draws]))
 
     def of(self, entries: Ints) -> Floats:
-        return self.multiples[self.lot[entries]]
+        return self.multiples[self.bucket[entries]]
 
     def sums(self, entries: Ints, mass: Floats, group: Ints, groups: int) -> Floats:
         # A sparse product runs on one thread in a fixed order, so unlike BLAS it always rounds alike.
         from scipy.sparse import csr_array
 
-        lot = self.lot[entries]
-        if 8 * len(entries) > groups * LOTS:
-            table = csr_array(np.bincount(group * LOTS + lot, mass, groups * LOTS).reshape(groups, LOTS))
+        bucket = self.bucket[entries]
+        if 8 * len(entries) > groups * BUCKETS:
+            table = csr_array(
+                np.bincount(group * BUCKETS + bucket, mass, groups * BUCKETS).reshape(groups, BUCKETS)
+            )
         else:
-            table = csr_array((mass, (group, lot)), shape=(groups, LOTS))
+            table = csr_array((mass, (group, bucket)), shape=(groups, BUCKETS))
         return table @ self.multiples

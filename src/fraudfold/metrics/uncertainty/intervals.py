@@ -1,4 +1,4 @@
-"""From a figure's value in each draw to a 95% interval, and from two figures to a verdict."""
+"""From a metric's value in each draw to a 95% interval, and from two metrics to a verdict."""
 
 import math
 from collections.abc import Mapping
@@ -17,8 +17,8 @@ _UNSEEN = 1 / 3  # of a cluster; set by simulation
 
 
 @dataclass(frozen=True)
-class Sample:
-    """One figure of one score.
+class Replicates:
+    """One metric of one score, in every replicate of the rows.
 
     Attributes:
         estimate: On the rows as they are.
@@ -39,7 +39,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Comparison:
-    """The first score's figure minus the second's, its 95% interval, and how the first fares."""
+    """The first score's metric minus the second's, its 95% interval, and how the first fares."""
 
     difference: float
     low: float
@@ -48,51 +48,53 @@ class Comparison:
 
 
 class Draws:
-    """The figures of several scores on the same resampled rows. `bootstrap` makes one."""
+    """The metrics of several scores on the same resampled rows. `bootstrap` makes one."""
 
-    def __init__(self, samples: Mapping[str, Mapping[str, Sample]], clusters: float, incidents: int) -> None:
-        self._samples, self._incidents = samples, incidents
+    def __init__(
+        self, by_score: Mapping[str, Mapping[str, Replicates]], clusters: float, incidents: int
+    ) -> None:
+        self._by_score, self._incidents = by_score, incidents
         self.clusters = clusters
         """The effective number of independent clusters of fraud. Below about 10, intervals are rough."""
 
     def metrics(self, name: str = "score") -> list[str]:
-        """The figures that were drawn for a score."""
-        if name not in self._samples:
-            raise InputError(f"There is no score named {name!r}. {suggest(name, self._samples)}")
-        return list(self._samples[name])
+        """The metrics that were drawn for a score."""
+        if name not in self._by_score:
+            raise InputError(f"There is no score named {name!r}. {suggest(name, self._by_score)}")
+        return list(self._by_score[name])
 
     def estimate(self, name: str, metric: str) -> float:
-        """The figure on the rows as they are."""
-        return self._sample(name, metric).estimate
+        """Its value on the rows as they are."""
+        return self._replicates(name, metric).estimate
 
     def expected(self, name: str, metric: str) -> float:
-        """The figure allowing for unreported fraud, and for how few frauds or sampled rows flatter it."""
-        return self._sample(name, metric).expected
+        """Its value allowing for unreported fraud, and for how few frauds or sampled rows flatter it."""
+        return self._replicates(name, metric).expected
 
     def interval(self, name: str, metric: str, *, error: float = 0.0) -> tuple[float, float]:
         """The 95% interval around `expected`, stretched to hold `estimate`. NaN if that is undefined.
 
         `error` is a further standard error, from causes that the draws do not show.
         """
-        sample = self._sample(name, metric)
-        low, high = _interval(sample, lookup(metric), error)
-        if math.isnan(low + sample.estimate):
+        found = self._replicates(name, metric)
+        low, high = _interval(found, lookup(metric), error)
+        if math.isnan(low + found.estimate):
             return math.nan, math.nan
-        return min(low, sample.estimate), max(high, sample.estimate, _NONE_SEEN * sample.unit or high)
+        return min(low, found.estimate), max(high, found.estimate, _NONE_SEEN * found.unit or high)
 
     def compare(self, a: str, b: str, metric: str) -> Comparison:
         """Whether score `a` is better than score `b`, judged on the same draws. Lower cost is better."""
-        first, second = self._sample(a, metric), self._sample(b, metric)
+        first, second = self._replicates(a, metric), self._replicates(b, metric)
         difference = first.estimate - second.estimate
         # A bootstrap variance is too small by (n - 1) / n. Wilson's interval is wide enough to absorb that.
-        reach = _reach(first.clusters) * math.sqrt(1 + 1 / _freedom(first.clusters))
+        critical = _critical_value(first.clusters) * math.sqrt(1 + 1 / _freedom(first.clusters))
         spread, skewed = _spread(first.drawn - second.drawn), metric == "average_precision"
         # Draws cannot disagree over one incident, or a few alike. A sign test would need six to agree.
         too_few = first.clusters < (2 if spread > _NOISE else 6) or (skewed and self._incidents < 6)
-        margin = math.nan if too_few else reach * spread
+        margin = math.nan if too_few else critical * spread
         low, high = difference - margin, difference + margin
         if skewed and not math.isnan(margin):
-            low, high = _by_ratio(first, second, reach)
+            low, high = _by_ratio(first, second, critical)
         if widest := {"share": 1.0, "correlation": 2.0}.get(lookup(metric).kind):
             low, high = np.clip([low, high], -widest, widest).tolist()
         if not (low > _NOISE or high < -_NOISE):
@@ -100,44 +102,44 @@ class Draws:
         ahead = (difference > 0) != (metric in LOWER_IS_BETTER)
         return Comparison(difference, low, high, "better" if ahead else "worse")
 
-    def _sample(self, name: str, metric: str) -> Sample:
+    def _replicates(self, name: str, metric: str) -> Replicates:
         if metric not in (drawn := self.metrics(name)):
             hint = suggest(metric, drawn) if drawn else "It has none."
             raise InputError(f"The metric {metric!r} was not drawn for {name!r}. {hint}")
-        return self._samples[name][metric]
+        return self._by_score[name][metric]
 
 
-def _interval(sample: Sample, metric: Metric, error: float) -> tuple[float, float]:
-    value = sample.expected
-    spread, reach = math.hypot(_spread(sample.drawn), error), _reach(sample.clusters)
-    if math.isnan(value + spread + reach):
+def _interval(found: Replicates, metric: Metric, error: float) -> tuple[float, float]:
+    value = found.expected
+    spread, critical = math.hypot(_spread(found.drawn), error), _critical_value(found.clusters)
+    if math.isnan(value + spread + critical):
         return math.nan, math.nan
     if metric.is_total:
-        return _positive(value, reach * spread)
+        return _positive(value, critical * spread)
     if metric.kind == "gain":
-        low, high = _positive(1 - value, reach * spread)
+        low, high = _positive(1 - value, critical * spread)
         return 1 - high, 1 - low
     if metric.kind == "correlation":
-        return max(value - reach * spread, -1.0), min(value + reach * spread, 1.0)
+        return max(value - critical * spread, -1.0), min(value + critical * spread, 1.0)
     variance = value * (1 - value)
-    per_trial = spread**2 / variance if variance > _NOISE else 1 / sample.trials
-    low, high = _wilson(value, reach**2 * per_trial)
+    per_trial = spread**2 / variance if variance > _NOISE else 1 / found.trials
+    low, high = _wilson(value, critical**2 * per_trial)
     if metric.name == "roc_auc" and low > 0.5:
         # A high ROC AUC is set by a few badly missed incidents. A period that happens to have none looks
         # both better and surer than it is, so room is left for part of one more, ranked at chance.
-        low -= (low - 0.5) * _UNSEEN / (sample.clusters + 1)
+        low -= (low - 0.5) * _UNSEEN / (found.clusters + 1)
     return low, high
 
 
-def _by_ratio(first: Sample, second: Sample, reach: float) -> tuple[float, float]:
-    """The interval of a difference between figures that a few frauds can multiply, but not make negative.
+def _by_ratio(first: Replicates, second: Replicates, critical: float) -> tuple[float, float]:
+    """The interval of a difference between values that a few frauds can multiply, but not make negative.
 
-    It is Hesterberg's expanded percentile interval of their ratio, with the smaller figure held as it is.
+    It is Hesterberg's expanded percentile interval of their ratio, with the smaller value held as it is.
     """
     from scipy.special import ndtr
 
     ours, theirs = (each.drawn * each.expected / np.nanmean(each.drawn) for each in (first, second))
-    logs = np.nanquantile(np.log(ours / theirs), ndtr([-reach, reach]))
+    logs = np.nanquantile(np.log(ours / theirs), ndtr([-critical, critical]))
     low, high = np.sign(logs) * np.expm1(np.abs(logs)) * min(first.estimate, second.estimate)
     difference = first.estimate - second.estimate
     return min(low, difference), max(high, difference)
@@ -152,7 +154,7 @@ def _freedom(clusters: float) -> float:
     return max(clusters - 1, 1.0)
 
 
-def _reach(clusters: float) -> float:
+def _critical_value(clusters: float) -> float:
     """How many standard errors make 95%: more with few clusters, when the error is itself uncertain."""
     from scipy.special import stdtrit
 
@@ -160,7 +162,7 @@ def _reach(clusters: float) -> float:
 
 
 def _wilson(share: float, slack: float) -> tuple[float, float]:
-    """Wilson's interval, where `slack` is the squared reach over the effective number of trials."""
+    """Wilson's interval, where `slack` is the squared critical value over the effective number of trials."""
     share = min(max(share, 0.0), 1.0)
     centre = (share + slack / 2) / (1 + slack)
     margin = math.sqrt(slack * share * (1 - share) + slack**2 / 4) / (1 + slack)

@@ -7,18 +7,18 @@ import numpy as np
 
 from fraudfold.metrics.checks import Flags, Floats, Ints, Rows
 from fraudfold.metrics.confusion import ConfusionMetrics, MetricParams
-from fraudfold.metrics.counting import Counts, Ranked, mean_defined
+from fraudfold.metrics.counting import AlertCounts, SortedScores, mean_defined
 from fraudfold.metrics.curves import area_under_precision, area_under_roc, areas
 from fraudfold.metrics.registry import AREAS, lookup
-from fraudfold.metrics.top_k import Queue, per_whole_day, rungs
-from fraudfold.metrics.uncertainty.clusters import LOTS, BootstrapWeights
+from fraudfold.metrics.top_k import DailyQueue, level_bins, per_whole_day
+from fraudfold.metrics.uncertainty.clusters import BUCKETS, BootstrapWeights
 
-_LEVELS = 128  # steps of the curve that move in a draw; the figure itself uses them all
+_LEVELS = 128  # steps of the curve that move in a draw; the estimate itself uses them all
 _CELLS = 4_000_000  # frauds × draws followed at a time through the days
 
 
 @dataclass(frozen=True)
-class Unseen:
+class Corrections:
     """What no resampling of the rows can show, with a value for the rows as they are and for each draw.
 
     Attributes:
@@ -31,7 +31,7 @@ class Unseen:
     false_alerts: Floats
 
     @classmethod
-    def draw(cls, rows: Rows, unreported: tuple[float, float], draws: int, seed: int) -> "Unseen":
+    def draw(cls, rows: Rows, unreported: tuple[float, float], draws: int, seed: int) -> "Corrections":
         random, (share, most) = np.random.default_rng([seed, 1]), unreported
         shares = np.clip(share + (most - share) / 1.96 * np.r_[0, random.normal(size=draws)], 0, 0.9)
         heavier = 0.0
@@ -39,7 +39,7 @@ class Unseen:
             heavier = max(rows.weight[~rows.fraud].mean() - rows.weight[rows.fraud].mean(), 0.0)
         return cls(shares / (1 - shares), heavier * np.r_[0.5, random.gamma(0.5, size=draws)])
 
-    def added(self, counts: Counts) -> Counts:
+    def added(self, counts: AlertCounts) -> AlertCounts:
         matured = replace(counts, fp=counts.fp + self.false_alerts).matured(self.hidden)
         return replace(matured, fp=np.maximum(matured.fp, 0.0))
 
@@ -50,7 +50,7 @@ class Resampled:
 
     rows: Rows
     resamples: BootstrapWeights
-    unseen: Unseen
+    corrections: Corrections
     suspect: Flags
     day: Ints
     day_share: Floats | None
@@ -58,40 +58,40 @@ class Resampled:
 
 
 def replicate_alerts(
-    data: Resampled, alert: Flags, terms: MetricParams, metrics: Sequence[str]
+    data: Resampled, alert: Flags, params: MetricParams, metrics: Sequence[str]
 ) -> dict[str, Floats]:
-    """The figures of one set of alerts on the rows as given: as they are, as expected, and in each draw."""
-    rows, resamples, unseen = data.rows, data.resamples, data.unseen
+    """The metrics of one set of alerts on the rows as given: as they are, as expected, and in each draw."""
+    rows, resamples, corrections = data.rows, data.resamples, data.corrections
     unknown: Floats | float = 0.0
     if rows.unknown is not None:
         where, weight = rows.unknown
         each = np.arange(len(where))
-        singly = BootstrapWeights(each % LOTS, resamples.multiples)
+        singly = BootstrapWeights(each % BUCKETS, resamples.multiples)
         unknown = singly.sums(each, weight, alert[where].astype(np.intp), 2)[1]
     alert = rows.align(alert, "score")
     everything, frauds = np.arange(len(rows)), np.flatnonzero(rows.fraud)
     tn, fp, fn, tp = resamples.sums(everything, rows.weights(everything), 2 * rows.fraud + alert, 4)
     missed, caught = resamples.sums(frauds, rows.losses(frauds), alert[frauds].astype(np.intp), 2)
-    counts = Counts(tp, fp, caught, tp + fn, fp + tn, caught + missed, unknown)
-    seen, expected = ConfusionMetrics(counts, terms), ConfusionMetrics(unseen.added(counts), terms)
+    counts = AlertCounts(tp, fp, caught, tp + fn, fp + tn, caught + missed, unknown)
+    seen, expected = ConfusionMetrics(counts, params), ConfusionMetrics(corrections.added(counts), params)
     # No report changes the number of alerts.
-    workload = ConfusionMetrics(replace(counts, fp=fp + unseen.false_alerts), terms)
+    workload = ConfusionMetrics(replace(counts, fp=fp + corrections.false_alerts), params)
     return {
         name: np.r_[seen[name][0], (workload if "alerts" in name else expected)[name]] for name in metrics
     }
 
 
-class Window:
+class FoldBootstrap:
     """The rows of one fold, prepared once for all scores."""
 
     def __init__(self, data: Resampled, which: Ints) -> None:
         self._data, self._which = data, which
         self._rows, self._resamples = data.rows.take(which), data.resamples.take(which)
         self._frauds = np.flatnonzero(self._rows.fraud)
-        self._queues: dict[bool, tuple[Queue, Ints]] = {}
+        self._queues: dict[bool, tuple[DailyQueue, Ints]] = {}
 
-    def redraw(self, score: Floats, metrics: Sequence[str]) -> dict[str, Floats]:
-        """At least the named areas and daily figures: as they are, as expected, and in each draw."""
+    def replicate(self, score: Floats, metrics: Sequence[str]) -> dict[str, Floats]:
+        """At least the named areas and daily metrics: as they are, as expected, and in each draw."""
         score = score[self._which]
         values = self._areas(score, "roc_auc" in metrics) if set(metrics) & set(AREAS) else {}
         for metric in metrics:
@@ -108,20 +108,20 @@ class Window:
         rows, frauds, resamples = self._rows, self._frauds, self._resamples
         if not len(frauds):
             return dict.fromkeys(AREAS, np.full(resamples.multiples.shape[1] + 1, np.nan))
-        ranked = Ranked(rows, score)
+        ranked = SortedScores(rows, score)
         places = np.linspace(0, len(frauds) - 1, _LEVELS).round().astype(np.intp)
         levels = np.unique(ranked.fraud_scores[places])[::-1]
-        step = rungs(levels, score[frauds]) // 2
+        step = level_bins(levels, score[frauds]) // 2
         tp = np.cumsum(resamples.sums(frauds, rows.weights(frauds), step, len(levels)), axis=0)
         # Far down the ranking, genuine rows are so many that their count hardly varies: it is held fixed.
         floor = ranked.scores[-min(5 * len(frauds) + 2000, len(score))]
         top = np.flatnonzero((score >= floor) & ~rows.fraud)
-        extra = resamples.sums(top, rows.weights(top), rungs(levels, score[top]), 2 * len(levels) + 1)
+        extra = resamples.sums(top, rows.weights(top), level_bins(levels, score[top]), 2 * len(levels) + 1)
         extra = np.cumsum(extra - extra[:, :1], axis=0)
         counts = ranked.at(levels)
         fp = np.maximum(counts.fp[:, None] + extra[1::2], 0.0)
-        steps = Counts(tp, fp, 0.0, tp[-1], counts.genuine + extra[-1], 0.0)
-        exact, hidden = areas(ranked), self._data.unseen.hidden
+        steps = AlertCounts(tp, fp, 0.0, tp[-1], counts.genuine + extra[-1], 0.0)
+        exact, hidden = areas(ranked), self._data.corrections.hidden
         matured = steps.matured(hidden)
         seen, drawn = area_under_precision(steps), area_under_precision(matured)
         drawn *= exact.average_precision / seen[0]
@@ -135,17 +135,17 @@ class Window:
             values["roc_auc"] = exact.roc_auc + np.r_[0, drawn - area_under_roc(steps, above)[0]]
         return values
 
-    def _queue(self, card: Ints | None) -> tuple[Queue, Ints]:
+    def _queue(self, card: Ints | None) -> tuple[DailyQueue, Ints]:
         """A queue, and the row whose cluster each entry shares: a fraud if it has one, else a suspect."""
         data, which = self._data, self._which
         day, card = data.day[which], None if card is None else card[which]
         rows = per_whole_day(self._rows, None if data.day_share is None else data.day_share[which])
         present = np.cumsum(np.bincount(day) > 0)
-        queue = Queue(rows, present[day] - 1, int(present.max(initial=0)), card)
-        standing = rows.fraud.astype(np.intp) + data.suspect[which]
-        return queue, queue.per_entry(standing * len(day) + np.arange(len(day))) % max(len(day), 1)
+        queue = DailyQueue(rows, present[day] - 1, int(present.max(initial=0)), card)
+        priority = rows.fraud.astype(np.intp) + data.suspect[which]
+        return queue, queue.per_entry(priority * len(day) + np.arange(len(day))) % max(len(day), 1)
 
-    def _daily(self, queue: Queue, leaders: Ints, score: Floats, k: int) -> tuple[Floats, Floats]:
+    def _daily(self, queue: DailyQueue, leaders: Ints, score: Floats, k: int) -> tuple[Floats, Floats]:
         """Precision and recall at k, each the mean over days."""
         width, blocks = max(_CELLS // max(len(self._frauds), 1), 1), []
         for start in range(0, self._resamples.multiples.shape[1], width):
@@ -153,5 +153,5 @@ class Window:
             slots = np.full(copies.multiples.shape[1], float(k))
             blocks.append([mean_defined(by_day) for by_day in queue.precision_recall(score, slots, copies)])
         precision, recall = np.concatenate(blocks, axis=1)
-        matured = np.minimum(precision * (1 + self._data.unseen.hidden), 1.0)
+        matured = np.minimum(precision * (1 + self._data.corrections.hidden), 1.0)
         return np.r_[precision[0], matured], np.r_[recall[0], recall]

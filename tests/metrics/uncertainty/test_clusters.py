@@ -4,7 +4,7 @@ import pytest
 from fraudfold import metrics
 from fraudfold.metrics.checks import Rows
 from fraudfold.metrics.uncertainty.clusters import BootstrapWeights, effective_number, find_clusters
-from fraudfold.metrics.uncertainty.replicates import Resampled, Unseen, Window
+from fraudfold.metrics.uncertainty.replicates import Corrections, FoldBootstrap, Resampled
 
 ROW = np.arange(10_000)
 CARD = ROW // 20
@@ -37,8 +37,8 @@ def test_false_alerts_that_gather_at_a_terminal_move_together():
 def test_a_draw_equals_the_metrics_with_its_multiples_as_weights(payments):
     y, score, card, day = (payments[name][:2000] for name in ("y", "score", "card", "day"))
     rows, resamples = Rows.check(y), BootstrapWeights.draw(card, draws=5, seed=0)
-    data = Resampled(rows, resamples, Unseen.draw(rows, (0, 0), 5, 0), rows.fraud, day, None, card)
-    drawn = Window(data, ROW[:2000]).redraw(
+    data = Resampled(rows, resamples, Corrections.draw(rows, (0, 0), 5, 0), rows.fraud, day, None, card)
+    drawn = FoldBootstrap(data, ROW[:2000]).replicate(
         score, ["roc_auc", "average_precision", "card_precision@5", "precision@5"]
     )
     for column, weight in enumerate(resamples.of(ROW[:2000]).T):

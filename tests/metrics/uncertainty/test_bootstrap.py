@@ -10,13 +10,13 @@ from threadpoolctl import threadpool_limits
 from fraudfold import metrics
 from fraudfold.errors import InputError
 
-STUDY = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "interval_coverage.py")
-TERMS = {"days": 14, "alert_cost": 3, "beta": 2}
+STUDY = runpy.run_path(Path(__file__).parents[3] / "benchmarks" / "interval_coverage.py")
+PARAMS = {"days": 14, "alert_cost": 3, "beta": 2}
 
 
 def draw(payments, scores=None, **options):
     columns = {name: payments[name] for name in ("weight", "amount", "card", "day")}
-    options = {"fold": payments["day"] // 7, "ks": [5], "thresholds": 0.3, "draws": 200} | TERMS | options
+    options = {"fold": payments["day"] // 7, "ks": [5], "thresholds": 0.3, "draws": 200} | PARAMS | options
     return metrics.bootstrap(payments["y"], scores or payments["score"], **columns, **options)
 
 
@@ -24,7 +24,7 @@ def intervals(draws, name="score"):
     return {metric: draws.interval(name, metric) for metric in draws.metrics(name)}
 
 
-def test_estimates_are_means_over_folds_or_pooled_figures(payments):
+def test_estimates_are_means_over_folds_or_pooled_metrics(payments):
     by_fold = []
     for fold in 0, 1:
         y, score, weight, _, card, day, _ = (
@@ -38,7 +38,7 @@ def test_estimates_are_means_over_folds_or_pooled_figures(payments):
             | {"precision@5": metrics.precision_at_k(y, score, **daily)}
         )
     columns = {name: payments[name] for name in ("y", "score", "weight", "amount")}
-    expected = metrics.at_threshold(**columns, threshold=0.3, **TERMS).as_dict()
+    expected = metrics.at_threshold(**columns, threshold=0.3, **PARAMS).as_dict()
     del expected["threshold"]
     expected |= {name: (by_fold[0][name] + by_fold[1][name]) / 2 for name in by_fold[0]}
     draws = draw(payments, metrics=list(expected))
@@ -166,8 +166,8 @@ def test_precision_intervals_hold_where_few_sampled_rows_stand_for_many():
     true = 200 * 0.5 / (200 * 0.5 + 800 * 100 * 0.00135)
     for seed in range(100):
         score = random.normal(3.0 * y)
-        terms = {"weight": np.where(y, 1, 100), "thresholds": 3.0, "metrics": ["precision"]}
-        low, high = metrics.bootstrap(y, score, **terms, draws=200, seed=seed).interval("score", "precision")
+        params = {"weight": np.where(y, 1, 100), "thresholds": 3.0, "metrics": ["precision"]}
+        low, high = metrics.bootstrap(y, score, **params, draws=200, seed=seed).interval("score", "precision")
         held.append(low <= true <= high)
     assert np.mean(held) >= 0.9
 
@@ -181,8 +181,8 @@ def test_average_precision_is_expected_to_be_lower_than_windows_with_few_frauds_
 
     true, found = metrics.average_precision(*period(2_000_000)), []
     for seed in range(150):
-        terms = {"fold": np.arange(16_000) // 4000, "metrics": ["average_precision"], "draws": 100}
-        draws, key = metrics.bootstrap(*period(16_000), **terms, seed=seed), ("score", "average_precision")
+        params = {"fold": np.arange(16_000) // 4000, "metrics": ["average_precision"], "draws": 100}
+        draws, key = metrics.bootstrap(*period(16_000), **params, seed=seed), ("score", "average_precision")
         low, high = draws.interval(*key)
         found.append((draws.estimate(*key), draws.expected(*key), low <= true <= high))
     measured, expected, held = np.mean(found, axis=0)
