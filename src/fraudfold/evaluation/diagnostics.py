@@ -113,13 +113,9 @@ def _promise(result: RunResult) -> Iterator[Finding]:
     missed = []
     for name in ("precision", "recall"):
         promised, found = result.threshold.validation[name], result.intervals.get(name)
-        if (
-            promised
-            and found
-            and found.high
-            and found.high < promised
-            and (found.value or 0) < 0.75 * promised
-        ):
+        if not (promised and found and found.high):
+            continue
+        if found.high < promised and (found.value or 0) < 0.75 * promised:
             missed.append(f"{name} {found.value:.0%}, not the {promised:.0%} promised")
     if missed:
         yield PROMISE_MISSED(missed=", and ".join(missed))

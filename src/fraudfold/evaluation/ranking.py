@@ -39,16 +39,13 @@ class RankingEvaluator:
         metrics = asdict(ranking(self.label, score, weight=self.weight))
         if self.days and ks:
             by_day = self.days.top(score, ks).drop("day").fill_nan(None)
-            means = by_day.group_by("k", maintain_order=True).mean().to_dicts()
-            found = {
-                f"{name}@{row['k']}": np.nan if x is None else x for row in means for name, x in row.items()
-            }
-            metrics |= {name: found[name] for name in ranking_metrics(ks, cards=True) if name in found}
+            for row in by_day.group_by("k", maintain_order=True).mean().to_dicts():
+                means = {f"{name}@{row['k']}": np.nan if mean is None else mean for name, mean in row.items()}
+                metrics |= {name: means[name] for name in ranking_metrics(ks, cards=True) if name in means}
         return metrics
 
 
 def top_ks(k: int | Sequence[int]) -> tuple[int, ...]:
     """`check_ks` for the option, which may be one number and is named by its flag."""
-    return check_ks(
-        check_count(each, "--top-k", most=10**9) for each in (k if isinstance(k, Sequence) else [k])
-    )
+    ks = k if isinstance(k, Sequence) else [k]
+    return check_ks(check_count(each, "--top-k", most=10**9) for each in ks)

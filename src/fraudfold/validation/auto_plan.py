@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
-from fraudfold.columns import CARD, TIME
+from fraudfold.columns import CARD, LABEL, TIME
 from fraudfold.durations import DAY, HOUR, MINUTE, floor, ticks
 from fraudfold.validation.folds import STAGES, Schedule
 
@@ -82,12 +82,11 @@ class Timeline:
         return None
 
     def avoid_gaps(
-        self, schedule: Schedule, genuine: pl.DataFrame, *, train: timedelta | None, warm_up: timedelta
+        self, schedule: Schedule, rows: pl.LazyFrame, *, train: timedelta | None, warm_up: timedelta
     ) -> Schedule:
-        """Move the stages earlier, if that keeps either from falling in a gap in the export.
-
-        `genuine` has the number of genuine rows in each grain of TIME.
-        """
+        """Move the stages earlier, if that keeps either from falling in a gap in the export."""
+        by_grain = rows.filter(pl.col(LABEL) == 0).group_by(pl.col(TIME).dt.truncate(self.grain))
+        genuine = by_grain.len().collect(engine="streaming")
         moved: Schedule | None = schedule
         while moved:
             spans = ((start, start + schedule.stage_length) for start in map(moved.start, STAGES))

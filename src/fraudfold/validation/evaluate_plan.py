@@ -11,14 +11,7 @@ from fraudfold.validation.auto_plan import Timeline, WindowSizes
 from fraudfold.validation.folds import Schedule
 from fraudfold.validation.label_delay import plan_delay
 from fraudfold.validation.options import WindowOptions
-from fraudfold.validation.plan import (
-    DEFAULT_FOLDS,
-    Plan,
-    check_classes,
-    requested_sizes,
-    with_folds,
-    with_label_findings,
-)
+from fraudfold.validation.plan import DEFAULT_FOLDS, Plan, check_classes, requested_sizes, with_folds
 from fraudfold.validation.plan_errors import as_flags
 
 RANDOM_HALVES = FindingType(
@@ -49,10 +42,8 @@ def plan_for_scores(tx: Transactions, options: WindowOptions) -> Plan:
             f"between them and another at the end. Try {_fix(timeline, requested)}."
         )
     schedule = replace(schedule, block=options.durations().block)
-    plan = with_folds(Plan.on(labels, "prequential", schedule.folds), schedule)
-    return with_label_findings(
-        plan, tx, options, timeline, usual, floor(timeline.mature(delay), timeline.grain)
-    )
+    plan, end = Plan.on(labels, "prequential", schedule.folds), floor(timeline.mature(delay), timeline.grain)
+    return with_folds(plan, tx, options, timeline, schedule, end)
 
 
 def _schedule(timeline: Timeline, requested: WindowSizes) -> tuple[Schedule, timedelta]:

@@ -86,6 +86,7 @@ class Schedule:
     test_start: datetime
     block: timedelta | None = None
     sample: float | None = None
+    recent: timedelta | None = None
 
     @property
     def stage_length(self) -> timedelta:
@@ -97,7 +98,7 @@ class Schedule:
     def train_start(self, train_end: datetime) -> datetime:
         return self.train if isinstance(self.train, datetime) else train_end - self.train
 
-    def stage_folds(self, stage: Stage, recent: timedelta | None = None) -> list[Fold]:
+    def stage_folds(self, stage: Stage) -> list[Fold]:
         first = self.start(stage)
         starts = [first if self.sample else first + index * self.test for index in range(self.folds)]
         return [
@@ -111,7 +112,7 @@ class Schedule:
                 block_start=deployed - self.block if self.block else None,
                 known=self.test_start if stage == "validation" else None,
                 sample=self.sample,
-                recent=(deployed - recent, deployed) if recent else None,
+                recent=(deployed - self.recent, deployed) if self.recent and stage == "test" else None,
             )
             for index, deployed in enumerate(starts)
         ]

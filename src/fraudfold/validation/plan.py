@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from fraudfold.columns import LABEL, REPORTED, TIME
+from fraudfold.columns import REPORTED, TIME
 from fraudfold.data.parse.timezones import clock_time
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, floor, format_duration, format_span, format_time
@@ -102,13 +102,27 @@ def make_plan(
             "`--validation shuffled`."
         )
 
-    schedule = _schedule(tx, options, labels, timeline, warm_up, most_folds)
+    requested = requested_sizes(tx, options, labels.timing.delay)
+    if kind != "prequential":
+        requested = replace(requested, folds=1)
+    # Frauds reported after the test start must not shape the windows.
+    known = pl.col(REPORTED) <= min(requested.test_start or timeline.as_of, timeline.as_of)
+    seen = replace(timeline, frauds=timeline.frauds.filter(known.fill_null(True)))
+    warm_up, shorter = warm_up and warm_up + requested.delay, labels.shorter_delays(seen)
+    schedule = seen.find_schedule(requested, most_folds=most_folds, warm_up=warm_up, shorter=shorter)
+    if schedule is None:
+        raise InputError(explain_no_fit(seen, requested, tx.name, one_window=kind != "prequential"))
+    if requested.test_start is None:
+        schedule = seen.avoid_gaps(schedule, tx.rows, train=requested.train, warm_up=warm_up)
+
     if kind == "repeated":
         schedule = replace(schedule, folds=plan.per_stage, sample=options.sample)
+    train = timeline.begin if options.train == "all" else schedule.train
     recent = min(schedule.delay, max(2 * schedule.test, WEEK))
-    plan = with_folds(replace(plan, final=_final_fold(timeline, schedule, recent)), schedule, recent)
-    mature = timeline.mature(schedule.delay)
-    return with_label_findings(plan, tx, options, timeline, labels.timing.delay, mature)
+    schedule = replace(schedule, train=train, block=options.durations().block, recent=recent)
+    final = _final_fold(timeline, schedule, recent)
+    plan = replace(plan, final=final, train=train if isinstance(train, timedelta) else None)
+    return with_folds(plan, tx, options, timeline, schedule, timeline.mature(schedule.delay))
 
 
 def requested_sizes(tx: Transactions, options: WindowOptions, delay: timedelta) -> WindowSizes:
@@ -120,82 +134,50 @@ def requested_sizes(tx: Transactions, options: WindowOptions, delay: timedelta) 
     return WindowSizes(delay, options.folds, durations.test, durations.train, start)
 
 
-def _schedule(
-    tx: Transactions,
-    options: SplitOptions,
-    labels: LabelDelay,
-    timeline: Timeline,
-    warm_up: timedelta,
-    most_folds: int,
-) -> Schedule:
-    requested, one_window = (
-        requested_sizes(tx, options, labels.timing.delay),
-        options.validation != "prequential",
-    )
-    if one_window:
-        requested = replace(requested, folds=1)
-    known = pl.col(REPORTED) <= min(requested.test_start or timeline.as_of, timeline.as_of)
-    timeline = replace(timeline, frauds=timeline.frauds.filter(known.fill_null(True)))
-    warm_up, shorter = warm_up and warm_up + requested.delay, labels.shorter_delays(timeline)
-    found = timeline.find_schedule(requested, most_folds=most_folds, warm_up=warm_up, shorter=shorter)
-    if found is None:
-        raise InputError(explain_no_fit(timeline, requested, tx.name, one_window=one_window))
-    if requested.test_start is None:
-        genuine = tx.rows.filter(pl.col(LABEL) == 0).group_by(pl.col(TIME).dt.truncate(timeline.grain)).len()
-        counts = genuine.collect(engine="streaming")
-        found = timeline.avoid_gaps(found, counts, train=requested.train, warm_up=warm_up)
-    train = timeline.begin if options.train == "all" else found.train
-    return replace(found, train=train, block=options.durations().block)
-
-
 def _final_fold(timeline: Timeline, schedule: Schedule, recent: timedelta) -> Fold:
     # Even where all labels are mature, the newest rows are kept out of training, to show the fit's scale.
     end, now = timeline.mature(timedelta()), timeline.as_of
     mature = min(timeline.mature(schedule.delay), end - recent)
     if timeline.dates_only:
         mature = floor(mature, DAY)
-    block_start = now - schedule.block if schedule.block else None
-    return Fold(
-        "test", 0, schedule.train_start(mature), mature, now, now, block_start, recent=(end - recent, end)
-    )
+    start, block_start = schedule.train_start(mature), now - schedule.block if schedule.block else None
+    return Fold("test", 0, start, mature, now, now, block_start, recent=(end - recent, end))
 
 
-def with_folds(plan: Plan, schedule: Schedule, recent: timedelta | None = None) -> Plan:
-    """The plan with the folds of both stages. The test folds also score the `recent` rows before them."""
-    return replace(
-        plan,
-        timing=replace(plan.timing, delay=schedule.delay),
-        per_stage=schedule.folds,
-        folds=(*schedule.stage_folds("validation"), *schedule.stage_folds("test", recent)),
-        train=schedule.train if plan.final and isinstance(schedule.train, timedelta) else None,
-        test=schedule.test,
-        block=schedule.block,
-        test_start=schedule.test_start,
-    )
-
-
-def with_label_findings(
+def with_folds(
     plan: Plan,
     tx: Transactions,
     options: WindowOptions,
     timeline: Timeline,
-    usual: timedelta,
-    mature: datetime,
+    schedule: Schedule,
+    end: datetime,
 ) -> Plan:
-    """The plan, saying so if its labels look stale or it had to take a shorter delay than the `usual` one."""
-    findings, last_fraud = [], timeline.frauds[TIME][-1]
+    """The plan with both stages' folds, saying so if its labels look stale or its delay was shortened.
+
+    `end` is that of the mature rows.
+    """
+    folds = (*schedule.stage_folds("validation"), *schedule.stage_folds("test"))
+    findings, last_fraud, usual = [], timeline.frauds[TIME][-1], plan.timing.delay
     # Report times date the labels, and decide when each fraud is known, so a shorter wait flatters nothing.
     reports = plan.maturity and plan.maturity.reports
-    stale = last_fraud < mature and plan.unreported(mature, mature)[0] >= STALE_SHARE
+    stale = last_fraud < end and plan.unreported(end, end)[0] >= STALE_SHARE
     if stale and not (options.as_of or reports):
         # Refuse to assess rows that stale labels would pass off as genuine; warn if only training is hit.
-        findings.append(stale_labels(tx, timeline, refuse=last_fraud < plan.folds[-1].end))
-    if plan.timing.delay != usual:
-        plan = replace(plan, delay_source="shortened")
-        if not reports:
-            was, now = format_duration(usual), format_duration(plan.timing.delay)
-            findings.append(SHORT_DELAY(file=tx.name, usual=was, delay=now, length=format_span(5 * usual)))
-    return replace(plan, findings=tuple(findings))
+        findings.append(stale_labels(tx, timeline, refuse=last_fraud < folds[-1].end))
+    if schedule.delay != usual and not reports:
+        was, now = format_duration(usual), format_duration(schedule.delay)
+        findings.append(SHORT_DELAY(file=tx.name, usual=was, delay=now, length=format_span(5 * usual)))
+    return replace(
+        plan,
+        timing=replace(plan.timing, delay=schedule.delay),
+        delay_source=plan.delay_source if schedule.delay == usual else "shortened",
+        per_stage=schedule.folds,
+        folds=folds,
+        test=schedule.test,
+        block=schedule.block,
+        test_start=schedule.test_start,
+        findings=tuple(findings),
+    )
 
 
 def check_classes(tx: Transactions) -> None:
