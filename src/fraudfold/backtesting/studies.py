@@ -59,17 +59,15 @@ def run_study(kind: StudyKind, arms: Sequence[Arm], spec: BacktestSpec, context:
     if spec.criteria.select_policy or metric not in test.rankings(scores[reference])[0]:
         metric = "average_precision"
     draws = resample(test, scores, spec.tx.roles, metrics=[metric])
-
-    def against(name: str) -> Difference:
-        return Difference(**vars(draws.compare(name, reference, metric)))
-
+    others = (arm.name for arm in arms if arm.name != reference)
+    against = {name: Difference(**vars(draws.compare(name, reference, metric))) for name in others}
     results = [
         ArmResult(
             **structs.asdict(interval(draws, arm.name, metric)),
             name=arm.name,
             days=arm.length / DAY if arm.length else None,
             test=over_folds(test.rankings(scores[arm.name])),
-            against_reference=None if arm.name == reference else against(arm.name),
+            against_reference=against.get(arm.name),
         )
         for arm in arms
     ]
@@ -87,10 +85,8 @@ def _vary(
     timing = replace(spec.plan.timing, delay=length, own_reports=False)
     features = {name: structs.replace(each, label_delay=timing.lag) for name, each in spec.features.items()}
     sooner = spec.plan.timing.delay - length
-    slides = spec.plan.train is not None
-    moved = [
-        replace(f, train_start=f.train_start + sooner * slides, train_end=f.train_end + sooner) for f in folds
-    ]
+    slide = sooner if spec.plan.train else timedelta()
+    moved = [replace(f, train_start=f.train_start + slide, train_end=f.train_end + sooner) for f in folds]
     return replace(spec, plan=replace(spec.plan, timing=timing), features=features), moved
 
 
@@ -114,12 +110,12 @@ def _frozen(
 
 def _decay(test: StageData, frozen: list[dict[int, Array]], window: timedelta) -> Iterator[ModelAge]:
     """At each age, frozen models beside fresh ones on the same windows."""
-    figures = [
+    metrics = [
         {i: test.evaluators[i](score, test.criteria.ks) for i, score in model.items()} for model in frozen
     ]
     for age in range(len(frozen)):
         windows = range(age, len(frozen))
-        old, new = (over_folds([figures[i - back][i] for i in windows]) for back in (age, 0))
+        old, new = (over_folds([metrics[i - back][i] for i in windows]) for back in (age, 0))
         means = ({name: values.mean for name, values in each.items()} for each in (old, new))
         yield ModelAge(format_duration(age * window), age * window / DAY, len(windows), *means)
 

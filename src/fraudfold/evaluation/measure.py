@@ -4,26 +4,35 @@ import math
 from dataclasses import dataclass
 
 from fraudfold.columns import Array
-from fraudfold.evaluation.criteria import PROBABILITY_METRICS, Criteria
+from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.predictions import Predictions
 from fraudfold.evaluation.stages import Stages, Thresholds, over_folds
 from fraudfold.evaluation.threshold_transfer import fold_thresholds
-from fraudfold.evaluation.tuning import cv_thresholds, tune
-from fraudfold.metrics import ChosenPoint, OperatingPoint, Policy, brier, fit_calibrator, log_loss
+from fraudfold.evaluation.tuning import cv_thresholds
+from fraudfold.metrics import (
+    ChosenPoint,
+    OperatingPoint,
+    Policy,
+    best_threshold,
+    brier,
+    fit_calibrator,
+    log_loss,
+)
+from fraudfold.metrics.registry import METRICS, lookup
 from fraudfold.results.schema import Metrics, Number, Point, ScorerResult, ScorerThreshold
 from fraudfold.validation.folds import Stage
 
-_PER_FOLD = ("threshold", "tp", "fp", "fn", "tn")
+_PER_FOLD = {"threshold", *(name for name, metric in METRICS.items() if metric.kind == "cell")}
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluated:
-    """Predictions with their figures.
+    """Predictions with their metrics.
 
     Attributes:
         tuned: The operating point, chosen on the whole validation stage.
         thresholds: For each stage and fold, the tuned one on validation, and each fit's own after.
-        points: Each stage's pooled figures. Validation's are at thresholds that its rows had no say in.
+        points: Each stage's pooled metrics. Validation's are at thresholds that its rows had no say in.
         selection_score: Each stage's value of the metric that selects.
         within_bound: It kept the bound of the policy that selects.
     """
@@ -62,7 +71,7 @@ class Evaluated:
 
 
 def measure(predictions: Predictions, stages: Stages, criteria: Criteria) -> Evaluated:
-    """Its figures per fold, its threshold, and what that promises and then delivers."""
+    """Its metrics per fold, its threshold, and what that promises and then delivers."""
     validation, scores = stages["validation"], predictions.scores
     tuned, thresholds, carried = _tune(predictions, stages, criteria.policy)
     metrics, points, at_half = {}, {}, dict[Stage, dict[str, Number]]()
@@ -83,7 +92,7 @@ def measure(predictions: Predictions, stages: Stages, criteria: Criteria) -> Eva
             n: s.point(scores[n], thresholds[n], by_card=True, beta=policy.beta) for n, s in stages.items()
         }
         selection = {name: getattr(point, metric) for name, point in pooled.items()}
-    elif metric in PROBABILITY_METRICS:
+    elif "probabilities" in lookup(metric).needs:
         calibrator = fit_calibrator(validation.label, scores["validation"], weight=validation.weight)
         loss = brier if metric == "brier" else log_loss
         selection = {n: loss(s.label, calibrator(scores[n]), weight=s.weight) for n, s in stages.items()}
@@ -103,6 +112,6 @@ def _tune(
 ) -> tuple[ChosenPoint, dict[Stage, Thresholds], list[float]]:
     """The policy's point; the thresholds to judge each stage at; and of those, each test fold's."""
     validation, score = stages["validation"], predictions.scores["validation"]
-    tuned = tune(validation, score, policy)
+    tuned = best_threshold(validation.label, score, policy=policy, **validation.pooled)
     carried = fold_thresholds(predictions, stages, tuned)
     return tuned, {"validation": cv_thresholds(validation, score, policy), "test": carried}, carried

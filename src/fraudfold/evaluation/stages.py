@@ -1,8 +1,9 @@
-"""The assessed rows of one stage, and the figures of any scores on them."""
+"""The assessed rows of one stage, and the metrics of any scores on them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -77,9 +78,7 @@ class StageData:
 
     @property
     def folds(self) -> list[slice]:
-        return [
-            slice(int(start), int(end)) for start, end in zip(self.bounds[:-1], self.bounds[1:], strict=True)
-        ]
+        return [slice(*edges) for edges in pairwise(self.bounds.tolist())]
 
     @cached_property
     def label(self) -> Array:
@@ -92,7 +91,7 @@ class StageData:
 
     @cached_property
     def weight(self) -> Array | None:
-        """For figures that pool the folds and need every label."""
+        """For metrics that pool the folds and need every label."""
         weight = labelled_weight(self.rows)
         return weight if self.share is None else self.share * (1 if weight is None else weight)
 
@@ -142,11 +141,9 @@ class StageData:
         card = self.rows[CARD]
         if card.null_count() == len(card):
             return None
-        return (
-            card
-            if self.share is None
-            else card.rank("dense").cast(pl.Int64) * len(self.splits) + self.rows[FOLD]
-        )
+        if self.share is None:
+            return card
+        return card.rank("dense").cast(pl.Int64) * len(self.splits) + self.rows[FOLD]
 
     def params(self, which: slice | Array) -> dict[str, Any]:
         """The weights, amounts and costs of some rows."""
@@ -186,14 +183,19 @@ class StageData:
     def point(
         self, score: Array, thresholds: Thresholds, *, by_card: bool = False, beta: float | None = None
     ) -> OperatingPoint:
-        """The pooled figures at these thresholds."""
+        """The pooled metrics at these thresholds."""
         order = self.rows[ROW] if self.days is None else self.rows[TIME]
         cards: dict[str, Any] = {"card": self.cards, "time": order} if by_card else {}
         beta = beta or self.criteria.policy.beta
         return at_threshold(self.label, score, self.per_row(thresholds), beta=beta, **self.pooled, **cards)
 
+    def point_of(self, which: Array, score: Array, threshold: float | Array, beta: float) -> OperatingPoint:
+        """The pooled metrics of some of the rows. `score` is that of all."""
+        cards, params = None if self.cards is None else self.cards.filter(which), self.some(which)
+        return at_threshold(self.label[which], score[which], threshold, card=cards, beta=beta, **params)
+
     def points(self, score: Array, thresholds: Thresholds) -> list[dict[str, float]]:
-        """Each fold's figures at its thresholds."""
+        """Each fold's metrics at its thresholds."""
         return [
             at_threshold(
                 self.label[fold],
@@ -207,7 +209,7 @@ class StageData:
         ]
 
     def rankings(self, score: Array) -> list[dict[str, float]]:
-        """Each fold's threshold-free figures."""
+        """Each fold's threshold-free metrics."""
         return [
             evaluator(score[fold], self.criteria.ks)
             for evaluator, fold in zip(self.evaluators, self.folds, strict=True)

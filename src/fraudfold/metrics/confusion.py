@@ -1,6 +1,6 @@
-"""The formulas that turn counts into figures, for one threshold, all of them, or many draws."""
+"""The formulas that turn counts into metrics, for one threshold, all of them, or many draws."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,16 +10,9 @@ import polars as pl
 
 from fraudfold.errors import InputError
 from fraudfold.metrics.checks import Floats, Rows, setting
-from fraudfold.metrics.counting import Counts, Ranked, ratio
+from fraudfold.metrics.counting import AlertCounts, SortedScores, ratio
+from fraudfold.metrics.registry import needing
 
-LOWER_IS_BETTER = frozenset(
-    {"fp", "fn", "alerts", "fpr", "balanced_error", "alerts_per_day", "value_missed", "cost"}
-    | {"false_cards_per_true", "brier", "log_loss"}
-)
-"""The names of the metrics for which less is better."""
-
-_CONFUSION = ("tp", "fp", "fn", "tn", "alerts")
-_RATES = ("precision", "recall", "f1", "fbeta", "fpr", "specificity", "balanced_error", "g_mean", "mcc")
 _BLOCK = 16_384  # thresholds at a time, so that the intermediate arrays stay in the processor's cache
 
 
@@ -44,105 +37,65 @@ class MetricParams:
             rows.unknown is not None,
         )
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The figures that can be had on these terms."""
-        names: tuple[str, ...] = _CONFUSION + _RATES
-        if self.unknown:
-            names += ("unknown_alerts",)
-        if self.days is not None:
-            names += ("alerts_per_day",)
-        if self.amounts:
-            names += ("value_recall", "value_caught", "value_missed")
-        if self.amounts and self.alert_cost is not None:
-            names += ("cost", "savings")
-        return names
-
-
-class ConfusionMetrics:
-    """Each figure as an attribute, worked out when asked for and shaped like the counts."""
-
-    def __init__(self, counts: Counts, terms: MetricParams) -> None:
-        self._counts, self._terms = counts, terms
-        self.tp, self.fp, self.value_caught = counts.tp, counts.fp, counts.caught
-        self.unknown_alerts = counts.unknown
-
     @cached_property
-    def fn(self) -> Any:
-        return np.maximum(self._counts.frauds - self.tp, 0.0)
+    def names(self) -> list[str]:
+        """The metrics that counts and these parameters allow."""
+        given = {
+            "amounts": self.amounts,
+            "unknown": self.unknown,
+            "days": self.days is not None,
+            "alert_cost": self.alert_cost is not None,
+        }
+        return needing("threshold", [need for need in given if given[need]])
 
-    @cached_property
-    def tn(self) -> Any:
-        return np.maximum(self._counts.genuine - self.fp, 0.0)
 
-    @cached_property
-    def _labelled_alerts(self) -> Any:
-        return self.tp + self.fp
+class ConfusionMetrics(dict[str, Any]):
+    """Each metric by name, worked out when first asked for and shaped like the counts."""
 
-    @cached_property
-    def alerts(self) -> Any:
-        return self._labelled_alerts + self.unknown_alerts if self._terms.unknown else self._labelled_alerts
+    def __init__(self, counts: AlertCounts, params: MetricParams) -> None:
+        super().__init__(
+            tp=counts.tp, fp=counts.fp, value_caught=counts.caught, unknown_alerts=counts.unknown
+        )
+        self.counts, self.params = counts, params
+        self.labelled_alerts = counts.tp + counts.fp
 
-    @cached_property
-    def precision(self) -> Any:
-        return ratio(self.tp, self._labelled_alerts)
+    def __missing__(self, name: str) -> Any:
+        return self.setdefault(name, _FORMULAS[name](self, self.counts))
 
-    @cached_property
-    def recall(self) -> Any:
-        return ratio(self.tp, self._counts.frauds)
 
-    def _f_score(self, beta: float) -> Any:
-        return ratio((1 + beta**2) * self.tp, beta**2 * self._counts.frauds + self._labelled_alerts)
+def _f_score(m: ConfusionMetrics, c: AlertCounts, beta: float) -> Any:
+    return ratio((1 + beta**2) * c.tp, beta**2 * c.frauds + m.labelled_alerts)
 
-    @cached_property
-    def f1(self) -> Any:
-        return self._f_score(1.0)
 
-    @property
-    def fbeta(self) -> Any:
-        return self.f1 if self._terms.beta == 1 else self._f_score(self._terms.beta)
+def _mcc(m: ConfusionMetrics, c: AlertCounts) -> Any:
+    margins = m.labelled_alerts * (m["tn"] + m["fn"]) * (c.frauds * c.genuine)
+    return ratio(c.tp * m["tn"] - c.fp * m["fn"], np.sqrt(margins))
 
-    @cached_property
-    def fpr(self) -> Any:
-        return ratio(self.fp, self._counts.genuine)
 
-    @cached_property
-    def specificity(self) -> Any:
-        return 1 - self.fpr
+def _savings(m: ConfusionMetrics, c: AlertCounts) -> Any:
+    alerting_on_all = m.params.alert_cost * (c.frauds + c.genuine)
+    return 1 - ratio(m["cost"], np.minimum(c.loss, alerting_on_all))
 
-    @property
-    def balanced_error(self) -> Any:
-        return (1 - self.recall + self.fpr) / 2
 
-    @property
-    def g_mean(self) -> Any:
-        return np.sqrt(np.maximum(self.recall * self.specificity, 0.0))
-
-    @property
-    def mcc(self) -> Any:
-        margins = self._labelled_alerts * (self.tn + self.fn) * (self._counts.frauds * self._counts.genuine)
-        return ratio(self.tp * self.tn - self.fp * self.fn, np.sqrt(margins))
-
-    @property
-    def alerts_per_day(self) -> Any:
-        return self.alerts / self._terms.days
-
-    @property
-    def value_recall(self) -> Any:
-        return ratio(self.value_caught, self._counts.loss)
-
-    @cached_property
-    def value_missed(self) -> Any:
-        return np.maximum(self._counts.loss - self.value_caught, 0.0)
-
-    @cached_property
-    def cost(self) -> Any:
-        return self._terms.alert_cost * self._labelled_alerts + self.value_missed
-
-    @property
-    def savings(self) -> Any:
-        alerting_on_all = self._terms.alert_cost * (self._counts.frauds + self._counts.genuine)
-        return 1 - ratio(self.cost, np.minimum(self._counts.loss, alerting_on_all))
+_FORMULAS: dict[str, Callable[[ConfusionMetrics, AlertCounts], Any]] = {
+    "fn": lambda m, c: np.maximum(c.frauds - c.tp, 0.0),
+    "tn": lambda m, c: np.maximum(c.genuine - c.fp, 0.0),
+    "alerts": lambda m, c: m.labelled_alerts + c.unknown if m.params.unknown else m.labelled_alerts,
+    "precision": lambda m, c: ratio(c.tp, m.labelled_alerts),
+    "recall": lambda m, c: ratio(c.tp, c.frauds),
+    "f1": lambda m, c: _f_score(m, c, 1.0),
+    "fbeta": lambda m, c: m["f1"] if m.params.beta == 1 else _f_score(m, c, m.params.beta),
+    "fpr": lambda m, c: ratio(c.fp, c.genuine),
+    "specificity": lambda m, c: 1 - m["fpr"],
+    "balanced_error": lambda m, c: (1 - m["recall"] + m["fpr"]) / 2,
+    "g_mean": lambda m, c: np.sqrt(np.maximum(m["recall"] * m["specificity"], 0.0)),
+    "mcc": _mcc,
+    "alerts_per_day": lambda m, c: m["alerts"] / m.params.days,
+    "value_recall": lambda m, c: ratio(c.caught, c.loss),
+    "value_missed": lambda m, c: np.maximum(c.loss - c.caught, 0.0),
+    "cost": lambda m, c: m.params.alert_cost * m.labelled_alerts + m["value_missed"],
+    "savings": _savings,
+}
 
 
 def check_thresholds(thresholds: Floats) -> Floats:
@@ -153,9 +106,9 @@ def check_thresholds(thresholds: Floats) -> Floats:
 
 
 def tabulate(
-    ranked: Ranked, terms: MetricParams, names: Sequence[str], thresholds: Floats | None
+    ranked: SortedScores, params: MetricParams, names: Sequence[str], thresholds: Floats | None
 ) -> pl.DataFrame:
-    """The named figures at `thresholds`, or else at every distinct score."""
+    """The named metrics at `thresholds`, or else at every distinct score."""
     everywhere = thresholds is None
     if thresholds is None:
         thresholds, rows, frauds = ranked.every()
@@ -164,7 +117,7 @@ def tabulate(
         block = slice(start, start + _BLOCK)
         cuts = thresholds[block]
         counts = ranked.top(rows[block], frauds[block], cuts) if everywhere else ranked.at(cuts)
-        figures = ConfusionMetrics(counts, terms)
+        metrics = ConfusionMetrics(counts, params)
         for name, column in columns.items():
-            column[block] = getattr(figures, name)
+            column[block] = metrics[name]
     return pl.DataFrame({"threshold": thresholds.copy(), **columns})

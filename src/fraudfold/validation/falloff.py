@@ -1,7 +1,7 @@
 """Infer the maturity curve, without report times, from how the fraud rate falls off in the newest rows.
 
 The frauds among rows of age a are taken as quasi-Poisson around volume × rate × trend × F(a), with F a
-log-normal curve. Every F and trend on a grid is weighed by its likelihood, which gives the curve, its doubt,
+log-normal curve. Every F and trend on a grid is weighed by its likelihood, which gives the curve, its error,
 and the odds against a rate that merely changed.
 """
 
@@ -9,14 +9,12 @@ from datetime import datetime
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from fraudfold.columns import CARD, LABEL, TIME, WEIGHT
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, ticks
+from fraudfold.metrics.checks import Floats
 from fraudfold.validation.maturity import Maturity, incident_size
-
-Floats = NDArray[np.float64]
 
 _LOOKBACK = 365  # days before the newest fraud; the rate of earlier years says little about today's
 _SPREADS = np.array([0.001, 0.1, 0.25, 0.4, 0.6, 0.8, 1.0, 1.2, 1.5])  # from a hard cut-off to a long tail
