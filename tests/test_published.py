@@ -16,8 +16,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 import fraudfold as ff
 from fraudfold.durations import DAY
+from fraudfold.validation.label_delay import plan_delay
 from fraudfold.validation.options import SplitOptions
-from fraudfold.validation.plan import plan_delay
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SIZES = {

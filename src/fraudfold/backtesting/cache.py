@@ -62,11 +62,8 @@ class Cache:
         try:
             files = fit.model.files if fit.model else {}
             arrays = {name: getattr(fit, name) for name in _ARRAYS if getattr(fit, name) is not None}
-            values = {name: getattr(fit, name) for name in _VALUES} | {
-                "key": key,
-                "arrays": [*arrays],
-                "files": [*files],
-            }
+            values = {name: getattr(fit, name) for name in _VALUES}
+            values |= {"key": key, "arrays": [*arrays], "files": [*files]}
             blobs = files | {"values": json.dumps(values).encode()}
             arrays |= {name: np.frombuffer(blob, np.uint8) for name, blob in blobs.items()}
             state_folder(self._folder)

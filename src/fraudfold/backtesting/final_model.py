@@ -42,9 +42,8 @@ def detector_of(
     tx, plan, threshold = spec.tx, spec.plan, result.threshold
     assert fit.model and fit.typical is not None and threshold.value is not None
     # The model has learnt from no longer a past than the export held, so it cannot ask for more.
-    seen = (
-        (plan.final.train_end if plan.final else tx.last) - tx.first if tx.first and tx.last else timedelta()
-    )
+    end = plan.final.train_end if plan.final else tx.last
+    seen = end - tx.first if tx.first and end else timedelta()
     return Detector(
         name=result.selected,
         threshold=threshold.value,

@@ -64,22 +64,21 @@ class FitTask:
 
 def undersampled(train: pl.DataFrame, rate: float) -> pl.DataFrame:
     """Every fraud, and the genuine rows whose draw is below the share."""
-    return (
-        train if rate == 1 else train.filter((train[LABEL].to_numpy() == 1) | (train[DRAW].to_numpy() < rate))
-    )
+    drawn = (train[LABEL].to_numpy() == 1) | (train[DRAW].to_numpy() < rate)
+    return train if rate == 1 else train.filter(drawn)
 
 
 def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
     """Yield each candidate's name and fit as soon as it is done."""
-    window = task.train.collect()
-    train = undersampled(window, task.negative_sample_rate)
+    window, rate = task.train.collect(), task.negative_sample_rate
+    train = undersampled(window, rate)
     table = task.table.take(train[TABLE_ROW].to_numpy())
     training = Training(
         table,
         train[LABEL].to_numpy(),
         weight=None if train[WEIGHT].has_nulls() else train[WEIGHT].to_numpy(),
         categories=task.table.spec.categories,
-        negative_sample_rate=task.negative_sample_rate,
+        negative_sample_rate=rate,
         seed=task.seed,
         pandas=task.pandas,
     )
@@ -89,7 +88,6 @@ def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
     for group in task.groups:
         group[0].spec.backend.load()
     threads = ThreadpoolController()
-    rate = task.negative_sample_rate
     for group in task.groups:
         largest, sizes = group[0], [member.n_estimators for member in group]
         try:

@@ -38,10 +38,9 @@ class ModelScorer:
         checked = [split.recent for split in (*splits[last + 1 :], self._final)]
         splits[last] = replace(splits[last], recent=np.unique(np.concatenate(checked)))
         among = [np.searchsorted(splits[last].recent, rows) for rows in checked]
-        candidates, train_metrics = self._spec.candidates, self._spec.train_metrics
-        fits = self._scheduler.fit(
-            [FitRequest(s, candidates, train_metrics) for s in splits], "Fitting models"
-        )
+        candidates = self._spec.candidates
+        requests = [FitRequest(split, candidates, self._spec.train_metrics) for split in splits]
+        fits = self._scheduler.fit(requests, "Fitting models")
         return [self._predictions(each, [fit[each.name] for fit in fits], last, among) for each in candidates]
 
     def _predictions(

@@ -65,10 +65,7 @@ def run_backtest(spec: BacktestSpec, context: ExecutionContext) -> RunOutput:
     selected = next(each for each in spec.candidates if each.name == assessment.selected.name)
     features = spec.features[selected.features]
 
-    requests = [
-        FitRequest(final, [selected], keep_model=True),
-        *(FitRequest(s, [selected]) for s in benchmark),
-    ]
+    requests = [FitRequest(split, [selected], keep_model=split is final) for split in (final, *benchmark)]
     fit, *shuffled = (fits[selected.name] for fits in scheduler.fit(requests, "Fitting the final model"))
     if fit.model and len(fit.recent) < len(final.recent):
         fit = FitResult(error="it could not score the newest rows")
@@ -94,12 +91,11 @@ def prepare(
     spec: BacktestSpec, folds: Sequence[Fold], context: ExecutionContext, frauds: pl.DataFrame
 ) -> tuple[FoldData, FitScheduler]:
     """These folds' rows and splits, and a scheduler of fits on them. `frauds` are the reports that block."""
-    rows = spec.plan.timing.apply(context.executor.share(spec.tx.rows))
+    tx, executor = spec.tx, context.executor
+    rows = spec.plan.timing.apply(executor.share(tx.rows))
     mature = rows if spec.plan.mature is None else rows.filter(pl.col(TIME) <= spec.plan.mature)
     imbalances = [] if spec.train_metrics else [candidate.imbalance for candidate in spec.candidates]
-    data = collect_fold_data(
-        spec.tx, mature, folds, frauds, spec.criteria, context.executor, imbalances=imbalances
-    )
+    data = collect_fold_data(tx, mature, folds, frauds, spec.criteria, executor, imbalances=imbalances)
     return data, FitScheduler(spec, rows, data.rows, context)
 
 

@@ -72,9 +72,7 @@ class FitScheduler:
     def fit(self, requests: Sequence[FitRequest], title: str) -> list[dict[str, FitResult]]:
         """For each request, each candidate's fit by name."""
         fits: list[dict[str, FitResult]] = [{} for _ in requests]
-        missing = [
-            each for at, request in enumerate(requests) for each in self._look_up(at, request, fits[at])
-        ]
+        missing = [each for at in range(len(requests)) for each in self._look_up(at, requests[at], fits[at])]
         if not missing:
             return fits
 
@@ -133,10 +131,8 @@ class FitScheduler:
         train = undersampled(self._train(split), rate)
         rows = train[ROW].to_numpy(), train[LABEL].to_numpy(), row[split.assess], row[split.recent]
         data = [self._contents[name] for name in (*_ROLES, *features.columns)]
-        outputs = request.score_train and split.train_rows, request.keep_model
-        context = digest(
-            data, features, *rows, rate, self._spec.criteria.seed, self._spec.tx.from_pandas, outputs
-        )
+        outputs = request.score_train and split.train_rows, request.keep_model, self._spec.tx.from_pandas
+        context = digest(data, features, *rows, rate, self._spec.criteria.seed, outputs)
         return {each.name: digest(context, key) for each in group if (key := candidate_key(each))}
 
     @cached_property
@@ -144,10 +140,8 @@ class FitScheduler:
         """A hash of each column that features are made from, sensitive to which row holds which value."""
         own = [column for features in self._spec.features.values() for column in features.columns]
         names, schema = dict.fromkeys([*_ROLES, *own]), self._rows.collect_schema()
-        hashes = self._rows.select(
-            pl.struct(ROW, literal_col(n)).hash().bitwise_xor().alias(n) for n in names
-        )
-        found = hashes.collect(engine="streaming").row(0, named=True)
+        hashes = (pl.struct(ROW, literal_col(name)).hash().bitwise_xor().alias(name) for name in names)
+        found = self._rows.select(hashes).collect(engine="streaming").row(0, named=True)
         return {name: (str(schema[name]), value) for name, value in found.items()}
 
     def _build(self, wanted: list[FeatureSpec]) -> None:
@@ -161,9 +155,8 @@ class FitScheduler:
         for place, frame in self._executor.run(work, parts):
             built[place] = frame
             self._progress("Building features", len(built), len(parts))
-        self._tables |= {
-            s: FeatureTable.of(s, parts, [built[place] for place in sorted(built)]) for s in specs
-        }
+        frames = [built[place] for place in sorted(built)]
+        self._tables |= {spec: FeatureTable.of(spec, parts, frames) for spec in specs}
 
     def _tasks(
         self, requests: Sequence[FitRequest], missing: list[_Missing], on_fit: Callable[[], None] | None
@@ -176,6 +169,7 @@ class FitScheduler:
             if place not in stored:
                 scored = (pl.DataFrame({TABLE_ROW: rows}) for rows in (split.assess, split.recent))
                 stored[place] = [self._store.put(frame) for frame in (self._train(split), *scored)]
+            cells = split.train_rows * rate * len(features.features)
             (train, assess, recent), groups = stored[place], shared_fit_groups(candidates)
             for share in filter(None, (groups[way::ways] for way in range(ways))):
                 task = FitTask(
@@ -190,9 +184,7 @@ class FitScheduler:
                     score_train=request.score_train,
                     keep_model=request.keep_model,
                 )
-                cost = (
-                    sum(group[0].cost for group in share) * split.train_rows * rate * len(features.features)
-                )
+                cost = sum(group[0].cost for group in share) * cells
                 tasks.append((cost, place, partial(_fit_and_cache, task, self._cache, keys, on_fit)))
         return [(place, task) for _, place, task in sorted(tasks, key=lambda entry: -entry[0])]
 

@@ -38,11 +38,9 @@ def evaluate_columns(tx: Transactions, columns: Sequence[str], plan: Plan, crite
     stages = data.stages(criteria, plan)
 
     labelled = rows.drop_nulls(LABEL).select(LABEL, WEIGHT, *map(literal_col, columns)).collect()
-    scorers, findings = [], []
+    scorers, findings, weight = [], [], labelled[WEIGHT] if tx.roles.weight else None
     for column in columns:
-        overall = ranking(
-            labelled[LABEL], labelled[column], weight=labelled[WEIGHT] if tx.roles.weight else None
-        )
+        overall = ranking(labelled[LABEL], labelled[column], weight=weight)
         about = Predictions(column, model=column, users_own=True, all_rows=vars(overall))
         scorers.append(ColumnScorer(about, column))
         if overall.roc_auc < 0.45:

@@ -50,9 +50,8 @@ def run_study(kind: StudyKind, arms: Sequence[Arm], spec: BacktestSpec, context:
             changed, arm_folds = _vary(kind, arm, spec, folds)
             (rows, splits), scheduler = prepare(changed, arm_folds, context, frauds)
             test = StageData.gather(rows, splits, spec.criteria, spec.plan)
-            fits = scheduler.fit(
-                [FitRequest(split, spec.candidates) for split in splits], f"Studying {kind} {arm.name}"
-            )
+            requests = [FitRequest(split, spec.candidates) for split in splits]
+            fits = scheduler.fit(requests, f"Studying {kind} {arm.name}")
             scores[arm.name] = np.concatenate([_scores(fit, arm.name) for fit in fits])
 
     metric = spec.criteria.metric

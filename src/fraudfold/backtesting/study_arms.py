@@ -41,9 +41,8 @@ def plan_for_arms(
     if excess <= timedelta():
         return spec
     if kind == "delay" and backtest.options.train is None and spec.plan.train and spec.plan.train > excess:
-        return replace(backtest, options=replace(backtest.options, train=spec.plan.train - excess)).for_data(
-            tx
-        )
+        options = replace(backtest.options, train=spec.plan.train - excess)
+        return replace(backtest, options=options).for_data(tx)
     raise InputError(
         f"The arm {format_duration(lengths[-1])} does not fit: before the test stage there is room for "
         f"{format_span(_longest_arm(kind, spec))}. Shorten --arms, or use fewer --folds."

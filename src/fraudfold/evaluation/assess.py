@@ -48,9 +48,8 @@ class Assessment:
         working = [each for each in table.columns if not each.error]
         if not any(each.kind == "candidate" for each in working):
             first, *more = (each for each in table.columns if each.error)
-            subject = (
-                f"All {len(more) + 1} candidates failed. The first, {first.name}," if more else first.name
-            )
+            everyone = f"All {len(more) + 1} candidates failed. The first, {first.name},"
+            subject = everyone if more else first.name
             raise InputError(f"{subject} gave {first.error}. Correct it, or try another model.")
         with ThreadPoolExecutor(self.threads) as pool:
             list(pool.map(lambda stage: stage.evaluators, self.stages.values()))
@@ -98,18 +97,15 @@ class Assessment:
 
     def scores(self) -> pl.DataFrame:
         """The selected candidate's assessed rows."""
-        roles, frames = self.roles, []
-        optional = {
-            "card": roles.card and CARD,
-            "amount": roles.amount and AMOUNT,
-            "weight": roles.weight and WEIGHT,
-        }
+        frames = []
+        optional = {"card": CARD, "amount": AMOUNT, "weight": WEIGHT}
+        optional = {role: column for role, column in optional.items() if getattr(self.roles, role)}
         for name, stage in self.stages.items():
             score = self.selected.scores[name]
             alert = score >= stage.per_row(self.selected.thresholds[name])
             frame = stage.rows.select(stage=pl.lit(name), fold=FOLD, id=ID, time=STAMP, label=LABEL)
             frame = frame.with_columns(score=score, probability=self._probability(name), alert=alert)
-            frame = frame.hstack(stage.rows.select(**{key: own for key, own in optional.items() if own}))
+            frame = frame.hstack(stage.rows.select(**optional))
             frames.append(frame if stage.unknown is None else frame.drop_nulls("label"))
         return pl.concat(frames, rechunk=False)
 
@@ -117,9 +113,8 @@ class Assessment:
         results, found = {each.predictions: each.result() for each in self.candidates}, []
         for each in self.table.columns:
             if each.model is not None:
-                result = results.get(each) or ScorerResult(
-                    name=each.name, error=each.error, validation={}, test={}
-                )
+                failed = ScorerResult(name=each.name, error=each.error, validation={}, test={})
+                result = results.get(each, failed)
                 found.append(CandidateResult(**asdict(result), model=each.model, params=each.params))
         return found
 

@@ -98,10 +98,8 @@ class Criteria:
             raise InputError(
                 f"`--select {self.select}` needs cards, and {tx.name} has none. Name the column with --card."
             )
-        by, baseline = (
-            tuple(dict.fromkeys(column_named(tx, name, flag) for name in names))
-            for names, flag in ((self.by, "--by"), (self.baseline, "--baseline"))
-        )
+        by = tuple(dict.fromkeys(column_named(tx, name, "--by") for name in self.by))
+        baseline = tuple(dict.fromkeys(column_named(tx, name, "--baseline") for name in self.baseline))
         for name in by:
             if name in (tx.roles.card, tx.roles.id, tx.roles.label) or tx.kinds[name] == "time":
                 raise InputError(

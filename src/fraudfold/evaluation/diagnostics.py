@@ -201,9 +201,8 @@ def _grid_edge(result: RunResult) -> Iterator[Finding]:
         shares = ("keep_genuine", "fraud_weight", "subsample", "colsample_bytree")
         at_limit = value == 0 or (value == 1 and name in shares)
         if numeric and len(tried) > 2 and value in (min(tried), max(tried)) and not at_limit:
-            yield GRID_EDGE(
-                parameter=name, value=value, side="largest" if value == max(tried) else "smallest"
-            )
+            side = "largest" if value == max(tried) else "smallest"
+            yield GRID_EDGE(parameter=name, value=value, side=side)
 
 
 UNDEFINED_METRIC = FindingType(

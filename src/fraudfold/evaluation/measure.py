@@ -98,13 +98,9 @@ def measure(predictions: Predictions, stages: Stages, criteria: Criteria) -> Eva
         selection = {n: loss(s.label, calibrator(scores[n]), weight=s.weight) for n, s in stages.items()}
     else:
         selection = {n: found[metric].mean if metric in found else math.nan for n, found in metrics.items()}
-    by_fold: dict[Stage, list[float]] = {
-        "validation": [tuned.threshold] * len(validation.splits),
-        "test": carried,
-    }
-    return Evaluated(
-        predictions, metrics, tuned, by_fold, points, at_half, selection, not policy or chosen.reached
-    )
+    within_bound, same = not policy or chosen.reached, [tuned.threshold] * len(validation.splits)
+    by_fold: dict[Stage, list[float]] = {"validation": same, "test": carried}
+    return Evaluated(predictions, metrics, tuned, by_fold, points, at_half, selection, within_bound)
 
 
 def _tune(

@@ -35,6 +35,4 @@ def hindsight(candidates: Sequence[Evaluated], selected: Evaluated, criteria: Cr
 
 
 def _best(candidates: Sequence[Evaluated], criteria: Criteria, stage: Stage) -> Evaluated:
-    return max(
-        candidates, key=lambda each: (each.within_bound, criteria.sort_key(each.selection_score[stage]))
-    )
+    return max(candidates, key=lambda c: (c.within_bound, criteria.sort_key(c.selection_score[stage])))

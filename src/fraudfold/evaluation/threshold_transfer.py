@@ -41,9 +41,8 @@ def fold_thresholds(predictions: Predictions, stages: Stages, point: OperatingPo
     if not predictions.recent:
         return [target.threshold] * len(test.splits)
     earlier = earlier_alerts(predictions, stages["validation"], target)[: len(predictions.recent)]
-    return [
-        threshold_for(target, *each) for each in zip_longest(predictions.recent, test.recent_weights, earlier)
-    ]
+    folds = zip_longest(predictions.recent, test.recent_weights, earlier)
+    return [threshold_for(target, *each) for each in folds]
 
 
 def earlier_alerts(predictions: Predictions, validation: StageData, target: Target) -> list[Array]:

@@ -78,11 +78,8 @@ def uncertainty(stages: Stages, selected: Evaluated, evaluated: list[Evaluated],
     certain = () if math.isfinite(selected.tuned.threshold) else selected.points["test"].as_dict()
     skipped = {*certain, *(() if test.share is None else ("cost",))}
     errors = deployment_errors(stages, selected)
-    intervals = {
-        each: interval(draws, ours, each, errors.get(each, 0.0))
-        for each in draws.metrics(ours)
-        if each not in skipped
-    }
+    uncertain = [each for each in draws.metrics(ours) if each not in skipped]
+    intervals = {each: interval(draws, ours, each, errors.get(each, 0.0)) for each in uncertain}
     return Uncertainty(
         intervals=intervals,
         comparisons=comparisons,

@@ -74,9 +74,8 @@ def _history(rows: pl.DataFrame, partition: Partition, asked: Array | None) -> p
     ):
         alike = [feature for feature in features if feature.function == function]
         values = getattr(past, function)(tuple(ticks(feature.window) for feature in alike))
-        columns |= {
-            f.name: column.astype(np.float32, copy=False) for f, column in zip(alike, values, strict=True)
-        }
+        for feature, column in zip(alike, values, strict=True):
+            columns[feature.name] = column.astype(np.float32, copy=False)
     return pl.DataFrame({feature.name: columns[feature.name] for feature in features})
 
 

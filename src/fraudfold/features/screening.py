@@ -107,15 +107,8 @@ def screen(
     if both := included & excluded:
         raise InputError(f"{both.pop()} is named by both --include and --exclude. Choose one.")
     roles = tx.roles
-    in_role = {
-        roles.label,
-        roles.label_time,
-        roles.card,
-        roles.id,
-        roles.weight,
-        *roles.time,
-        *roles.entities,
-    }
+    in_role = {roles.label, roles.label_time, roles.card, roles.id, roles.weight}
+    in_role |= {*roles.time, *roles.entities}
     dropped: dict[str, str] = {}
     features = []
     for column, kind in tx.kinds.items():

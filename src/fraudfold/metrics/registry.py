@@ -41,6 +41,8 @@ class Metric:
         return self.kind in ("cell", "count", "money")
 
 
+_DAYS: tuple[Need, ...] = ("threshold", "days")
+_COSTS: tuple[Need, ...] = ("threshold", "amounts", "alert_cost")
 _REGISTRY = (
     Metric("roc_auc", "share", (), title="ROC AUC", interval=True),
     Metric("average_precision", "share", (), interval=True),
@@ -64,21 +66,12 @@ _REGISTRY = (
     Metric("g_mean", "share", title="G-mean"),
     Metric("mcc", "correlation", title="MCC"),
     Metric("unknown_alerts", "count", ("threshold", "unknown"), slider=True),
-    Metric(
-        "alerts_per_day", "count", ("threshold", "days"), lower_is_better=True, interval=True, slider=True
-    ),
+    Metric("alerts_per_day", "count", _DAYS, lower_is_better=True, interval=True, slider=True),
     Metric("value_recall", "share", ("threshold", "amounts"), interval=True, slider=True),
     Metric("value_caught", "money", ("threshold", "amounts"), slider=True),
     Metric("value_missed", "money", ("threshold", "amounts"), lower_is_better=True, slider=True),
-    Metric(
-        "cost",
-        "money",
-        ("threshold", "amounts", "alert_cost"),
-        lower_is_better=True,
-        interval=True,
-        slider=True,
-    ),
-    Metric("savings", "gain", ("threshold", "amounts", "alert_cost"), interval=True, slider=True),
+    Metric("cost", "money", _COSTS, lower_is_better=True, interval=True, slider=True),
+    Metric("savings", "gain", _COSTS, interval=True, slider=True),
     Metric("card_detection_rate", "share", ("threshold", "cards")),
     Metric("false_cards_per_true", "ratio", ("threshold", "cards"), lower_is_better=True),
     Metric("value_recall_from_first_alert", "share", ("threshold", "cards", "amounts")),

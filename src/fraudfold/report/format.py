@@ -15,14 +15,6 @@ Formatter = Callable[[float | None], str]
 Item = TypeVar("Item")
 
 UNDEFINED = "n/a"
-_TITLES = {
-    "roc_auc": "ROC AUC",
-    "f1": "F1",
-    "fbeta": "F-beta",
-    "fpr": "false-positive rate",
-    "mcc": "MCC",
-    "g_mean": "G-mean",
-}
 
 
 def printable(text: object) -> str:
@@ -33,11 +25,6 @@ def printable(text: object) -> str:
         return match[0].encode("unicode_escape").decode() if hidden else match[0]
 
     return re.sub(r"[^ -~]", spelled, str(text))
-
-
-def title(metric: str) -> str:
-    """A metric's name in words."""
-    return _TITLES.get(metric, metric.replace("_", " "))
 
 
 def figure(value: float | None) -> str:

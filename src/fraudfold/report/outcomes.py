@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from fraudfold.durations import DAY
-from fraudfold.report.format import Formatter, figure, percent, quantity, title
+from fraudfold.metrics.registry import title
+from fraudfold.report.format import Formatter, figure, percent, quantity
 from fraudfold.results.schema import FoldPoint, Interval, Number, Point, RunResult
 from fraudfold.validation.folds import STAGES, Stage
 

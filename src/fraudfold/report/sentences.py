@@ -1,16 +1,7 @@
 """The sentences that the terminal and the page share."""
 
-from fraudfold.report.format import (
-    capital,
-    count,
-    figure,
-    first_few,
-    moment,
-    percent,
-    plural,
-    threshold_text,
-    title,
-)
+from fraudfold.metrics.registry import title
+from fraudfold.report.format import capital, count, figure, first_few, moment, percent, plural, threshold_text
 from fraudfold.results.schema import ArmResult, MaturitySummary, Overview, RunResult, Segment, Segments, Study
 
 STUDIED = {"delay": "label delay", "train": "training length", "retrain": "retraining interval"}

@@ -2,19 +2,10 @@
 
 from dataclasses import asdict
 
+from fraudfold.metrics.registry import title
 from fraudfold.options import listed
 from fraudfold.report import comparisons, sentences
-from fraudfold.report.format import (
-    bracketed,
-    count,
-    figure,
-    moment,
-    parameter_text,
-    spaced,
-    span,
-    thinned,
-    title,
-)
+from fraudfold.report.format import bracketed, count, figure, moment, parameter_text, spaced, span, thinned
 from fraudfold.report.grid import Grid
 from fraudfold.report.outcomes import MEASURES, outcomes
 from fraudfold.results.schema import CandidateResult, Overview, RunResult, ScorerKind, ScorerResult, Study

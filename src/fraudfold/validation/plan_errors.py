@@ -23,11 +23,8 @@ def explain_no_fit(timeline: Timeline, requested: WindowSizes, name: str, *, one
 
 def _arithmetic(timeline: Timeline, requested: WindowSizes, name: str) -> str:
     """What the shortest schedule with these settings needs, against what there is."""
-    folds, test, train = (
-        requested.folds or 1,
-        requested.test or timeline.grain,
-        requested.train or timeline.grain,
-    )
+    folds = requested.folds or 1
+    test, train = requested.test or timeline.grain, requested.train or timeline.grain
     stage, each = folds * test, f"{folds} × {format_duration(test)}"
     before = f"{format_duration(train)} training, {each} validation"
     delay, mature = format_duration(requested.delay), timeline.mature(requested.delay)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from fraudfold.metrics.registry import title
 from fraudfold.report import comparisons, sentences
-from fraudfold.report.format import capital, figure, percent, plural, quantity, span, title
+from fraudfold.report.format import capital, figure, percent, plural, quantity, span
 from fraudfold.report.outcomes import MEASURES, expected_sentence, outcomes
 from fraudfold.results.schema import RunResult
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from fraudfold.metrics.registry import title
 from fraudfold.report import format, sentences, tables
 from fraudfold.report.format import capital, first_few, printable, thinned
 from fraudfold.report.html.headline import headline
@@ -39,6 +40,7 @@ def page(results: RunResult) -> str:
             results=results,
             sentences=sentences,
             format=format,
+            title=title,
             top=headline(results),
             study=study,
             charts=charts,

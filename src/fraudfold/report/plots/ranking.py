@@ -2,18 +2,12 @@
 
 from collections.abc import Iterator
 
+from fraudfold.metrics.registry import title
 from fraudfold.report import comparisons
-from fraudfold.report.format import parameter_text, plural, spaced, thinned, title
+from fraudfold.report.format import parameter_text, plural, spaced, thinned
 from fraudfold.report.plots.axes import instant, log_axis, rows_axis, share_axis, time_axis
 from fraudfold.report.plots.chart import Chart, Plotly, literal
-from fraudfold.report.plots.colours import (
-    BASELINE_PENS,
-    BLUE,
-    CANDIDATE_PENS,
-    REFERENCE_PEN,
-    SHARES,
-    Pen,
-)
+from fraudfold.report.plots.colours import BASELINE_PENS, BLUE, CANDIDATE_PENS, REFERENCE_PEN, SHARES, Pen
 from fraudfold.report.plots.marks import bars, line
 from fraudfold.results.schema import RunResult
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Literal, get_args
 
+from fraudfold.metrics.registry import title
 from fraudfold.report import comparisons, tables
-from fraudfold.report.format import capital, parameter_text, spaced, thinned, title
+from fraudfold.report.format import capital, parameter_text, spaced, thinned
 from fraudfold.report.plots.axes import axis, log_axis, named_axis, share_axis
 from fraudfold.report.plots.chart import Chart, Plotly, literal
 from fraudfold.report.plots.colours import GREY, SHARES, STAGE_PENS, tint

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from fraudfold.metrics.registry import title
 from fraudfold.report import sentences
-from fraudfold.report.format import capital, title
+from fraudfold.report.format import capital
 from fraudfold.report.plots.axes import axis, named_axis
 from fraudfold.report.plots.chart import Chart
 from fraudfold.report.plots.colours import BLUE, INK, VERMILION, Pen
