@@ -12,12 +12,13 @@ import polars as pl
 from measure import DATA, best, process, show
 
 from fraudfold.data.read import read
-from fraudfold.data.read_like import read_like, recipe_of
+from fraudfold.data.saved_schema import read_with_schema, schema_to_save
 from fraudfold.datasets.simulator import simulate
 
 READ = "import sys; from fraudfold.data.read import read; read(sys.argv[1])"
 SIMULATE = (
-    "import sys; from fraudfold.data import simulate, write_table; cards = int(sys.argv[2]); "
+    "import sys; from fraudfold import simulate; from fraudfold.io.write import write_table; "
+    "cards = int(sys.argv[2]); "
     "write_table(simulate(cards=cards, terminals=2 * cards, report_delay='5d'), sys.argv[1])"
 )
 
@@ -44,11 +45,11 @@ def csv_against_polars(path):
 
 def in_memory():
     path = DATA / "handbook/transactions.parquet"
-    frame, recipe = pl.read_parquet(path), recipe_of(read(path))
+    frame, schema = pl.read_parquet(path), schema_to_save(read(path))
     needs = ["CUSTOMER_ID", "TERMINAL_ID", "TX_AMOUNT"]
     show("read 1.75M rows of Parquet", best(lambda: read(path)))
     show("read 1.75M rows of a frame", best(lambda: read(frame)))
-    show("read them by a recipe", best(lambda: read_like(frame, recipe, needs=needs, labelled=True)))
+    show("read them by a schema", best(lambda: read_with_schema(frame, schema, needs=needs, labelled=True)))
     show("simulate 1.75M rows", best(simulate))
 
 

@@ -6,20 +6,20 @@ import pytest
 
 from fraudfold.columns import AMOUNT, CARD, LABEL, REPORTED, TIME
 from fraudfold.data.read import read
-from fraudfold.data.read_like import read_like, recipe_of
+from fraudfold.data.saved_schema import from_stored, read_with_schema, schema_to_save, to_stored
 from fraudfold.errors import InputError
 
 NEEDS = ["card_id", "amount", "city", "mcc", "online", "ratio"]
 
 
 def saved(source, **options):
-    return json.loads(json.dumps(recipe_of(read(source, **options))))
+    return from_stored(json.loads(json.dumps(to_stored(schema_to_save(read(source, **options))))))
 
 
 def test_one_row_of_csv_is_typed_as_in_training(clean):
     row = clean.head(1).with_columns(ratio=None, city=None).drop("is_fraud", "transaction_id")
     row.rename(str.upper).write_csv("new.csv")
-    tx = read_like("new.csv", saved(clean), needs=NEEDS, labelled=False)
+    tx = read_with_schema("new.csv", saved(clean), needs=NEEDS, labelled=False)
     rows = tx.rows.collect()
     assert rows.select(NEEDS).dtypes == [pl.String, pl.Float64, pl.String, pl.String, pl.Float64, pl.Float64]
     assert rows.select(TIME, CARD, AMOUNT, LABEL).row(0) == (
@@ -37,23 +37,25 @@ def test_one_row_of_csv_is_typed_as_in_training(clean):
         ("2024-03-01T10:00Z", {"timezone": "Asia/Tokyo"}, "2024-04-01T00:00:00Z", datetime(2024, 4, 1, 9)),
     ],
 )
-def test_spellings_that_one_row_cannot_show_come_from_training(old, options, new, expected):
-    recipe = saved(pl.DataFrame({"time": [old], "amount": ["1.200,50"], "fraud": 1}), **options)
-    tx = read_like(
-        pl.DataFrame({"time": [new], "amount": ["1.200"]}), recipe, needs=["amount"], labelled=False
+def test_formats_that_one_row_cannot_show_come_from_training(old, options, new, expected):
+    schema = saved(pl.DataFrame({"time": [old], "amount": ["1.200,50"], "fraud": 1}), **options)
+    tx = read_with_schema(
+        pl.DataFrame({"time": [new], "amount": ["1.200"]}), schema, needs=["amount"], labelled=False
     )
     assert (tx.rows.collect().select(TIME, AMOUNT).row(0), tx.dates_only) == ((expected, 1200), False)
 
 
-def test_a_needed_column_must_be_in_every_piece(clean):
+def test_a_needed_column_must_be_in_every_file(clean):
     with pytest.raises(InputError, match="frame 2 has no column ratio, which the model needs"):
-        read_like([clean, clean.drop("ratio")], saved(clean), needs=NEEDS, labelled=False)
+        read_with_schema([clean, clean.drop("ratio")], saved(clean), needs=NEEDS, labelled=False)
 
 
 def test_new_rows_follow_history_after_any_gap_and_may_reuse_its_ids(clean):
     clean.head(1).drop("is_fraud").with_columns(timestamp=datetime(2025, 1, 1, 8)).write_csv("new.csv")
-    recipe = saved(clean, entity="merchant_id+city")
-    tx = read_like([clean, clean.tail(5), "new.csv"], recipe, needs=["merchant_id+city"], labelled=True)
+    schema = saved(clean, entity="merchant_id+city")
+    tx = read_with_schema(
+        [clean, clean.tail(5), "new.csv"], schema, needs=["merchant_id+city"], labelled=True
+    )
     assert (tx.size, tx.frauds, tx.unknown) == (301, 30, 1)
     assert tx.rows.collect()["merchant_id+city"].count() == 301
 
@@ -63,15 +65,15 @@ def test_labels_come_from_a_file_or_their_absence_is_an_error(clean):
     labels = pl.DataFrame(
         {"transaction_id": ["T0000", "old", "older"], "reported": "2024-03-09 10:00"}, strict=False
     )
-    for recipe in (saved(clean), saved(history, labels=labels.head(1))):
-        tx = read_like(history, recipe, needs=[], labelled=True, labels=labels)
+    for schema in (saved(clean), saved(history, labels=labels.head(1))):
+        tx = read_with_schema(history, schema, needs=[], labelled=True, labels=labels)
         assert (tx.frauds, tx.rows.collect()[REPORTED][0]) == (1, datetime(2024, 3, 9, 10))
         with pytest.raises(InputError, match=r"needs past labels.*labels="):
-            read_like(history, recipe, needs=[], labelled=True)
+            read_with_schema(history, schema, needs=[], labelled=True)
 
 
 def test_fraud_values_and_rules_carry_over(clean):
-    recipe = saved(clean, label="mcc", fraud_value=5411, unknown_if="city=Köln")
-    like = read_like(clean, recipe, needs=[], labelled=True).rows.collect()
+    schema = saved(clean, label="mcc", fraud_value=5411, unknown_if="city=Köln")
+    like = read_with_schema(clean, schema, needs=[], labelled=True).rows.collect()
     expected = clean.select(pl.when(pl.col("city") != "Köln").then((pl.col("mcc") == 5411).cast(pl.Int8)))
     assert like[LABEL].equals(expected.to_series())

@@ -37,7 +37,8 @@ def transactions(options: ReadOptions, scores: Sequence[str] = ()) -> Transactio
             raise InputError(
                 f"{column} must hold a finite score in every row. Fill it in, or drop those rows."
             )
-    return replace(tx, barred=tx.barred | dict.fromkeys(columns, "a score to compare with"))
+    barred = tx.barred | dict.fromkeys(columns, "a score to compare with")
+    return replace(tx, schema=replace(tx.schema, barred=barred))
 
 
 def check_destination(config: BacktestConfig | EvaluateConfig) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from fraudfold.backtesting.fit_task import FitResult
 from fraudfold.backtesting.spec import BacktestSpec
 from fraudfold.columns import Array
-from fraudfold.data.read_like import recipe_of
+from fraudfold.data.saved_schema import schema_to_save
 from fraudfold.evaluation.assess import Assessment
 from fraudfold.evaluation.threshold_transfer import Target, earlier_alerts, threshold_for
 from fraudfold.features.spec import FeatureSpec
@@ -55,7 +55,7 @@ def detector_of(
         delay=plan.timing.delay,
         dates_only=tx.dates_only,
         block=plan.block,
-        reading=recipe_of(tx),
+        schema=schema_to_save(tx),
         spec=features,
         typical=fit.typical,
         calibrator=calibrator,

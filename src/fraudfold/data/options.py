@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from fraudfold.options import Names, Options, flag, option
+from fraudfold.errors import InputError
+from fraudfold.options import Names, Options, flag, flag_name, listed, option
+
+SINGLE_ROLES = ("label", "card", "amount", "id", "weight", "currency", "label_time")
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,7 @@ class ReadOptions(Options):
     time: Names | None = option(None, "COL", "The time, or each column that it is made of.", repeat=True)
     time_unit: str | None = option(None, "UNIT", "A numeric time's unit: ns, us, ms, s, min, h, d or excel.")
     date_order: str | None = option(None, "ORDER", "dmy, mdy or ymd, for dates such as 01/02/2024.")
+    time_format: str | None = option(None, "PATTERN", "A strftime pattern, for times in an unknown form.")
     timezone: str | None = option(None, "ZONE", "The zone whose days count, if times have offsets. Else UTC.")
     label: str | None = option(None, "COL", "The label, in either file: fraud or genuine.")
     fraud_value: str | float | Sequence[str | float] | None = option(
@@ -41,6 +45,14 @@ class ReadOptions(Options):
     decimal: str | None = option(None, "MARK", "The decimal mark, where 1.234 could be read either way.")
     sheet: str | int | None = option(None, "NAME", "The sheet of a workbook, by name or number.")
     lazy: bool | None = option(None, None, "Keep Parquet on disk. By default, above four million rows.")
+
+    def __post_init__(self) -> None:
+        for role in SINGLE_ROLES:
+            if len(names := listed(getattr(self, role))) > 1:
+                raise InputError(f"{flag_name(role)} takes one column, and was given {', '.join(names)}.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"`--decimal {self.decimal}` must be a point or a comma.")
+        super().__post_init__()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,82 +1,114 @@
-"""Which rows cannot be used: unreadable ones, far-off times and repeats."""
+"""Which rows cannot be used, and why."""
 
-import math
-from dataclasses import replace
 from datetime import date
 
 import numpy as np
 import polars as pl
 
-from fraudfold.columns import AMOUNT, CARD, ID, LABEL, REPORTED, ROW, TIME
-from fraudfold.data.parse.ids import MANGLED
+from fraudfold.columns import ROW, Array
+from fraudfold.data.labels.values import read_labels
+from fraudfold.data.parse.ids import filled
+from fraudfold.data.parse.numbers import numbers
+from fraudfold.data.parse.times import ParsedTimes, read_times
 from fraudfold.data.schema import TOLERANCE, Schema
 from fraudfold.durations import DAY, TICK
 from fraudfold.errors import InputError
-from fraudfold.findings import Finding
-from fraudfold.io.raw_table import RawTable, shown
+from fraudfold.findings import Finding, FindingType
+from fraudfold.io.raw_table import EVERY_ROW, RawTable, memoised, shown
+from fraudfold.io.source_file import OVERFLOW
+from fraudfold.options import listed
 
 # Each reason to set a row aside, the role whose cells show it, and what to do if it is common.
 _FAULTS = {
     "more cells than the header": ("", "Put quotation marks around cells that contain the separator"),
     "no time": ("time", "Check --time"),
-    "unreadable time": ("time", "Check --time and --date-order"),
+    "unreadable time": ("time", "Check --time and --date-order, or give a pattern with --time-format"),
     "far-off time": ("time", "Check --time and --time-unit"),
     "unreadable label": ("label", "Check --label and --fraud-value"),
     "unreadable amount": ("amount", "Check --amount"),
     "repeated id": ("id", "Check --id"),
 }
-FAULT, FAULTS = "ff:fault", pl.Enum(list(_FAULTS))
+_FAULT, _REASONS = "ff:fault", pl.Enum(list(_FAULTS))
 
 _PLACEHOLDERS = ((date(1970, 1, 2) - date(1970, 1, 1)).days, (date(2099, 1, 1) - date(1970, 1, 1)).days)
-_HASHES_AT_ONCE = 32_000_000
-_MOST_CLASHES = 0.2  # the share of rows that may reuse a guessed id for another transaction
+
+ROWS_SET_ASIDE = FindingType(
+    "rows_set_aside",
+    "Rows had an unreadable or far-off value",
+    "{rows:,} of {size:,} rows are set aside ({counts}). The first is {place}.",
+    "Mend them in the file if they matter.",
+    "note",
+)
 
 
-def fault(reason: str) -> pl.Expr:
-    return pl.lit(reason, FAULTS)
-
-
-def far_off(table: RawTable, time: pl.Expr, layout: Schema) -> pl.Expr | None:
-    """Where a time is a placeholder, or one of a few beyond a long silence."""
-    day = time.to_physical() // (DAY // TICK)
-    counts = (
-        table.frame.select(day=day).drop_nulls().group_by("day").len().collect(engine="streaming").sort("day")
-    )
-    days, rows = counts["day"].to_numpy(), counts["len"].to_numpy().astype(np.int64)
-    if len(days) < 2:
+def usual_days(table: RawTable, times: ParsedTimes) -> tuple[int, int] | None:
+    """The first and last day, leaving out placeholders and a few rows beyond a long silence."""
+    days, rows = _real_days(table, times)
+    if not len(days):
         return None
+    few = int(TOLERANCE * rows.sum())
+    low, high = map(int, np.searchsorted(np.cumsum(rows), [few + 1, rows.sum() - few]))
+    span = days[high] - days[low] + 1
+    silences = np.flatnonzero(np.diff(days) > max(7, min(span, 30), 20 * span / (high - low + 1)))
+    low = max((int(gap) + 1 for gap in silences if gap < low), default=0)
+    high = min((int(gap) for gap in silences if gap >= high), default=len(days) - 1)
+    return int(days[low]), int(days[high])
+
+
+def _real_days(table: RawTable, times: ParsedTimes) -> tuple[Array, Array]:
+    days, rows = _daily_counts(table, times.clock)
     real = (days > _PLACEHOLDERS[0]) & (days < _PLACEHOLDERS[1])
-    kept = days
-    if layout.spelling.dated and real.any() and days[real][0] > 1_000:
-        kept, rows = days[real], rows[real]
-    low, high = 0, len(kept) - 1
-    if not layout.settled:  # new rows may follow a saved model's history after any gap
-        total = rows.sum()
-        few = int(TOLERANCE * total)
-        low, high = map(int, np.searchsorted(np.cumsum(rows), [few + 1, total - few]))
-        span = kept[high] - kept[low] + 1
-        silences = np.flatnonzero(np.diff(kept) > max(7, min(span, 30), 20 * span / (high - low + 1)))
-        low = max((int(gap) + 1 for gap in silences if gap < low), default=0)
-        high = min((int(gap) for gap in silences if gap >= high), default=len(kept) - 1)
-    if (kept[low], kept[high]) == (days[0], days[-1]):
-        return None
-    return ~day.is_between(int(kept[low]), int(kept[high]))
+    if times.format.dated and real.any() and days[real][0] > 1_000:
+        return days[real], rows[real]
+    return days, rows
 
 
-def unreadable_rows(table: RawTable, reason: pl.Expr, layout: Schema) -> pl.DataFrame:
-    """ROW and FAULT of the rows that have one. Too many are an error."""
-    count = table.ask(reason.count())[0]
-    found = table.first(reason, reason.is_not_null(), min(count, int(TOLERANCE * table.size) + 1_000)).rename(
-        {"value": FAULT}
-    )
-    if count <= TOLERANCE * table.size:
+@memoised
+def _daily_counts(table: RawTable, time: pl.Expr) -> tuple[Array, Array]:
+    days = table.frame.select(day=time.to_physical() // (DAY // TICK)).drop_nulls()
+    counts = days.group_by("day").len().collect(engine="streaming").sort("day")
+    return counts["day"].to_numpy(), counts["len"].to_numpy().astype(np.int64)
+
+
+def _faults(table: RawTable, schema: Schema) -> dict[str, pl.Expr | None]:
+    """Where each fault occurs, if it may. A row's reason is the first."""
+    faults: dict[str, pl.Expr | None] = {}
+    if OVERFLOW in table.frame.collect_schema():
+        faults["more cells than the header"] = pl.col(OVERFLOW).str.strip_chars() != ""
+    if names := schema.roles.time:
+        times = read_times(table, names, schema.time_format)
+        every, counts = _daily_counts(table, times.clock)
+        if counts.sum() < table.size:
+            faults["no time"] = pl.any_horizontal(~filled(table, name) for name in names)
+            faults["unreadable time"] = times.clock.is_null()
+        # New rows may follow a saved model's history after any gap, so its schema has no range of days.
+        days = schema.days or _real_days(table, times)[0].tolist()
+        if days and (days[0], days[-1]) != (every[0], every[-1]):
+            faults["far-off time"] = ~(times.clock.to_physical() // (DAY // TICK)).is_between(
+                days[0], days[-1]
+            )
+    if schema.own_label:
+        _, faults["unreadable label"] = read_labels(table, schema.own_label, schema.fraud_values)
+    if name := schema.roles.amount:
+        faults["unreadable amount"] = numbers(table, name, schema.decimal, schema.usual_decimal).unreadable
+    return faults
+
+
+def _unusable(table: RawTable, schema: Schema) -> pl.DataFrame:
+    """ROW and the fault of the rows that have one. Too many are an error."""
+    faults = _faults(table, schema).items()
+    reasons = [pl.when(where).then(pl.lit(fault, _REASONS)) for fault, where in faults if where is not None]
+    if not reasons:
+        return pl.DataFrame(schema={ROW: pl.UInt32, _FAULT: _REASONS})
+    reason, most = pl.coalesce(reasons), int(TOLERANCE * table.size)
+    count = table.count(reason.is_not_null())
+    found = table.first(reason, reason.is_not_null(), min(count, most + 1_000)).rename({"value": _FAULT})
+    if count <= most:
         return found
-    commonest = found[FAULT].mode().sort()[0]
+    commonest = found[_FAULT].mode().sort()[0]
     role, fix = _FAULTS[commonest]
-    named = getattr(layout.roles, role, ())
-    names = [named] if isinstance(named, str) else named
-    examples = []
-    for row in found.filter(pl.col(FAULT) == commonest)[ROW].head(3):
+    names, examples = listed(getattr(schema.roles, role, None)), []
+    for row in found.filter(pl.col(_FAULT) == commonest)[ROW].head(3):
         cells = table.rows_at(pl.Series([row], dtype=pl.UInt32))
         values = [shown(cells.select(table.text(name)).item()) for name in names]
         examples.append(" ".join([*values, table.place(row)]))
@@ -88,67 +120,19 @@ def unreadable_rows(table: RawTable, reason: pl.Expr, layout: Schema) -> pl.Data
     )
 
 
-def repeated_rows(rows: pl.LazyFrame, size: int, layout: Schema) -> pl.Series:
-    """ROW of each repeat of an id. The row that stays is a fraud if any is, with the earliest report.
-
-    A guessed id that different transactions share is no id, and is taken out of the layout.
-    """
-    name = layout.roles.id
-    if not (hashes := _repeated_hashes(rows, size)).len():
-        return pl.Series(ROW, [], pl.UInt32)
-    same = pl.struct(ID, TIME, AMOUNT, CARD)
-    suspects = (
-        rows.filter(pl.col(ID).is_not_null(), pl.col(ID).hash().is_in(hashes.implode()))
-        .select(ROW, ID, TIME, AMOUNT, CARD, LABEL, REPORTED)
-        .filter(~pl.col(ID).cast(pl.String).str.contains(MANGLED))
-        .collect(engine="streaming")
-        .sort(LABEL, REPORTED, ROW, descending=[True, False, False], nulls_last=True)
-    )
-    # Rows to score may number themselves afresh, so there only a row that is alike throughout is a repeat.
-    again = suspects.filter(~(same if layout.settled else pl.col(ID)).is_first_distinct())
-    clashes = 0 if layout.settled else suspects.select(same.n_unique() - pl.col(ID).n_unique()).item()
-    if clashes > _MOST_CLASHES * size and layout.reasons["id"] != "given":
-        layout.roles = replace(layout.roles, id=None)
-        del layout.reasons["id"]
-        message = f"{name} is not taken for the id: {clashes:,} rows share it with a different transaction."
-        layout.findings.append(
-            Finding("id_not_unique", message, "Name the id with --id, if there is one.", "note")
-        )
-        return again[ROW].clear()
-    if again.height:
-        message = f"{again.height:,} rows repeat another's {name}, such as {shown(again[ID][0])}."
-        message += " They are set aside."
-        if clashes:
-            message += f" {clashes:,} of them differ in time, amount or card."
-        remedy = "If they are separate transactions, name another --id, or add --id none."
-        layout.findings.append(Finding("repeated_ids", message, remedy, "warning" if clashes else "note"))
-    return again[ROW]
+def usable_rows(table: RawTable, schema: Schema) -> pl.Expr:
+    unusable = _unusable(table, schema)[ROW]
+    return ~pl.col(ROW).is_in(unusable.implode()) if unusable.len() else EVERY_ROW
 
 
-def _repeated_hashes(rows: pl.LazyFrame, size: int) -> pl.Series:
-    """Sorting eight bytes a row, a part of the ids at a time, takes far less memory than a hash table."""
-    parts, found = math.ceil(size / _HASHES_AT_ONCE), []
-    for part in range(parts):
-        query = rows.select(ID).drop_nulls().select(pl.col(ID).hash()).filter(pl.col(ID) % parts == part)
-        hashes = query.collect(engine="streaming").to_series().to_numpy(writable=True)
-        hashes.sort()
-        found.append(np.unique(hashes[1:][hashes[1:] == hashes[:-1]]))
-    return pl.Series(np.concatenate(found))
-
-
-def set_aside(table: RawTable, unreadable: pl.DataFrame, repeats: pl.Series, layout: Schema) -> pl.DataFrame:
+def set_aside(table: RawTable, schema: Schema, repeats: pl.Series) -> tuple[pl.DataFrame, list[Finding]]:
     """The file, line, reason and cells of each row that is not used."""
-    both = pl.concat([unreadable, repeats.to_frame().with_columns(fault("repeated id").alias(FAULT))]).sort(
-        ROW
-    )
-    if unreadable.height:
-        counts = unreadable.group_by(FAULT).len().sort(FAULT).rows()
-        message = (
-            f"{unreadable.height:,} of {table.size:,} rows are set aside "
-            f"({', '.join(f'{reason}: {count:,}' for reason, count in counts)}). "
-            f"The first is {table.place(unreadable[ROW][0])}."
-        )
-        layout.findings.append(
-            Finding("rows_set_aside", message, "Mend them in the file if they matter.", "note")
-        )
-    return table.as_written(both[ROW]).insert_column(2, both[FAULT].cast(pl.String).alias("reason"))
+    unusable = _unusable(table, schema)
+    repeated = repeats.to_frame().with_columns(pl.lit("repeated id", _REASONS).alias(_FAULT))
+    both = pl.concat([unusable, repeated]).sort(ROW)
+    aside = table.as_written(both[ROW]).insert_column(2, both[_FAULT].cast(pl.String).alias("reason"))
+    if not unusable.height:
+        return aside, []
+    counts = ", ".join(f"{why}: {n:,}" for why, n in unusable.group_by(_FAULT).len().sort(_FAULT).rows())
+    place = table.place(unusable[ROW][0])
+    return aside, [ROWS_SET_ASIDE(rows=unusable.height, size=table.size, counts=counts, place=place)]

@@ -4,41 +4,60 @@ from dataclasses import dataclass, field
 
 from fraudfold.data.parse.times import TimeFormat
 from fraudfold.data.transactions import Kind, Roles
-from fraudfold.findings import Finding
 
 TOLERANCE = 0.02  # the share of rows that may be unreadable
 
 
-@dataclass
+@dataclass(frozen=True)
+class LabelLink:
+    """The columns of a label file that hold the id, the label and the report time, and its date order."""
+
+    id: str
+    label: str | None
+    time: str | None
+    date_order: str | None = None
+
+
+@dataclass(frozen=True)
 class Schema:
-    """Roles, kinds and spellings: given, guessed, or taken from a saved model. Reading completes it.
+    """Roles, kinds and formats: all that reading decides, whether it was given or guessed.
 
     Attributes:
         kinds: The columns to read. Others are left out.
         compounds: The parts of each key that is made of several columns.
         unknown_if: Pairs of a column and a value.
         decisions: The columns that tell which payments were declined.
-        usual_decimal: The decimal mark to assume when neither the user nor the table tells.
-        settled: The layout is that of a saved model, so the data may not revise it.
+        usual_decimal: The decimal mark to assume when neither `decimal` nor the table tells.
+        days: The first and last day, counted from 1970, beyond which a time is far-off.
+        unique_id: The id alone tells a repeat. Otherwise time, amount and card must be alike too.
     """
 
     roles: Roles
     kinds: dict[str, Kind]
-    spelling: TimeFormat
-    reasons: dict[str, str] = field(default_factory=dict)
+    time_format: TimeFormat
     barred: dict[str, str] = field(default_factory=dict)
     compounds: dict[str, list[str]] = field(default_factory=dict)
     fraud_values: tuple[str, ...] = ()
     unknown_if: tuple[tuple[str, str], ...] = ()
     decisions: tuple[str, ...] = ()
+    usual_decimal: str | None = None
+    # The rest holds only for the table that it was inferred from, so a saved model goes without.
+    reasons: dict[str, str] = field(default_factory=dict)
     scores: tuple[str, ...] = ()
     decimal: str | None = None
-    usual_decimal: str | None = None
-    settled: bool = False
-    findings: list[Finding] = field(default_factory=list)
+    link: LabelLink | None = None
+    days: tuple[int, int] | None = None
+    unique_id: bool = False
+
+    def parts(self, *names: str | None) -> list[str]:
+        """The columns that these names stand for: several for a compound key, and none for None."""
+        return [part for name in names if name for part in self.compounds.get(name, [name])]
 
     @property
-    def key_parts(self) -> list[str]:
-        """The columns that make up the id, the card and the entities."""
-        names = filter(None, (self.roles.id, self.roles.card, *self.roles.entities))
-        return [part for name in names for part in self.compounds.get(name, [name])]
+    def own_label(self) -> str | None:
+        """The label, unless the label file holds it."""
+        return None if self.link and self.link.label else self.roles.label
+
+    @property
+    def own_label_time(self) -> str | None:
+        return None if self.link and self.link.time else self.roles.label_time

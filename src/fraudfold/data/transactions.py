@@ -1,12 +1,15 @@
-"""Checked transactions with their roles bound: what every later step starts from."""
+"""Checked transactions with their roles: what every later step starts from."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
 from fraudfold.findings import Finding
+
+if TYPE_CHECKING:
+    from fraudfold.data.schema import Schema
 
 Kind = Literal["number", "category", "key", "time", "text"]
 
@@ -31,15 +34,11 @@ class Transactions:
     """Transactions as `fraudfold.read` returns them.
 
     Attributes:
-        rows: The user's columns, typed, and the canonical ones above. A plan over the files when they
+        rows: The user's columns, typed, and the canonical ones. A plan over the files when they
             are large Parquet; otherwise in memory and already in order. Each entity is a column, also a
             compound one (``a+b``).
+        schema: All that reading decided.
         roles: The columns that play each part.
-        reasons: For each role that was filled, why: "given", or what the guess rests on.
-        kinds: What each of the user's columns holds. Numbers are finite or null; categories are text;
-            keys (ids and entities) are text or integers; "text" is anything no model can use.
-        barred: Columns that can never be features, with the reason: those of the label file, and
-            outcomes of the decision.
         name: The source, for messages.
         options: The keywords, fit for TOML and JSON, with which `read` gives the same again.
         size, frauds, unknown: Numbers of rows kept, frauds and unknown labels among them.
@@ -52,18 +51,12 @@ class Transactions:
         findings: What reading noticed.
         ordered: The order of `rows` is already time, then id, then ROW.
         from_pandas: The source was a pandas frame.
-        spelling: How the source wrote its times and numbers.
-        compounds: The columns that make up each compound key.
-        decisions: The columns that tell which payments were declined, and so have unknown labels.
     """
 
     rows: pl.LazyFrame = field(repr=False)
+    schema: "Schema" = field(repr=False)
     roles: Roles
-    reasons: dict[str, str] = field(repr=False)
-    kinds: dict[str, Kind] = field(repr=False)
-    barred: dict[str, str] = field(repr=False)
     name: str
-    options: dict[str, Any] = field(repr=False)
     size: int
     frauds: int
     unknown: int
@@ -77,6 +70,23 @@ class Transactions:
     findings: tuple[Finding, ...] = field(repr=False)
     ordered: bool = field(repr=False)
     from_pandas: bool = field(repr=False)
-    spelling: dict[str, Any] = field(repr=False, default_factory=dict)
-    compounds: dict[str, list[str]] = field(repr=False, default_factory=dict)
-    decisions: tuple[str, ...] = field(repr=False, default=())
+    options: dict[str, Any] = field(repr=False, default_factory=dict)
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        """For each role that was filled, why: "given", or what the guess rests on."""
+        return self.schema.reasons
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        """What each column holds. Numbers are finite or null, categories text, and keys text or integers."""
+        return self.schema.kinds
+
+    @property
+    def barred(self) -> dict[str, str]:
+        """Columns that are no features, with the reason: the label file's, and outcomes of the decision."""
+        return self.schema.barred
+
+    @property
+    def compounds(self) -> dict[str, list[str]]:
+        return self.schema.compounds

@@ -14,8 +14,8 @@ GENUINE = (
     *("legitim", "kein betrug", "légitime", "legítimo", "legítima"),
 )
 UNDECIDED = ("unknown", "pending", "unlabeled", "unlabelled")
-DECLINED = r"(?i)declin|refus|reject|denied|deny|block|fail|abgelehnt|rechaz|denegad|recusad"
-STOPPED = DECLINED + "|cancel|void|storniert|annul"
+DECLINE_WORDS = r"(?i)declin|refus|reject|denied|deny|block|fail|abgelehnt|rechaz|denegad|recusad"
+STOP_WORDS = DECLINE_WORDS + "|cancel|void|storniert|annul"
 _CURRENCIES = """usd eur gbp jpy cny chf cad aud nzd sek nok dkk pln czk huf ron bgn rub uah inr idr myr sgd
     hkd krw thb php vnd brl mxn ars clp zar ngn kes egp aed sar ils kwd"""
 CURRENCY_CODES = (*_CURRENCIES.split(), "try")

@@ -12,7 +12,7 @@ import polars as pl
 import polars.selectors as cs
 
 from fraudfold.errors import InputError
-from fraudfold.io.headers import HEAD, LINE, OVERFLOW, SourceFile, check_width, find_header, from_grid
+from fraudfold.io.source_file import HEAD, LINE, OVERFLOW, SourceFile, check_width, find_header, from_grid
 
 LONGEST_CELL = 131_072
 

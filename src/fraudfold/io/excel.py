@@ -5,13 +5,20 @@ import zipfile
 from pathlib import Path
 
 import fastexcel
-import polars as pl
 
 from fraudfold.errors import InputError, suggest
-from fraudfold.findings import Finding
-from fraudfold.io.headers import HEAD, LINE, SourceFile, check_width, find_header, from_grid
+from fraudfold.findings import FindingType
+from fraudfold.io.source_file import HEAD, LINE, SourceFile, check_width, find_header, from_grid
 
 MOST_CELLS = 100_000_000
+
+OTHER_SHEETS = FindingType(
+    "other_sheets",
+    "The workbook has more sheets",
+    "Read the sheet {sheet} of {name}, which also has {others}.",
+    "Choose another with --sheet.",
+    "note",
+)
 
 
 def read_sheet(path: Path, name: str, sheet: str | int | None) -> SourceFile:
@@ -20,31 +27,25 @@ def read_sheet(path: Path, name: str, sheet: str | int | None) -> SourceFile:
     try:
         book = fastexcel.read_excel(path)
         choices = book.sheet_names if sheet is None else [_sheet_named(book.sheet_names, str(sheet), name)]
-        for chosen in choices:
+        for chosen in [*choices, choices[0]]:  # back to the first, if none holds a table
             head = book.load_sheet(chosen, header_row=None, skip_rows=0, n_rows=HEAD, dtypes="string")
             if head.height > 1 and head.width > 1:
                 break
-        else:
-            chosen = choices[0]
-            head = book.load_sheet(chosen, header_row=None, skip_rows=0, n_rows=HEAD, dtypes="string")
         check_width(head.width, name)
         rows = head.to_polars().rows()
         top = find_header(rows, name)
-        body = book.load_sheet(chosen, header_row=None, skip_rows=top + 1, schema_sample_rows=None)
-        grid = body.to_polars()
+        grid = book.load_sheet(
+            chosen, header_row=None, skip_rows=top + 1, schema_sample_rows=None
+        ).to_polars()
     except fastexcel.FastExcelError as error:
         cause = str(error).splitlines()[0]
         raise InputError(
             f"{name} is not a readable workbook ({cause}). Save it again as xlsx or CSV."
         ) from None
-    piece = from_grid(
-        name, rows[top], grid.with_columns((pl.int_range(pl.len(), dtype=pl.UInt32) + top + 2).alias(LINE))
-    )
-    if len(choices) > 1:
-        others = ", ".join(other for other in choices if other != chosen)
-        message = f"Read the sheet {chosen} of {name}, which also has {others}."
-        piece.findings.append(Finding("other_sheets", message, "Choose another with --sheet.", "note"))
-    return piece
+    file = from_grid(name, rows[top], grid.with_row_index(LINE, top + 2))
+    if others := ", ".join(other for other in choices if other != chosen):
+        file.findings.append(OTHER_SHEETS(sheet=chosen, name=name, others=others))
+    return file
 
 
 def _sheet_named(sheets: list[str], wanted: str, name: str) -> str:

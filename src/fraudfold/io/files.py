@@ -1,4 +1,4 @@
-"""Paths as pieces: which files, in which format, packed how."""
+"""Paths as source files: which files, in which format, packed how."""
 
 import bz2
 import gzip
@@ -18,10 +18,10 @@ import charset_normalizer
 import polars as pl
 
 from fraudfold.errors import InputError, suggest
-from fraudfold.findings import Finding
+from fraudfold.findings import FindingType
 from fraudfold.io.csv import read_delimited
 from fraudfold.io.excel import read_sheet
-from fraudfold.io.headers import LINE, POSITION, SourceFile, tidy
+from fraudfold.io.source_file import LINE, ROW_IN_FILE, SourceFile, tidy
 
 LARGEST_TEXT = 8_000_000_000
 MOST_PACKED = 200  # exports shrink 3 to 30 times
@@ -31,11 +31,18 @@ _PICKLE = re.compile(r".*\.(pkl|pickle|joblib)(\.\w+)?", re.IGNORECASE)
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _FORMATS = "CSV, TSV, JSON Lines, Parquet or xlsx"
 
+FILES_SKIPPED = FindingType(
+    "files_skipped",
+    "A folder holds files that were not read",
+    "Not read from {folder}: {names}{more}.",
+    "If they hold transactions, name the files instead of the folder.",
+)
+
 
 def read_path(given: str, sheet: str | int | None) -> list[SourceFile]:
     """The file at a path, or the tables in a folder and below it, in order of name.
 
-    Results and reports travel, so pieces are named without the folders above the path.
+    Results and reports travel, so files are named without the folders above the path.
     """
     if re.match(r"[A-Za-z][\w+.-]+://", given):
         raise InputError(f"{given} is a URL, and fraudfold reads local files only. Download it first.")
@@ -48,7 +55,7 @@ def read_path(given: str, sheet: str | int | None) -> list[SourceFile]:
             )
         if not path.is_dir():
             return [_read_file(path, path.name, sheet, {})]
-        pieces, skipped = [], []
+        files, skipped = [], []
         for file in sorted(path.rglob("*")):
             inner = file.relative_to(path)
             hidden = any(part.startswith((".", "_", "~$")) for part in inner.parts)
@@ -56,21 +63,18 @@ def read_path(given: str, sheet: str | int | None) -> list[SourceFile]:
                 continue
             if _TABLE.fullmatch(file.name) or _magic(file).startswith(b"PAR1"):
                 partition = dict(unquote(part).split("=", 1) for part in inner.parent.parts if "=" in part)
-                pieces.append(_read_file(file, str(path.name / inner), sheet, partition))
+                files.append(_read_file(file, str(path.name / inner), sheet, partition))
             else:
                 skipped.append(str(inner))
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {given}: {cause}. Check that it is complete and readable.") from None
-    if not pieces:
+    if not files:
         raise InputError(f"The folder {given} holds no {_FORMATS} file. Name the file itself.")
     if skipped:
-        names = ", ".join(skipped[:5]) + f" and {len(skipped) - 5:,} more" * (len(skipped) > 5)
-        remedy = "If they hold transactions, name the files instead of the folder."
-        pieces[0].findings.insert(
-            0, Finding("files_skipped", f"Not read from {path.name}: {names}.", remedy, "warning")
-        )
-    return pieces
+        more = f" and {len(skipped) - 5:,} more" if len(skipped) > 5 else ""
+        files[0].findings.insert(0, FILES_SKIPPED(folder=path.name, names=", ".join(skipped[:5]), more=more))
+    return files
 
 
 def _magic(path: Path) -> bytes:
@@ -109,15 +113,15 @@ def _read_file(path: Path, name: str, sheet: str | int | None, partition: dict[s
 def _read_parquet(path: Path, name: str, partition: dict[str, str]) -> SourceFile:
     # Rows that are numbered any later keep Polars from pushing filters into the scan.
     source = path if str(path).isprintable() else path.read_bytes()  # Polars takes only Unicode paths
-    cells = pl.scan_parquet(source, glob=False, hive_partitioning=False, row_index_name=POSITION)
+    cells = pl.scan_parquet(source, glob=False, hive_partitioning=False, row_index_name=ROW_IN_FILE)
     size, stored = cells.select(pl.len()).collect().item(), cells.collect_schema()
     keys = {
         key: pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String)
         for key, value in partition.items()
         if key not in stored
     }
-    piece = tidy(name, cells, size, parquet=True)
-    return replace(piece, cells=piece.cells.with_columns(**keys))
+    file = tidy(name, cells, size, parquet=True)
+    return replace(file, cells=file.cells.with_columns(**keys))
 
 
 def _read_json(text: bytes, name: str) -> SourceFile:

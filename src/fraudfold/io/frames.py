@@ -1,4 +1,4 @@
-"""Polars and pandas frames as pieces. Neither pandas nor pyarrow is imported here."""
+"""Polars and pandas frames as source files. Neither pandas nor pyarrow is imported here."""
 
 import sys
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fraudfold.io.headers import SourceFile, check_width, tidy
+from fraudfold.io.source_file import SourceFile, check_width, tidy
 
 
 def is_pandas(source: object) -> bool:

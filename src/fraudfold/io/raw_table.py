@@ -1,13 +1,14 @@
-"""The pieces of a source end to end, as written, and the questions that can be asked of whole columns."""
+"""The files of a source end to end, as written, and the questions that can be asked of whole columns."""
 
 import os
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -16,15 +17,30 @@ from fraudfold.columns import ROW
 from fraudfold.errors import InputError, suggest
 from fraudfold.io.files import read_path
 from fraudfold.io.frames import is_frame, is_pandas, read_frame
-from fraudfold.io.headers import LINE, OVERFLOW, POSITION, SourceFile
+from fraudfold.io.source_file import LINE, OVERFLOW, ROW_IN_FILE, SourceFile
 
 LAZY_FROM = 4_000_000
 SAMPLE = 20_000
+EVERY_ROW = pl.lit(True)
+Question = TypeVar("Question", bound=Callable[..., Any])
+
+
+def memoised(question: Question) -> Question:
+    """Keep a function's answers on the table that is its first argument, so that no work is done twice."""
+
+    @wraps(question)
+    def answer(table: "RawTable", *given: Any, **named: Any) -> Any:
+        spelt = (each.meta.serialize() if isinstance(each, pl.Expr) else repr(each) for each in given)
+        if (key := (question, *spelt, *named.items())) not in table.answers:
+            table.answers[key] = question(table, *given, **named)
+        return table.answers[key]
+
+    return cast(Question, answer)
 
 
 @dataclass(frozen=True)
 class Cells:
-    """The cells of a column that are stored one way; null in the rows of pieces that store it otherwise."""
+    """The cells of a column that are stored one way; null in the rows of files that store it otherwise."""
 
     stored: str
     dtype: pl.DataType
@@ -48,38 +64,37 @@ class RawTable:
 
     Large Parquet stays a plan, and each question streams over it. Anything else is held in memory. Readers
     of columns only build expressions and ask questions, so both give the same rows.
+    `labels` is the label file, if there is one.
     """
 
-    def __init__(
-        self, source: Any, *, sheet: str | int | None = None, lazy: bool | None = None, what: str = "frame"
-    ):
+    def __init__(self, source: Any, sheet: str | int | None, lazy: bool | None, what: str = "frame"):
         items = list(source) if isinstance(source, list | tuple) else [source]
         if not items:
             raise InputError("There is nothing to read. Name a file, a folder or a frame.")
-        self.pieces: list[SourceFile] = []
+        self.labels: RawTable | None = None
+        self.answers: dict[tuple[Any, ...], Any] = {}
+        self.files: list[SourceFile] = []
         for position, item in enumerate(items, 1):
             if is_frame(item):
-                self.pieces.append(
-                    read_frame(item, f"the {what}" if len(items) == 1 else f"{what} {position}")
-                )
+                name = f"the {what}" if len(items) == 1 else f"{what} {position}"
+                self.files.append(read_frame(item, name))
             elif isinstance(item, str | os.PathLike):
-                self.pieces += read_path(str(item), sheet)
+                self.files += read_path(str(item), sheet)
             else:
                 raise InputError(
                     f"Cannot read a {type(item).__name__}. Pass a path, or a Polars or pandas frame."
                 )
-        self.paths = (
-            [] if any(map(is_frame, items)) else [str(Path(i).expanduser().absolute()) for i in items]
-        )
+        paths = [] if any(map(is_frame, items)) else [str(Path(i).expanduser().absolute()) for i in items]
+        self.source = paths[0] if len(paths) == 1 else paths or None
         self.from_pandas = any(map(is_pandas, items))
-        self.name = Path(self.paths[0]).name if self.paths else self.pieces[0].name
+        self.name = Path(paths[0]).name if paths else self.files[0].name
         self.name += f" and {len(items) - 1} more" if len(items) > 1 else ""
-        self.findings = [finding for piece in self.pieces for finding in piece.findings][:5]
-        *self._starts, self.size = accumulate((piece.size for piece in self.pieces), initial=0)
+        self.findings = [finding for file in self.files for finding in file.findings][:5]
+        *self._starts, self.size = accumulate((file.size for file in self.files), initial=0)
         self.columns: dict[str, list[Cells]] = {}
         self._held_by: list[set[str]] = []
-        self._plan = pl.concat(map(self._placed, self.pieces, self._starts), how="diagonal_relaxed")
-        planned = any(piece.parquet for piece in self.pieces)
+        self._plan = pl.concat(map(self._placed, self.files, self._starts), how="diagonal_relaxed")
+        planned = any(file.parquet for file in self.files)
         self.lazy = planned and (self.size > LAZY_FROM if lazy is None else lazy)
         self._held = {} if self.lazy else self._plan.collect(engine="in-memory").to_dict()
 
@@ -94,23 +109,23 @@ class RawTable:
         names = {ROW, *(name for value in values for name in value.meta.root_names())}
         return pl.LazyFrame({name: self._held[name] for name in names})
 
-    def _placed(self, piece: SourceFile, start: int) -> pl.LazyFrame:
-        """The piece with its rows numbered, and its columns under the names that earlier pieces gave them."""
-        schema = piece.cells.collect_schema()
+    def _placed(self, file: SourceFile, start: int) -> pl.LazyFrame:
+        """The file with its rows numbered, and its columns under the names that earlier files gave them."""
+        schema = file.cells.collect_schema()
         earlier = {name.casefold(): name for name in self.columns if name not in schema}
         renamed, held = {}, set()
         for written, dtype in schema.items():
-            if written in (POSITION, LINE, OVERFLOW):
+            if written in (ROW_IN_FILE, LINE, OVERFLOW):
                 continue
             name = earlier.pop(written.casefold(), written)
             ways = self.columns.setdefault(name, [])
-            cells = next((c for c in ways if (c.dtype, c.separator) == (dtype, piece.separator)), None)
+            cells = next((c for c in ways if (c.dtype, c.separator) == (dtype, file.separator)), None)
             if cells is None:
-                ways.append(cells := Cells(f"ff:{len(ways)}:{name}", dtype, piece.separator))
+                ways.append(cells := Cells(f"ff:{len(ways)}:{name}", dtype, file.separator))
             renamed[written] = cells.stored
             held.add(name)
         self._held_by.append(held)
-        return piece.cells.with_columns(pl.col(POSITION) + start).rename({POSITION: ROW, **renamed})
+        return file.cells.with_columns(pl.col(ROW_IN_FILE) + start).rename({ROW_IN_FILE: ROW, **renamed})
 
     def named(self, name: str, flag: str) -> str:
         return match_name(name, self.columns, flag, self.name)
@@ -118,29 +133,37 @@ class RawTable:
     def find(self, name: str | None) -> str | None:
         return None if name is None else find_name(name, self.columns)
 
-    def respell(self, names: Iterable[str]) -> None:
+    def match_case(self, names: Iterable[str]) -> None:
         """Give columns the letter case that they have among `names`."""
         changes = {old: new for new in names if (old := self.find(new)) and old != new and old not in names}
         self.columns = {changes.get(name, name): ways for name, ways in self.columns.items()}
         self._held_by = [{changes.get(name, name) for name in held} for held in self._held_by]
 
     def lacking(self, name: str) -> list[str]:
-        """The pieces that have rows but not this column."""
-        return [
-            p.name for p, held in zip(self.pieces, self._held_by, strict=True) if p.size and name not in held
-        ]
+        """The files that have rows but not this column."""
+        pairs = zip(self.files, self._held_by, strict=True)
+        return [file.name for file, held in pairs if file.size and name not in held]
 
     def text(self, name: str) -> pl.Expr:
         return first_of([cells.text for cells in self.columns[name]])
 
-    def ask(self, *aggregates: pl.Expr) -> tuple[Any, ...]:
+    @memoised
+    def aggregate(self, *aggregates: pl.Expr) -> tuple[Any, ...]:
         named = (aggregate.alias(str(position)) for position, aggregate in enumerate(aggregates))
         return self._narrow(*aggregates).select(named).collect(engine="streaming").row(0)
 
-    def distinct(self, value: pl.Expr) -> pl.Series:
-        values = self._narrow(value).select(value).drop_nulls().unique()
+    def count(self, where: pl.Expr) -> int:
+        return self.aggregate(where.sum())[0]
+
+    def dtype(self, value: pl.Expr) -> pl.DataType:
+        return self._narrow(value).select(value).collect_schema().dtypes()[0]
+
+    @memoised
+    def distinct(self, value: pl.Expr, where: pl.Expr = EVERY_ROW) -> pl.Series:
+        values = self._narrow(value, where).filter(where).select(value).drop_nulls().unique()
         return values.collect(engine="streaming").to_series().sort()
 
+    @memoised
     def first(self, value: pl.Expr, where: pl.Expr, count: int = 1) -> pl.DataFrame:
         """ROW and the value, in the first rows that meet a condition."""
         found = self._narrow(value, where).filter(where).select(ROW, value.alias("value"))
@@ -152,13 +175,14 @@ class RawTable:
             return f"{shown(value)} {self.place(row)}"
         return None
 
-    def pin(self, value: pl.Expr) -> pl.Expr:
+    @memoised
+    def materialize(self, value: pl.Expr) -> pl.Expr:
         """The same value, worked out once if the table is in memory."""
         if self.lazy:
             return value
-        name = f"ff:pinned:{len(self._held)}"
-        pinned = self._narrow(value).with_columns(value.alias(name)).select(name)
-        self._held[name] = pinned.collect(engine="streaming").to_series()
+        name = f"ff:materialized:{len(self._held)}"
+        column = self._narrow(value).with_columns(value.alias(name)).select(name)
+        self._held[name] = column.collect(engine="streaming").to_series()
         return pl.col(name)
 
     @cached_property
@@ -194,8 +218,8 @@ class RawTable:
         Parquet and frames have no lines, so there the rows count from 1.
         """
         found = self.rows_at(rows) if rows.len() else self.frame.clear().collect()
-        piece = np.searchsorted(self._starts, found[ROW].to_numpy(), side="right") - 1
-        line = pl.col(ROW) - pl.Series(self._starts, dtype=pl.UInt32).gather(piece) + 1
+        file = np.searchsorted(self._starts, found[ROW].to_numpy(), side="right") - 1
+        line = pl.col(ROW) - pl.Series(self._starts, dtype=pl.UInt32).gather(file) + 1
         cells = {
             f"{name} (as written)" if name in ("file", "line", "reason") else name: first_of(
                 [c.raw if c.dtype == pl.String else c.text for c in ways]
@@ -203,15 +227,40 @@ class RawTable:
             for name, ways in self.columns.items()
         }
         return found.select(
-            pl.Series("file", [p.name for p in self.pieces]).gather(piece),
+            pl.Series("file", [each.name for each in self.files]).gather(file),
             (pl.coalesce(LINE, line) if LINE in found.columns else line).alias("line"),
             *(cell.alias(name) for name, cell in cells.items()),
         )
 
+    @memoised
     def place(self, row: int) -> str:
-        piece = self.pieces[bisect_right(self._starts, row) - 1]
+        file = self.files[bisect_right(self._starts, row) - 1]
         line = self.as_written(pl.Series([row], dtype=pl.UInt32))["line"][0]
-        return f"{'on line' if LINE in piece.cells.collect_schema() else 'in row'} {line} of {piece.name}"
+        return f"{'on line' if LINE in file.cells.collect_schema() else 'in row'} {line} of {file.name}"
+
+
+def load(
+    source: Any, labels: Any = None, sheet: str | int | None = None, lazy: bool | None = None
+) -> RawTable:
+    """The transactions and their label file. The small table is opened first, so its faults show at once."""
+    label_file = None if labels is None else RawTable(labels, None, False, "label frame")
+    table = RawTable(source, sheet, lazy)
+    if not table.size:
+        raise InputError(f"{table.name} has a header but no rows. Check the export.")
+    table.labels = label_file
+    return table
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Damage deep in a Parquet file, or a fault in the user's plan, shows only when a query reaches it."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = str(error).strip().partition("\n")[0][:300]
+        raise InputError(
+            f"The data cannot be read ({cause}). Check that it is complete, or export it again."
+        ) from error
 
 
 def first_of(values: Sequence[pl.Expr]) -> pl.Expr:
@@ -221,7 +270,7 @@ def first_of(values: Sequence[pl.Expr]) -> pl.Expr:
 def shown(value: object) -> str:
     """A cell for a message: short, and with no control characters."""
     text = "" if value is None else str(value)
-    return repr(text[:40] + "..." * (len(text) > 40)) if text else "a blank"
+    return repr(f"{text[:40]}..." if len(text) > 40 else text) if text else "a blank"
 
 
 def find_name(name: str, names: Iterable[str]) -> str | None:

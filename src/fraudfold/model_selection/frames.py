@@ -5,9 +5,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fraudfold.data.read import read
-from fraudfold.data.transactions import Transactions
+from fraudfold.data.apply_schema import apply_schema
+from fraudfold.data.infer_schema import complete_schema
+from fraudfold.data.options import ReadOptions
+from fraudfold.data.parse.times import given_format
+from fraudfold.data.schema import Schema
+from fraudfold.data.transactions import Kind, Roles, Transactions
 from fraudfold.errors import InputError, suggest
+from fraudfold.io.raw_table import load, plain_errors
 
 _LABEL = "y (the label)"
 
@@ -27,8 +32,14 @@ def transactions_of(X: Any, y: Any, *, time: str, card: str | None, **clock: Any
         frame = X.select(names).with_columns(pl.Series(_LABEL, label))
     else:
         frame = X[names].reset_index(drop=True).assign(**{_LABEL: label})
-    off: dict[str, Any] = dict.fromkeys(("amount", "id", "entity", "label_time"), "none")
-    tx = read(frame, time=time, card=card or "none", label=_LABEL, **off, **clock)
+    with plain_errors():
+        table = load(frame)
+        time, card = table.named(time, "--time"), card and table.named(card, "--card")
+        kinds: dict[str, Kind] = {time: "time", _LABEL: "number"}
+        if card:
+            kinds[card] = "key"
+        draft = Schema(Roles((time,), _LABEL, card), kinds, given_format(ReadOptions(frame, **clock)))
+        tx, _ = apply_schema(table, complete_schema(table, draft)[0])
     if tx.size < len(X):
         raise InputError(
             f"{len(X) - tx.size:,} rows of X are unusable: {tx.set_aside['reason'][0]}. Drop them first."

@@ -12,7 +12,8 @@ from msgspec import Struct
 
 from fraudfold.atomic import PathLike, check_folder, whole_folder
 from fraudfold.columns import AMOUNT, CARD, ID, ROW, STAMP, TIME
-from fraudfold.data.read_like import read_like
+from fraudfold.data.saved_schema import from_stored, read_with_schema, to_stored
+from fraudfold.data.schema import Schema
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, TICK, floor
 from fraudfold.errors import InputError, check_count
@@ -31,7 +32,7 @@ from fraudfold.validation.folds import is_blocked
 from fraudfold.validation.label_timing import LabelTiming, frauds_of
 
 
-class Detector(Struct, frozen=True, eq=False, rename={"spec": "recipe"}):
+class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec": "recipe"}):
     """A fitted model with all that it needs: how to read rows, make features, and raise alerts.
 
     Attributes:
@@ -52,7 +53,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"spec": "recipe"}):
     delay: timedelta
     dates_only: bool
     block: timedelta | None
-    reading: dict[str, Any]
+    schema: Schema
     spec: FeatureSpec
     typical: dict[str, Any]
     calibrator: Calibrator | None
@@ -84,7 +85,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"spec": "recipe"}):
         new = self._read(config.rows, needs=[*keys, *own], labelled=False, sheet=sheet)
         past = None
         if config.history is not None and new.first is not None:
-            labelled = self.spec.uses_labels or bool(self.block and self.reading["roles"]["card"])
+            labelled = self.spec.uses_labels or bool(self.block and self.schema.roles.card)
             past = self._read(
                 config.history,
                 needs=keys,
@@ -126,6 +127,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"spec": "recipe"}):
             raise InputError(f"{self.name} cannot be saved without pickle: {error}.") from error
         settings = msgspec.to_builtins(self, builtin_types=(timedelta,), enc_hook=lambda model: None)
         del settings["serialized"]
+        settings["reading"] = to_stored(self.schema)
         settings["threshold"] = self.threshold if math.isfinite(self.threshold) else None
         with whole_folder(target, overwrite=overwrite, written=model_files) as draft:
             write_model(draft, settings, files)
@@ -133,7 +135,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"spec": "recipe"}):
 
     def _blocked(self, rows: pl.DataFrame, past: Transactions | None, timing: LabelTiming) -> pl.Series:
         """As in a fold deployed with this model; blank where there is no history to tell by."""
-        if not (self.block and self.deployed and self.reading["roles"]["card"]):
+        if not (self.block and self.deployed and self.schema.roles.card):
             return pl.repeat(False, rows.height, eager=True)
         if past is None:
             return pl.repeat(None, rows.height, dtype=pl.Boolean, eager=True)
@@ -144,18 +146,16 @@ class Detector(Struct, frozen=True, eq=False, rename={"spec": "recipe"}):
 
     def _needs(self) -> tuple[list[str], list[str]]:
         """The columns that history must have, and the further ones that new rows must."""
-        roles = self.reading["roles"]
+        roles = self.schema.roles
         keys = [
             *self.spec.keys,
-            roles["card"] if self.block or CARD in self.spec.inputs else None,
-            roles["amount"] if AMOUNT in self.spec.inputs else None,
+            roles.card if self.block or CARD in self.spec.inputs else None,
+            roles.amount if AMOUNT in self.spec.inputs else None,
         ]
         return [name for name in keys if name], self.spec.columns
 
     def _read(self, source: Any, **how: Any) -> Transactions:
-        tx = (
-            source if isinstance(source, Transactions) else read_like(source, self.reading, lazy=False, **how)
-        )
+        tx = source if isinstance(source, Transactions) else read_with_schema(source, self.schema, **how)
         if missing := [name for name in how["needs"] if name not in tx.rows.collect_schema()]:
             raise InputError(
                 f"{tx.name} has no column {missing[0]}, which the model needs. Add it to the export."
@@ -171,10 +171,11 @@ def load(path: PathLike) -> Detector:
     try:
         stored, files = read_model(Path(path).expanduser())
         features = [_lengths(each, "window") for each in stored["recipe"]["features"]]
-        recipe = {"ties_by_id": True, **_lengths(stored["recipe"], "lag", "memory"), "features": features}
+        spec = {"ties_by_id": True, **_lengths(stored["recipe"], "lag", "memory"), "features": features}
         stored = _lengths(stored, "history_needed", "delay", "block") | {
             "threshold": math.inf if stored["threshold"] is None else stored["threshold"],
-            "recipe": recipe,
+            "reading": from_stored(stored["reading"]),
+            "recipe": spec,
             "calibrator": stored["calibrator"] and Calibrator.from_dict(stored["calibrator"]),
             "serialized": SerializedModel(files),
         }

@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fraudfold.columns import AMOUNT, CARD, ID, LABEL, REPORTED, ROW, STAMP, TIME
+from fraudfold.columns import AMOUNT, CARD, DECLINED, ID, LABEL, REPORTED, ROW, STAMP, TIME
 from fraudfold.data.transactions import Transactions
-from fraudfold.data.vocabulary import DECLINED
 from fraudfold.durations import DAY, floor, format_span, format_time
 from fraudfold.errors import InputError
 from fraudfold.features.spec import FeatureSpec

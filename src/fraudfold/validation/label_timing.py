@@ -5,8 +5,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from fraudfold.columns import CARD, LABEL, REPORTED, TIME
-from fraudfold.data.vocabulary import DECLINED
+from fraudfold.columns import CARD, DECLINED, LABEL, REPORTED, TIME
 from fraudfold.durations import DAY, TICK
 
 

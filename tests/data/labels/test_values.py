@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from fraudfold.columns import LABEL
 from fraudfold.data.read import read
-from fraudfold.data.read_like import read_like, recipe_of
+from fraudfold.data.saved_schema import from_stored, read_with_schema, schema_to_save, to_stored
 from fraudfold.errors import InputError
 
 SPELLINGS = [
@@ -105,7 +105,7 @@ def test_what_is_not_plainly_a_decline_keeps_its_label(clean, name, values):
 
 def test_declined_payments_keep_their_labels_where_they_hold_most_of_the_frauds(clean, found):
     tx = read(clean.with_columns(status=pl.Series(["paid", "declined"] * 150)))
-    assert (tx.frauds, tx.unknown, tx.decisions) == (30, 0, ())
+    assert (tx.frauds, tx.unknown, tx.schema.decisions) == (30, 0, ())
     assert "taken as known" in found(tx, "declined_payments").message
 
 
@@ -128,7 +128,7 @@ def test_a_declined_payment_that_is_reported_is_fraud(clean):
 def test_declines_are_read_alike_lazily_in_a_rerun_and_in_a_models_history(clean, rules, unknown):
     with_column(clean, "status", ["declined", "pending"]).write_parquet("a.parquet")
     tx = read("a.parquet", unknown_if=rules)
-    history = read_like("a.parquet", recipe_of(tx), needs=[], labelled=True)
+    history = read_with_schema("a.parquet", schema_to_save(tx), needs=[], labelled=True)
     assert tx.unknown == unknown
     for again in (read("a.parquet", unknown_if=rules, lazy=True), read(**tx.options), history):
         assert again.rows.collect()[LABEL].equals(tx.rows.collect()[LABEL])
@@ -136,8 +136,10 @@ def test_declines_are_read_alike_lazily_in_a_rerun_and_in_a_models_history(clean
 
 def test_a_model_saved_without_decisions_takes_its_historys_labels_as_written(clean):
     frame = with_column(clean, "status", ["declined", "paid"])
-    recipe = {key: value for key, value in recipe_of(read(frame)).items() if key != "decisions"}
-    assert read_like(frame, recipe, needs=[], labelled=True).unknown == 0
+    stored = to_stored(schema_to_save(read(frame)))
+    del stored["decisions"]
+    schema = from_stored(stored)
+    assert read_with_schema(frame, schema, needs=[], labelled=True).unknown == 0
 
 
 @pytest.mark.parametrize(("rule", "message"), [("city", "COLUMN=VALUE"), ("city=Kölln", "Did you mean Köln")])

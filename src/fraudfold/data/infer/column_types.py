@@ -1,21 +1,40 @@
 """What each column holds, which columns follow from the decision, and the columns typed accordingly."""
 
+from contextlib import suppress
+from typing import Any
+
 import polars as pl
 
 from fraudfold.data.infer.profile import FEW, Profile
-from fraudfold.data.parse import ids as keys
-from fraudfold.data.parse.numbers import Numbers, numbers
+from fraudfold.data.parse import ids
+from fraudfold.data.parse.numbers import numbers
 from fraudfold.data.parse.times import TimeFormat, read_times
 from fraudfold.data.schema import TOLERANCE, Schema
 from fraudfold.data.transactions import Kind
-from fraudfold.data.vocabulary import STOPPED, meanings
+from fraudfold.data.vocabulary import STOP_WORDS, meanings
 from fraudfold.errors import InputError
-from fraudfold.findings import Finding
+from fraudfold.findings import Finding, FindingType
 from fraudfold.io.raw_table import RawTable
 
 OUTCOME = "it is an outcome of the decision"
 
 _MOST_LEVELS = 20  # of a numeric column that one stray word turns into a category
+_NO_OUTCOME = {"measure", "check", "card", "account", "customer", "merchant", "device", "contact"}
+_NO_WORD = r"(?i)^[+-]?inf(?:inity)?$|^#"  # infinity, or a spreadsheet's #DIV/0!
+
+MANGLED_IDS = FindingType(
+    "mangled_ids",
+    "A spreadsheet rounded ids, as in `3.5E+18`",
+    "In {rows:,} rows {name} was rounded as a number[, such as {example}]. These {fate} may now look alike.",
+    ids.EXPORT_AS_TEXT,
+)
+NOT_NUMBERS = FindingType(
+    "not_numbers",
+    "Stray words in a numeric column became blanks",
+    "{name} is read as numbers, and its cells that are not ({count:,}) as blanks[, such as {example}].",
+    "If it holds codes, add --category {name}.",
+    "note",
+)
 
 
 def kind_of(column: Profile) -> Kind:
@@ -32,7 +51,7 @@ def kind_of(column: Profile) -> Kind:
     last = meanings(column.name)[-1:]
     derived = words & {"measure", "amount", "flag"} or not column.whole
     if shape == "number":
-        if words == {"contact", "address"} or words == {"contact"}:
+        if words in ({"contact", "address"}, {"contact"}):
             return "key" if column.distinct > FEW else "number"
         if derived or not (last == ("id",) or "code" in words):
             return "number"
@@ -44,16 +63,7 @@ def kind_of(column: Profile) -> Kind:
 def outcome_reason(column: Profile) -> str | None:
     """Why a column is known only after the decision that the model is to make, if it is."""
     words = column.words - {"tx", "flag", "id", "name"}
-    if not words or words & {
-        "measure",
-        "check",
-        "card",
-        "account",
-        "customer",
-        "merchant",
-        "device",
-        "contact",
-    }:
+    if not words or words & _NO_OUTCOME:
         return None
     if "chargeback" in words or (
         "fraud" in words and words & {"status", "result", "outcome", "amount", "report"}
@@ -65,80 +75,52 @@ def outcome_reason(column: Profile) -> str | None:
     known = {"outcome", "decided", "result", "status", "final", "code", "fraud", "amount", "time", "date"}
     if verdict and (words <= known or "outcome" in words):
         return OUTCOME
-    if words & {"status", "result", "decided"} and column.share(pl.col("cell").str.contains(STOPPED)):
-        return OUTCOME
-    if words <= {"status"} and column.share(
-        pl.col("cell").str.contains(r"(?i)^(?:accept|approv|settl|succe)")
-    ):
-        return OUTCOME
-    return None
+    stopped = words & {"status", "result", "decided"} and column.matches(STOP_WORDS)
+    passed = words <= {"status"} and column.matches(r"(?i)^(?:accept|approv|settl|succe)")
+    return OUTCOME if stopped or passed else None
 
 
-def typed(table: RawTable, layout: Schema, name: str, usable: pl.Expr) -> pl.Expr:
-    """A column as its kind. A guess of "number" that the whole column refutes is revised in the layout.
-
-    Cells outside the `usable` rows, such as a line of totals, refute nothing.
-    """
-    kind = layout.kinds[name]
-    if kind == "key":
-        value, mangled, blanked = keys.key(table, name)
-        if mangled is not None and name in layout.key_parts:
-            layout.findings.append(_mangled(table, name, mangled, blanked))
-        return value
-    if kind == "category":
-        return keys.category(table, name)
-    if kind == "number":
-        found = numbers(table, name, layout.decimal, usual=layout.usual_decimal)
-        return _number_or_category(table, layout, name, found, usable)
-    if kind == "time":
-        return _other_time(table, layout, name)
-    return keys.without(table.text(name), [""])
-
-
-def _number_or_category(
-    table: RawTable, layout: Schema, name: str, found: Numbers, usable: pl.Expr
-) -> pl.Expr:
+def is_category(table: RawTable, schema: Schema, name: str, usable: pl.Expr) -> bool:
+    """Whether words refute the guess of "number". Those outside the `usable` rows, as in totals, do not."""
+    found = numbers(table, name, schema.decimal, schema.usual_decimal)
     if found.unreadable is None:
-        return found.value
-    wrong = found.unreadable & usable
-    words = wrong & ~table.text(name).str.contains(
-        r"(?i)^[+-]?inf(?:inity)?$|^#"
-    )  # nor a spreadsheet's #DIV/0!
-    count, worded, filled, levels = table.ask(
-        wrong.sum(), words.sum(), found.value.count(), found.value.approx_n_unique()
-    )
-    if worded and not layout.settled and (levels <= _MOST_LEVELS or worded > max(1, TOLERANCE * filled)):
-        layout.kinds[name] = "category"
-        return keys.category(table, name)
-    if count:
-        message = (
-            f"{name} is read as numbers, and its cells that are not ({count:,}) as blanks, "
-            f"such as {table.example(name, wrong)}."
-        )
-        layout.findings.append(
-            Finding("not_numbers", message, f"If it holds codes, add --category {name}.", "note")
-        )
-    return found.value
+        return False
+    _, words, filled, levels = _strays(table, name, found.value, found.unreadable & usable)
+    return words > 0 and (levels <= _MOST_LEVELS or words > max(1, TOLERANCE * filled))
 
 
-def _other_time(table: RawTable, layout: Schema, name: str) -> pl.Expr:
+def _strays(table: RawTable, name: str, value: pl.Expr, wrong: pl.Expr) -> tuple[int, ...]:
+    words = wrong & ~table.text(name).str.contains(_NO_WORD)
+    return table.aggregate(wrong.sum(), words.sum(), value.count(), value.approx_n_unique())
+
+
+def typed(table: RawTable, schema: Schema, name: str, usable: pl.Expr) -> tuple[pl.Expr, list[Finding]]:
+    """A column as its kind."""
+    kind, roles = schema.kinds[name], schema.roles
+    if kind == "key":
+        value, mangled, blanked = ids.key(table, name)
+        if mangled is None or name not in schema.parts(roles.id, roles.card, *roles.entities):
+            return value, []
+        fate = (
+            "are read as blank, since different ids" if blanked else "are kept as written, though a few ids"
+        )
+        about: dict[str, Any] = {"rows": table.count(mangled), "example": table.example(name, mangled)}
+        return value, [MANGLED_IDS(name=name, fate=fate, level=None if blanked else "note", **about)]
+    if kind == "number":
+        value, unreadable, _ = numbers(table, name, schema.decimal, schema.usual_decimal)
+        if unreadable is None or not (count := _strays(table, name, value, unreadable & usable)[0]):
+            return value, []
+        return value, [NOT_NUMBERS(name=name, count=count, example=table.example(name, unreadable & usable))]
+    if kind == "time":
+        return _other_time(table, schema.time_format, name), []
+    return ids.category(table, name) if kind == "category" else ids.without(table.text(name), [""]), []
+
+
+def _other_time(table: RawTable, like: TimeFormat, name: str) -> pl.Expr:
     """A time that plays no part is never worth a question: where it is unclear, it stays text."""
-    spelling = TimeFormat(order=layout.spelling.order, zone=layout.spelling.zone, dates_only=False)
-    try:
-        stamp = read_times(table, (name,), spelling, insist=False).stamp
-        if table.ask(stamp.count())[0]:
+    form = TimeFormat(order=like.order, zone=like.zone, pattern=like.pattern, dates_only=False)
+    with suppress(InputError):
+        stamp = read_times(table, (name,), form, insist=False).stamp
+        if table.count(stamp.is_not_null()):
             return stamp
-    except InputError:
-        pass
-    return keys.without(table.text(name))
-
-
-def _mangled(table: RawTable, name: str, mangled: pl.Expr, blanked: bool) -> Finding:
-    fate = "are read as blank, since different ids" if blanked else "are kept as written, though a few ids"
-    return Finding(
-        "mangled_ids",
-        f"In {table.ask(mangled.sum())[0]:,} rows {name} was rounded as a number, such as "
-        f"{table.example(name, mangled)}. These {fate} may now look alike.",
-        keys.EXPORT_AS_TEXT,
-        "warning" if blanked else "note",
-    )
+    return ids.without(table.text(name))

@@ -40,6 +40,10 @@ class Profile:
         """The share of `values` that pass a test on ``pl.col("cell")``."""
         return self.values.to_frame().select(test.fill_null(False).mean()).item() or 0.0
 
+    def matches(self, pattern: str) -> float:
+        """The share of `values` that contain a pattern."""
+        return self.share(pl.col("cell").str.contains(pattern))
+
     @cached_property
     def shape(self) -> Shape:
         cell = pl.col("cell")
@@ -51,21 +55,25 @@ class Profile:
             return "digits" if self.values.str.contains(r"^(?:0[0-9]+|[0-9]{16,})$").any() else "number"
         if self.values.str.to_lowercase().is_in([*YES, *NO, "0", "1"]).all():
             return "boolean"
-        if self.share(cell.str.contains("[0-9]")) >= 0.8:
+        if self.matches("[0-9]") >= 0.8:
             if self.share(time_of_day(cell).str.contains(dates.TIME_OF_DAY)) >= 0.8:
                 return "clock"
             if self.share(dates.is_date(cell)) >= 0.8:
                 return "time"
             if self.share(bare(cell).str.contains(NUMBER)) >= 0.8:
                 return "number"
-        if self.share(cell.str.contains(r"(?s)^(?:\{.*\}|\[.*\])$")) >= 0.8:
+        if self.matches(r"(?s)^(?:\{.*\}|\[.*\])$") >= 0.8:
             return "prose"
         return "prose" if self.share(cell.str.count_matches(" ") >= 3) >= 0.5 and self.varied else "words"
 
     @property
+    def numeric(self) -> bool:
+        return self.shape in ("number", "digits")
+
+    @property
     def garbled(self) -> bool:
         """Figures in no known form. A telling name still earns its role, so that an error shows them."""
-        return self.shape in ("words", "prose") and self.share(pl.col("cell").str.contains("[0-9]")) > 0.5
+        return self.shape in ("words", "prose") and self.matches("[0-9]") > 0.5
 
     @cached_property
     def is_unix(self) -> bool:
@@ -102,7 +110,7 @@ class Profile:
         return self.distinct > max(FEW, self.filled / 2)
 
     @property
-    def companions(self) -> float:
+    def mean_duplicates(self) -> float:
         """How many other rows of the whole table share a row's value, on average."""
         pairs = float((self._counts * (self._counts - 1)).sum())
         return pairs / max(self.filled, 1) * max(1, self.table.size / SAMPLE)

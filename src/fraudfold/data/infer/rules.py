@@ -1,8 +1,11 @@
-"""Guesses at which column plays which part, from the meaning of its name and the look of its values."""
+"""Ordered, named rules for which column plays which part, by the meaning of its name and its values."""
 
 import shlex
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import takewhile
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import polars as pl
 
@@ -15,15 +18,18 @@ MOST_ENTITIES = 3
 _WHEN = {"time", "date", "created", "unix"}
 _UNITS = {"day", "hour", "minute", "second", "milli"}
 _REPORT = {"report", "fraud", "chargeback", "label"}
-_HOLDERS = {"card": 5, "account": 4, "customer": 3, "origin": 2}
-_ENTITIES = {
-    "merchant": 6,
-    "destination": 6,
-    "device": 5,
-    "contact": 4,
-    **dict.fromkeys(_HOLDERS, 3),
-    "address": 1,
-}
+_HOLDERS = ("card", "account", "customer", "origin")
+_ENTITIES = (("merchant", "destination"), ("device",), ("contact",), _HOLDERS, ("address",))
+_KEYS = {word for sort in _ENTITIES for word in sort}
+T = TypeVar("T")
+
+
+class IdName(IntEnum):
+    NONE = 0
+    OTHER_ID = 1  # external_ref
+    OTHER_TRANSACTION_ID = 2  # original_order_id
+    ID = 3
+    TRANSACTION_ID = 4
 
 
 class Guess(NamedTuple):
@@ -35,78 +41,115 @@ class Guess(NamedTuple):
         return self.names[0] if self.names else None
 
 
-def _ranked(columns: Sequence[Profile], rank: Callable[[Profile], float]) -> list[Profile]:
-    """The columns of positive rank, best first."""
-    return sorted((column for column in columns if rank(column) > 0), key=rank, reverse=True)
+@dataclass(frozen=True)
+class Rule(Generic[T]):
+    """Of the columns that fit, the most preferred wins. Equals go by position, unless the rule `asks`."""
+
+    name: str
+    fits: Callable[[T], object]
+    prefer: Callable[[T], Any] = lambda _: 0
+    asks: bool = False
 
 
-def _best(columns: Sequence[Profile], rank: Callable[[Profile], float], reason: str) -> Guess:
-    return next((Guess((column.name,), reason) for column in _ranked(columns, rank)), Guess())
+def ranked(columns: Sequence[T], rules: Sequence[Rule[T]]) -> list[T]:
+    """All that fit a rule, best first."""
+    fitting = (sorted(filter(rule.fits, columns), key=rule.prefer, reverse=True) for rule in rules)
+    return list(dict.fromkeys(column for found in fitting for column in found))
 
 
-def _question(role: str, flag: str, columns: Sequence[Profile]) -> InputError:
-    names = [column.name for column in columns]
-    return InputError(
-        f"{', '.join(names[:-1])} and {names[-1]} could each be the {role}. "
-        f"Choose one, as in `{flag} {shlex.quote(names[0])}`"
-    )
+def _first(columns: Sequence[Profile], rules: Sequence[Rule[Profile]], role: str, reason: str = "") -> Guess:
+    """The winner of the first rule that any column fits. The rule's name is the reason, if none is given."""
+    for rule in rules:
+        if found := ranked(columns, [rule]):
+            names = [column.name for column in found if rule.prefer(column) == rule.prefer(found[0])]
+            if rule.asks and len(names) > 1:
+                what = "time of the transaction" if role == "time" else role
+                raise InputError(
+                    f"{', '.join(names[:-1])} and {names[-1]} could each be the {what}. "
+                    f"Choose one, as in `--{role} {shlex.quote(names[0])}`"
+                )
+            return Guess((names[0],), reason or rule.name)
+    return Guess()
+
+
+def _plain_time(column: Profile) -> bool:
+    return column.shape == "time" and column.words <= _WHEN | {"tx"}
+
+
+def _own_time(column: Profile) -> bool:
+    return column.shape == "time" and not column.words & {"later", *_HOLDERS}
+
+
+def _count(column: Profile) -> bool:
+    return column.numeric and column.words <= _WHEN | _UNITS | {"tx", "step"}
+
+
+def _of_transaction(column: Profile) -> tuple[bool, bool]:
+    return "tx" in column.words, "created" not in column.words
+
+
+# The first of these outrank a year, a month and a day in columns of their own. The others do not.
+_CLEAR_TIMES: list[Rule[Profile]] = [
+    Rule("plainly named times of day", lambda c: _plain_time(c) and c.timed, _of_transaction),
+    Rule("Unix times", lambda c: _count(c) and c.words & _WHEN and c.is_unix),
+    Rule("plainly named dates", _plain_time, _of_transaction),
+]
+_OTHER_TIMES: list[Rule[Profile]] = [
+    Rule(
+        "a count named time, date or step",
+        lambda c: _count(c) and c.words & {"time", "date", "step"} and "hour" not in c.words,
+        lambda c: "day" not in c.words,
+    ),
+    Rule("times named after the transaction", lambda c: _own_time(c) and "tx" in c.words, lambda c: c.timed),
+    Rule("times of any name", _own_time, lambda c: c.timed, asks=True),
+    Rule("times of the settlement or the account", lambda c: c.shape == "time", asks=True),
+    Rule(
+        "a count of one unit, too varied to be a part of a date",
+        lambda c: _count(c) and len(c.words & _UNITS) == 1 and c.distinct > (31 if "day" in c.words else 60),
+        asks=True,
+    ),
+    Rule(
+        "named time, in an unknown form",
+        lambda c: c.garbled and c.words & {"time", "date"} and c.words <= _WHEN | {"tx"},
+        asks=True,
+    ),
+]
 
 
 def time(columns: Sequence[Profile]) -> Guess:
     """One column of times; or dates and a time of day; or year, month and day; or a count of time."""
-
-    def rank(column: Profile) -> float:
-        words = column.words
-        if words & (_REPORT | {"aside", "measure"}):
-            return 0
-        if column.shape == "time":
-            if words <= _WHEN | {"tx"}:
-                return 4 + column.timed + 0.2 * ("tx" in words) + 0.1 * ("created" not in words)
-            if "later" in words or words & _HOLDERS.keys():
-                return 0.5
-            return 1 + ("tx" in words) + 0.5 * column.timed
-        if column.shape in ("number", "digits") and words <= _WHEN | _UNITS | {"tx", "step"}:
-            if words & _WHEN and column.is_unix:
-                return 4.9
-            if words & {"time", "date", "step"} and "hour" not in words:
-                return 3 - 0.1 * ("day" in words)
-            return 0.4 * (len(words & _UNITS) == 1 and column.distinct > 60 - 29 * ("day" in words))
-        return 0.3 * (column.garbled and bool(words & {"time", "date"}) and words <= _WHEN | {"tx"})
-
-    def part(word: str) -> list[Profile]:
-        return [c for c in columns if c.words - {"tx", "date"} == {word} and c.shape in ("number", "digits")][
-            :1
-        ]
-
-    def time_of_day() -> list[Profile]:
-        plain = [
-            c for c in columns if c.words <= _WHEN | {"tx", "hour", "day"} and c.words & {"time", "hour"}
-        ]
-        if clocks := [c for c in plain if c.shape == "clock"]:
-            return clocks[:1]
-        if part("hour"):
-            return part("hour") + (part("minute") and part("minute") + part("second"))
-        digits = pl.col("cell").str.zfill(6).str.contains(r"^(?:[01][0-9]|2[0-3])[0-5][0-9][0-5][0-9]$")
-        return [c for c in plain if "day" not in c.words and c.share(digits) > 0.95][:1]
-
-    ranked = _ranked(columns, rank)
-    calendar = part("year") + part("month") + part("day")
-    if len(calendar) == 3 and not (ranked and rank(ranked[0]) >= 4):
-        return Guess(tuple(c.name for c in calendar + time_of_day()), "they are the parts of a date and time")
-    if not ranked:
+    own = [column for column in columns if not column.words & (_REPORT | {"aside", "measure"})]
+    name = _first(own, _CLEAR_TIMES, "time").name
+    if not name and len(calendar := _parts(columns, "year", "month", "day")) == 3:
+        parts = calendar + _time_of_day(columns)
+        return Guess(tuple(c.name for c in parts), "they are the parts of a date and time")
+    if not (name := name or _first(own, _OTHER_TIMES, "time").name):
         return Guess()
-    best = ranked[0]
-    if len(tied := [column for column in ranked if rank(column) == rank(best) < 2]) > 1:
-        raise _question("time of the transaction", "--time", tied)
-    clock = [] if best.timed or best.is_unix else [c for c in time_of_day() if c is not best]
+    best = next(column for column in own if column.name == name)
+    clock = [] if best.timed or best.is_unix else [c for c in _time_of_day(columns) if c is not best]
     if clock and (best.shape == "time" or clock[0].shape == "clock"):
-        return Guess((best.name, *(c.name for c in clock)), "they hold a date and a time of day")
-    return Guess((best.name,), "it holds times" if best.shape == "time" else "its name says time")
+        return Guess((name, *(c.name for c in clock)), "they hold a date and a time of day")
+    return Guess((name,), "it holds times" if best.shape == "time" else "its name says time")
 
 
-def label_columns(columns: Sequence[Profile]) -> list[Profile]:
-    """The columns whose name and values are both those of a label."""
-    return [c for c in columns if _named_as_label(c) and _holds_labels(c)]
+def _parts(columns: Sequence[Profile], *words: str) -> list[Profile]:
+    """The numeric column named for each part of a time, up to the first that has none."""
+    found = (next((c for c in columns if c.words - {"tx", "date"} == {w} and c.numeric), None) for w in words)
+    return list(filter(None, takewhile(bool, found)))
+
+
+def _time_of_day(columns: Sequence[Profile]) -> list[Profile]:
+    plain = [c for c in columns if c.words <= _WHEN | {"tx", "hour", "day"} and c.words & {"time", "hour"}]
+    digits = pl.col("cell").str.zfill(6).str.contains(r"^(?:[01][0-9]|2[0-3])[0-5][0-9][0-5][0-9]$")
+    return (
+        [c for c in plain if c.shape == "clock"][:1]
+        or _parts(columns, "hour", "minute", "second")
+        or [c for c in plain if "day" not in c.words and c.share(digits) > 0.95][:1]
+    )
+
+
+def is_label(column: Profile) -> bool:
+    return _named_as_label(column) and _holds_labels(column)
 
 
 def _named_as_label(column: Profile) -> bool:
@@ -117,150 +160,155 @@ def _holds_labels(column: Profile) -> bool:
     return verdicts(column.values, ())[1].sum() > 0.9 * column.values.len()
 
 
+def _mentions_fraud(column: Profile) -> bool:
+    words = column.words
+    return bool(words & {"fraud", "chargeback"}) and not words & {"measure", "decided", "final", "code"}
+
+
+_LABELS: list[Rule[Profile]] = [
+    Rule("its name and its values are those of a label", is_label, asks=True),
+    Rule(
+        "its name mentions fraud and its values are those of a label",
+        lambda c: _mentions_fraud(c) and _holds_labels(c),
+        asks=True,
+    ),
+    Rule(
+        "its name says so", lambda c: _named_as_label(c) and c.shape != "time" and c.distinct < FEW, asks=True
+    ),
+]
+
+
 def label(columns: Sequence[Profile]) -> Guess:
-    """Two plausible labels are a question. A column that only has the name is the last resort."""
-    loosely = [
-        column
-        for column in columns
-        if column.words & {"fraud", "chargeback"}
-        and not column.words & {"measure", "decided", "final", "code"}
-    ]
-    for found, reason in (
-        (label_columns(columns), "its name and its values are those of a label"),
-        (
-            [c for c in loosely if _holds_labels(c)],
-            "its name mentions fraud and its values are those of a label",
-        ),
-        (
-            [c for c in columns if _named_as_label(c) and c.shape != "time" and c.distinct < FEW],
-            "its name says so",
-        ),
-    ):
-        if len(found) > 1:
-            raise _question("label", "--label", found)
-        if found:
-            return Guess((found[0].name,), reason)
-    return Guess()
+    return _first(columns, _LABELS, "label")
+
+
+def _holds_reports(column: Profile) -> bool:
+    words, says_time = column.words, bool(column.words & (_WHEN | {"step"}))
+    if not words & _REPORT or words & {"measure", "aside"}:
+        return False
+    if column.numeric:
+        return not words & _UNITS if says_time else "report" in words and "id" not in words and column.is_unix
+    if column.shape == "empty":
+        return says_time or "report" in words
+    return column.shape == "time" or (says_time and column.garbled)
 
 
 def label_time(columns: Sequence[Profile]) -> Guess:
-    def rank(column: Profile) -> float:
-        words = column.words
-        if not words & _REPORT or words & {"measure", "aside"}:
-            return 0
-        says_time = bool(words & (_WHEN | {"step"}))
-        if column.shape in ("number", "digits"):
-            fits = (
-                not words & _UNITS
-                if says_time
-                else "report" in words and "id" not in words and column.is_unix
-            )
-        elif column.shape == "empty":
-            fits = says_time or "report" in words
-        else:
-            fits = column.shape == "time" or (says_time and column.garbled)
-        plain = words <= _REPORT | _WHEN | {"tx", "flag"}
-        return 1 + len(words & {"report", "fraud", "chargeback"}) + plain if fits else 0
+    def signs(column: Profile) -> int:
+        """Each word for a report is one, and so is having no other word."""
+        return len(column.words & _REPORT - {"label"}) + (column.words <= _REPORT | _WHEN | {"tx", "flag"})
 
-    return _best(columns, rank, "it holds times, and its name says they are of reports")
+    rule = Rule("it holds times, and its name says they are of reports", _holds_reports, signs)
+    return _first(columns, [rule], "label-time")
 
 
 def amount(columns: Sequence[Profile]) -> Guess:
-    def rank(column: Profile) -> float:
-        words = column.words
-        if not words & {"amount", "value"} or words & (_REPORT | {"measure", "decided", "time", "date"}):
-            return 0
-        other = words - {"amount", "value", "tx", "converted", "currency"}
-        if column.shape not in ("number", "digits"):
-            return 0.1 * (column.garbled and "amount" in words and not other)
-        if other and "amount" not in words:
-            return 0
-        # A converted amount can be added up whatever the currencies, so it wins where they differ.
-        converted = (0.5 if mixed else -0.5) * ("converted" in words)
-        return 3 + ("amount" in words) * 0.4 + converted - 2 * bool(other)
+    def plain(column: Profile) -> bool:
+        return column.words <= {"amount", "value", "tx", "converted", "currency"}
+
+    def summable(column: Profile) -> tuple[bool, bool]:
+        """A converted amount can be added up whatever the currencies, so it wins where they differ."""
+        return ("converted" in column.words) == mixed, "amount" in column.words
 
     mixed = any(column.distinct > 1 for column in _currencies(columns))
-    return _best(columns, rank, "it holds numbers, and its name says amount")
+    rules: list[Rule[Profile]] = [
+        Rule(
+            "named amount or value",
+            lambda c: c.words & {"amount", "value"} and plain(c) and c.numeric,
+            summable,
+        ),
+        Rule("named as some amount", lambda c: "amount" in c.words and c.numeric, summable),
+        Rule("named amount, in an unknown form", lambda c: "amount" in c.words and plain(c) and c.garbled),
+    ]
+    own = [c for c in columns if not c.words & (_REPORT | {"measure", "decided", "time", "date"})]
+    return _first(own, rules, "amount", "it holds numbers, and its name says amount")
 
 
 def _currencies(columns: Sequence[Profile]) -> list[Profile]:
-    named = [
+    named = (
         c for c in columns if "currency" in c.words and not c.words & {"amount", "value", "measure", "flag"}
-    ]
-    return [c for c in named if c.share(pl.col("cell").str.contains(r"^(?:[A-Za-z ]+|[0-9]{2,3}|.)$")) > 0.9]
+    )
+    return [c for c in named if c.matches(r"^(?:[A-Za-z ]+|[0-9]{2,3}|.)$") > 0.9]
 
 
 def currency(columns: Sequence[Profile], chosen: Profile, *, usual: bool) -> Guess:
     """The column that names the currency of the chosen amount. `usual` says that it is the main amount."""
+    plain = {"amount", "value", "currency", "tx", "code", "id", "name"}
+    extra = chosen.words - plain
+    rules: list[Rule[Profile]] = [
+        Rule("named like the amount", lambda c: c.words - plain == extra and (usual or extra)),
+        Rule(
+            "the main amount's",
+            lambda c: usual and "converted" not in extra and not (c.words - plain and extra),
+        ),
+    ]
+    return _first(_currencies(columns), rules, "currency", f"it names the currency of {chosen.name}")
 
-    def rank(column: Profile) -> float:
-        plain = {"amount", "value", "currency", "tx", "code", "id", "name"}
-        if column.words - plain == chosen.words - plain and (usual or column.words - plain):
-            return 2
-        return (
-            usual and "converted" not in chosen.words and not (column.words - plain and chosen.words - plain)
-        )
 
-    return _best(_currencies(columns), rank, f"it names the currency of {chosen.name}")
-
-
-def id_rank(column: Profile) -> float:
+def id_name(column: Profile) -> IdName:
     """How much a name sounds like that of a transaction's id."""
-    words = column.words
-    if "id" not in words and words != {"tx"} and words != {"tx", "code"}:
-        return 0
-    if words & (_WHEN | _ENTITIES.keys() | {"measure", "chargeback", "fraud", "report"}):
-        return 0
-    other = words - {"id", "tx", "code"}
-    return 1 + 2 * (not other) + ("tx" in words)
+    named = "id" in column.words or column.words in ({"tx"}, {"tx", "code"})
+    if not named or column.words & (_WHEN | _KEYS | {"measure", "chargeback", "fraud", "report"}):
+        return IdName.NONE
+    if column.words <= {"id", "tx", "code"}:
+        return IdName.TRANSACTION_ID if "tx" in column.words else IdName.ID
+    return IdName.OTHER_TRANSACTION_ID if "tx" in column.words else IdName.OTHER_ID
 
 
 def could_be_key(column: Profile) -> bool:
     return column.shape in ("number", "digits", "words") and column.whole
 
 
-def ids(columns: Sequence[Profile]) -> list[Profile]:
-    """Candidates for the transaction's id, best first. Overlapping exports repeat each once or twice."""
-    return [
-        column
-        for column in _ranked(columns, id_rank)
-        if could_be_key(column) and column.companions < (3 if id_rank(column) > 2 else 0.2)
-    ]
+_IDS: list[Rule[Profile]] = [
+    # Overlapping exports repeat each id once or twice.
+    Rule("named id and no more", lambda c: id_name(c) >= IdName.ID and c.mean_duplicates < 3, id_name),
+    Rule("named as some id, and unique", lambda c: id_name(c) and c.mean_duplicates < 0.2, id_name),
+]
 
 
-def _key_rank(column: Profile, ranks: dict[str, int], least_companions: float) -> float:
-    # IEEE-style numbered keys (card1) count, but the last four digits and the like have a "measure" word.
-    words = {word for word in column.words if word not in ("id", "tx", "name", "1")}
-    if not words or not words <= ranks.keys() | (
-        _HOLDERS.keys() if "destination" in words & ranks.keys() else set()
-    ):
-        return 0
-    if not could_be_key(column) and not ("contact" in words and column.shape == "number"):
-        return 0
-    if column.filled >= FEW:
+def ids(columns: Sequence[Profile]) -> tuple[str, ...]:
+    """Candidates for the transaction's id, best first."""
+    return tuple(column.name for column in ranked(columns, _IDS) if could_be_key(column))
+
+
+def _keys(
+    columns: Sequence[Profile], sorts: Sequence[Sequence[str]], least_duplicates: float
+) -> list[Profile]:
+    """The keys named for these sorts and nothing else, by sort: ids first, then the briefest names."""
+
+    def words(column: Profile) -> frozenset[str]:
+        # IEEE-style numbered keys (card1) count, but the last four digits and the like have a "measure" word.
+        return column.words - {"id", "tx", "name", "1"}
+
+    def is_key(column: Profile) -> bool:
+        if not could_be_key(column) and not ("contact" in column.words and column.shape == "number"):
+            return False
         least = 1 if "id" in column.words else min(20, column.filled / 20)
-        if column.distinct <= least or column.companions < least_companions:
-            return 0
-    return max(ranks.get(word, 0) for word in words) + 0.5 * ("id" in column.words) - 0.1 * len(words)
+        return column.filled < FEW or (column.distinct > least and column.mean_duplicates >= least_duplicates)
+
+    def rule(sort: Sequence[str]) -> Rule[Profile]:
+        return Rule(
+            " or ".join(sort), lambda c: c.words & {*sort}, lambda c: ("id" in c.words, -len(words(c)))
+        )
+
+    named = [column for column in columns if words(column) <= {word for sort in sorts for word in sort}]
+    return list(filter(is_key, ranked(named, [rule(sort) for sort in sorts])))
 
 
 def card(columns: Sequence[Profile]) -> Guess:
-    return _best(
-        columns,
-        lambda column: _key_rank(column, _HOLDERS, 0.25),
-        "its name says card or customer, and its values repeat",
-    )
+    found = _keys(columns, [[holder] for holder in _HOLDERS], 0.25)
+    return Guess(tuple(c.name for c in found[:1]), "its name says card or customer, and its values repeat")
 
 
-def unique_holders(columns: Sequence[Profile]) -> list[str]:
-    """Columns that would be the card if their values repeated."""
-    return [column.name for column in columns if _key_rank(column, _HOLDERS, 0)]
+def unique_holder(columns: Sequence[Profile]) -> str | None:
+    """The first column that would be the card if its values repeated."""
+    return next((column.name for column in columns if _keys([column], [_HOLDERS], 0)), None)
 
 
 def entities(columns: Sequence[Profile]) -> Guess:
     """Keys that repeat, one of each sort: a merchant's id makes its name redundant."""
     sorts: dict[frozenset[str], str] = {}
-    for column in _ranked(columns, lambda column: _key_rank(column, _ENTITIES, 0.05)):
-        sort = column.words.intersection(_ENTITIES)
+    for column in _keys(columns, _ENTITIES, 0.05):
+        sort = column.words & _KEYS
         sorts.setdefault(frozenset([column.name]) if "contact" in sort else sort, column.name)
     return Guess(tuple(sorts.values())[:MOST_ENTITIES], "keys that repeat, such as merchants and devices")

@@ -7,15 +7,24 @@ import polars as pl
 
 from fraudfold.data.infer.profile import Profile
 from fraudfold.data.parse.ids import BLANKS
-from fraudfold.data.schema import TOLERANCE, Schema
-from fraudfold.data.vocabulary import DECLINED, FRAUD, GENUINE, NO, UNDECIDED, YES, meanings
+from fraudfold.data.schema import TOLERANCE
+from fraudfold.data.vocabulary import DECLINE_WORDS, FRAUD, GENUINE, NO, UNDECIDED, YES, meanings
 from fraudfold.errors import InputError, suggest
-from fraudfold.findings import Finding
-from fraudfold.io.raw_table import RawTable, first_of, shown
+from fraudfold.findings import Finding, FindingType
+from fraudfold.io.raw_table import RawTable, first_of, memoised, shown
 
 _MOST_VALUES = 1_000
 _APPROVED = "(?i)approv|accept|authori[sz]ed"
 _VERDICT = {"status", "outcome", "result", "decided"}
+
+DECLINED_PAYMENTS = FindingType(
+    "declined_payments",
+    "[Declined payments](files.md#declined-payments) count only as alerts, "
+    "or hold most frauds and keep their labels",
+    "{rows:,} rows have {decline}. {fate}",
+    "{remedy}",
+    "note",
+)
 
 
 def folded(values: pl.Series) -> pl.Series:
@@ -25,7 +34,7 @@ def folded(values: pl.Series) -> pl.Series:
     return text.replace({"true": "1", "false": "0"})
 
 
-def spellings(values: Sequence[str]) -> list[str]:
+def _synonyms(values: Sequence[str]) -> list[str]:
     """What a user's values match, folded. Yes and no match in any spelling, but a lone letter is a code."""
     given = folded(pl.Series(values, dtype=pl.String)).to_list()
     words = [value for value in given if len(value) > 1 or value.isdigit()]
@@ -37,46 +46,58 @@ def verdicts(values: pl.Series, fraud_values: Sequence[str]) -> tuple[pl.Series,
     text = folded(values)
     # Beside a list of fraud types, "none" is an answer and not a blank.
     blanks = [blank.lower() for blank in BLANKS if not (fraud_values and blank.lower() == "none")]
-    fraud = text.is_in(spellings(fraud_values) if fraud_values else FRAUD)
+    fraud = text.is_in(_synonyms(fraud_values) if fraud_values else FRAUD)
     unknown = (text.is_null() | text.is_in([*blanks, *UNDECIDED])) & ~fraud
     understood = unknown | fraud | text.is_in(GENUINE) | bool(fraud_values)
     return fraud.cast(pl.Int8).set(unknown | ~understood, None), understood
 
 
-def read_labels(table: RawTable, name: str, layout: Schema) -> tuple[pl.Expr, pl.Expr | None]:
+@memoised
+def read_labels(table: RawTable, name: str, fraud_values: Sequence[str]) -> tuple[pl.Expr, pl.Expr | None]:
     """The label of each row, and where it is unreadable, if anywhere."""
-    labels, unreadable, seen = [], [], set[str]()
+    labels, unreadable = [], []
     for cells in table.columns[name]:
         values = table.distinct(cells.raw)
         if values.len() > _MOST_VALUES:
             raise InputError(
                 f"{name} cannot be the label: it has {values.len():,} different values. Check --label."
             )
-        label, understood = verdicts(values, layout.fraud_values)
+        label, understood = verdicts(values, fraud_values)
         fraud, genuine = (cells.raw.is_in(values.filter(label == side).implode()) for side in (1, 0))
         labels.append(pl.when(fraud | genuine).then(fraud.cast(pl.Int8)))
         if not understood.all():
             unreadable.append(cells.raw.is_in(values.filter(~understood).implode()))
-        seen.update(values.cast(pl.String))
-    label_of = table.pin(first_of(labels))
+    label_of = table.materialize(first_of(labels))
     wrong = pl.any_horizontal(unreadable).fill_null(False) if unreadable else None
-    if wrong is None and (layout.settled or not layout.fraud_values):
-        return label_of, None
-
-    frauds, count = table.ask(label_of.sum(), pl.lit(0) if wrong is None else wrong.sum())
-    listed = ", ".join(map(shown, sorted(seen)[:12])) + ", ..." * (len(seen) > 12)
-    if layout.fraud_values and not frauds:
-        raise InputError(
-            f"`--fraud-value {layout.fraud_values[0]}` never occurs in {name}, which holds {listed}."
-        )
-    # Fraud is rare, so a few unreadable labels may well be the frauds themselves.
-    if wrong is not None and count > min(TOLERANCE * table.size, table.size if layout.settled else frauds):
-        raise InputError(
-            f"The label {name} holds {listed}, and {count:,} rows are neither plainly fraud nor genuine, "
-            f"such as {table.example(name, wrong)}. Say which values mean fraud with --fraud-value; "
-            "all others are then genuine."
-        )
+    if wrong is not None and table.aggregate(label_of.sum(), wrong.sum())[1] > TOLERANCE * table.size:
+        raise _unclear(table, name, wrong)
     return label_of, wrong
+
+
+def check_labels(table: RawTable, name: str, fraud_values: Sequence[str]) -> None:
+    """What holds for the labels to learn from, though not for every stretch of a model's history."""
+    label, wrong = read_labels(table, name, fraud_values)
+    if fraud_values and not table.count(label):
+        raise InputError(
+            f"`--fraud-value {fraud_values[0]}` never occurs in {name}, which holds {_values(table, name)}."
+        )
+    if wrong is not None:
+        frauds, count = table.aggregate(label.sum(), wrong.sum())
+        if count > frauds:  # fraud is rare, so a few unreadable labels may well be the frauds themselves
+            raise _unclear(table, name, wrong)
+
+
+def _values(table: RawTable, name: str) -> str:
+    seen = sorted({value for c in table.columns[name] for value in table.distinct(c.raw).cast(pl.String)})
+    return ", ".join(map(shown, seen[:12])) + (", ..." if len(seen) > 12 else "")
+
+
+def _unclear(table: RawTable, name: str, wrong: pl.Expr) -> InputError:
+    return InputError(
+        f"The label {name} holds {_values(table, name)}, and {table.count(wrong):,} rows are neither plainly "
+        f"fraud nor genuine, such as {table.example(name, wrong)}. Say which values mean fraud with "
+        "--fraud-value; all others are then genuine."
+    )
 
 
 def parse_rule(rule: str, table: RawTable) -> tuple[str, str]:
@@ -88,39 +109,41 @@ def parse_rule(rule: str, table: RawTable) -> tuple[str, str]:
     return table.named(column, "--unknown-if"), value.strip()
 
 
-def matches_rules(table: RawTable, layout: Schema) -> pl.Expr:
-    """Where a rule of --unknown-if makes the label unknown."""
-    matches = []
-    for name, value in layout.unknown_if:
-        text = table.text(name).fill_null("")
-        values = table.distinct(text)
-        alike = values.filter(folded(values).is_in(spellings([value])))
-        if not alike.len() and not layout.settled:
-            raise InputError(
-                f"`--unknown-if {name}={value}`: no row has that value. {suggest(value, values.head(200))}"
-            )
-        matches.append(text.is_in(alike.implode()))
-    return pl.any_horizontal(matches)
+def rule_matches(table: RawTable, name: str, value: str) -> pl.Series:
+    """The cells of a column, as they are written, that a rule of --unknown-if means."""
+    cells = table.distinct(table.text(name).fill_null(""))
+    return cells.filter(folded(cells).is_in(_synonyms([value])))
+
+
+def check_rules(table: RawTable, rules: Sequence[tuple[str, str]]) -> None:
+    for name, value in rules:
+        if not rule_matches(table, name, value).len():
+            hint = suggest(value, table.distinct(table.text(name).fill_null("")).head(200))
+            raise InputError(f"`--unknown-if {name}={value}`: no row has that value. {hint}")
 
 
 def tells_decision(column: Profile) -> bool:
     """Whether a column is named for the payment's own fate, and not a refund's, a check's or a login's."""
     words = column.words - {"tx", "flag", "final", "code", "name", "fraud"}
     name = column.name.lower().replace("block", "")  # as a name, "blocked" is as often said of the card
-    of_approval = _says(_APPROVED, name) or _says(DECLINED, name)
+    of_approval = _says(_APPROVED, name) or _says(DECLINE_WORDS, name)
     return bool(words) and words <= _VERDICT and ("decided" not in words or of_approval)
 
 
-def declines(table: RawTable, name: str) -> list[str]:
-    """The values of a column of decisions that plainly mean a decline, as they are written."""
+def declines(table: RawTable, names: Sequence[str]) -> dict[str, list[str]]:
+    """For the columns of decisions that have any, the values that plainly mean a decline, as written."""
+    return {name: values for name in names if (values := _declines(table, name))}
+
+
+def _declines(table: RawTable, name: str) -> list[str]:
     values = table.distinct(table.text(name))
     text = folded(values)
     no, yes = text.is_in([*NO, "0"]), text.is_in([*YES, "1"])
     if (no | yes | text.is_in([blank.lower() for blank in BLANKS])).all():
-        if _says(DECLINED, name):
+        if _says(DECLINE_WORDS, name):
             return values.filter(yes).to_list()
         return values.filter(no).to_list() if _says(_APPROVED, name) else []
-    return [value for value in values.filter(text.str.contains(DECLINED)) if _says(DECLINED, value)]
+    return [value for value in values.filter(text.str.contains(DECLINE_WORDS)) if _says(DECLINE_WORDS, value)]
 
 
 def _says(verdict: str, text: str) -> bool:
@@ -134,14 +157,12 @@ def _says(verdict: str, text: str) -> bool:
 
 def declined_note(declined: dict[str, list[str]], rows: int, frauds: int, *, labelled: bool) -> Finding:
     """What became of the declined payments. With `labelled`, they hold most of the file's frauds."""
-    where = " or ".join([f"{name} = {value}" for name, values in declined.items() for value in values][:5])
-    found = f"{rows:,} rows have {where}"
+    fate = "Fraud on a declined payment rarely comes to light, so they count only as alerts."
+    remedy = "If their labels are all known, add --unknown-if none."
     if labelled:
-        message = f"{found}. They hold most of the frauds, so their labels are taken as known."
-        return Finding("declined_payments", message, "If they are not, name them with --unknown-if.", "note")
-    message = f"{found}. Fraud on a declined payment rarely comes to light, so they count only as alerts."
-    if frauds:
-        message += f" So do the {frauds:,} frauds among them, which alone would flatter precision."
-    return Finding(
-        "declined_payments", message, "If their labels are all known, add --unknown-if none.", "note"
-    )
+        fate = "They hold most of the frauds, so their labels are taken as known."
+        remedy = "If they are not, name them with --unknown-if."
+    elif frauds:
+        fate += f" So do the {frauds:,} frauds among them, which alone would flatter precision."
+    where = " or ".join([f"{name} = {value}" for name, values in declined.items() for value in values][:5])
+    return DECLINED_PAYMENTS(rows=rows, decline=where, fate=fate, remedy=remedy)

@@ -1,4 +1,8 @@
-"""Dates and times written as text."""
+"""Dates and times written as text.
+
+Polars' formats know only English months and no zone's name, and each must fit a column from end to end.
+What they cannot read is taken apart by one regular expression.
+"""
 
 import re
 
@@ -24,6 +28,7 @@ _DATE = (
 )
 _MOMENT = rf"^{_DATE}(?:(?:[t_:]|,? +(?:at )?){_CLOCK})?{_ZONE}$"
 TIME_OF_DAY = r"(?i)^[0-9]{1,2}(?::[0-9]{2}|\s*[ap]m$)"
+_OFFSET = "%[:#]?z"
 _COMPACT = r"^((?:19|20)[0-9]{2})(0[1-9]|1[0-2])([0-3][0-9])"
 
 _MONTH_NAMES = (
@@ -81,9 +86,9 @@ def parse(
 
     With `insist`, `order` is used whatever the column shows; otherwise only where it shows none.
     """
-    if quick := _iso(table, text):
-        return *quick, None
-    parts = table.pin(_fields(text))
+    if quick := _by_polars(table, text, order if insist else None):
+        return quick
+    parts = table.materialize(_fields(text))
 
     def part(field: str) -> pl.Expr:
         return parts.struct.field(field)
@@ -119,7 +124,9 @@ def parse(
     fraction = part("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
     seconds = hour * 3600 + minute * 60 + second
     valid = (seconds <= 86_400) & (minute < 60) & (second <= 60)
-    wall = table.pin(pl.when(valid).then(day + pl.duration(microseconds=seconds * 1_000_000 + fraction)))
+    wall = table.materialize(
+        pl.when(valid).then(day + pl.duration(microseconds=seconds * 1_000_000 + fraction))
+    )
 
     digits = part("offset").str.replace_all(r"[^0-9]", "")
     size = digits.cast(pl.Int64)
@@ -128,28 +135,48 @@ def parse(
     offset = offset.fill_null(
         part("zone").replace_strict(_ZONE_HOURS, default=None, return_dtype=pl.Int64) * 60
     )
-    zoned = table.ask(offset.is_not_null().any())[0]
-    return wall, table.pin(wall - pl.duration(minutes=offset)) if zoned else None, order
+    zoned = table.aggregate(offset.is_not_null().any())[0]
+    return wall, table.materialize(wall - pl.duration(minutes=offset)) if zoned else None, order
 
 
-def _iso(table: RawTable, text: pl.Expr) -> tuple[pl.Expr, pl.Expr | None] | None:
-    """Most exports use one form of ISO 8601 throughout, which Polars reads far faster than any pattern."""
+def by_pattern(table: RawTable, text: pl.Expr, pattern: str) -> tuple[pl.Expr, pl.Expr | None]:
+    """The time as written, and its instant in UTC if the strftime pattern has an offset."""
+
+    def read(text: pl.Expr, pattern: str) -> pl.Expr:
+        moment = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+        return table.materialize(moment.dt.replace_time_zone(None) if re.search(_OFFSET, pattern) else moment)
+
+    if (local := re.sub(f"{_OFFSET}$", "", pattern)) == pattern:
+        return read(text, pattern), read(text, pattern) if re.search(_OFFSET, pattern) else None
+    wall = read(text.str.replace(r"(?:Z|[+-][0-9]{2}:?[0-9]{0,2})$", ""), local)
+    return wall, wall if table.aggregate(text.str.ends_with("Z").all())[0] else read(text, pattern)
+
+
+def _by_polars(
+    table: RawTable, text: pl.Expr, order: str | None
+) -> tuple[pl.Expr, pl.Expr | None, str | None] | None:
+    """Most exports keep to one form in figures, which Polars reads far faster than `_MOMENT` does."""
     first = next(iter(table.first(text, text.is_not_null())["value"]), "")
-    if first[4:5] != "-":
+    if first[4:5] == "-":
+        pattern, order = "%Y-%m-%d" + (f"{first[10]}%H:%M:%S%.f" if first[10:11] in ("T", " ") else ""), None
+        pattern += "%#z" if re.search(r":[0-9.]+(?:Z|[+-][0-9:]+)$", first) else ""
+    elif shape := re.fullmatch(r"\d\d?([-/.])\d\d?\1\d{4}( \d\d?:\d\d(:\d\d)?)?", first):
+        rest = shape[1] + "%Y" + (" %H:%M:%S" if shape[3] else " %H:%M" if shape[2] else "")
+        patterns = {"dmy": f"%d{shape[1]}%m{rest}", "mdy": f"%m{shape[1]}%d{rest}"}
+        some = table.sample(text, 500).drop_nulls()
+        fits = [
+            each
+            for each, pattern in patterns.items()
+            if order in (None, each) and not some.str.to_datetime(pattern, strict=False).null_count()
+        ]
+        if len(fits) != 1:
+            return None
+        pattern, order = patterns[fits[0]], fits[0]
+    else:
         return None
-    form = "%Y-%m-%d" + (f"{first[10]}%H:%M:%S%.f" if first[10:11] in ("T", " ") else "")
-    zoned = bool(re.search(r":[0-9.]+(?:Z|[+-][0-9:]+)$", first))
-    wall = text.str.replace(r"(?:Z|[+-][0-9]{2}:?[0-9]{0,2})$", "") if zoned else text
-    wall = table.pin(wall.str.to_datetime(form, time_unit="us", strict=False, cache=False))
-    if not table.ask((wall.count() == text.count()) & (wall.min().dt.year() > 999))[0]:
-        return None
-    if not zoned:
-        return wall, None
-    if table.ask(text.str.ends_with("Z").all())[0]:
-        return wall, wall
-    instant = text.str.to_datetime(f"{form}%#z", time_unit="us", strict=False, cache=False)
-    utc = table.pin(instant.dt.replace_time_zone(None))
-    return (wall, utc) if table.ask(utc.count() == text.count())[0] else None
+    wall, utc = by_pattern(table, text, pattern)
+    every = (wall if utc is None else wall - utc).count() == text.count()
+    return (wall, utc, order) if table.aggregate(every & (wall.min().dt.year() > 999))[0] else None
 
 
 def _order(
@@ -161,7 +188,7 @@ def _order(
     otherwise: str | None,
 ) -> str | None:
     a, b, c = (pl.when(unsure).then(part) for part in parts)
-    day_first, month_first, differ, latest, *kinds = table.ask(
+    day_first, month_first, differ, latest, *kinds = table.aggregate(
         ((a > 12) & (a <= 31) & (b <= 12)).sum(),
         ((b > 12) & (b <= 31) & (a <= 12)).sum(),
         (a != b).any(),
@@ -175,9 +202,10 @@ def _order(
         return "dmy" if day_first > month_first else "mdy"
     if otherwise or not (differ or year_first):
         return otherwise
+    ymd = "`--date-order ymd` if the year is, " if year_first else ""
     example = table.first(text, a != b if differ else unsure)
     raise InputError(
         f"The dates in {name} can be read in more than one order, such as {shown(example['value'][0])} "
         f"{table.place(example[ROW][0])}. Add `--date-order dmy` if the day is first, "
-        f"{'`--date-order ymd` if the year is, ' * year_first}or `--date-order mdy` if the month is."
+        f"{ymd}or `--date-order mdy` if the month is."
     )

@@ -4,25 +4,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from fraudfold.io.raw_table import RawTable, first_of
+from fraudfold.io.raw_table import RawTable, first_of, memoised
 
 # As a category, NA is Namibia and None may be a level; as an id, a number or a label, they are blanks.
-_NO_LEVEL = [
-    "",
-    "null",
-    "NULL",
-    "Null",
-    "NaN",
-    "nan",
-    "NAN",
-    "NaT",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "<NA>",
-    "\\N",
-    "(null)",
-]
+_NULLS = ["null", "NULL", "Null", "(null)", "\\N"]
+_NO_LEVEL = ["", *_NULLS, "NaN", "nan", "NAN", "NaT", "N/A", "n/a", "#N/A", "<NA>"]
 BLANKS = [*_NO_LEVEL, "NA", "na", "None", "none", "NONE", "-", "--", "–", "—", "?", "."]
 
 # A whole number that passed through a float, or that was wrapped to keep a spreadsheet from doing that.
@@ -61,6 +47,7 @@ class Key(NamedTuple):
     blanked: bool = False
 
 
+@memoised
 def key(table: RawTable, name: str) -> Key:
     ways = table.columns[name]
     if all(cells.dtype.is_integer() for cells in ways):
@@ -68,21 +55,21 @@ def key(table: RawTable, name: str) -> Key:
     texts = [cells.raw for cells in ways if not cells.dtype.is_integer()]
     if all(cells.dtype == pl.String or cells.dtype.is_signed_integer() for cells in ways):
         # Most ids need no tidying, and looking is several times quicker than rewriting.
-        if len(texts) == len(ways) and not any(table.ask(*(_untidy(text).any() for text in texts))):
+        if len(texts) == len(ways) and not any(table.aggregate(*(_untidy(text).any() for text in texts))):
             return Key(first_of(texts))
         exact = (text.cast(pl.Int64, strict=False).cast(pl.String).eq_missing(text).all() for text in texts)
-        if len(texts) < len(ways) and all(table.ask(*exact)):
+        if len(texts) < len(ways) and all(table.aggregate(*exact)):
             return Key(first_of([cells.raw.cast(pl.Int64) for cells in ways]))
-    text = table.pin(first_of([spelled(c.text) if c.dtype == pl.String else c.text for c in ways]))
+    text = table.materialize(first_of([spelled(c.text) if c.dtype == pl.String else c.text for c in ways]))
     rounded = [
         cells.raw.fill_nan(None).abs() > (2**24 if cells.dtype == pl.Float32 else 2**53)
         for cells in ways
         if cells.dtype.is_float()
     ]
     mangled = pl.any_horizontal(text.str.contains(MANGLED), *rounded).fill_null(False)
-    if not table.ask(mangled.any())[0]:
+    if not table.aggregate(mangled.any())[0]:
         return Key(text)
-    if table.ask(text.str.contains("[a-dfA-DF]").mean() > 0.5)[0]:
+    if table.aggregate(text.str.contains("[a-dfA-DF]").mean() > 0.5)[0]:
         return Key(text, mangled)
     return Key(pl.when(~mangled).then(text), mangled, blanked=True)
 
@@ -96,12 +83,6 @@ def filled(table: RawTable, name: str) -> pl.Expr:
     return pl.any_horizontal(
         (c.raw if c.dtype.is_temporal() else without(c.text)).is_not_null() for c in table.columns[name]
     )
-
-
-def parts_of(name: str, table: RawTable, flag: str) -> list[str]:
-    """The columns of a key, which are several if it is written ``a+b``."""
-    whole = table.find(name)
-    return [whole] if whole else [table.named(part, flag) for part in str(name).split("+")]
 
 
 def compound(parts: list[pl.Expr]) -> pl.Expr:

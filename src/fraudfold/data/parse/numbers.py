@@ -1,13 +1,13 @@
-"""Numbers as ledgers and spreadsheets write them."""
+"""Numbers as accounts and spreadsheets write them."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
 from fraudfold.data.parse.ids import without
 from fraudfold.data.vocabulary import CURRENCY_CODES, NO, YES
 from fraudfold.errors import InputError
-from fraudfold.io.raw_table import Cells, RawTable, first_of
+from fraudfold.io.raw_table import Cells, RawTable, first_of, memoised
 
 CURRENCY = rf"(?i:{'|'.join(CURRENCY_CODES)}|kr\.?|zł|Kč|Fr\.|Rs\.?)|[A-Z]{{0,2}}\p{{Sc}}"
 NUMBER = r"^[+-]?(?:[0-9]+(?:[.,][0-9]{2,3})*(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?%?$"
@@ -15,8 +15,7 @@ NUMBER = r"^[+-]?(?:[0-9]+(?:[.,][0-9]{2,3})*(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][
 _OTHER = {".": ",", ",": "."}
 
 
-@dataclass(frozen=True)
-class Numbers:
+class Numbers(NamedTuple):
     """A column's finite numbers, and where a cell holds something else, if any does."""
 
     value: pl.Expr
@@ -34,17 +33,14 @@ def bare(text: pl.Expr) -> pl.Expr:
     )
 
 
-def numbers(
-    table: RawTable, name: str, decimal: str | None, *, usual: str | None = None, only: Cells | None = None
-) -> Numbers:
+@memoised
+def numbers(table: RawTable, name: str, decimal: str | None, usual: str | None) -> Numbers:
     """Read a column as numbers.
 
     The decimal mark is the one that the column shows. If it shows none, as with 1,234, it is `decimal`,
     else the one that other columns show, else `usual`.
     """
-    ways = [
-        _numbers(table, name, cells, decimal, usual) for cells in ([only] if only else table.columns[name])
-    ]
+    ways = [numbers_in(table, name, cells, decimal, usual) for cells in table.columns[name]]
     unreadable = [way.unreadable for way in ways if way.unreadable is not None]
     return Numbers(
         first_of([way.value for way in ways]),
@@ -53,6 +49,7 @@ def numbers(
     )
 
 
+@memoised
 def decimal_mark(table: RawTable) -> str | None:
     """The decimal mark that the text columns of a table show, if they agree."""
     texts = [c.text for ways in table.columns.values() for c in ways if c.dtype == pl.String]
@@ -64,44 +61,44 @@ def decimal_mark(table: RawTable) -> str | None:
     return shown[0] if len(shown) == 1 else None
 
 
-def _numbers(table: RawTable, name: str, cells: Cells, decimal: str | None, usual: str | None) -> Numbers:
+def numbers_in(table: RawTable, name: str, cells: Cells, decimal: str | None, usual: str | None) -> Numbers:
     if cells.dtype == pl.Boolean:
         return Numbers(cells.raw.cast(pl.Int8))
     if cells.dtype.is_integer():
         return Numbers(cells.raw)
     if cells.dtype.is_float():
-        infinite, missing = table.ask(cells.raw.is_infinite().any(), cells.raw.is_nan().any())
+        infinite, missing = table.aggregate(cells.raw.is_infinite().any(), cells.raw.is_nan().any())
         value = _finite(cells.raw) if infinite or missing else cells.raw
         return Numbers(value, cells.raw.is_infinite().fill_null(False) if infinite else None)
     if cells.dtype != pl.String:
         return Numbers(pl.lit(None, pl.Float64), cells.raw.is_not_null())
 
-    plain = table.pin(_finite(cells.raw.cast(pl.Float64, strict=False)))
+    plain = table.materialize(_finite(cells.raw.cast(pl.Float64, strict=False)))
     missed = plain.is_null() & without(cells.text).is_not_null()
-    regular = table.ask(plain.count() == cells.raw.count())[0] or not table.ask(missed.any())[0]
+    regular = table.aggregate(plain.count() == cells.raw.count())[0] or not table.aggregate(missed.any())[0]
     # Polars reads 1.234 happily, so a point is trusted only once the column shows what it means.
     if regular and (
         table.first(cells.raw, cells.raw.is_not_null(), 200).select(_shows(pl.col("value"), ".").any()).item()
-        or not table.ask(cells.raw.str.contains(".", literal=True).any())[0]
+        or not table.aggregate(cells.raw.str.contains(".", literal=True).any())[0]
     ):
         return Numbers(plain)
 
     words = table.distinct(pl.when(missed).then(cells.text.str.to_lowercase()))
-    if words.len() and words.is_in([*YES, *NO]).all() and table.ask(plain.is_in([0.0, 1.0]).all())[0]:
+    if words.len() and words.is_in([*YES, *NO]).all() and table.aggregate(plain.is_in([0.0, 1.0]).all())[0]:
         truth = dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)
         return Numbers(plain.fill_null(cells.text.str.to_lowercase().replace_strict(truth, default=None)))
 
-    text = table.pin(bare(without(cells.text)))
+    text = table.materialize(bare(without(cells.text)))
     mark = _mark(table, name, text, decimal, usual)
     digits = text.str.replace_all(_OTHER[mark], "", literal=True).str.replace(",", ".", literal=True)
     number = _finite(digits.str.strip_suffix("%").cast(pl.Float64, strict=False))
-    value = table.pin(
+    value = table.materialize(
         pl.when(text.str.contains(_written_with(mark))).then(
             pl.when(text.str.ends_with("%")).then(number / 100).otherwise(number)
         )
     )
     unreadable = value.is_null() & text.is_not_null()
-    return Numbers(value, unreadable if table.ask(unreadable.any())[0] else None, decorated=True)
+    return Numbers(value, unreadable if table.aggregate(unreadable.any())[0] else None, decorated=True)
 
 
 def _finite(value: pl.Expr) -> pl.Expr:
@@ -122,7 +119,7 @@ def _mark(table: RawTable, name: str, text: pl.Expr, decimal: str | None, usual:
     def either(mark: str) -> pl.Expr:
         return text.str.contains(rf"^[+-]?[1-9][0-9]{{0,2}}\{mark}[0-9]{{3}}$")
 
-    points, commas, open_points, open_commas, small = table.ask(
+    points, commas, open_points, open_commas, small = table.aggregate(
         _shows(text, ".").sum(),
         _shows(text, ",").sum(),
         either(".").sum(),

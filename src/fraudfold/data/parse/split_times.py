@@ -38,11 +38,10 @@ def joined(table: RawTable, names: tuple[str, ...], digits: int | None) -> tuple
     named = [parts[part] for part in _PARTS[3:] if parts.get(part) in texts]
     clock, *more = (texts[name] for name in (named if len(named) == len(texts) else texts))
     if more:
-        return date + " " + pl.concat_str(
-            [part.str.zfill(2) for part in (clock, *more)], separator=":"
-        ), digits
+        clock = pl.concat_str([part.str.zfill(2) for part in (clock, *more)], separator=":")
+        return date + " " + clock, digits
     count = clock.cast(pl.Int64, strict=False)
-    if digits is None and (largest := table.ask(count.max())[0]) is not None:
+    if digits is None and (largest := table.aggregate(count.max())[0]) is not None:
         digits = 2 if largest <= 24 else 4 if largest <= 2400 else 6
     if digits:
         spaced = clock.str.zfill(digits).str.pad_end(6, "0").str.replace("^(..)(..)(..)$", "${1}:${2}:${3}")

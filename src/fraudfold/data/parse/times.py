@@ -1,38 +1,40 @@
 """Columns of dates, times and numbers as moments on one clock."""
 
+import shlex
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from fraudfold.columns import Array
+from fraudfold.data.options import ReadOptions
 from fraudfold.data.parse import dates
 from fraudfold.data.parse.ids import spelled, without
-from fraudfold.data.parse.numbers import numbers
+from fraudfold.data.parse.numbers import numbers_in
 from fraudfold.data.parse.split_times import joined
-from fraudfold.data.parse.timezones import local_clock
+from fraudfold.data.parse.timezones import local_clock, zone_named
 from fraudfold.data.vocabulary import meanings
 from fraudfold.durations import DAY, TICK, ticks
 from fraudfold.errors import InputError
-from fraudfold.io.raw_table import Cells, RawTable, first_of
+from fraudfold.io.raw_table import Cells, RawTable, first_of, memoised, shown
 
 # Seconds in each unit. "excel" is days as spreadsheets count them.
 UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86_400, "excel": 86_400}
 
 _NAMED_UNITS = {"milli": "ms", "second": "s", "minute": "min", "hour": "h", "day": "d"}
+_UNIT_NAMES = {"second": "s", "sec": "s", "minute": "min", "hour": "h", "day": "d", "millisecond": "ms"}
+_UNIT_NAMES |= {f"{name}s": unit for name, unit in _UNIT_NAMES.items()} | {unit: unit for unit in UNITS}
+_ORDERS = dict.fromkeys(("dmy", "day", "day-first", "dayfirst"), "dmy")
+_ORDERS |= dict.fromkeys(("mdy", "month", "month-first", "monthfirst"), "mdy") | {"ymd": "ymd"}
 _UNIX = (6e8, 4.2e9)  # seconds: 1989 to 2103
 _EXCEL_1970 = 25_569
 _MICROSECONDS = pl.Datetime("us")
 
-# The time as written, its instant in UTC where that is known, and what was assumed.
-_Written = tuple[pl.Expr, pl.Expr | None, str]
 
-
-@dataclass
+@dataclass(frozen=True)
 class TimeFormat:
-    """How a source writes its times. Reading fills in what is None, leaving nothing to guess next time."""
+    """How a source writes its times. What is None has not been shown yet, and is taken from the column."""
 
     unit: str | None = None
     order: str | None = None
@@ -40,6 +42,7 @@ class TimeFormat:
     dated: bool | None = None
     dates_only: bool | None = None
     clock_digits: int | None = None
+    pattern: str | None = None
 
 
 @dataclass(frozen=True)
@@ -48,71 +51,109 @@ class ParsedTimes:
 
     clock: pl.Expr
     stamp: pl.Expr
-    zone: str | None
+    format: TimeFormat
     basis: str
-    guessed_unit: bool
-    without_offset: int
+    zone: str | None = None
+    without_offset: int = 0
 
 
-def read_times(
-    table: RawTable, names: tuple[str, ...], spelling: TimeFormat, *, insist: bool = True
-) -> ParsedTimes:
+# The time as written, its instant in UTC where that is known, the format that it showed, and on what basis.
+_Written = tuple[pl.Expr, pl.Expr | None, TimeFormat, str]
+
+
+def given_format(options: ReadOptions) -> TimeFormat:
+    return TimeFormat(
+        unit=_choice(options.time_unit, _UNIT_NAMES, "--time-unit"),
+        order=_choice(options.date_order, _ORDERS, "--date-order"),
+        zone=zone_named(str(options.timezone)) if options.timezone else None,
+        pattern=str(options.time_format) if options.time_format else None,
+    )
+
+
+def _choice(value: str | None, choices: dict[str, str], flag: str) -> str | None:
+    if value is not None and str(value).lower() not in choices:
+        known = ", ".join(dict.fromkeys(choices.values()))
+        raise InputError(f"`{flag} {value}` is not known. Choose from {known}.")
+    return None if value is None else choices[str(value).lower()]
+
+
+@memoised
+def read_times(table: RawTable, names: tuple[str, ...], form: TimeFormat, insist: bool = True) -> ParsedTimes:
     """Read one column, or several that make up a time. `insist` holds the column to the date order."""
-    unit = spelling.unit
-    if len(names) > 1:
-        text, spelling.clock_digits = joined(table, names, spelling.clock_digits)
-        ways = [_from_text(table, names[0], text, spelling, insist)]
+    if form.pattern and _fits(table, names, form.pattern):
+        ways = [(*dates.by_pattern(table, _spaced(table, names), form.pattern), form, "")]
+    elif len(names) > 1:
+        text, digits = joined(table, names, form.clock_digits)
+        ways = [_from_text(table, names[0], text, replace(form, clock_digits=digits), insist)]
     else:
-        ways = [_moments(table, names[0], cells, spelling, insist) for cells in table.columns[names[0]]]
-    wall = table.pin(first_of([wall for wall, _, _ in ways]))
-    instants = [utc for _, utc, _ in ways if utc is not None]
-    basis = max(basis for _, _, basis in ways)
-    guessed_unit = spelling.unit != unit and not basis.startswith("Unix")
-    if spelling.dated is None:
-        spelling.dated = True
-    if spelling.dates_only is not False:
-        spelling.dates_only = table.ask((wall.to_physical() % (DAY // TICK) == 0).all() & (wall.count() > 0))[
-            0
-        ]
-    if spelling.dates_only or not instants:
-        return ParsedTimes(wall, wall, None, basis, guessed_unit, 0)
+        ways = []
+        for cells in table.columns[names[0]]:
+            ways.append(_from_cells(table, names[0], cells, ways[-1][2] if ways else form, insist))
+    walls, instants, (*_, form), bases = zip(*ways, strict=True)
+    wall, basis = table.materialize(first_of(walls)), max(bases)
+    midnights = (wall.to_physical() % (DAY // TICK) == 0).all() & (wall.count() > 0)
+    dates_only = form.dates_only is not False and table.aggregate(midnights)[0]
+    form = replace(form, dated=form.dated is not False, dates_only=dates_only)
+    if dates_only or not (known := [utc for utc in instants if utc is not None]):
+        return ParsedTimes(wall, wall, form, basis)
 
-    zone, utc = spelling.zone or "UTC", table.pin(first_of(instants))
+    zone, utc = form.zone or "UTC", table.materialize(first_of(known))
     clock = utc if zone == "UTC" else local_clock(utc, zone, table.distinct(utc.dt.year()))
     stamp = utc.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
-    if without_offset := table.ask(wall.count() - utc.count())[0]:
+    if without_offset := table.aggregate(wall.count() - utc.count())[0]:
         clock = clock.fill_null(wall)
         stamp = stamp.fill_null(wall.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null"))
-    return ParsedTimes(table.pin(clock), stamp, zone, basis, guessed_unit, without_offset)
+    return ParsedTimes(table.materialize(clock), stamp, form, basis, zone, without_offset)
 
 
 def read_reports(table: RawTable, name: str, like: TimeFormat) -> tuple[pl.Expr, str | None]:
-    """Report times on the clock of transactions spelled `like`, and the date order that they took.
+    """Report times on the clock of transactions written `like` that, and the date order that they took.
 
     A date alone is the end of that day.
     """
     if like.dated is False:  # offsets from the same start, in the same unit
-        spelling = replace(like, dates_only=None)
+        form = replace(like, dates_only=None)
     else:
-        spelling = TimeFormat(order=like.order, zone=like.zone)
-    clock = read_times(table, (name,), spelling, insist=False).clock
-    dated = spelling.dated or not all(_is_numeric(table, cells) for cells in table.columns[name])
-    if dated != like.dated and table.ask(clock.count())[0]:
+        form = TimeFormat(order=like.order, zone=like.zone, pattern=like.pattern)
+    times = read_times(table, (name,), form, insist=False)
+    dated = times.format.dated or not all(_is_numeric(table, cells) for cells in table.columns[name])
+    if dated != (like.dated is not False) and table.count(times.clock.is_not_null()):
         raise InputError(
             f"The report times in {name} and the transaction times cannot be compared: only one has dates. "
             "Write both the same way, or add `--label-time none`."
         )
-    return clock + (DAY - TICK) if spelling.dates_only else clock, spelling.order
+    return times.clock + (DAY - TICK) if times.format.dates_only else times.clock, times.format.order
 
 
-def unix_unit(values: NDArray[np.float64]) -> str | None:
+def check_pattern(table: RawTable, names: tuple[str, ...], pattern: str) -> None:
+    """The user's pattern is for the transactions' own time, and must fit that."""
+    flag = f"`--time-format {shlex.quote(pattern)}`"
+    if not names:
+        raise InputError(f"{flag} needs a column of times. Name it with --time.")
+    if not _fits(table, names, pattern):
+        example = shown(table.sampled(_spaced(table, names)).first())
+        raise InputError(
+            f"{flag} does not fit {' and '.join(names)}, which holds {example}. "
+            "Write a strftime pattern for the whole of it, as %d/%m/%Y %H:%M is for 31/03/2024 14:05."
+        )
+
+
+def _spaced(table: RawTable, names: tuple[str, ...]) -> pl.Expr:
+    return pl.concat_str([without(table.text(name)) for name in names], separator=" ")
+
+
+def _fits(table: RawTable, names: tuple[str, ...], pattern: str) -> bool:
+    some = table.sampled(_spaced(table, names))
+    try:
+        return some.str.to_datetime(pattern, strict=False).count() > some.len() / 2
+    except pl.exceptions.PolarsError:  # it is no pattern, or has an hour and no minute
+        return False
+
+
+def unix_unit(values: Array) -> str | None:
     """The unit in which nearly all of the numbers are Unix times of our era."""
     low, high = np.quantile(values, [0.1, 0.9])
-    fits = (
-        unit
-        for unit in ("s", "ms", "us", "ns")
-        if _UNIX[0] < low * UNITS[unit] <= high * UNITS[unit] < _UNIX[1]
-    )
+    fits = (u for u in ("s", "ms", "us", "ns") if _UNIX[0] < low * UNITS[u] <= high * UNITS[u] < _UNIX[1])
     return next(fits, None) if high < 2 * low else None
 
 
@@ -122,58 +163,52 @@ def _is_numeric(table: RawTable, cells: Cells) -> bool:
         return False
     text = spelled(cells.text)
     some = table.first(text, without(cells.text).is_not_null(), 200)["value"]
-    if (
-        not some.len()
-        or some.str.contains(r"^[+-]?[0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?$").sum() <= some.len() / 2
-    ):
-        return False
-    compact = r"^(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9](?:[0-9]{4}|[0-9]{6})?$"
-    return some.str.contains(compact).sum() <= some.len() / 2
+    figures = some.str.contains(r"^[+-]?[0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?$").sum()
+    compact = some.str.contains(r"^(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9](?:[0-9]{4}|[0-9]{6})?$").sum()
+    return compact <= some.len() / 2 < figures
 
 
-def _from_text(table: RawTable, name: str, text: pl.Expr, spelling: TimeFormat, insist: bool) -> _Written:
-    wall, utc, order = dates.parse(table, name, table.pin(text), spelling.order, insist=insist)
-    spelling.order = order or spelling.order
-    return wall, utc, {"dmy": "day first", "mdy": "month first"}.get(order or "", "")
+def _from_text(table: RawTable, name: str, text: pl.Expr, form: TimeFormat, insist: bool) -> _Written:
+    wall, utc, order = dates.parse(table, name, table.materialize(text), form.order, insist=insist)
+    basis = {"dmy": "day first", "mdy": "month first"}.get(order or "", "")
+    return wall, utc, replace(form, order=order or form.order), basis
 
 
-def _moments(table: RawTable, name: str, cells: Cells, spelling: TimeFormat, insist: bool) -> _Written:
+def _from_cells(table: RawTable, name: str, cells: Cells, form: TimeFormat, insist: bool) -> _Written:
     if cells.dtype.is_temporal():
         if getattr(cells.dtype, "time_zone", None) is None:
-            return _in_range(table, cells.raw.cast(_MICROSECONDS)), None, ""
+            return _in_range(table, cells.raw.cast(_MICROSECONDS)), None, form, ""
         moment = cells.raw.dt.cast_time_unit("us")
         utc = moment.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return _in_range(table, moment.dt.replace_time_zone(None)), _in_range(table, utc), ""
+        return _in_range(table, moment.dt.replace_time_zone(None)), _in_range(table, utc), form, ""
     if not _is_numeric(table, cells):
-        return _from_text(table, name, without(cells.text), spelling, insist)
+        return _from_text(table, name, without(cells.text), form, insist)
 
-    count = numbers(table, name, None, usual=".", only=cells).value
-    basis = ""
-    if spelling.unit is None or spelling.dated is None:
+    count = numbers_in(table, name, cells, None, ".").value
+    unit, dated, basis = form.unit, form.dated, ""
+    if unit is None or dated is None:
         values = table.sampled(count).cast(pl.Float64).to_numpy()
-        if spelling.unit is None:
-            spelling.unit, basis = _unit(name, values)
-        spelling.dated = spelling.unit == "excel" or bool(
-            np.quantile(values, 0.1) * UNITS[spelling.unit] > _UNIX[0]
-        )
-    step = UNITS[spelling.unit] * 1e6
-    if spelling.unit == "excel":  # a serial is only good to the millisecond
+        if unit is None:
+            unit, basis = _unit(name, values)
+        dated = unit == "excel" or bool(np.quantile(values, 0.1) * UNITS[unit] > _UNIX[0])
+    step = UNITS[unit] * 1e6
+    if unit == "excel":  # a serial is only good to the millisecond
         elapsed = ((count - _EXCEL_1970) * 86_400_000).round() * 1000
     else:
         elapsed = count // 1000 if step < 1 else (count.cast(pl.Float64) * round(step)).round()
-    wall = table.pin(_in_range(table, elapsed.cast(pl.Int64, strict=False).cast(_MICROSECONDS)))
+    wall = table.materialize(_in_range(table, elapsed.cast(pl.Int64, strict=False).cast(_MICROSECONDS)))
     # A Unix time is an instant, but it says nothing of a zone unless the user does.
-    instant = wall if spelling.dated and spelling.zone and spelling.unit != "excel" else None
-    return wall, instant, basis
+    instant = wall if dated and form.zone and unit != "excel" else None
+    return wall, instant, replace(form, unit=unit, dated=dated), basis
 
 
 def _in_range(table: RawTable, moment: pl.Expr) -> pl.Expr:
     """Null beyond the years that Python can hold. A column left as it is keeps its Parquet statistics."""
     held = moment.to_physical().is_between(ticks(datetime.min), ticks(datetime.max))
-    return moment if table.ask(held.all())[0] else pl.when(held).then(moment)
+    return moment if table.aggregate(held.all())[0] else pl.when(held).then(moment)
 
 
-def _unit(name: str, values: NDArray[np.float64]) -> tuple[str, str]:
+def _unit(name: str, values: Array) -> tuple[str, str]:
     if unit := unix_unit(values):
         return unit, f"Unix time in {unit}"
     words = meanings(name)
@@ -192,7 +227,7 @@ def _unit(name: str, values: NDArray[np.float64]) -> tuple[str, str]:
     )
 
 
-def _has_daily_cycle(days: NDArray[Any]) -> bool:
+def _has_daily_cycle(days: Array) -> bool:
     """Whether volume swings once a day, beyond chance and beyond what a trend or a coarse grid gives."""
     if not days.size or not 1.5 <= np.ptp(days) <= 7_300:
         return False

@@ -9,9 +9,9 @@ import polars as pl
 import polars.selectors as cs
 
 from fraudfold.errors import InputError
-from fraudfold.findings import Finding
+from fraudfold.findings import Finding, FindingType
 
-POSITION = "ff:position"  # among the rows of the piece
+ROW_IN_FILE = "ff:row in file"
 LINE = "ff:line"  # where the row starts in a text file or sheet
 OVERFLOW = "ff:overflow"  # the first cell beyond the header's last
 
@@ -20,6 +20,15 @@ HEAD = 100  # the rows within which the header must lie
 
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 _VALUE = re.compile(r"-?\d+[.,]\d+|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[ T]\d.*)?")
+_EMPTY = "{} is empty. It needs a header and a row for each transaction."
+
+HEADER_TIDIED = FindingType(
+    "header_tidied",
+    "An index column was dropped, or a repeated name changed",
+    "In {name}, {changes}.",
+    "Give every column its own name.",
+    "note",
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +53,7 @@ def find_header(head: Sequence[Sequence[str | None]], name: str) -> int:
     filled = [[cell.strip() for cell in row if cell and cell.strip()] for row in head]
     counts = sorted(len(row) for row in filled if row)
     if not counts:
-        raise InputError(f"{name} is empty. It needs a header and a row for each transaction.")
+        raise InputError(_EMPTY.format(name))
     usual = counts[len(counts) * 3 // 4]
     position = next(i for i, row in enumerate(filled) if len(row) > 0.6 * usual)
     values = [cell for cell in filled[position] if _VALUE.fullmatch(cell)]
@@ -57,7 +66,7 @@ def find_header(head: Sequence[Sequence[str | None]], name: str) -> int:
 
 
 def from_grid(name: str, header: Sequence[str | None], grid: pl.DataFrame, separator: str = "") -> SourceFile:
-    """A piece from the rows under a header. Empty rows and repeats of the header are not data."""
+    """The rows under a header. Empty rows and repeats of the header are not data."""
     own = [column for column in grid.columns if column not in (LINE, OVERFLOW)]
 
     def blank(column: str) -> pl.Expr:
@@ -89,9 +98,9 @@ def tidy(
     separator: str = "",
     parquet: bool = False,
 ) -> SourceFile:
-    """A piece whose columns have distinct, usable names and plain types. Parquet comes with POSITION."""
+    """Give the columns distinct, usable names and plain types. Parquet comes with ROW_IN_FILE."""
     if not parquet:
-        cells = cells.with_row_index(POSITION)
+        cells = cells.with_row_index(ROW_IN_FILE)
     while any(isinstance(dtype, pl.Struct) for dtype in cells.collect_schema().dtypes()):
         cells = cells.unnest(cs.struct(), separator=".")
     schema = cells.collect_schema()
@@ -120,12 +129,9 @@ def tidy(
             changes.append(f"another column named {title} is read as {unique}")
         columns[unique] = cell.alias(unique)
     if not columns:
-        raise InputError(f"{name} is empty. It needs a header and a row for each transaction.")
-    findings = []
-    if changes:
-        message = f"In {name}, {'; '.join(changes)}."
-        findings.append(Finding("header_tidied", message, "Give every column its own name.", "note"))
-    hidden = [column for column in (POSITION, LINE, OVERFLOW) if column in schema]
+        raise InputError(_EMPTY.format(name))
+    findings = [HEADER_TIDIED(name=name, changes="; ".join(changes))] if changes else []
+    hidden = [column for column in (ROW_IN_FILE, LINE, OVERFLOW) if column in schema]
     return SourceFile(name, cells.select(*columns.values(), *hidden), size, separator, parquet, findings)
 
 

@@ -1,0 +1,85 @@
+"""The schema of a saved model: how it is stored, and how it reads new data just as the training data was."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import msgspec
+
+from fraudfold.data.apply_schema import apply_schema
+from fraudfold.data.infer.label_link import saved_link
+from fraudfold.data.schema import Schema
+from fraudfold.data.transactions import Roles, Transactions
+from fraudfold.errors import InputError, suggest
+from fraudfold.io.raw_table import RawTable, load, plain_errors
+
+_STORED = ("roles", "kinds", "barred", "compounds", "fraud_values", "unknown_if", "decisions")
+
+
+def schema_to_save(tx: Transactions) -> Schema:
+    """The part of the schema that holds for other data too. It has names and formats, and no row."""
+    schema, times = tx.schema, tx.schema.time_format
+    order = times.order or (schema.link.date_order if schema.link else None)
+    times = replace(times, zone=times.zone or tx.timezone, order=order)
+    kept = {name: getattr(schema, name) for name in _STORED}
+    return Schema(time_format=times, usual_decimal=schema.usual_decimal, **kept)
+
+
+def to_stored(schema: Schema) -> dict[str, Any]:
+    """As in model.json, which has the formats of times and of numbers together."""
+    formats = asdict(schema.time_format) | {"decimal": schema.usual_decimal}
+    if not schema.time_format.pattern:
+        del formats["pattern"]
+    return msgspec.to_builtins({name: getattr(schema, name) for name in _STORED} | {"spelling": formats})
+
+
+def from_stored(stored: dict[str, Any]) -> Schema:
+    formats = stored["spelling"]
+    return msgspec.convert(stored | {"time_format": formats, "usual_decimal": formats.get("decimal")}, Schema)
+
+
+def read_with_schema(
+    source: Any, saved: Schema, *, needs: list[str], labelled: bool, labels: Any = None, sheet: Any = None
+) -> Transactions:
+    """Read a source into memory by a saved schema, guessing nothing about its columns.
+
+    The result has the time, the columns in `needs`, which every file must have, and such other role columns
+    as the source has. If `labelled`, it has labels from the source's own column or from `labels`.
+    """
+    with plain_errors():
+        table = load(source, labels if labelled else None, sheet, lazy=False)
+        table.match_case(saved.kinds)
+        for name in saved.parts(*saved.roles.time, *needs):
+            if lacking := table.lacking(name):
+                hint = suggest(name, [column for column in table.columns if column not in saved.kinds])
+                fix = hint if hint.endswith("?") else "Add it to the export."
+                raise InputError(f"{lacking[0]} has no column {name}, which the model needs. {fix}")
+        return apply_schema(table, _narrowed(table, saved, needs, labelled))[0]
+
+
+def _narrowed(table: RawTable, saved: Schema, needs: list[str], labelled: bool) -> Schema:
+    def present(name: str | None) -> str | None:
+        return name if all(part in table.columns for part in saved.parts(name)) else None
+
+    wanted = ("card", "amount", "id", "currency", *(("label", "label_time") if labelled else ()))
+    single: dict[str, Any] = {role: present(getattr(saved.roles, role)) for role in wanted}
+    roles = Roles(time=saved.roles.time, entities=tuple(filter(present, saved.roles.entities)), **single)
+    link = saved_link(table, table.labels, saved.roles) if table.labels else None
+    if labelled and not link and not roles.label and (saved.roles.label or not roles.label_time):
+        own = f"a column {saved.roles.label}, or " if saved.roles.label else ""
+        raise InputError(f"The model needs past labels, and {table.name} has none. Give {own}--labels.")
+    if link:
+        single["label"] = link.label
+        roles = replace(roles, label=link.label, label_time=link.time or roles.label_time)
+
+    named = [*needs, *roles.time, *roles.entities, *single.values()]
+    named += saved.parts(*named)
+    return replace(
+        saved,
+        roles=roles,
+        kinds={name: kind for name, kind in saved.kinds.items() if name in named and present(name)},
+        compounds={name: parts for name, parts in saved.compounds.items() if name in named},
+        fraud_values=saved.fraud_values if roles.label == saved.roles.label else (),
+        unknown_if=tuple(rule for rule in saved.unknown_if if labelled and present(rule[0])),
+        decisions=tuple(name for name in saved.decisions if labelled and present(name)),
+        link=link,
+    )

@@ -1,0 +1,139 @@
+"""The plan that types a table's columns by a schema, and labels its rows."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from fraudfold.columns import AMOUNT, CARD, DECLINED, ID, LABEL, REPORTED, ROW, STAMP, TIME, WEIGHT
+from fraudfold.data.infer.column_types import typed
+from fraudfold.data.labels.join import join_labels
+from fraudfold.data.labels.report_times import NO_TIME, report_times
+from fraudfold.data.labels.values import declines, read_labels, rule_matches
+from fraudfold.data.parse import ids
+from fraudfold.data.parse.numbers import CURRENCY, numbers
+from fraudfold.data.parse.times import read_times
+from fraudfold.data.quality import usable_rows
+from fraudfold.data.schema import Schema
+from fraudfold.data.transactions import Roles
+from fraudfold.errors import InputError
+from fraudfold.findings import Finding, FindingType
+from fraudfold.io.raw_table import RawTable, memoised
+
+SIGN, _UNKNOWN = "ff:sign", "ff:unknown"
+Columns = dict[str, pl.Expr]
+
+MIXED_OFFSETS = FindingType(
+    "mixed_offsets",
+    "Only some times have an offset",
+    "{count:,} of the times lack an offset and are taken as {zone}.",
+    "Name their zone with --timezone.",
+)
+
+
+class TypedRows(NamedTuple):
+    """The usable rows, with their labels as written (`joined`) and as they count (`rows`).
+
+    `aliases` only rename stored columns, and are put on top at the end so that they cost no memory.
+    """
+
+    joined: pl.LazyFrame
+    rows: pl.LazyFrame
+    aliases: Columns
+    findings: list[Finding]
+
+
+@memoised
+def typed_rows(table: RawTable, schema: Schema) -> TypedRows:
+    roles, usable = schema.roles, usable_rows(table, schema)
+    values, findings = _times(table, schema)
+    aliases = {name: pl.col(STAMP) for name in roles.time if name not in values}
+    values |= _labels(table, schema)
+    if name := schema.own_label_time:
+        label = pl.lit(1) if schema.link else values[LABEL]
+        values[REPORTED], found = report_times(table, name, label, schema.time_format)
+        aliases[name] = pl.col(REPORTED)
+        findings += found
+    values |= _numbers(table, schema, usable)
+    for name in schema.kinds:
+        if name in table.columns and name not in values and name not in aliases:
+            values[name], found = typed(table, schema, name, usable)
+            findings += found
+    for name, parts in schema.compounds.items():
+        values[name] = ids.compound([values.get(part, table.text(part)) for part in parts])
+
+    joined, found = join_labels(table.frame.select(ROW, **values).filter(usable), table, schema)
+    rows = joined
+    if DECLINED in values:
+        rows = rows.with_columns(pl.when(pl.col(LABEL).eq_missing(1) | ~pl.col(DECLINED)).then(LABEL))
+    if schema.unknown_if:
+        rows = rows.with_columns(pl.when(~pl.col(_UNKNOWN)).then(LABEL)).drop(_UNKNOWN)
+    return TypedRows(joined, rows, aliases, findings + found)
+
+
+def with_roles(rows: pl.LazyFrame, roles: Roles) -> pl.LazyFrame:
+    """The rows with every canonical column."""
+    stored = rows.collect_schema()
+    time = pl.col(TIME) if TIME in stored else NO_TIME
+    columns = {
+        TIME: time,
+        STAMP: time,
+        REPORTED: NO_TIME,
+        DECLINED: pl.lit(False),
+        ID: pl.col(roles.id or ROW),
+        CARD: pl.col(roles.card) if roles.card else pl.lit(None, pl.String),
+        AMOUNT: (pl.col(roles.amount) if roles.amount else pl.lit(None)).cast(pl.Float64),
+        WEIGHT: (pl.col(roles.weight) if roles.weight else pl.lit(None)).cast(pl.Float64),
+    }
+    return rows.with_columns(value.alias(name) for name, value in columns.items() if name not in stored)
+
+
+def _times(table: RawTable, schema: Schema) -> tuple[Columns, list[Finding]]:
+    if not (names := schema.roles.time):
+        return {}, []
+    times = read_times(table, names, schema.time_format)
+    values = {TIME: times.clock, STAMP: times.stamp} if times.zone else {TIME: times.clock}
+    if len(names) > 1:
+        values |= {name: ids.category(table, name) for name in names}
+    elif times.format.unit and not times.format.dated:
+        values[names[0]] = numbers(table, names[0], None, ".").value
+    count = times.without_offset
+    return values, [MIXED_OFFSETS(count=count, zone=times.zone)] if count else []
+
+
+def _labels(table: RawTable, schema: Schema) -> Columns:
+    values = {LABEL: pl.lit(None, pl.Int8)}
+    if name := schema.own_label:
+        values[LABEL], _ = read_labels(table, name, schema.fraud_values)
+        if schema.kinds[name] == "number":
+            values[name] = values[LABEL]
+    elif schema.own_label_time and not schema.link:  # a column of chargeback dates is a label in itself
+        values[LABEL] = ids.filled(table, schema.own_label_time).cast(pl.Int8)
+    if schema.unknown_if:
+        values[_UNKNOWN] = pl.any_horizontal(
+            table.text(name).fill_null("").is_in(rule_matches(table, name, value).implode())
+            for name, value in schema.unknown_if
+        )
+    if declined := declines(table, schema.decisions):
+        matches = (table.text(name).is_in(cells) for name, cells in declined.items())
+        values[DECLINED] = pl.any_horizontal(matches).fill_null(False)
+    return values
+
+
+def _numbers(table: RawTable, schema: Schema, usable: pl.Expr) -> Columns:
+    """The amount; and the weight and the scores, which every row must have."""
+    amount, weight = schema.roles.amount, schema.roles.weight
+    values = {}
+    for name in filter(None, (amount, weight, *schema.scores)):
+        found = numbers(table, name, schema.decimal, schema.usual_decimal)
+        value = values[name] = found.value
+        if name == amount and found.decorated:
+            sign = table.text(name).str.extract(f"({CURRENCY})").str.to_uppercase()
+            values[SIGN] = pl.when(value.is_not_null()).then(sign)
+        wrong = usable & (value.is_null() | (value < 0) if name == weight else value.is_null())
+        if name in (weight, *schema.scores) and (example := table.example(name, wrong)):
+            role, bound = ("--weight", " of at least 0") if name == weight else ("The score", "")
+            raise InputError(
+                f"{role} {name} must be a finite number{bound} in every row, and in "
+                f"{table.count(wrong):,} it is not, such as {example}. Fill those cells or remove those rows."
+            )
+    return values
