@@ -33,6 +33,7 @@ def test_one_row_of_csv_is_typed_as_in_training(clean):
     ("old", "options", "new", "expected"),
     [
         ("25/03/2024 10:00", {}, "01/04/2024 10:00", datetime(2024, 4, 1, 10)),
+        ("2024-091 10:00", {"time_format": "%Y-%j %H:%M"}, "2024-092 10:00", datetime(2024, 4, 1, 10)),
         (5, {"time_unit": "h"}, 48, datetime(1970, 1, 3)),
         ("2024-03-01T10:00Z", {"timezone": "Asia/Tokyo"}, "2024-04-01T00:00:00Z", datetime(2024, 4, 1, 9)),
     ],
@@ -77,3 +78,11 @@ def test_fraud_values_and_rules_carry_over(clean):
     like = read_with_schema(clean, schema, needs=[], labelled=True).rows.collect()
     expected = clean.select(pl.when(pl.col("city") != "Köln").then((pl.col("mcc") == 5411).cast(pl.Int8)))
     assert like[LABEL].equals(expected.to_series())
+
+
+def test_a_schema_is_stored_under_the_keys_of_format_1(clean):
+    schema = schema_to_save(read(clean))
+    stored = to_stored(schema)
+    assert " ".join(stored) == "roles kinds barred compounds fraud_values unknown_if decisions spelling"
+    assert " ".join(stored["spelling"]) == "unit order zone dated dates_only clock_digits decimal"
+    assert from_stored(json.loads(json.dumps(stored))) == schema

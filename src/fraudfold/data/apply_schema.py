@@ -28,7 +28,7 @@ REPEATED_IDS = FindingType(
 def apply_schema(table: RawTable, schema: Schema) -> tuple[Transactions, list[Finding]]:
     """Type the columns, attach the labels and set aside what cannot be used."""
     roles, typed = schema.roles, typed_rows(table, schema)
-    findings = [*table.findings, *(table.labels.findings if table.labels else ()), *typed.findings]
+    findings = [*table.findings, *typed.findings]
     rows, (repeats, clashes) = typed.rows, find_repeats(table, schema)
     if count := repeats.height:
         rows = rows.filter(~pl.col(ROW).is_in(repeats[ROW].implode()))

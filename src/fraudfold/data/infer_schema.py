@@ -49,7 +49,7 @@ def infer_schema(table: RawTable, options: ReadConfig) -> Inferred:
     """Guess roles and kinds from a sample, then settle the rest on whole columns."""
     draft, guessed = assign_roles(table, options)
     schema, found = complete_schema(table, draft)
-    return schema, [*table.findings, *(table.labels.findings if table.labels else ()), *guessed, *found]
+    return schema, [*table.findings, *guessed, *found]
 
 
 def complete_schema(table: RawTable, schema: Schema) -> Inferred:
@@ -76,7 +76,8 @@ def _same_columns(table: RawTable, schema: Schema) -> Inferred:
 def _times(table: RawTable, schema: Schema) -> Inferred:
     names, given, reasons = schema.roles.time, schema.time_format, schema.reasons
     if given.pattern:
-        check_pattern(table, names, given.pattern)
+        holder, name = table if schema.own_label_time else table.labels, schema.roles.label_time
+        check_pattern(given.pattern, [(table, names), *([(holder, (name,))] if holder and name else [])])
     if not names:
         return schema, []
     times = read_times(table, names, given)

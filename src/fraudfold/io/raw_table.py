@@ -64,6 +64,7 @@ class RawTable:
 
     Large Parquet stays a plan, and each question streams over it. Anything else is held in memory. Readers
     of columns only build expressions and ask questions, so both give the same rows.
+
     `labels` is the label file, if there is one.
     """
 
@@ -247,7 +248,8 @@ def load(
     table = RawTable(source, sheet, lazy)
     if not table.size:
         raise InputError(f"{table.name} has a header but no rows. Check the export.")
-    table.labels = label_file
+    if label_file:
+        table.labels, table.findings = label_file, table.findings + label_file.findings
     return table
 
 

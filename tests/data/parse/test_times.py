@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fraudfold.columns import ROW, STAMP, TIME
+from fraudfold.columns import REPORTED, ROW, STAMP, TIME
 from fraudfold.data.parse.timezones import clock_time
 from fraudfold.data.read import read
 from fraudfold.errors import InputError
@@ -165,3 +165,48 @@ def test_a_users_time_goes_on_the_clock():
 def test_an_unknown_setting_names_its_keyword(option):
     with pytest.raises(InputError, match=f'{option}="Mars"'):
         read_times(["2024-01-01"], **{option: "Mars"})
+
+
+@pytest.mark.parametrize(
+    ("values", "pattern"),
+    [
+        (["14h05 on 31.03.2024"], "%Hh%M on %d.%m.%Y"),
+        (["2024-091 14:05"], "%Y-%j %H:%M"),
+        ([310320241405], "%d%m%Y%H%M"),
+        (["16:05 31.03.2024 +0200"], "%H:%M %d.%m.%Y %z"),
+        (["16:05+02:00 31.03.2024"], "%H:%M%:z %d.%m.%Y"),
+        (["2024-03-31T16:05:00+02:00"], "%+"),
+        ({"date": ["31|03|2024"], "time": ["14:05"]}, "%d|%m|%Y %H:%M"),
+    ],
+)
+def test_a_pattern_names_any_other_form(values, pattern):
+    columns = list(values) if isinstance(values, dict) else "time"
+    assert clock(values, time=columns, time_format=pattern) == [datetime(2024, 3, 31, 14, 5)]
+
+
+def test_an_unknown_form_is_offered_a_pattern_which_is_kept_only_when_given():
+    with pytest.raises(InputError, match=r"unreadable time.*time_format="):
+        clock(["2024-091"])
+    assert read_times(["2024-091"], time_format="%Y-%j").options["time_format"] == "%Y-%j"
+    assert "time_format" not in read_times(["2024-03-31"]).options
+
+
+@pytest.mark.parametrize("pattern", ["%d/%m/%Y", "%Q", "%", "%Y-%j %H", "YYYY-DDD"])
+def test_a_wrong_pattern_is_shown_beside_a_cell(pattern):
+    with pytest.raises(InputError, match=r"time_format=.* does not fit time, which holds '2024-091'"):
+        clock(["2024-091"], time_format=pattern)
+
+
+@pytest.mark.parametrize(
+    ("time", "report"), [("2024-091", "2024-093"), ("2024-091", "2 Apr 2024"), ("2024-03-31", "2024-093")]
+)
+def test_a_pattern_is_used_for_the_times_that_fit_it(time, report):
+    frame = pl.DataFrame({"id": ["a"], "time": [time], "reported_date": [report]})
+    for source, labels in ((frame, None), (frame.drop("reported_date"), frame.drop("time"))):
+        rows = read(source, labels=labels, time_format="%Y-%j").rows.collect()
+        assert rows.select(pl.col(TIME, REPORTED).dt.date()).row(0) == (date(2024, 3, 31), date(2024, 4, 2))
+
+
+def test_a_time_that_was_cut_short_is_set_aside():
+    tx = read_times(["14/03/2024 10:05"] * 99 + ["14/03/2024 10:0"])
+    assert tx.set_aside["reason"].to_list() == ["unreadable time"]

@@ -28,7 +28,8 @@ _DATE = (
 )
 _MOMENT = rf"^{_DATE}(?:(?:[t_:]|,? +(?:at )?){_CLOCK})?{_ZONE}$"
 TIME_OF_DAY = r"(?i)^[0-9]{1,2}(?::[0-9]{2}|\s*[ap]m$)"
-_OFFSET = "%[:#]?z"
+_OFFSET = r"%[:#]*z|%\+"  # in a strftime pattern
+_YEAR_LAST = r"^[0-9]{1,2}([-/.])[0-9]{1,2}[-/.][0-9]{4}( [0-9]{1,2}:[0-9]{2}(:[0-9]{2})?)?$"
 _COMPACT = r"^((?:19|20)[0-9]{2})(0[1-9]|1[0-2])([0-3][0-9])"
 
 _MONTH_NAMES = (
@@ -146,7 +147,7 @@ def by_pattern(table: RawTable, text: pl.Expr, pattern: str) -> tuple[pl.Expr, p
         moment = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
         return table.materialize(moment.dt.replace_time_zone(None) if re.search(_OFFSET, pattern) else moment)
 
-    if (local := re.sub(f"{_OFFSET}$", "", pattern)) == pattern:
+    if (local := re.sub("%[:#]?z$", "", pattern)) == pattern:
         return read(text, pattern), read(text, pattern) if re.search(_OFFSET, pattern) else None
     wall = read(text.str.replace(r"(?:Z|[+-][0-9]{2}:?[0-9]{0,2})$", ""), local)
     return wall, wall if table.aggregate(text.str.ends_with("Z").all())[0] else read(text, pattern)
@@ -160,7 +161,7 @@ def _by_polars(
     if first[4:5] == "-":
         pattern, order = "%Y-%m-%d" + (f"{first[10]}%H:%M:%S%.f" if first[10:11] in ("T", " ") else ""), None
         pattern += "%#z" if re.search(r":[0-9.]+(?:Z|[+-][0-9:]+)$", first) else ""
-    elif shape := re.fullmatch(r"\d\d?([-/.])\d\d?\1\d{4}( \d\d?:\d\d(:\d\d)?)?", first):
+    elif shape := re.fullmatch(_YEAR_LAST, first):
         rest = shape[1] + "%Y" + (" %H:%M:%S" if shape[3] else " %H:%M" if shape[2] else "")
         patterns = {"dmy": f"%d{shape[1]}%m{rest}", "mdy": f"%m{shape[1]}%d{rest}"}
         some = table.sample(text, 500).drop_nulls()
@@ -169,7 +170,8 @@ def _by_polars(
             for each, pattern in patterns.items()
             if order in (None, each) and not some.str.to_datetime(pattern, strict=False).null_count()
         ]
-        if len(fits) != 1:
+        # Polars would also take a time that was cut short, such as 10:0.
+        if len(fits) != 1 or not table.aggregate(text.str.contains(_YEAR_LAST).all())[0]:
             return None
         pattern, order = patterns[fits[0]], fits[0]
     else:

@@ -1,6 +1,7 @@
 """Columns of dates, times and numbers as moments on one clock."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -125,12 +126,12 @@ def read_reports(table: RawTable, name: str, like: TimeFormat) -> tuple[pl.Expr,
     return times.clock + (DAY - TICK) if times.format.dates_only else times.clock, times.format.order
 
 
-def check_pattern(table: RawTable, names: tuple[str, ...], pattern: str) -> None:
-    """The user's pattern is for the transactions' own time, and must fit that."""
-    flag = f"`--time-format {shlex.quote(pattern)}`"
+def check_pattern(pattern: str, columns: Sequence[tuple[RawTable, tuple[str, ...]]]) -> None:
+    """The user's pattern must fit one of these times, of which the first is the transactions' own."""
+    flag, (table, names) = f"`--time-format {shlex.quote(pattern)}`", columns[0]
     if not names:
         raise InputError(f"{flag} needs a column of times. Name it with --time.")
-    if not _fits(table, names, pattern):
+    if not any(_fits(*each, pattern) for each in columns):
         example = shown(table.sampled(_spaced(table, names)).first())
         raise InputError(
             f"{flag} does not fit {' and '.join(names)}, which holds {example}. "
