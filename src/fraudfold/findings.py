@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 Level = Literal["warning", "note"]
+_PRIVATE = r"\[([^]|]*)\|?(.*?)\]"
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):
@@ -27,7 +28,7 @@ class FindingType:
     """An entry of the catalogue. Each stands beside the code that raises it; `make docs` lists them all.
 
     `message` and `remedy` are templates. Whatever may quote a cell goes in `example`, which only the part
-    of the message in square brackets can use. The report leaves that part out.
+    of the message in square brackets can use. The report leaves that part out, or shows what follows a |.
 
     >>> odd = FindingType("odd", "Rows are odd", "{rows:,} rows are odd[, such as {example}].", "Mend them.")
     >>> found = odd(rows=2000, example="4111")
@@ -44,8 +45,8 @@ class FindingType:
     def __call__(
         self, *, example: str | None = None, level: Level | None = None, **params: object
     ) -> Finding:
-        public = re.sub(r"\[.*?\]", "", self.message)
-        whole = public if example is None else re.sub(r"[][]", "", self.message)
+        public = re.sub(_PRIVATE, r"\2", self.message)
+        whole = public if example is None else re.sub(_PRIVATE, r"\1", self.message)
         redacted = public.format(**params)
         message = whole.format(example=example, **params)
         remedy, quotes = self.remedy.format(**params), public != self.message

@@ -1,5 +1,5 @@
 import pickle
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import histories
 import numpy as np
@@ -222,3 +222,12 @@ def test_bad_settings_are_refused_at_once(kind, changes, message):
 def test_a_card_metric_needs_cards():
     with pytest.raises(ff.InputError, match="no metric card_precision@100"):
         ff.scorer(time="time", metric="card_precision@100")
+
+
+def test_a_time_format_reads_what_is_not_guessed():
+    days = pl.datetime_range(datetime(2024, 1, 1), datetime(2024, 2, 20), "6h", eager=True)
+    X, y = pl.DataFrame({"at": days}), np.arange(len(days)) % 2
+    written = X.with_columns(pl.col("at").dt.strftime("%H'%M %j/%Y"))
+    plain = ff.HoldOut(time="at", start="2024-02-01").split(X, y)
+    named = ff.HoldOut(time="at", start="2024-02-01", time_format="%H'%M %j/%Y").split(written, y)
+    np.testing.assert_equal(list(named), list(plain))

@@ -121,3 +121,10 @@ def test_a_thousand_candidates_and_five_hundred_folds_stay_small_and_say_what_is
     assert len(report.encode()) < 8_000_000
     for total in ("1,004 candidates", "1,000 folds", "21 searched parameters", "999 weights", "3,500 days"):
         assert f"of {total}; results.json has all" in words(report)
+
+
+def test_the_wording_of_a_decline_stays_off_the_page(payments):
+    status = pl.when(pl.int_range(pl.len()) % 50 == 0).then(pl.lit("declined zq4111")).otherwise(pl.lit("ok"))
+    run = ff.evaluate(payments.with_columns(status=status), score="live")
+    assert "zq4111" in str(run) and "zq4111" not in run.report()
+    assert "rows were declined." in words(run.report())

@@ -220,3 +220,8 @@ def test_windows_that_do_not_fit_existing_scores_come_with_a_fix_that_does(expor
 def test_settings_that_mean_nothing_are_refused(requested, message):
     with pytest.raises(ff.InputError, match=message):
         SplitOptions(**requested)
+
+
+def test_a_stage_of_millennia_is_refused_like_any_other(export):
+    with pytest.raises(ff.InputError, match="400 folds do not fit"):
+        planned(export(62), folds=400, test="36000d")

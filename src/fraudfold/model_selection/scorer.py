@@ -50,6 +50,7 @@ def scorer(
     timezone: str | None = None,
     time_unit: str | None = None,
     date_order: str | None = None,
+    time_format: str | None = None,
 ) -> _SklearnScorer:
     """A ``scoring`` argument for scikit-learn that reads days and cards from columns of X.
 
@@ -60,5 +61,10 @@ def scorer(
     names = ranking_metrics(ks, cards=card is not None)
     if metric is not None and metric not in names:
         raise InputError(f"The scorer has no metric {metric}. {suggest(metric, names)}")
-    clock = {"timezone": timezone, "time_unit": time_unit, "date_order": date_order}
+    clock = {
+        "timezone": timezone,
+        "time_unit": time_unit,
+        "date_order": date_order,
+        "time_format": time_format,
+    }
     return _SklearnScorer(time, card, ks, metric, clock)

@@ -36,9 +36,7 @@ class Prequential:
         test: The length of each assessed window.
         folds: The number of splits.
         block: How long before deployment a report still blocks its card, or ``"off"``.
-        timezone: The zone whose days count, for times with an offset.
-        time_unit: The unit of a numeric time.
-        date_order: ``"dmy"`` or ``"mdy"``, for text such as 01/02/2024.
+        timezone, time_unit, date_order, time_format: How times are written, as for `read`.
     """
 
     _: KW_ONLY
@@ -53,6 +51,7 @@ class Prequential:
     timezone: str | None = None
     time_unit: str | None = None
     date_order: str | None = None
+    time_format: str | None = None
     sample: ClassVar[float | None] = None
     _strategy: ClassVar[str] = "prequential"
 
@@ -80,7 +79,7 @@ class Prequential:
             raise InputError(
                 f"{type(self).__name__} needs y, to block cards and sample classes. Call split(X, y)."
             )
-        clock = {"timezone": self.timezone, "time_unit": self.time_unit, "date_order": self.date_order}
+        clock = {name: getattr(self, name) for name in ("timezone", "time_unit", "date_order", "time_format")}
         tx = transactions_of(X, y, time=self.time, card=self.card, **clock)
         assert tx.first and delay and test
         start = clock_time(self.start, tx.timezone, "--start")

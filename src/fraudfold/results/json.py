@@ -10,7 +10,7 @@ Result = TypeVar("Result", bound=msgspec.Struct)
 # Results stored before findings had a `redacted` form may quote a cell under these codes.
 _QUOTING = {
     *("repeated_ids", "mangled_ids", "not_numbers", "unmatched_reports", "unreadable_labels"),
-    *("unusable_report_times", "candidate_failed", "model_not_saved"),
+    *("unusable_report_times", "declined_payments", "candidate_failed", "model_not_saved"),
 }
 
 

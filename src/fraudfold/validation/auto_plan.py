@@ -74,6 +74,8 @@ class Timeline:
         """Make the open choices, giving up folds, then window length, and last the delay for a `shorter`."""
         for delay, folds, test, least_training in self._attempts(requested, most_folds, shorter):
             stage, end = folds * test, self.mature(delay)
+            if stage > end - self.begin:
+                continue
             start = requested.test_start or floor(end, self.grain) - stage
             room = start - self.begin - stage - 2 * delay
             if start + stage <= end and room >= (requested.train or least_training):

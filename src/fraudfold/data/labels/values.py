@@ -19,10 +19,18 @@ _VERDICT = {"status", "outcome", "result", "decided"}
 
 DECLINED_PAYMENTS = FindingType(
     "declined_payments",
-    "[Declined payments](files.md#declined-payments) count only as alerts, "
-    "or hold most frauds and keep their labels",
-    "{rows:,} rows have {decline}. {fate}",
-    "{remedy}",
+    "[Declined payments](files.md#declined-payments) count only as alerts",
+    "{rows:,} rows [have {example}|were declined]. Fraud on a declined payment rarely comes to light, so "
+    "they count only as alerts.{more}",
+    "If their labels are all known, add --unknown-if none.",
+    "note",
+)
+DECLINED_FRAUDS = FindingType(
+    "declined_payments",
+    "Declined payments hold most frauds, and keep their labels",
+    "{rows:,} rows [have {example}|were declined]. They hold most of the frauds, so their labels are taken "
+    "as known.",
+    "If they are not, name them with --unknown-if.",
     "note",
 )
 
@@ -157,12 +165,6 @@ def _says(verdict: str, text: str) -> bool:
 
 def declined_note(declined: dict[str, list[str]], rows: int, frauds: int, *, labelled: bool) -> Finding:
     """What became of the declined payments. With `labelled`, they hold most of the file's frauds."""
-    fate = "Fraud on a declined payment rarely comes to light, so they count only as alerts."
-    remedy = "If their labels are all known, add --unknown-if none."
-    if labelled:
-        fate = "They hold most of the frauds, so their labels are taken as known."
-        remedy = "If they are not, name them with --unknown-if."
-    elif frauds:
-        fate += f" So do the {frauds:,} frauds among them, which alone would flatter precision."
     where = " or ".join([f"{name} = {value}" for name, values in declined.items() for value in values][:5])
-    return DECLINED_PAYMENTS(rows=rows, decline=where, fate=fate, remedy=remedy)
+    more = f" So do the {frauds:,} frauds among them, which alone would flatter precision." if frauds else ""
+    return (DECLINED_FRAUDS if labelled else DECLINED_PAYMENTS)(rows=rows, example=where, more=more)
