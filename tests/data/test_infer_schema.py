@@ -23,7 +23,7 @@ def test_inference_decides_all_and_applying_it_nothing(awkward):
     assert (schema.roles.id, schema.decisions) == (None, ())
     assert [finding.code for finding in findings] == ["declined_payments", "id_not_unique"]
     before = repr(schema)
-    tx, _ = apply_schema(load(awkward), schema)
+    tx = apply_schema(load(awkward), schema)
     assert (repr(tx.schema), tx.size, tx.frauds) == (before, 300, 30)
 
 

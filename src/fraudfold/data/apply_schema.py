@@ -10,7 +10,7 @@ from fraudfold.data.repeats import find_repeats
 from fraudfold.data.schema import Schema
 from fraudfold.data.transactions import Roles, Transactions
 from fraudfold.data.typed_rows import SIGN, typed_rows, with_roles
-from fraudfold.findings import Finding, FindingType, Level
+from fraudfold.findings import FindingType, Level
 from fraudfold.io.raw_table import RawTable, shown
 
 _CANONICAL = (ROW, TIME, STAMP, ID, CARD, AMOUNT, WEIGHT, LABEL, REPORTED, DECLINED)
@@ -25,7 +25,7 @@ REPEATED_IDS = FindingType(
 )
 
 
-def apply_schema(table: RawTable, schema: Schema) -> tuple[Transactions, list[Finding]]:
+def apply_schema(table: RawTable, schema: Schema) -> Transactions:
     """Type the columns, attach the labels and set aside what cannot be used."""
     roles, typed = schema.roles, typed_rows(table, schema)
     findings = [*table.findings, *typed.findings]
@@ -68,7 +68,7 @@ def apply_schema(table: RawTable, schema: Schema) -> tuple[Transactions, list[Fi
         findings=tuple(findings),
         ordered=not table.lazy,
         from_pandas=table.from_pandas,
-    ), findings
+    )
 
 
 def _sorted(plan: pl.LazyFrame) -> pl.DataFrame:

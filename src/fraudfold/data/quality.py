@@ -84,9 +84,8 @@ def _faults(table: RawTable, schema: Schema) -> dict[str, pl.Expr | None]:
         # New rows may follow a saved model's history after any gap, so its schema has no range of days.
         days = schema.days or _real_days(table, times)[0].tolist()
         if days and (days[0], days[-1]) != (every[0], every[-1]):
-            faults["far-off time"] = ~(times.clock.to_physical() // (DAY // TICK)).is_between(
-                days[0], days[-1]
-            )
+            day = times.clock.to_physical() // (DAY // TICK)
+            faults["far-off time"] = ~day.is_between(days[0], days[-1])
     if schema.own_label:
         _, faults["unreadable label"] = read_labels(table, schema.own_label, schema.fraud_values)
     if name := schema.roles.amount:

@@ -30,8 +30,8 @@ def read(config: ReadConfig) -> Transactions:
     with plain_errors():
         table = load(config.source, config.labels, config.sheet, config.lazy)
         schema, inferred = infer_schema(table, config)
-        tx, applied = apply_schema(table, schema)
-    findings = (*inferred, *(finding for finding in applied if finding not in inferred))
+        tx = apply_schema(table, schema)
+    findings = (*inferred, *(finding for finding in tx.findings if finding not in inferred))
     return replace(tx, findings=findings, options=_resolved(config, table, tx))
 
 

@@ -53,7 +53,7 @@ def read_with_schema(
                 hint = suggest(name, [column for column in table.columns if column not in saved.kinds])
                 fix = hint if hint.endswith("?") else "Add it to the export."
                 raise InputError(f"{lacking[0]} has no column {name}, which the model needs. {fix}")
-        return apply_schema(table, _narrowed(table, saved, needs, labelled))[0]
+        return apply_schema(table, _narrowed(table, saved, needs, labelled))
 
 
 def _narrowed(table: RawTable, saved: Schema, needs: list[str], labelled: bool) -> Schema:

@@ -109,10 +109,8 @@ def _labels(table: RawTable, schema: Schema) -> Columns:
     elif schema.own_label_time and not schema.link:  # a column of chargeback dates is a label in itself
         values[LABEL] = ids.filled(table, schema.own_label_time).cast(pl.Int8)
     if schema.unknown_if:
-        values[_UNKNOWN] = pl.any_horizontal(
-            table.text(name).fill_null("").is_in(rule_matches(table, name, value).implode())
-            for name, value in schema.unknown_if
-        )
+        rules = ((name, rule_matches(table, name, value).implode()) for name, value in schema.unknown_if)
+        values[_UNKNOWN] = pl.any_horizontal(table.text(name).fill_null("").is_in(hit) for name, hit in rules)
     if declined := declines(table, schema.decisions):
         matches = (table.text(name).is_in(cells) for name, cells in declined.items())
         values[DECLINED] = pl.any_horizontal(matches).fill_null(False)

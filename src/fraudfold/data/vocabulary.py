@@ -97,11 +97,8 @@ def meanings(name: str) -> tuple[str, ...]:
     found: list[str] = []
     for run in re.findall(r"[A-Za-z]+|[0-9]+", plain):
         # Letter case is the second resort, so that it rarely matters.
-        parts = _split(run.lower()) or [
-            word
-            for hump in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+", run)
-            for word in _split(hump.lower()) or [hump.lower()]
-        ]
+        humps = map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+", run))
+        parts = _split(run.lower()) or [word for hump in humps for word in _split(hump) or [hump]]
         found += (_WORDS.get(word, word) for word in parts)
     return tuple(filter(None, found))
 

@@ -6,8 +6,8 @@ from datetime import date
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from fraudfold.columns import Array
 from fraudfold.datasets.options import SimulateConfig
 from fraudfold.durations import DAY, EPOCH, parse_duration
 from fraudfold.errors import InputError, check_count
@@ -64,9 +64,8 @@ def simulate(config: SimulateConfig) -> pl.DataFrame:
             scenario[unreported], reported[unreported] = 0, np.nan
             late = {"TX_REPORTED": reported}
         columns |= {"TX_FRAUD": (scenario > 0).astype(np.int8), "TX_FRAUD_SCENARIO": scenario, **late}
-        frames.append(
-            pl.DataFrame(columns, nan_to_null=True).with_columns(map(moment, ["TX_DATETIME", *late]))
-        )
+        frame = pl.DataFrame(columns, nan_to_null=True)
+        frames.append(frame.with_columns(map(moment, ["TX_DATETIME", *late])))
         count += len(scenario)
     # Joining the days into one block would double the peak memory, which only small tables can afford.
     return pl.concat(frames, rechunk=count < 5_000_000)
@@ -79,9 +78,7 @@ def _first_day(start: str | date) -> int:
         raise InputError(f"`--start {start}` is not a date. Write it as 2018-04-01.") from None
 
 
-def _days(
-    cards: int, terminals: int, days: int, rng: np.random.Generator
-) -> Iterator[dict[str, NDArray[np.int64 | np.int32 | np.int8 | np.float64]]]:
+def _days(cards: int, terminals: int, days: int, rng: np.random.Generator) -> Iterator[dict[str, Array]]:
     """Each day's payments, with times in seconds from the start."""
     nearby, counts = _neighbourhoods(cards, terminals, rng)
     firsts = np.cumsum(counts) - counts
@@ -114,9 +111,7 @@ def _days(
         }
 
 
-def _neighbourhoods(
-    cards: int, terminals: int, rng: np.random.Generator
-) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+def _neighbourhoods(cards: int, terminals: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """The terminals within each card's reach, end to end, and how many each card has."""
     from scipy.spatial import KDTree  # slow to import, and reading files does not need it
 
@@ -132,9 +127,7 @@ def _neighbourhoods(
     return np.concatenate(found), np.array(counts)
 
 
-def _compromised(
-    size: int, daily: float, lasting: int, rng: np.random.Generator
-) -> Iterator[NDArray[np.bool_]]:
+def _compromised(size: int, daily: float, lasting: int, rng: np.random.Generator) -> Iterator[Array]:
     """Day by day, which members are compromised. Fractions of a compromise carry over to the next day."""
     left, owed = np.zeros(size, dtype=np.int8), rng.random()
     while True:

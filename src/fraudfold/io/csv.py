@@ -34,9 +34,8 @@ def read_delimited(text: bytes, name: str) -> SourceFile:
     check_width(len(header), name)
     body = [row for row, _ in records[top + 1 :] if len(row) == len(header)]
     plain = [pl.String()] * len(header)
-    quick = [
-        pl.Float64() if _is_measured(cells) else pl.String() for cells in zip(*body, strict=True)
-    ] or plain
+    measured = map(_is_measured, zip(*body, strict=True))
+    quick = [pl.Float64() if each else pl.String() for each in measured] or plain
     for dtypes in [quick] if quick == plain else [quick, plain]:
         with suppress(pl.exceptions.ComputeError):
             grid = _grid(text, dtypes, separator, ending, skipped)

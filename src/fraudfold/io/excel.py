@@ -34,15 +34,14 @@ def read_sheet(path: Path, name: str, sheet: str | int | None) -> SourceFile:
         check_width(head.width, name)
         rows = head.to_polars().rows()
         top = find_header(rows, name)
-        grid = book.load_sheet(
-            chosen, header_row=None, skip_rows=top + 1, schema_sample_rows=None
-        ).to_polars()
+        body = book.load_sheet(chosen, header_row=None, skip_rows=top + 1, schema_sample_rows=None)
+        grid = body.to_polars().with_row_index(LINE, top + 2)
     except fastexcel.FastExcelError as error:
         cause = str(error).splitlines()[0]
         raise InputError(
             f"{name} is not a readable workbook ({cause}). Save it again as xlsx or CSV."
         ) from None
-    file = from_grid(name, rows[top], grid.with_row_index(LINE, top + 2))
+    file = from_grid(name, rows[top], grid)
     if others := ", ".join(other for other in choices if other != chosen):
         file.findings.append(OTHER_SHEETS(sheet=chosen, name=name, others=others))
     return file

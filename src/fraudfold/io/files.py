@@ -30,6 +30,7 @@ _TABLE = re.compile(r".*\.(csv|tsv|jsonl|ndjson|parquet|pq|xlsx)(\.(gz|bz2|xz|zi
 _PICKLE = re.compile(r".*\.(pkl|pickle|joblib)(\.\w+)?", re.IGNORECASE)
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _FORMATS = "CSV, TSV, JSON Lines, Parquet or xlsx"
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 FILES_SKIPPED = FindingType(
     "files_skipped",
@@ -50,9 +51,8 @@ def read_path(given: str, sheet: str | int | None) -> list[SourceFile]:
     try:
         if not path.exists():
             near = sorted(p.name for p in path.parent.glob("*") if _TABLE.fullmatch(p.name))
-            raise InputError(
-                f"There is no file {given}. {suggest(path.name, near) if near else 'Check the path.'}"
-            )
+            hint = suggest(path.name, near) if near else "Check the path."
+            raise InputError(f"There is no file {given}. {hint}")
         if not path.is_dir():
             return [_read_file(path, path.name, sheet, {})]
         files, skipped = [], []
@@ -115,11 +115,8 @@ def _read_parquet(path: Path, name: str, partition: dict[str, str]) -> SourceFil
     source = path if str(path).isprintable() else path.read_bytes()  # Polars takes only Unicode paths
     cells = pl.scan_parquet(source, glob=False, hive_partitioning=False, row_index_name=ROW_IN_FILE)
     size, stored = cells.select(pl.len()).collect().item(), cells.collect_schema()
-    keys = {
-        key: pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String)
-        for key, value in partition.items()
-        if key not in stored
-    }
+    given = {key: value for key, value in partition.items() if key not in stored}
+    keys = {key: pl.lit(None if value == _HIVE_NULL else value, pl.String) for key, value in given.items()}
     file = tidy(name, cells, size, parquet=True)
     return replace(file, cells=file.cells.with_columns(**keys))
 

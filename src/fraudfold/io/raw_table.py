@@ -82,9 +82,8 @@ class RawTable:
             elif isinstance(item, str | os.PathLike):
                 self.files += read_path(str(item), sheet)
             else:
-                raise InputError(
-                    f"Cannot read a {type(item).__name__}. Pass a path, or a Polars or pandas frame."
-                )
+                kind = type(item).__name__
+                raise InputError(f"Cannot read a {kind}. Pass a path, or a Polars or pandas frame.")
         paths = [] if any(map(is_frame, items)) else [str(Path(i).expanduser().absolute()) for i in items]
         self.source = paths[0] if len(paths) == 1 else paths or None
         self.from_pandas = any(map(is_pandas, items))
@@ -221,17 +220,14 @@ class RawTable:
         found = self.rows_at(rows) if rows.len() else self.frame.clear().collect()
         file = np.searchsorted(self._starts, found[ROW].to_numpy(), side="right") - 1
         line = pl.col(ROW) - pl.Series(self._starts, dtype=pl.UInt32).gather(file) + 1
-        cells = {
-            f"{name} (as written)" if name in ("file", "line", "reason") else name: first_of(
-                [c.raw if c.dtype == pl.String else c.text for c in ways]
-            )
-            for name, ways in self.columns.items()
-        }
-        return found.select(
+        columns = [
             pl.Series("file", [each.name for each in self.files]).gather(file),
             (pl.coalesce(LINE, line) if LINE in found.columns else line).alias("line"),
-            *(cell.alias(name) for name, cell in cells.items()),
-        )
+        ]
+        for name, ways in self.columns.items():
+            cell = first_of([c.raw if c.dtype == pl.String else c.text for c in ways])
+            columns.append(cell.alias(f"{name} (as written)" if name in ("file", "line", "reason") else name))
+        return found.select(columns)
 
     @memoised
     def place(self, row: int) -> str:

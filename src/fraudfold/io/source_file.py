@@ -70,10 +70,9 @@ def from_grid(name: str, header: Sequence[str | None], grid: pl.DataFrame, separ
     own = [column for column in grid.columns if column not in (LINE, OVERFLOW)]
 
     def blank(column: str) -> pl.Expr:
-        cell = pl.col(column)
-        return (
-            cell.str.strip_chars().fill_null("") == "" if grid.schema[column] == pl.String else cell.is_null()
-        )
+        if grid.schema[column] != pl.String:
+            return pl.col(column).is_null()
+        return pl.col(column).str.strip_chars().fill_null("") == ""
 
     def heading(column: str, title: str | None) -> pl.Expr:
         if grid.schema[column] != pl.String:

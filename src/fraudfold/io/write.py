@@ -62,6 +62,5 @@ def _inert(frame: pl.LazyFrame) -> pl.LazyFrame:
     names = frame.collect_schema().names()
     headers = pl.DataFrame({"name": names}, schema={"name": pl.String}).select(guarded(pl.col("name")))
     texts = cs.string(include_categorical=True) | cs.enum()
-    return frame.with_columns(guarded(texts.cast(pl.String)).name.keep()).rename(
-        dict(zip(names, headers.to_series(), strict=True))
-    )
+    renamed = dict(zip(names, headers.to_series(), strict=True))
+    return frame.with_columns(guarded(texts.cast(pl.String)).name.keep()).rename(renamed)

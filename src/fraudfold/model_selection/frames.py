@@ -14,6 +14,7 @@ from fraudfold.data.transactions import Kind, Roles, Transactions
 from fraudfold.errors import InputError, suggest
 from fraudfold.io.raw_table import load, plain_errors
 
+CLOCK_OPTIONS = ("timezone", "time_unit", "date_order", "time_format")
 _LABEL = "y (the label)"
 
 
@@ -39,9 +40,8 @@ def transactions_of(X: Any, y: Any, *, time: str, card: str | None, **clock: Any
         if card:
             kinds[card] = "key"
         draft = Schema(Roles((time,), _LABEL, card), kinds, given_format(ReadOptions(frame, **clock)))
-        tx, _ = apply_schema(table, complete_schema(table, draft)[0])
+        tx = apply_schema(table, complete_schema(table, draft)[0])
     if tx.size < len(X):
-        raise InputError(
-            f"{len(X) - tx.size:,} rows of X are unusable: {tx.set_aside['reason'][0]}. Drop them first."
-        )
+        reason = tx.set_aside["reason"][0]
+        raise InputError(f"{len(X) - tx.size:,} rows of X are unusable: {reason}. Drop them first.")
     return tx

@@ -10,7 +10,7 @@ from fraudfold.columns import CARD, LABEL, ROW, TIME, WEIGHT
 from fraudfold.errors import InputError, suggest
 from fraudfold.evaluation.ranking import RankingEvaluator, top_ks
 from fraudfold.metrics.registry import ranking_metrics
-from fraudfold.model_selection.frames import transactions_of
+from fraudfold.model_selection.frames import CLOCK_OPTIONS, transactions_of
 from fraudfold.models.backends.sklearn import fraud_scores
 
 
@@ -61,10 +61,5 @@ def scorer(
     names = ranking_metrics(ks, cards=card is not None)
     if metric is not None and metric not in names:
         raise InputError(f"The scorer has no metric {metric}. {suggest(metric, names)}")
-    clock = {
-        "timezone": timezone,
-        "time_unit": time_unit,
-        "date_order": date_order,
-        "time_format": time_format,
-    }
+    clock = dict(zip(CLOCK_OPTIONS, (timezone, time_unit, date_order, time_format), strict=True))
     return _SklearnScorer(time, card, ks, metric, clock)

@@ -13,7 +13,7 @@ from fraudfold.columns import CARD, LABEL, REPORTED, ROW, TIME
 from fraudfold.data.parse.timezones import clock_time
 from fraudfold.durations import Duration, format_time
 from fraudfold.errors import InputError
-from fraudfold.model_selection.frames import transactions_of
+from fraudfold.model_selection.frames import CLOCK_OPTIONS, transactions_of
 from fraudfold.validation.folds import Fold, Schedule, Split, split_rows
 from fraudfold.validation.label_timing import LabelTiming, frauds_of
 from fraudfold.validation.options import SplitOptions
@@ -79,7 +79,7 @@ class Prequential:
             raise InputError(
                 f"{type(self).__name__} needs y, to block cards and sample classes. Call split(X, y)."
             )
-        clock = {name: getattr(self, name) for name in ("timezone", "time_unit", "date_order", "time_format")}
+        clock = {name: getattr(self, name) for name in CLOCK_OPTIONS}
         tx = transactions_of(X, y, time=self.time, card=self.card, **clock)
         assert tx.first and delay and test
         start = clock_time(self.start, tx.timezone, "--start")
@@ -114,11 +114,9 @@ class RepeatedHoldOut(Prequential):
 
 def _check(fold: Fold, split: Split, *, labelled: bool) -> None:
     """A window without fraud scores NaN, and one NaN makes a search pick its first candidate."""
-    windows = {
-        "training": (split.train_label, fold.train_start, fold.train_end),
-        "assessed": (split.label, fold.start, fold.end),
-    }
-    for name, (label, start, end) in windows.items():
+    training = "training", split.train_label, fold.train_start, fold.train_end
+    assessed = "assessed", split.label, fold.start, fold.end
+    for name, label, start, end in (training, assessed):
         if not len(label) or (labelled and not label.any()):
             raise InputError(
                 f"The {name} window of fold {split.index + 1}, {format_time(start)} to {format_time(end)}, "

@@ -42,10 +42,10 @@ def kind_of(column: Profile) -> Kind:
     shape, words = column.shape, column.words
     if shape in ("time", "clock"):
         return "time"
-    if shape == "prose":
+    if shape in ("prose", "empty"):
         return "text"
-    if shape in ("boolean", "empty"):
-        return "number" if shape == "boolean" else "text"
+    if shape == "boolean":
+        return "number"
     if "id" in words and words <= {"id", "tx"} and column.whole:
         return "key"
     last = meanings(column.name)[-1:]
@@ -65,13 +65,11 @@ def outcome_reason(column: Profile) -> str | None:
     words = column.words - {"tx", "flag", "id", "name"}
     if not words or words & _NO_OUTCOME:
         return None
-    if "chargeback" in words or (
-        "fraud" in words and words & {"status", "result", "outcome", "amount", "report"}
-    ):
+    of_fraud = "fraud" in words and words & {"status", "result", "outcome", "amount", "report"}
+    if "chargeback" in words or of_fraud:
         return "it describes the dispute, which comes later"
-    verdict = words & {"outcome", "decided", "result"} or (
-        "status" in words and "state" not in column.name.lower()
-    )
+    status = "status" in words and "state" not in column.name.lower()
+    verdict = status or words & {"outcome", "decided", "result"}
     known = {"outcome", "decided", "result", "status", "final", "code", "fraud", "amount", "time", "date"}
     if verdict and (words <= known or "outcome" in words):
         return OUTCOME

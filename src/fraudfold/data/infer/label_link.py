@@ -21,15 +21,11 @@ class _Pair(NamedTuple):
     theirs: str
     alike: bool
     named: IdName
-    bare: bool
+    telling: bool
 
 
 _LINKS: list[Rule[_Pair]] = [
-    Rule(
-        "the same telling name",
-        lambda p: p.alike and p.named > IdName.OTHER_ID and not p.bare,
-        lambda p: p.named,
-    ),
+    Rule("the same telling name", lambda p: p.alike and p.telling, lambda p: p.named),
     Rule("named as the transaction's id and no more", lambda p: p.named == IdName.TRANSACTION_ID),
     Rule("the same name, that of an id", lambda p: p.alike and p.named),
     Rule("named id and no more", lambda p: p.named == IdName.ID),
@@ -51,7 +47,8 @@ def find_link(table: RawTable, own: Sequence[str], file: RawTable, least: int = 
 
     def pair(name: str, column: Profile) -> _Pair:
         alike = column.name.casefold() == name.casefold() or column.words == Profile(table, name).words
-        return _Pair(name, column.name, alike, rules.id_name(column), column.words == {"id"})
+        named = rules.id_name(column)
+        return _Pair(name, column.name, alike, named, named > IdName.OTHER_ID and column.words != {"id"})
 
     pairs = [pair(name, column) for name in own for column in profile(file).values()]
     pairs = rules.ranked(pairs, [*_LINKS, Rule("the only column", lambda _: len(file.columns) == 1)])[:12]

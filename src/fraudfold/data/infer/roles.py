@@ -89,11 +89,8 @@ def assign_roles(table: RawTable, options: ReadConfig) -> tuple[Schema, list[Fin
     written = listed(options.unknown_if)
     unknown_if = tuple(parse_rule(rule, table) for rule in written if rule.lower() != "none")
     named = {role: getattr(options, role) for role in (*SINGLE_ROLES, "time", "entity", "category")}
-    given = {
-        role: listed(names)
-        for role, names in (named | {"score": options.scores}).items()
-        if names is not None
-    }
+    named["score"] = options.scores
+    given = {role: listed(names) for role, names in named.items() if names is not None}
     for role, names in given.items():
         if not (table.labels and role.startswith("label")):  # those may be in either file
             roles.give(role, names)
@@ -170,9 +167,8 @@ def _guess_others(roles: _Assignment) -> None:
         amount = roles.columns[name]
         usual = name == main_amount.name or amount.words - {"value", "tx"} == {"amount"}
         roles.guess("currency", lambda free: rules.currency(free, amount, usual=usual), "category")
-    roles.guess(
-        "id", lambda free: Guess(rules.ids(free)[:1], "its name says id, and its values hardly repeat")
-    )
+    reason = "its name says id, and its values hardly repeat"
+    roles.guess("id", lambda free: Guess(rules.ids(free)[:1], reason))
     if "card" not in roles.chosen:
         roles.guess("card", rules.card)
         if not roles.one("card") and (unique := rules.unique_holder(roles.free())):
@@ -184,10 +180,8 @@ def _link(roles: _Assignment, file: RawTable, given: dict[str, list[str]]) -> La
     """Find the id, label and report time of a label file. The last two may be in either file."""
     table, free, ids = roles.table, roles.free(), roles.chosen.get("id")
     if ids is None:
-        shared = (
-            c.name for c in free if file.find(c.name) and rules.could_be_key(c) and c.mean_duplicates < 3
-        )
-        ids = tuple(dict.fromkeys((*rules.ids(free), *shared)))
+        shared = (column for column in free if file.find(column.name) and rules.could_be_key(column))
+        ids = tuple(dict.fromkeys((*rules.ids(free), *(c.name for c in shared if c.mean_duplicates < 3))))
     own, key = label_link.find_link(table, ids, file)
     roles.guess("id", lambda _: Guess((own,), f"it matches {key} in the label file"))
 

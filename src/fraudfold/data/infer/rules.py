@@ -18,6 +18,7 @@ MOST_ENTITIES = 3
 _WHEN = {"time", "date", "created", "unix"}
 _UNITS = {"day", "hour", "minute", "second", "milli"}
 _REPORT = {"report", "fraud", "chargeback", "label"}
+_AMOUNT = {"amount", "value"}
 _HOLDERS = ("card", "account", "customer", "origin")
 _ENTITIES = (("merchant", "destination"), ("device",), ("contact",), _HOLDERS, ("address",))
 _KEYS = {word for sort in _ENTITIES for word in sort}
@@ -204,7 +205,7 @@ def label_time(columns: Sequence[Profile]) -> Guess:
 
 def amount(columns: Sequence[Profile]) -> Guess:
     def plain(column: Profile) -> bool:
-        return column.words <= {"amount", "value", "tx", "converted", "currency"}
+        return column.words <= _AMOUNT | {"tx", "converted", "currency"}
 
     def summable(column: Profile) -> tuple[bool, bool]:
         """A converted amount can be added up whatever the currencies, so it wins where they differ."""
@@ -212,11 +213,7 @@ def amount(columns: Sequence[Profile]) -> Guess:
 
     mixed = any(column.distinct > 1 for column in _currencies(columns))
     rules: list[Rule[Profile]] = [
-        Rule(
-            "named amount or value",
-            lambda c: c.words & {"amount", "value"} and plain(c) and c.numeric,
-            summable,
-        ),
+        Rule("named amount or value", lambda c: c.words & _AMOUNT and plain(c) and c.numeric, summable),
         Rule("named as some amount", lambda c: "amount" in c.words and c.numeric, summable),
         Rule("named amount, in an unknown form", lambda c: "amount" in c.words and plain(c) and c.garbled),
     ]
@@ -225,22 +222,18 @@ def amount(columns: Sequence[Profile]) -> Guess:
 
 
 def _currencies(columns: Sequence[Profile]) -> list[Profile]:
-    named = (
-        c for c in columns if "currency" in c.words and not c.words & {"amount", "value", "measure", "flag"}
-    )
+    named = (c for c in columns if "currency" in c.words and not c.words & (_AMOUNT | {"measure", "flag"}))
     return [c for c in named if c.matches(r"^(?:[A-Za-z ]+|[0-9]{2,3}|.)$") > 0.9]
 
 
 def currency(columns: Sequence[Profile], chosen: Profile, *, usual: bool) -> Guess:
     """The column that names the currency of the chosen amount. `usual` says that it is the main amount."""
-    plain = {"amount", "value", "currency", "tx", "code", "id", "name"}
+    plain = _AMOUNT | {"currency", "tx", "code", "id", "name"}
     extra = chosen.words - plain
+    unconverted = "converted" not in extra
     rules: list[Rule[Profile]] = [
         Rule("named like the amount", lambda c: c.words - plain == extra and (usual or extra)),
-        Rule(
-            "the main amount's",
-            lambda c: usual and "converted" not in extra and not (c.words - plain and extra),
-        ),
+        Rule("the main amount's", lambda c: usual and unconverted and not (c.words - plain and extra)),
     ]
     return _first(_currencies(columns), rules, "currency", f"it names the currency of {chosen.name}")
 
@@ -271,9 +264,7 @@ def ids(columns: Sequence[Profile]) -> tuple[str, ...]:
     return tuple(column.name for column in ranked(columns, _IDS) if could_be_key(column))
 
 
-def _keys(
-    columns: Sequence[Profile], sorts: Sequence[Sequence[str]], least_duplicates: float
-) -> list[Profile]:
+def _keys(columns: Sequence[Profile], sorts: Sequence[Sequence[str]], min_duplicates: float) -> list[Profile]:
     """The keys named for these sorts and nothing else, by sort: ids first, then the briefest names."""
 
     def words(column: Profile) -> frozenset[str]:
@@ -284,12 +275,11 @@ def _keys(
         if not could_be_key(column) and not ("contact" in column.words and column.shape == "number"):
             return False
         least = 1 if "id" in column.words else min(20, column.filled / 20)
-        return column.filled < FEW or (column.distinct > least and column.mean_duplicates >= least_duplicates)
+        return column.filled < FEW or (column.distinct > least and column.mean_duplicates >= min_duplicates)
 
     def rule(sort: Sequence[str]) -> Rule[Profile]:
-        return Rule(
-            " or ".join(sort), lambda c: c.words & {*sort}, lambda c: ("id" in c.words, -len(words(c)))
-        )
+        name = " or ".join(sort)
+        return Rule(name, lambda c: c.words & {*sort}, lambda c: ("id" in c.words, -len(words(c))))
 
     named = [column for column in columns if words(column) <= {word for sort in sorts for word in sort}]
     return list(filter(is_key, ranked(named, [rule(sort) for sort in sorts])))

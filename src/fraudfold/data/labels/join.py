@@ -98,9 +98,8 @@ def _listing(table: RawTable, schema: Schema) -> _Listing:
     if link.label:
         label, wrong = read_labels(file, link.label, schema.fraud_values)
         if wrong is not None:
-            findings.append(
-                UNREADABLE_LABELS(count=file.count(wrong), example=file.example(link.label, wrong))
-            )
+            example = file.example(link.label, wrong)
+            findings.append(UNREADABLE_LABELS(count=file.count(wrong), example=example))
     if link.time:
         reported, found = report_times(file, link.time, label, schema.time_format)
         findings += found

@@ -158,9 +158,8 @@ def _says(verdict: str, text: str) -> bool:
     """Whether it is said of the payment: unlike in "not declined", "CVV failed" or "refund rejected"."""
     before, *rest = re.split(verdict, text, maxsplit=1)
     negated = re.search(r"(?i)(?<![a-z])(?:not?|non|un|dis)[-_ ]?$", before)
-    return (
-        bool(rest) and not negated and not {"decided", "chargeback", "check", "aside"} & {*meanings(before)}
-    )
+    of_another = {"decided", "chargeback", "check", "aside"} & {*meanings(before)}
+    return bool(rest) and not negated and not of_another
 
 
 def declined_note(declined: dict[str, list[str]], rows: int, frauds: int, *, labelled: bool) -> Finding:

@@ -31,6 +31,7 @@ TIME_OF_DAY = r"(?i)^[0-9]{1,2}(?::[0-9]{2}|\s*[ap]m$)"
 _OFFSET = r"%[:#]*z|%\+"  # in a strftime pattern
 _YEAR_LAST = r"^[0-9]{1,2}([-/.])[0-9]{1,2}[-/.][0-9]{4}( [0-9]{1,2}:[0-9]{2}(:[0-9]{2})?)?$"
 _COMPACT = r"^((?:19|20)[0-9]{2})(0[1-9]|1[0-2])([0-3][0-9])"
+_VERSION = r"^(?:[0-9]\.[0-9]+\.[0-9]{2}|[0-9]{2}\.[0-9]\.[0-9]{2}|[0-9]{2}\.[0-9]+\.[0-9])$"
 
 _MONTH_NAMES = (
     "jan january januar janv janvier ene enero",
@@ -49,6 +50,8 @@ _MONTH_NAMES = (
 _MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
 _ZONE_HOURS |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+
+_Parsed = tuple[pl.Expr, pl.Expr | None, str | None]
 
 
 def _fields(text: pl.Expr) -> pl.Expr:
@@ -69,10 +72,8 @@ def is_date(text: pl.Expr) -> pl.Expr:
     written = pl.concat_str([parts.struct.field(field) for field in "abc"], separator=" ")
     month = f"(?:[0-3]?[0-9]|{'|'.join(_MONTHS)})"
     year_last = f"{month} {month} (?:(?:19|20)[0-9]{{2}}|[0-9]{{2}})"
-    version = text.str.contains(
-        r"^(?:[0-9]\.[0-9]+\.[0-9]{2}|[0-9]{2}\.[0-9]\.[0-9]{2}|[0-9]{2}\.[0-9]+\.[0-9])$"
-    )
-    return written.str.contains(f"^(?:(?:19|20)?[0-9]{{2}} {month} [0-3]?[0-9]|{year_last})$") & ~version
+    year_first = f"(?:19|20)?[0-9]{{2}} {month} [0-3]?[0-9]"
+    return written.str.contains(f"^(?:{year_first}|{year_last})$") & ~text.str.contains(_VERSION)
 
 
 def has_time_of_day(text: pl.Expr) -> pl.Expr:
@@ -80,62 +81,49 @@ def has_time_of_day(text: pl.Expr) -> pl.Expr:
     return pl.any_horizontal(parts.struct.field(field).cast(pl.Int8) > 0 for field in ("hour", "minute"))
 
 
-def parse(
-    table: RawTable, name: str, text: pl.Expr, order: str | None, *, insist: bool
-) -> tuple[pl.Expr, pl.Expr | None, str | None]:
+def parse(table: RawTable, name: str, text: pl.Expr, order: str | None, *, insist: bool) -> _Parsed:
     """The time as written, its instant in UTC where it has an offset, and the date order that was used.
 
     With `insist`, `order` is used whatever the column shows; otherwise only where it shows none.
     """
     if quick := _by_polars(table, text, order if insist else None):
         return quick
-    parts = table.materialize(_fields(text))
-
-    def part(field: str) -> pl.Expr:
-        return parts.struct.field(field)
+    part = table.materialize(_fields(text)).struct.field
 
     def number(field: str) -> pl.Expr:
         return part(field).cast(pl.Int64, strict=False)
 
-    def month(field: str) -> pl.Expr:
-        return part(field).replace_strict(_MONTHS, default=None, return_dtype=pl.Int64)
+    def named(field: str, numbers: dict[str, int]) -> pl.Expr:
+        return part(field).replace_strict(numbers, default=None, return_dtype=pl.Int64)
 
     a, b, c = number("a"), number("b"), number("c")
     year_first = part("a").str.len_bytes().eq(4) & a.is_not_null()
     if not (order and insist):
-        order = _order(table, name, text, (a, b, c), ~year_first & a.is_not_null() & b.is_not_null(), order)
+        order = _order(table, name, text, [a, b, c], ~year_first & a.is_not_null() & b.is_not_null(), order)
     if order == "ymd":
         year_first |= a.is_not_null() & (c < 100)
     month_first = ~year_first & (a.is_null() | (b.is_not_null() & (order == "mdy")))
     year = pl.when(year_first).then(a).otherwise(c)
     year = pl.when(year < 69).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
-    day = pl.format(
-        "{}-{}-{}",
-        year,
-        pl.when(month_first).then(a.fill_null(month("a"))).otherwise(b.fill_null(month("b"))),
-        pl.when(year_first).then(c).when(month_first).then(b).otherwise(a),
-    ).str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
+    first, middle = a.fill_null(named("a", _MONTHS)), b.fill_null(named("b", _MONTHS))
+    month = pl.when(month_first).then(first).otherwise(middle)
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    date = pl.format("{}-{}-{}", year, month, day).str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
 
     hour, minute, second = (number(field).fill_null(0) for field in ("hour", "minute", "second"))
-    hour = (
-        pl.when(part("half").is_null() | (hour > 12))
-        .then(hour)
-        .otherwise(hour % 12 + 12 * (part("half") == "p"))
-    )
+    half = part("half")
+    hour = pl.when(half.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
     fraction = part("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
     seconds = hour * 3600 + minute * 60 + second
     valid = (seconds <= 86_400) & (minute < 60) & (second <= 60)
-    wall = table.materialize(
-        pl.when(valid).then(day + pl.duration(microseconds=seconds * 1_000_000 + fraction))
-    )
+    clock = pl.duration(microseconds=seconds * 1_000_000 + fraction)
+    wall = table.materialize(pl.when(valid).then(date + clock))
 
     digits = part("offset").str.replace_all(r"[^0-9]", "")
     size = digits.cast(pl.Int64)
     minutes = pl.when(digits.str.len_bytes() <= 2).then(size * 60).otherwise(size // 100 * 60 + size % 100)
     offset = pl.when(part("offset").str.starts_with("-")).then(-minutes).otherwise(minutes)
-    offset = offset.fill_null(
-        part("zone").replace_strict(_ZONE_HOURS, default=None, return_dtype=pl.Int64) * 60
-    )
+    offset = offset.fill_null(named("zone", _ZONE_HOURS) * 60)
     zoned = table.aggregate(offset.is_not_null().any())[0]
     return wall, table.materialize(wall - pl.duration(minutes=offset)) if zoned else None, order
 
@@ -153,9 +141,7 @@ def by_pattern(table: RawTable, text: pl.Expr, pattern: str) -> tuple[pl.Expr, p
     return wall, wall if table.aggregate(text.str.ends_with("Z").all())[0] else read(text, pattern)
 
 
-def _by_polars(
-    table: RawTable, text: pl.Expr, order: str | None
-) -> tuple[pl.Expr, pl.Expr | None, str | None] | None:
+def _by_polars(table: RawTable, text: pl.Expr, order: str | None) -> _Parsed | None:
     """Most exports keep to one form in figures, which Polars reads far faster than `_MOMENT` does."""
     first = next(iter(table.first(text, text.is_not_null())["value"]), "")
     if first[4:5] == "-":
@@ -164,12 +150,9 @@ def _by_polars(
     elif shape := re.fullmatch(_YEAR_LAST, first):
         rest = shape[1] + "%Y" + (" %H:%M:%S" if shape[3] else " %H:%M" if shape[2] else "")
         patterns = {"dmy": f"%d{shape[1]}%m{rest}", "mdy": f"%m{shape[1]}%d{rest}"}
-        some = table.sample(text, 500).drop_nulls()
-        fits = [
-            each
-            for each, pattern in patterns.items()
-            if order in (None, each) and not some.str.to_datetime(pattern, strict=False).null_count()
-        ]
+        read = table.sample(text, 500).drop_nulls().str.to_datetime
+        allowed = (each for each in patterns if order in (None, each))
+        fits = [each for each in allowed if not read(patterns[each], strict=False).null_count()]
         # Polars would also take a time that was cut short, such as 10:0.
         if len(fits) != 1 or not table.aggregate(text.str.contains(_YEAR_LAST).all())[0]:
             return None
@@ -182,21 +165,12 @@ def _by_polars(
 
 
 def _order(
-    table: RawTable,
-    name: str,
-    text: pl.Expr,
-    parts: tuple[pl.Expr, ...],
-    unsure: pl.Expr,
-    otherwise: str | None,
+    table: RawTable, name: str, text: pl.Expr, parts: list[pl.Expr], unsure: pl.Expr, otherwise: str | None
 ) -> str | None:
     a, b, c = (pl.when(unsure).then(part) for part in parts)
+    votes = (((day > 12) & (day <= 31) & (month <= 12)).sum() for day, month in ((a, b), (b, a)))
     day_first, month_first, differ, latest, *kinds = table.aggregate(
-        ((a > 12) & (a <= 31) & (b <= 12)).sum(),
-        ((b > 12) & (b <= 31) & (a <= 12)).sum(),
-        (a != b).any(),
-        c.max(),
-        a.n_unique(),
-        c.n_unique(),
+        *votes, (a != b).any(), c.max(), a.n_unique(), c.n_unique()
     )
     # In 24/03/17 the year may come first. It shows as a last part that varies more than the first.
     year_first = latest is not None and latest <= 31 and kinds[1] > kinds[0]

@@ -27,11 +27,9 @@ def spelled(text: pl.Expr, blanks: list[str] = BLANKS) -> pl.Expr:
 
 def category(table: RawTable, name: str) -> pl.Expr:
     """Text in which 5411, "5411" and 5411.0 are one level."""
+    ways = table.columns[name]
     return first_of(
-        [
-            spelled(c.text.str.normalize("NFKC"), _NO_LEVEL) if c.dtype == pl.String else c.text
-            for c in table.columns[name]
-        ]
+        [spelled(c.text.str.normalize("NFKC"), _NO_LEVEL) if c.dtype == pl.String else c.text for c in ways]
     )
 
 
@@ -50,9 +48,8 @@ class Key(NamedTuple):
 @memoised
 def key(table: RawTable, name: str) -> Key:
     ways = table.columns[name]
-    if all(cells.dtype.is_integer() for cells in ways):
+    if not (texts := [cells.raw for cells in ways if not cells.dtype.is_integer()]):
         return Key(first_of([cells.raw for cells in ways]))
-    texts = [cells.raw for cells in ways if not cells.dtype.is_integer()]
     if all(cells.dtype == pl.String or cells.dtype.is_signed_integer() for cells in ways):
         # Most ids need no tidying, and looking is several times quicker than rewriting.
         if len(texts) == len(ways) and not any(table.aggregate(*(_untidy(text).any() for text in texts))):
@@ -61,11 +58,8 @@ def key(table: RawTable, name: str) -> Key:
         if len(texts) < len(ways) and all(table.aggregate(*exact)):
             return Key(first_of([cells.raw.cast(pl.Int64) for cells in ways]))
     text = table.materialize(first_of([spelled(c.text) if c.dtype == pl.String else c.text for c in ways]))
-    rounded = [
-        cells.raw.fill_nan(None).abs() > (2**24 if cells.dtype == pl.Float32 else 2**53)
-        for cells in ways
-        if cells.dtype.is_float()
-    ]
+    floats = [cells for cells in ways if cells.dtype.is_float()]
+    rounded = [c.raw.fill_nan(None).abs() > (2**24 if c.dtype == pl.Float32 else 2**53) for c in floats]
     mangled = pl.any_horizontal(text.str.contains(MANGLED), *rounded).fill_null(False)
     if not table.aggregate(mangled.any())[0]:
         return Key(text)

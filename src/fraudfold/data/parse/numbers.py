@@ -42,11 +42,8 @@ def numbers(table: RawTable, name: str, decimal: str | None, usual: str | None) 
     """
     ways = [numbers_in(table, name, cells, decimal, usual) for cells in table.columns[name]]
     unreadable = [way.unreadable for way in ways if way.unreadable is not None]
-    return Numbers(
-        first_of([way.value for way in ways]),
-        pl.any_horizontal(unreadable) if unreadable else None,
-        any(way.decorated for way in ways),
-    )
+    wrong = pl.any_horizontal(unreadable) if unreadable else None
+    return Numbers(first_of([way.value for way in ways]), wrong, any(way.decorated for way in ways))
 
 
 @memoised
@@ -92,11 +89,8 @@ def numbers_in(table: RawTable, name: str, cells: Cells, decimal: str | None, us
     mark = _mark(table, name, text, decimal, usual)
     digits = text.str.replace_all(_OTHER[mark], "", literal=True).str.replace(",", ".", literal=True)
     number = _finite(digits.str.strip_suffix("%").cast(pl.Float64, strict=False))
-    value = table.materialize(
-        pl.when(text.str.contains(_written_with(mark))).then(
-            pl.when(text.str.ends_with("%")).then(number / 100).otherwise(number)
-        )
-    )
+    number = pl.when(text.str.ends_with("%")).then(number / 100).otherwise(number)
+    value = table.materialize(pl.when(text.str.contains(_written_with(mark))).then(number))
     unreadable = value.is_null() & text.is_not_null()
     return Numbers(value, unreadable if table.aggregate(unreadable.any())[0] else None, decorated=True)
 
@@ -116,16 +110,10 @@ def _shows(text: pl.Expr, mark: str) -> pl.Expr:
 
 
 def _mark(table: RawTable, name: str, text: pl.Expr, decimal: str | None, usual: str | None) -> str:
-    def either(mark: str) -> pl.Expr:
-        return text.str.contains(rf"^[+-]?[1-9][0-9]{{0,2}}\{mark}[0-9]{{3}}$")
-
-    points, commas, open_points, open_commas, small = table.aggregate(
-        _shows(text, ".").sum(),
-        _shows(text, ",").sum(),
-        either(".").sum(),
-        either(",").sum(),
-        text.str.contains(r"^[+-]?[1-9][0-9]{1,2}$").sum(),
-    )
+    either = {mark: text.str.contains(rf"^[+-]?[1-9][0-9]{{0,2}}\{mark}[0-9]{{3}}$") for mark in _OTHER}
+    short = text.str.contains(r"^[+-]?[1-9][0-9]{1,2}$")
+    tests = _shows(text, "."), _shows(text, ","), either["."], either[","], short
+    points, commas, open_points, open_commas, small = table.aggregate(*(test.sum() for test in tests))
     if points or commas:
         return "," if commas > points else "."
     if decimal or not (open_points or open_commas):
@@ -139,6 +127,6 @@ def _mark(table: RawTable, name: str, text: pl.Expr, decimal: str | None, usual:
     if not open_commas and all(cells.separator != ";" for cells in table.columns[name]):
         return "."
     raise InputError(
-        f"{name} holds {table.example(name, either(seen))}, where the {seen!r} could mark "
+        f"{name} holds {table.example(name, either[seen])}, where the {seen!r} could mark "
         "decimals or thousands. Say which is the decimal mark: `--decimal .` or `--decimal ,`"
     )

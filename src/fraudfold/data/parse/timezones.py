@@ -34,9 +34,8 @@ def local_clock(utc: pl.Expr, zone: str, years: Iterable[int]) -> pl.Expr:
     for change, before, after in (change for year in years for change in _clocks_going_back(zone, year)):
         start, end = change - (before - after), change + (before - after)
         halved = pl.duration(microseconds=(utc - start).dt.total_microseconds() // 2)
-        clock = (
-            pl.when(utc.is_between(start, end, "left")).then(pl.lit(change + after) + halved).otherwise(clock)
-        )
+        repeated = utc.is_between(start, end, "left")
+        clock = pl.when(repeated).then(pl.lit(change + after) + halved).otherwise(clock)
     return clock
 
 
