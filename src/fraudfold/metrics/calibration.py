@@ -119,9 +119,8 @@ def _bins(ranked: SortedScores) -> tuple[Floats, Floats, Floats]:
     """Narrow bins of scores: each one's middle score, weight of frauds and weight of genuine rows."""
     even = np.linspace(0, 1, _BINS)
     tail = np.geomspace(1 / len(ranked.scores), 1, _BINS)
-    edges = np.union1d(
-        _quantiles(ranked.fraud_scores, even), _quantiles(ranked.scores, np.r_[even, tail, 1 - tail])
-    )
+    among_all = _quantiles(ranked.scores, np.r_[even, tail, 1 - tail])
+    edges = np.union1d(_quantiles(ranked.fraud_scores, even), among_all)
     # A value that many rows share gets a bin to itself.
     edges = np.union1d(edges, np.nextafter(edges, np.inf))
     starts, counts = np.searchsorted(ranked.scores, edges), ranked.at(edges)

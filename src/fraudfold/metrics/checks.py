@@ -1,7 +1,7 @@
 """Check labels, scores, weights and amounts, and turn them into plain arrays."""
 
 from collections.abc import Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -116,33 +116,27 @@ class Rows:
 
     @classmethod
     def check(cls, y: Column, weight: Column = None, amount: Column = None, unknown: Column = None) -> "Rows":
-        """Check what a user passed."""
         fraud = _frauds(y)
-        rows = cls(
-            fraud,
-            None if weight is None else finite(weight, "weight", len(fraud)),
-            None if amount is None else numbers(amount, "amount", len(fraud)),
-            len(fraud),
-        )
-        if rows.amount is not None:
-            refuse(np.isinf(rows.amount), rows.amount, "Amounts must be finite or blank")
-        if unknown is None and (rows.weight is None or (rows.weight > 0).all()):
+        weight = None if weight is None else finite(weight, "weight", len(fraud))
+        if amount is not None:
+            amount = numbers(amount, "amount", len(fraud))
+            refuse(np.isinf(amount), amount, "Amounts must be finite or blank")
+        rows = cls(fraud, weight, amount, len(fraud))
+        if unknown is None and (weight is None or (weight > 0).all()):
             return rows
         kept, unlabelled = np.ones(len(fraud), dtype=np.bool_), None
-        if rows.weight is not None:
-            refuse(rows.weight < 0, rows.weight, "Weights must be zero or more (never negative)")
-            kept = rows.weight > 0
+        if weight is not None:
+            refuse(weight < 0, weight, "Weights must be zero or more (never negative)")
+            kept = weight > 0
         if unknown is not None:
             where = np.flatnonzero(finite(unknown, "unknown", len(fraud)))
             kept[where], unlabelled = False, (where, rows.weights(where))
-        rest = rows.take(kept)
-        return cls(rest.fraud, rest.weight, rest.amount, len(fraud), kept, unlabelled)
+        return replace(rows.take(kept), given=len(fraud), kept=kept, unknown=unlabelled)
 
     def __len__(self) -> int:
         return len(self.fraud)
 
     def take(self, which: Flags | Ints) -> "Rows":
-        """Some of the rows."""
         fraud = self.fraud[which]
         weight, amount = (None if part is None else part[which] for part in (self.weight, self.amount))
         return Rows(fraud, weight, amount, len(fraud))
@@ -159,7 +153,6 @@ class Rows:
         return self.align(finite(score, name), name)
 
     def weights(self, which: Ints) -> Floats:
-        """The weights of some rows."""
         return np.ones(len(which)) if self.weight is None else self.weight[which]
 
     def total(self, which: Flags) -> float:

@@ -28,14 +28,9 @@ class MetricParams:
 
     @classmethod
     def check(cls, rows: Rows, days: float | None, alert_cost: float | None, beta: float) -> "MetricParams":
-        """Check what a user passed."""
-        return cls(
-            rows.amount is not None,
-            None if days is None else setting(days, "days"),
-            None if alert_cost is None else setting(alert_cost, "alert_cost", zero=True),
-            setting(beta, "beta"),
-            rows.unknown is not None,
-        )
+        days = None if days is None else setting(days, "days")
+        alert_cost = None if alert_cost is None else setting(alert_cost, "alert_cost", zero=True)
+        return cls(rows.amount is not None, days, alert_cost, setting(beta, "beta"), rows.unknown is not None)
 
     @cached_property
     def names(self) -> list[str]:
@@ -53,9 +48,7 @@ class ConfusionMetrics(dict[str, Any]):
     """Each metric by name, worked out when first asked for and shaped like the counts."""
 
     def __init__(self, counts: AlertCounts, params: MetricParams) -> None:
-        super().__init__(
-            tp=counts.tp, fp=counts.fp, value_caught=counts.caught, unknown_alerts=counts.unknown
-        )
+        self.update(tp=counts.tp, fp=counts.fp, value_caught=counts.caught, unknown_alerts=counts.unknown)
         self.counts, self.params = counts, params
         self.labelled_alerts = counts.tp + counts.fp
 

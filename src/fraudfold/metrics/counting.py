@@ -29,15 +29,10 @@ class AlertCounts:
         By chance that can leave fewer than no false alerts, which only a sum over many levels can absorb.
         """
         grown = 1 + hidden
-        return AlertCounts(
-            self.tp * grown,
-            self.fp - self.tp * hidden,
-            self.caught * grown,
-            self.frauds * grown,
-            np.maximum(self.genuine - self.frauds * hidden, 0.0),
-            self.loss * grown,
-            self.unknown,
-        )
+        tp, caught, frauds, loss = (each * grown for each in (self.tp, self.caught, self.frauds, self.loss))
+        fp = self.fp - self.tp * hidden
+        genuine = np.maximum(self.genuine - self.frauds * hidden, 0.0)
+        return AlertCounts(tp, fp, caught, frauds, genuine, loss, self.unknown)
 
 
 def ratio(top: Any, bottom: Any) -> Any:

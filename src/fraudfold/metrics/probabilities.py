@@ -49,9 +49,8 @@ def reliability(y: Column, p: Column, *, weight: Column = None) -> pl.DataFrame:
     rows, chance = _check(y, p, weight)
     place = np.searchsorted(_EDGES[1:-1], chance, "right")
     mass = np.ones(len(rows)) if rows.weight is None else rows.weight
-    total, expected, frauds = (
-        np.bincount(place, values, len(_EDGES) - 1) for values in (mass, mass * chance, mass * rows.fraud)
-    )
+    masses = mass, mass * chance, mass * rows.fraud
+    total, expected, frauds = (np.bincount(place, each, len(_EDGES) - 1) for each in masses)
     rates = {"predicted": ratio(expected, total), "observed": ratio(frauds, total)}
     table = pl.DataFrame({"low": _EDGES[:-1], "high": _EDGES[1:], "rows": total, **rates, "frauds": frauds})
     return table.filter(total > 0)

@@ -36,10 +36,6 @@ class Metric:
     def is_share(self) -> bool:
         return self.kind == "share"
 
-    @property
-    def is_total(self) -> bool:
-        return self.kind in ("cell", "count", "money")
-
 
 _DAYS: tuple[Need, ...] = ("threshold", "days")
 _COSTS: tuple[Need, ...] = ("threshold", "amounts", "alert_cost")

@@ -38,12 +38,11 @@ class DailyQueue:
         entry_day = self.per_entry(day)
         self._bounds = np.searchsorted(entry_day, np.arange(days + 1))
         # Entries are followed one by one only from their card's first fraud. The rest just fill slots.
-        owner = np.arange(len(entry_day)) if card is None else self.per_entry(card)
+        self._owner = owner = np.arange(len(entry_day)) if card is None else self.per_entry(card)
         self._owners, first = np.unique(owner[self._fraud], return_index=True)
         since = np.full(owner.max(initial=0) + 1, days)
         since[self._owners] = entry_day[self._fraud][first]
         self._followed = entry_day >= since[owner]
-        self._owner = owner
 
     def per_entry(self, values: Column, combine: np.ufunc = np.maximum) -> Column:
         """Values per row, combined into one per entry."""
@@ -143,9 +142,8 @@ class Days:
         self._rows = rows = per_whole_day(rows, check_day_share(day_share, rows))
         codes, self._days = day_codes(day, rows)
         self._transactions = DailyQueue(rows, codes, len(self._days))
-        self._cards = None
-        if card is not None:
-            self._cards = DailyQueue(rows, codes, len(self._days), key_codes(card, "card", rows))
+        cards = None if card is None else key_codes(card, "card", rows)
+        self._cards = None if cards is None else DailyQueue(rows, codes, len(self._days), cards)
 
     def top(self, score: Column, ks: Sequence[int]) -> pl.DataFrame:
         """One row per `k` and `day`: `precision` and, with cards, `card_precision` and `card_recall`.

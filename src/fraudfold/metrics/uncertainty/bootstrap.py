@@ -85,10 +85,8 @@ def bootstrap(
         score = rows.scores(given)
         by_fold = [metric for metric in wanted if metric not in params.names]
         drawn = [each.replicate(score, by_fold) for each in folds]
-        by_score[name] = {
-            metric: evidence.attach(metric, mean_defined(np.array([values[metric] for values in drawn])))
-            for metric in by_fold
-        }
+        means = {metric: mean_defined(np.array([values[metric] for values in drawn])) for metric in by_fold}
+        by_score[name] = {metric: evidence.attach(metric, mean) for metric, mean in means.items()}
         if name in thresholds and (pooled := [metric for metric in wanted if metric in params.names]):
             alert = raise_alerts(rows, given, thresholds[name])
             labelled = rows.align(alert, "score")

@@ -93,9 +93,8 @@ class BootstrapWeights(Copies):
 
         bucket = self.bucket[entries]
         if 8 * len(entries) > groups * BUCKETS:
-            table = csr_array(
-                np.bincount(group * BUCKETS + bucket, mass, groups * BUCKETS).reshape(groups, BUCKETS)
-            )
+            dense = np.bincount(group * BUCKETS + bucket, mass, groups * BUCKETS)
+            table = csr_array(dense.reshape(groups, BUCKETS))
         else:
             table = csr_array((mass, (group, bucket)), shape=(groups, BUCKETS))
         return table @ self.multiples

@@ -1,7 +1,6 @@
 """From a metric's value in each draw to a 95% interval, and from two metrics to a verdict."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -50,9 +49,7 @@ class Comparison:
 class Draws:
     """The metrics of several scores on the same resampled rows. `bootstrap` makes one."""
 
-    def __init__(
-        self, by_score: Mapping[str, Mapping[str, Replicates]], clusters: float, incidents: int
-    ) -> None:
+    def __init__(self, by_score: dict[str, dict[str, Replicates]], clusters: float, incidents: int) -> None:
         self._by_score, self._incidents = by_score, incidents
         self.clusters = clusters
         """The effective number of independent clusters of fraud. Below about 10, intervals are rough."""
@@ -114,7 +111,7 @@ def _interval(found: Replicates, metric: Metric, error: float) -> tuple[float, f
     spread, critical = math.hypot(_spread(found.drawn), error), _critical_value(found.clusters)
     if math.isnan(value + spread + critical):
         return math.nan, math.nan
-    if metric.is_total:
+    if metric.kind in ("cell", "count", "money"):
         return _positive(value, critical * spread)
     if metric.kind == "gain":
         low, high = _positive(1 - value, critical * spread)

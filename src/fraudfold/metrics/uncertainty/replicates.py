@@ -76,9 +76,8 @@ def replicate_alerts(
     seen, expected = ConfusionMetrics(counts, params), ConfusionMetrics(corrections.added(counts), params)
     # No report changes the number of alerts.
     workload = ConfusionMetrics(replace(counts, fp=fp + corrections.false_alerts), params)
-    return {
-        name: np.r_[seen[name][0], (workload if "alerts" in name else expected)[name]] for name in metrics
-    }
+    drawn = {name: (workload if "alerts" in name else expected)[name] for name in metrics}
+    return {name: np.r_[seen[name][0], values] for name, values in drawn.items()}
 
 
 class FoldBootstrap:
