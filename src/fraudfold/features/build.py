@@ -7,15 +7,16 @@ hold all of it.
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from fraudfold.columns import AMOUNT, CARD, LABEL, REPORTED, ROW, TIME, Array, literal_col
 from fraudfold.durations import ticks
 from fraudfold.features.history import KeyHistory
 from fraudfold.features.spec import Feature, FeatureSpec
+from fraudfold.validation.folds import Positions
 
 TABLE_ROW = "ff:table_row"  # a row's position among those that features are built for
 PARTITION_ROWS = 4_000_000
@@ -42,9 +43,7 @@ def plan_partitions(spec: FeatureSpec, rows: int, *, least: int = 1) -> list[Par
     return [partition for partition in partitions if partition.features]
 
 
-def build_partition(
-    partition: Partition, rows: pl.LazyFrame, wanted: NDArray[np.uint32] | None
-) -> pl.DataFrame:
+def build_partition(partition: Partition, rows: pl.LazyFrame, wanted: Positions | None) -> pl.DataFrame:
     """The partition's features for the rows whose ROW is in `wanted`, each with its TABLE_ROW there.
 
     `rows` have a report time on every fraud. With nothing `wanted` in particular, they must be in time order.
@@ -69,9 +68,8 @@ def _history(rows: pl.DataFrame, partition: Partition, asked: Array | None) -> p
     lengths = ticks(spec.label_delay), ticks(spec.baseline_window)
     past = KeyHistory(rows, str(partition.key), asked, *lengths, spec.ties_by_id)
     # Amounts come first, so that the payment counts can be read off the same pass.
-    for function in dict.fromkeys(
-        f.function for f in sorted(features, key=lambda f: not f.definition.inputs)
-    ):
+    ordered = sorted(features, key=lambda feature: not feature.definition.inputs)
+    for function in dict.fromkeys(feature.function for feature in ordered):
         alike = [feature for feature in features if feature.function == function]
         values = getattr(past, function)(tuple(ticks(feature.window) for feature in alike))
         for feature, column in zip(alike, values, strict=True):
@@ -79,19 +77,16 @@ def _history(rows: pl.DataFrame, partition: Partition, asked: Array | None) -> p
     return pl.DataFrame({feature.name: columns[feature.name] for feature in features})
 
 
-def _rows_of(partition: Partition, rows: pl.LazyFrame, wanted: NDArray[np.uint32] | None) -> pl.DataFrame:
+def _rows_of(partition: Partition, rows: pl.LazyFrame, wanted: Positions | None) -> pl.DataFrame:
     """A stretch of rows with their own features, or all rows of some keys in time order."""
     if partition.key is None:
         schema = rows.collect_schema()
+        values = (feature.expression(schema) for feature in partition.features)
         if wanted is not None:
             first, span = int(wanted.min()), int(np.ptp(wanted)) + 1
-            start, end = (
-                first + span * edge // partition.parts for edge in (partition.part, partition.part + 1)
-            )
+            start, end = (first + span * (partition.part + edge) // partition.parts for edge in (0, 1))
             rows = rows.filter(pl.col(ROW).is_between(start, end, closed="left"))
-        return rows.select(ROW, *(f.expression(schema) for f in partition.features)).collect(
-            engine="streaming"
-        )
+        return rows.select(ROW, *values).collect(engine="streaming")
     key = literal_col(partition.key)
     if partition.parts > 1:
         rows = rows.filter(key.hash() % partition.parts == partition.part)
@@ -108,21 +103,18 @@ class FeatureTable:
     groups: tuple[list[pl.LazyFrame], ...]
 
     @classmethod
-    def of(
-        cls, spec: FeatureSpec, partitions: Sequence[Partition], built: Sequence[pl.LazyFrame]
-    ) -> "FeatureTable":
+    def of(cls, spec: FeatureSpec, partitions: Sequence[Partition], built: Sequence[pl.LazyFrame]) -> Self:
         groups: dict[str | None, list[pl.LazyFrame]] = {}
         for partition, frame in zip(partitions, built, strict=True):
             if partition.spec == spec:
                 groups.setdefault(partition.key, []).append(frame)
         return cls(spec, tuple(groups.values()))
 
-    def take(self, positions: NDArray[np.uint32]) -> pl.DataFrame:
+    def take(self, positions: Positions) -> pl.DataFrame:
         """The features at these positions, which are distinct and rising."""
         first, last = (positions[0], positions[-1]) if len(positions) else (1, 0)
-        chosen = pl.col(TABLE_ROW).is_between(first, last) & pl.col(TABLE_ROW).is_in(
-            pl.Series(positions).implode()
-        )
+        row = pl.col(TABLE_ROW)
+        chosen = row.is_between(first, last) & row.is_in(pl.Series(positions).implode())
         columns: dict[str, pl.Series] = {}
         for group in self.groups:
             # One partition at a time: a scan of them all would read far ahead, and hold much of them at once.
@@ -131,9 +123,7 @@ class FeatureTable:
         return pl.DataFrame([columns[name] for name in self.spec.names])
 
 
-def features_of(
-    spec: FeatureSpec, rows: pl.LazyFrame, wanted: NDArray[np.uint32] | None = None
-) -> pl.DataFrame:
+def features_of(spec: FeatureSpec, rows: pl.LazyFrame, wanted: Positions | None = None) -> pl.DataFrame:
     """The spec's features in this process: for the `wanted` ROWs, or for all of rows in time order."""
     partitions = plan_partitions(spec, 1)
     with ThreadPoolExecutor(len(partitions)) as pool:

@@ -83,9 +83,8 @@ def _keys(column: pl.Series) -> Array:
         assert isinstance(low, int) and isinstance(high, int)
         if high - low < min(len(column), 2**20) and high < 2**63:
             values = (column.fill_null(low) if column.has_nulls() else column).to_numpy()
-            keys = np.subtract(
-                values, low, out=np.empty(len(column), np.int32), dtype=np.int64, casting="unsafe"
-            )
+            keys = np.empty(len(column), np.int32)
+            np.subtract(values, low, out=keys, dtype=np.int64, casting="unsafe")
             keys += 1
             return keys * column.is_not_null().to_numpy() if column.has_nulls() else keys
     named = column.rename("value").to_frame()
@@ -107,18 +106,13 @@ class KeyHistory:
     """The rows in time order, by one key. Each feature is a method that gives an array for each window."""
 
     def __init__(
-        self,
-        rows: pl.DataFrame,
-        column: str,
-        wanted: Array | None,
-        delay: int,
-        baseline: int,
-        ties_by_id: bool,
+        self, rows: pl.DataFrame, key: str, wanted: Array | None, delay: int, baseline: int, ties_by_id: bool
     ) -> None:
         self._rows, self._delay, self._baseline, self._ties_by_id = rows, delay, baseline, ties_by_id
         self._time = rows[TIME].to_physical().to_numpy(writable=True)
-        self._key = _keys(rows[column])
+        self._key = _keys(rows[key])
         self._keys = int(self._key.max(initial=0)) + 1
+        self._all_amounts = not rows[AMOUNT].has_nulls()
         self._wanted = slice(None) if wanted is None else wanted
         self._at, self._asked = self._time[self._wanted], self._key[self._wanted]
         self._slid: dict[tuple[str, Windows], tuple[Array, Array]] = {}
@@ -156,14 +150,12 @@ class KeyHistory:
     @HistoryFeature(card=_longest)
     def days_active(self, windows: Windows) -> list[Array]:
         """Days since the key's first payment in the window: its age, if it is new."""
+        # With time reversed, the last event by the window's far edge is the first one inside it.
+        time, key, asked = -self._time[::-1], self._key[::-1].copy(), self._asked[::-1].copy()
         ends = np.append(self._time, 0)
         found = []
         for window in windows:
-            # With time reversed, the last event by the window's far edge is the first one inside it.
-            limit = (window - self._at - 1)[::-1].copy()
-            first = kernels.latest(
-                -self._time[::-1], self._key[::-1].copy(), limit, self._asked[::-1].copy(), self._keys
-            )
+            first = kernels.latest(time, key, (window - self._at - 1)[::-1].copy(), asked, self._keys)
             start = np.where(first < 0, _NEVER, ends[len(self._time) - 1 - first])[::-1]
             found.append((self._at - np.minimum(start, self._at)) / _DAY)
         return found
@@ -177,9 +169,8 @@ class KeyHistory:
             own, has_own = np.nan_to_num(own), ~np.isnan(own)
         counts, sums = self._slide("amount", self._amount, windows)
         sums += own
-        return np.divide(
-            sums, np.maximum(counts + has_own, 1), out=np.empty_like(counts), casting="same_kind"
-        )
+        payments = np.maximum(counts + has_own, 1)
+        return np.divide(sums, payments, out=np.empty_like(counts), casting="same_kind")
 
     @HistoryFeature(card=_baseline, inputs=(AMOUNT,))
     def amount_in_spreads(self, windows: Windows) -> list[Array]:
@@ -212,10 +203,8 @@ class KeyHistory:
     @HistoryFeature(entity=_baseline, uses_labels=True)
     def fraud_run_days(self, windows: Windows) -> list[Array]:
         """Days since the first of them; 0 without a run."""
-        runs = [(self._run(window), window + self._delay) for window in windows]
-        return [
-            self._since(self._labelled[0], run[1], lookback) * (run[0] > 0) / _DAY for run, lookback in runs
-        ]
+        time, runs = self._labelled[0], zip(windows, map(self._run, windows), strict=True)
+        return [self._since(time, first, w + self._delay) * (n > 0) / _DAY for w, (n, first, _) in runs]
 
     @HistoryFeature(entity=_baseline, uses_labels=True)
     def days_since_genuine(self, windows: Windows) -> list[Array]:
@@ -226,11 +215,8 @@ class KeyHistory:
     def last_fraud_amount(self, windows: Windows) -> list[Array]:
         """The latest known fraud's amount, unsigned; 0 if blank, or older than the window and one delay."""
         amount = np.append(np.nan_to_num(self._size[self._fraud_rows]), 0)[self._last_fraud]
-        ages = [
-            (self._since(self._frauds[0], self._last_fraud, w + self._delay), w + self._delay)
-            for w in windows
-        ]
-        return [np.where(age < lookback, amount, 0) for age, lookback in ages]
+        time, lookbacks = self._frauds[0], (window + self._delay for window in windows)
+        return [np.where(self._since(time, self._last_fraud, back) < back, amount, 0) for back in lookbacks]
 
     @HistoryFeature(entity=_longest, inputs=(CARD,), named_by_window=True)
     def cards(self, windows: Windows) -> list[Array]:
@@ -241,9 +227,8 @@ class KeyHistory:
     @HistoryFeature(entity=_longest, inputs=(CARD,))
     def days_since_this_card(self, windows: Windows) -> list[Array]:
         """Days since this card last paid here; the whole window on a first use."""
-        last = kernels.latest(
-            self._time, self._pair, self._at - 1, self._pair[self._wanted], len(self._pair) + 1
-        )
+        pair = self._pair
+        last = kernels.latest(self._time, pair, self._at - 1, pair[self._wanted], len(pair) + 1)
         return [self._since(self._time, last, window) / _DAY for window in windows]
 
     @HistoryFeature(uses_labels=True)
@@ -296,11 +281,8 @@ class KeyHistory:
         return np.where(event < 0, longest, np.minimum(self._at - np.append(times, 0)[event], longest))
 
     def _run(self, window: int) -> tuple[Array, Array, Array]:
-        time, key, reported = self._labelled
-        lookback = window + self._delay
-        return kernels.fraud_run(
-            time, key, reported, self._at, self._last_mature, self._keys, lookback, LONGEST_RUN
-        )
+        arrays = *self._labelled, self._at, self._last_mature
+        return kernels.fraud_run(*arrays, self._keys, window + self._delay, LONGEST_RUN)
 
     @cached_property
     def _amount(self) -> Array:
@@ -313,10 +295,6 @@ class KeyHistory:
     @cached_property
     def _size(self) -> Array:
         return np.abs(self._amount)
-
-    @cached_property
-    def _all_amounts(self) -> bool:
-        return not self._rows[AMOUNT].null_count()
 
     @cached_property
     def _previous(self) -> Array:
@@ -339,10 +317,9 @@ class KeyHistory:
         recency = np.lexsort((np.nan_to_num(self._size[self._fraud_rows]), time)).argsort()
         order = np.lexsort((recency, reported))
         # A late report of an older fraud is no news about the latest one.
-        news = pl.DataFrame({"key": key[order], "recency": recency[order]})
-        order = order[
-            news.select(pl.col("recency") == pl.col("recency").cum_max().over("key")).to_series().to_numpy()
-        ]
+        reports = pl.DataFrame({"key": key[order], "recency": recency[order]})
+        is_news = pl.col("recency") == pl.col("recency").cum_max().over("key")
+        order = order[reports.select(is_news).to_series().to_numpy()]
         last = kernels.latest(reported[order], key[order], self._at, self._asked, self._keys)
         return np.append(order, -1)[last]
 

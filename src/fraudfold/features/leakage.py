@@ -45,13 +45,9 @@ def leakage_test(
     """
     if label.sum() < FEWEST_FRAUDS or label.all():
         return LeakageTest()
-    rows = pl.DataFrame(
-        {"value": values, "frauds": weight * label, "genuine": weight * (1 - label), "seen": label}
-    )
-    levels = rows.group_by("value").agg(
-        pl.col("frauds", "genuine").sum(), pl.col("seen").cast(pl.Int64).sum()
-    )
-    levels = levels.sort("value", nulls_last=True)
+    rows = pl.DataFrame({"frauds": weight * label, "genuine": weight * (1 - label), "seen": label})
+    sums = pl.col("frauds", "genuine").sum(), pl.col("seen").cast(pl.Int64).sum()
+    levels = rows.with_columns(value=values).group_by("value").agg(sums).sort("value", nulls_last=True)
     counts = levels.select("frauds", "genuine").to_numpy()
     total, blank = counts.sum(axis=0), levels["value"].is_null().to_numpy()
 

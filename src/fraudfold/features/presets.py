@@ -32,21 +32,15 @@ def warm_up_length(tx: Transactions, options: FeatureOptions, sets: Iterable[str
     windows = options.window_lengths()
     history = [*_history(tx, windows, timedelta()), *_handbook(tx, windows)]
     names = {f.named_apart(tx.kinds).name for f in history if f.from_history}
-    historic = any(
-        names.intersection(wanted) if isinstance(wanted, tuple) else wanted != "columns"
-        for wanted in (name or wanted_features(options) for name in sets)
-    )
+    wanted = (name or wanted_features(options) for name in sets)
+    historic = any(names & set(each) if isinstance(each, tuple) else each != "columns" for each in wanted)
     if not historic or not (tx.roles.card or tx.roles.entities):
         return timedelta()
     return timedelta() if sampled_by_label(tx, tx.rows) else windows[-1]
 
 
 def feature_spec(
-    tx: Transactions,
-    options: FeatureOptions,
-    screening: Screening,
-    label_delay: timedelta,
-    name: str | None = None,
+    tx: Transactions, options: FeatureOptions, screening: Screening, delay: timedelta, name: str | None = None
 ) -> FeatureSpec:
     """The requested features, or those of the set `name`."""
     wanted, windows = name or wanted_features(options), options.window_lengths()
@@ -79,7 +73,7 @@ def feature_spec(
         )
     if not features:
         raise InputError(f"{tx.name} has no column that a model can use. Name one with --include.")
-    return FeatureSpec(tuple(features), label_delay, baseline)
+    return FeatureSpec(tuple(features), delay, baseline)
 
 
 def _check_named(tx: Transactions, screening: Screening, features: list[Feature]) -> None:
@@ -129,19 +123,13 @@ def _handbook(tx: Transactions, windows: tuple[timedelta, ...]) -> Iterator[Feat
     yield Feature(str(tx.roles.amount), "number", tx.roles.amount)
     yield Feature("TX_DURING_WEEKEND", "weekend")
     yield Feature("TX_DURING_NIGHT", "night")
+    of_card = {"NB_TX": "payments", "AVG_AMOUNT": "mean_amount"}
+    of_entity = {"NB_TX": "mature_payments", "RISK": "fraud_share"}
     for key in (tx.roles.card, *tx.roles.entities):
-        own = key == tx.roles.card
-        titles = (
-            {"NB_TX": "payments", "AVG_AMOUNT": "mean_amount"}
-            if own
-            else {"NB_TX": "mature_payments", "RISK": "fraud_share"}
-        )
         for window in windows:
             length = format_duration(window).upper().replace("D", "DAY")
-            yield from (
-                Feature(f"{key}_{title}_{length}_WINDOW", function, key, window)
-                for title, function in titles.items()
-            )
+            for title, function in (of_card if key == tx.roles.card else of_entity).items():
+                yield Feature(f"{key}_{title}_{length}_WINDOW", function, key, window)
 
 
 def _history(tx: Transactions, windows: tuple[timedelta, ...], baseline: timedelta) -> Iterator[Feature]:

@@ -62,11 +62,8 @@ class Screening:
 
     def findings(self, used: Sequence[str]) -> list[Finding]:
         """A warning for each suspect column that a model did use."""
-        return [
-            LEAKY_COLUMN(column=name, recall=found.recall, precision=found.precision)
-            for name, found in self.suspects.items()
-            if name in used
-        ]
+        tests = ((name, test) for name, test in self.suspects.items() if name in used)
+        return [LEAKY_COLUMN(column=name, recall=t.recall, precision=t.precision) for name, t in tests]
 
 
 def own_feature(tx: Transactions, column: str) -> Feature:
@@ -222,9 +219,8 @@ def _constant(rows: pl.LazyFrame, name: str) -> bool:
 
 def _sample(rows: pl.LazyFrame) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
     """One in n rows of each class, in time order, with weights that undo this and the export's sampling."""
-    total, frauds = (
-        rows.select(pl.len(), pl.col(LABEL).cast(pl.Int64).sum()).collect(engine="streaming").row(0)
-    )
+    counts = rows.select(pl.len(), pl.col(LABEL).cast(pl.Int64).sum())
+    total, frauds = counts.collect(engine="streaming").row(0)
     steps = np.array([(total - frauds) // SAMPLE_GENUINE + 1, frauds // SAMPLE_FRAUDS + 1])
     # Drawing by content keeps the sample the same however the rows are stored or ordered.
     step = pl.when(pl.col(LABEL) == 1).then(int(steps[1])).otherwise(int(steps[0])).cast(pl.UInt64)

@@ -9,7 +9,9 @@ from msgspec import Struct
 from fraudfold.columns import STAMP, TIME, literal_col
 from fraudfold.features.history import HISTORY_FEATURES, HistoryFeature
 
-ROW_FUNCTIONS = ("number", "category", "hour", "weekday", "weekend", "night", "hours_since")
+_CLOCK = {"hour": pl.col(TIME).dt.hour(), "weekday": pl.col(TIME).dt.weekday()}
+_CLOCK |= {"weekend": (_CLOCK["weekday"] >= 6).cast(pl.Int8), "night": (_CLOCK["hour"] <= 6).cast(pl.Int8)}
+ROW_FUNCTIONS = ("number", "category", *_CLOCK, "hours_since")
 
 
 class Feature(Struct, frozen=True, rename={"function": "measure"}):
@@ -39,23 +41,11 @@ class Feature(Struct, frozen=True, rename={"function": "measure"}):
 
     def expression(self, schema: pl.Schema) -> pl.Expr:
         """The value of a feature that needs no other row."""
-        clock, own = pl.col(TIME).dt, literal_col(self.column or TIME)
-        match self.function:
-            case "hour":
-                value = clock.hour()
-            case "weekday":
-                value = clock.weekday()
-            case "weekend":
-                value = (clock.weekday() >= 6).cast(pl.Int8)
-            case "night":
-                value = (clock.hour() <= 6).cast(pl.Int8)
-            case "hours_since":
-                hours = self.hours_since(schema)
-                # A time after the transaction was not known at it.
-                value = pl.when(hours >= 0).then(hours)
-            case _:
-                value = own
-        return value.alias(self.name)
+        if self.function == "hours_since":
+            hours = self.hours_since(schema)
+            # A time after the transaction was not known at it.
+            return pl.when(hours >= 0).then(hours).alias(self.name)
+        return _CLOCK.get(self.function, literal_col(self.column or TIME)).alias(self.name)
 
     def hours_since(self, schema: pl.Schema) -> pl.Expr:
         """From the time in `column` to the transaction; negative if that time comes later."""

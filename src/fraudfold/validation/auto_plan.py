@@ -17,11 +17,8 @@ WINDOW_FRAUDS, WINDOW_CARDS = 30, 10
 RECENT_WINDOWS = 8
 STAGE_GENUINE = 100
 TRAINING_FRAUDS = 100
-_SHORTER_DELAYS = [
-    *(n * DAY for n in (5, 3, 2, 1)),
-    *(n * HOUR for n in (12, 6, 3, 2, 1)),
-    *(n * MINUTE for n in (30, 10, 5, 1)),
-]
+_SHORTER_COUNTS = {DAY: (5, 3, 2, 1), HOUR: (12, 6, 3, 2, 1), MINUTE: (30, 10, 5, 1)}
+_SHORTER_DELAYS = [count * unit for unit, counts in _SHORTER_COUNTS.items() for count in counts]
 
 
 @dataclass(frozen=True)
@@ -64,23 +61,18 @@ class Timeline:
         return min(self.as_of - delay, self.end)
 
     def find_schedule(
-        self,
-        requested: WindowSizes,
-        *,
-        most_folds: int,
-        warm_up: timedelta,
-        shorter: Sequence[timedelta] = (),
+        self, sizes: WindowSizes, *, most_folds: int, warm_up: timedelta, shorter: Sequence[timedelta] = ()
     ) -> Schedule | None:
         """Make the open choices, giving up folds, then window length, and last the delay for a `shorter`."""
-        for delay, folds, test, least_training in self._attempts(requested, most_folds, shorter):
+        for delay, folds, test, least_training in self._attempts(sizes, most_folds, shorter):
             stage, end = folds * test, self.mature(delay)
             if stage > end - self.begin:
                 continue
-            start = requested.test_start or floor(end, self.grain) - stage
+            start = sizes.test_start or floor(end, self.grain) - stage
             room = start - self.begin - stage - 2 * delay
-            if start + stage <= end and room >= (requested.train or least_training):
+            if start + stage <= end and room >= (sizes.train or least_training):
                 usable = self._whole(max(room - warm_up, room / 2, least_training))
-                return Schedule(delay, folds, test, requested.train or min(usable, LONGEST_TRAINING), start)
+                return Schedule(delay, folds, test, sizes.train or min(usable, LONGEST_TRAINING), start)
         return None
 
     def avoid_gaps(
@@ -100,39 +92,34 @@ class Timeline:
         return schedule
 
     def _attempts(
-        self, requested: WindowSizes, most_folds: int, shorter: Sequence[timedelta]
+        self, sizes: WindowSizes, most_folds: int, shorter: Sequence[timedelta]
     ) -> Iterator[tuple[timedelta, int, timedelta, timedelta]]:
         """A delay, a number of folds, their length, and the least training to accept; best first."""
         # With the test start given, no fraud after it shapes the windows.
-        until = (
-            requested.test_start - requested.delay if requested.test_start else self.mature(requested.delay)
-        )
+        until = sizes.test_start - sizes.delay if sizes.test_start else self.mature(sizes.delay)
         seen = self.frauds.filter(pl.col(TIME) < until)
         per_fraud = max(until - self.begin, self.grain) / max(seen.height, 1)
-        test = requested.test or self.test_length(seen, until)
+        test = sizes.test or self.test_length(seen, until)
         least_training = self._whole(min(max(TRAINING_FRAUDS * per_fraud, test), 2 * test))
-        for folds in [requested.folds] if requested.folds else range(most_folds, 0, -1):
-            yield requested.delay, folds, test, least_training
+        for folds in [sizes.folds] if sizes.folds else range(most_folds, 0, -1):
+            yield sizes.delay, folds, test, least_training
 
         span = self.mature(timedelta()) - self.begin
-        delays, folds = [requested.delay, *shorter], requested.folds or 1
+        delays, folds = [sizes.delay, *shorter], sizes.folds or 1
+        longest = min(test, self.end - self.begin) // self.grain
         for delay in delays:
-            for length in [requested.test] if requested.test else self._shorter(test):
+            for length in [sizes.test] if sizes.test else (n * self.grain for n in range(longest, 0, -1)):
                 # A delay that eats most of the file is not worth windows with next to no fraud.
                 starved = length < 10 * per_fraud and 3 * delay > span / 2
                 if not (starved and delay != delays[-1]):
-                    yield delay, folds, length, self.grain if requested.test else 2 * length
-        yield delays[-1], folds, requested.test or self.grain, self.grain
+                    yield delay, folds, length, self.grain if sizes.test else 2 * length
+        yield delays[-1], folds, sizes.test or self.grain, self.grain
 
     def nominal_delays(self, delay: timedelta) -> list[timedelta]:
         """Shorter delays to assume, longest first. Being nominal, they leave most of the file to use."""
         shorter = [each for each in _SHORTER_DELAYS if self.grain <= each < delay]
         span = self.mature(timedelta()) - self.begin
         return [each for each in shorter if 3 * each <= span / 4] or shorter[-1:]
-
-    def _shorter(self, test: timedelta) -> list[timedelta]:
-        longest = min(test, self.end - self.begin) // self.grain
-        return [n * self.grain for n in range(longest, 0, -1)]
 
     def _whole(self, span: timedelta) -> timedelta:
         return max(span // self.grain, 1) * self.grain

@@ -11,7 +11,7 @@ from fraudfold.validation.auto_plan import Timeline, WindowSizes
 from fraudfold.validation.folds import Schedule
 from fraudfold.validation.label_delay import plan_delay
 from fraudfold.validation.options import WindowOptions
-from fraudfold.validation.plan import DEFAULT_FOLDS, Plan, check_classes, requested_sizes, with_folds
+from fraudfold.validation.plan import DEFAULT_FOLDS, Plan, check_classes, requested_sizes
 from fraudfold.validation.plan_errors import as_flags
 
 RANDOM_HALVES = FindingType(
@@ -43,7 +43,7 @@ def plan_for_scores(tx: Transactions, options: WindowOptions) -> Plan:
         )
     schedule = replace(schedule, block=options.durations().block)
     plan, end = Plan.on(labels, "prequential", schedule.folds), floor(timeline.mature(delay), timeline.grain)
-    return with_folds(plan, tx, options, timeline, schedule, end)
+    return plan.with_folds(tx, options, timeline, schedule, end)
 
 
 def _schedule(timeline: Timeline, requested: WindowSizes) -> tuple[Schedule, timedelta]:

@@ -38,7 +38,7 @@ def falloff_of(tx: Transactions, as_of: datetime) -> Maturity | None:
     median, spread = (each.reshape(-1, 1) for each in np.meshgrid(medians, _SPREADS))
 
     def curves(ages: Floats) -> Floats:
-        return np.asarray(ndtr(np.log(ages.clip(1e-9) / median) / spread))
+        return ndtr(np.log(ages.clip(1e-9) / median) / spread)
 
     # A stray early label must not rule a curve out.
     late = curves(age + 0.5).clip(1e-3)
@@ -49,7 +49,7 @@ def falloff_of(tx: Transactions, as_of: datetime) -> Maturity | None:
 
     def weighed(shapes: Floats) -> Floats:
         tempered = _log_likelihood(shapes, exposure, frauds) / dispersion
-        return np.asarray(logsumexp(tempered - 2 * np.log1p(2 * _TRENDS**2), axis=1) - np.log(len(shapes)))
+        return logsumexp(tempered - 2 * np.log1p(2 * _TRENDS**2), axis=1) - np.log(len(shapes))
 
     posterior = weighed(late)
     steady = weighed(np.ones((1, len(age))))[0]
@@ -68,9 +68,8 @@ def falloff_of(tx: Transactions, as_of: datetime) -> Maturity | None:
 def _by_age(tx: Transactions, as_of: datetime) -> pl.DataFrame:
     """Volume and fraud by whole days of age, youngest first. A card's frauds of one day count as one."""
     happened = pl.col(TIME).to_physical() + (ticks(DAY) - 1 if tx.dates_only else 0)
-    rows = tx.rows.filter(pl.col(LABEL).is_not_null()).select(
-        CARD, LABEL, age=(ticks(as_of) - happened) // ticks(DAY), weight=pl.col(WEIGHT).fill_null(1.0)
-    )
+    age, weight = (ticks(as_of) - happened) // ticks(DAY), pl.col(WEIGHT).fill_null(1.0)
+    rows = tx.rows.filter(pl.col(LABEL).is_not_null()).select(CARD, LABEL, age=age, weight=weight)
     rows = rows.filter(pl.col("age") >= 0, pl.col("weight") > 0)
     volume = rows.group_by("age").agg(volume=pl.col("weight").sum()).collect(engine="streaming")
     frauds = rows.filter(pl.col(LABEL) == 1).collect(engine="streaming")
@@ -88,13 +87,13 @@ def _without_bursts(frauds: Floats, volume: Floats) -> Floats:
     week = np.arange(len(frauds)) // 7
     rate = np.bincount(week, frauds) / np.bincount(week, volume)
     cap = 1.5 * np.quantile(rate[rate > 0], 0.75)
-    return np.asarray(frauds * (cap / np.maximum(rate, cap))[week])
+    return frauds * (cap / np.maximum(rate, cap))[week]
 
 
 def _log_likelihood(shapes: Floats, exposure: Floats, frauds: Floats) -> Floats:
     """For each shape and trend, that of the frauds' ages given their number, so that the rate drops out."""
     where = (np.log(shapes) @ frauds)[:, None] + np.log(exposure) @ frauds
-    return np.asarray(where - frauds.sum() * np.log(shapes @ exposure.T))
+    return where - frauds.sum() * np.log(shapes @ exposure.T)
 
 
 def _dispersion(frauds: Floats, shape: Floats) -> float:

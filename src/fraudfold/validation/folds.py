@@ -179,9 +179,7 @@ def _labels_at(rows: pl.DataFrame, moment: datetime | None) -> Labels:
 
 
 def _draw_each_class(label: Labels, share: float, *, seed: int) -> NDArray[np.intp]:
-    classes = (np.flatnonzero(label == value) for value in (0, 1))
-    drawn = [
-        rows[np.random.RandomState(seed).permutation(len(rows))[: round(share * len(rows))]]
-        for rows in classes
-    ]
+    drawn = []
+    for rows in (np.flatnonzero(label == value) for value in (0, 1)):
+        drawn.append(np.random.RandomState(seed).permutation(rows)[: round(share * len(rows))])
     return np.sort(np.concatenate(drawn))

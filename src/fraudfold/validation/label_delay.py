@@ -93,10 +93,8 @@ def _delay_of(tx: Transactions, timeline: Timeline, maturity: Maturity) -> tuple
     elif maturity.incidents < FEWEST_REPORTS:
         cause = f"{tx.name} has too few report times ({maturity.incidents}) to tell how late labels arrive."
     else:
-        cause = (
-            f"{tx.name} is too young (its oldest reported fraud is {maturity.oldest} days old) to tell how "
-            "late labels arrive."
-        )
+        age = f"its oldest reported fraud is {maturity.oldest} days old"
+        cause = f"{tx.name} is too young ({age}) to tell how late labels arrive."
     # The curve's own delay is only a lower bound here, so a short one must not be offered.
     example = min(max(maturity.delay, 30) * DAY, _room(timeline))
     raise InputError(

@@ -5,10 +5,10 @@ from datetime import datetime
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from fraudfold.columns import CARD, REPORTED, TIME
 from fraudfold.durations import DAY, ticks
+from fraudfold.metrics.checks import Floats
 
 FEWEST_REPORTS = 10
 MATURE_SHARE = 0.9
@@ -29,8 +29,8 @@ class Maturity:
         beyond: Reports per known fraud that are expected later than any has had time for.
     """
 
-    share: NDArray[np.float64]
-    lower: NDArray[np.float64]
+    share: Floats
+    lower: Floats
     oldest: int
     per_day: float
     reports: int = 0
@@ -79,11 +79,11 @@ class Maturity:
         return min(expected + float(np.hypot(high - expected, luck)), 1.0)
 
 
-def _days_until(curve: NDArray[np.float64], share: float) -> int:
+def _days_until(curve: Floats, share: float) -> int:
     return int(np.searchsorted(curve, share - 1e-12))
 
 
-def _missing(curve: NDArray[np.float64], youngest: float, oldest: float) -> float:
+def _missing(curve: Floats, youngest: float, oldest: float) -> float:
     return float(1 - np.interp(np.linspace(youngest, oldest, 50), np.arange(len(curve)), curve).mean())
 
 

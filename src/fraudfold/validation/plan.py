@@ -78,6 +78,36 @@ class Plan:
         ages = (self.timing.as_of - end) / DAY, (self.timing.as_of - start) / DAY
         return self.maturity.missing(*ages), self.maturity.missing_at_most(*ages)
 
+    def with_folds(
+        self, tx: Transactions, options: WindowOptions, timeline: Timeline, schedule: Schedule, end: datetime
+    ) -> "Plan":
+        """The plan with both stages' folds, saying so if its labels look stale or its delay was shortened.
+
+        `end` is that of the mature rows.
+        """
+        folds = (*schedule.stage_folds("validation"), *schedule.stage_folds("test"))
+        findings, last_fraud, usual = [], timeline.frauds[TIME][-1], self.timing.delay
+        # Report times date the labels and decide when each is known, so a shorter wait flatters nothing.
+        reports = self.maturity and self.maturity.reports
+        stale = last_fraud < end and self.unreported(end, end)[0] >= STALE_SHARE
+        if stale and not (options.as_of or reports):
+            # Refuse to assess rows that stale labels would pass off as genuine; warn if only training is hit.
+            findings.append(stale_labels(tx, timeline, refuse=last_fraud < folds[-1].end))
+        if schedule.delay != usual and not reports:
+            was, now = format_duration(usual), format_duration(schedule.delay)
+            findings.append(SHORT_DELAY(file=tx.name, usual=was, delay=now, length=format_span(5 * usual)))
+        return replace(
+            self,
+            timing=replace(self.timing, delay=schedule.delay),
+            delay_source=self.delay_source if schedule.delay == usual else "shortened",
+            per_stage=schedule.folds,
+            folds=folds,
+            test=schedule.test,
+            block=schedule.block,
+            test_start=schedule.test_start,
+            findings=tuple(findings),
+        )
+
 
 def make_plan(
     tx: Transactions,
@@ -122,7 +152,7 @@ def make_plan(
     schedule = replace(schedule, train=train, block=options.durations().block, recent=recent)
     final = _final_fold(timeline, schedule, recent)
     plan = replace(plan, final=final, train=train if isinstance(train, timedelta) else None)
-    return with_folds(plan, tx, options, timeline, schedule, timeline.mature(schedule.delay))
+    return plan.with_folds(tx, options, timeline, schedule, timeline.mature(schedule.delay))
 
 
 def requested_sizes(tx: Transactions, options: WindowOptions, delay: timedelta) -> WindowSizes:
@@ -142,42 +172,6 @@ def _final_fold(timeline: Timeline, schedule: Schedule, recent: timedelta) -> Fo
         mature = floor(mature, DAY)
     start, block_start = schedule.train_start(mature), now - schedule.block if schedule.block else None
     return Fold("test", 0, start, mature, now, now, block_start, recent=(end - recent, end))
-
-
-def with_folds(
-    plan: Plan,
-    tx: Transactions,
-    options: WindowOptions,
-    timeline: Timeline,
-    schedule: Schedule,
-    end: datetime,
-) -> Plan:
-    """The plan with both stages' folds, saying so if its labels look stale or its delay was shortened.
-
-    `end` is that of the mature rows.
-    """
-    folds = (*schedule.stage_folds("validation"), *schedule.stage_folds("test"))
-    findings, last_fraud, usual = [], timeline.frauds[TIME][-1], plan.timing.delay
-    # Report times date the labels, and decide when each fraud is known, so a shorter wait flatters nothing.
-    reports = plan.maturity and plan.maturity.reports
-    stale = last_fraud < end and plan.unreported(end, end)[0] >= STALE_SHARE
-    if stale and not (options.as_of or reports):
-        # Refuse to assess rows that stale labels would pass off as genuine; warn if only training is hit.
-        findings.append(stale_labels(tx, timeline, refuse=last_fraud < folds[-1].end))
-    if schedule.delay != usual and not reports:
-        was, now = format_duration(usual), format_duration(schedule.delay)
-        findings.append(SHORT_DELAY(file=tx.name, usual=was, delay=now, length=format_span(5 * usual)))
-    return replace(
-        plan,
-        timing=replace(plan.timing, delay=schedule.delay),
-        delay_source=plan.delay_source if schedule.delay == usual else "shortened",
-        per_stage=schedule.folds,
-        folds=folds,
-        test=schedule.test,
-        block=schedule.block,
-        test_start=schedule.test_start,
-        findings=tuple(findings),
-    )
 
 
 def check_classes(tx: Transactions) -> None:

@@ -41,12 +41,10 @@ def _arithmetic(timeline: Timeline, requested: WindowSizes, name: str) -> str:
         )
     start = format_time(requested.test_start)
     if requested.test_start + stage > mature:
-        limit = (
-            f"{name} ends on {format_time(timeline.last)}"
-            if mature == timeline.end
-            else f"the labels of {name} are mature only until {format_time(mature)} "
-            f"(the export time less {delay} delay)"
-        )
+        limit = f"{name} ends on {format_time(timeline.last)}"
+        if mature != timeline.end:
+            until = f"{format_time(mature)} (the export time less {delay} delay)"
+            limit = f"the labels of {name} are mature only until {until}"
         return f"{_exactly(stage)} ({each} test) from {start}, and {limit}"
     return (
         f"{_exactly(train + stage + 2 * requested.delay)} ({before}, 2 × {delay} delay) before {start}, "
@@ -63,8 +61,7 @@ def _fixes(timeline: Timeline, requested: WindowSizes, given: list[str]) -> list
         found = timeline.find_schedule(opened, most_folds=most, warm_up=timedelta(), shorter=shorter)
         return as_flags(found, fields, requested) if found else None
 
-    singles = [fix for field in given if (fix := reopening([field]))]
-    if singles:
+    if singles := [fix for field in given if (fix := reopening([field]))]:
         return singles[:2]
     fix = reopening(given) or reopening(given, timeline.nominal_delays(requested.delay))
     return [fix] if fix else []

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from fraudfold.columns import CARD, LABEL, ROW
+from fraudfold.columns import CARD, LABEL, ROW, Array
 from fraudfold.errors import InputError
-from fraudfold.validation.folds import STAGES, Labels, Split, Stage
+from fraudfold.validation.folds import STAGES, Labels, Split
 
-Pair = tuple[NDArray[np.intp], NDArray[np.intp]]
+Pair = tuple[Array, Array]  # positions to train on, and to assess
 
 
 def shuffled_splits(rows: pl.DataFrame, *, folds: int, seed: int, splitter: Any = None) -> list[Split]:
@@ -30,10 +29,9 @@ def shuffled_splits(rows: pl.DataFrame, *, folds: int, seed: int, splitter: Any 
     untested = np.setdiff1d(everything, np.concatenate([assess for _, assess in tests]))
     pool = untested if 4 * len(untested) >= len(label) else tests[0][0]
     validations = stratified_folds(pool, label[pool], parts=max(len(tests), 3), take=len(tests), seed=seed)
-    stages: dict[Stage, list[Pair]] = {"validation": validations, "test": tests}
     return [
         Split(stage, index, train.astype(np.uint32), label[train], assess.astype(np.uint32), label[assess])
-        for stage, pairs in stages.items()
+        for stage, pairs in zip(STAGES, (validations, tests), strict=True)
         for index, (train, assess) in enumerate(pairs)
     ]
 
@@ -51,9 +49,8 @@ def sharing_unknown(
     for each in split(rows.filter(known)):
         count = round(len(others) * len(each.assess) / len(labelled))
         assess = np.union1d(labelled[each.assess], others.take(range(used, used + count), mode="wrap"))
-        splits.append(
-            replace(each, train=labelled[each.train], assess=assess, label=label[assess], unknown=count)
-        )
+        train = labelled[each.train]
+        splits.append(replace(each, train=train, assess=assess, label=label[assess], unknown=count))
         used += count
     return splits
 
@@ -62,16 +59,11 @@ def halves(rows: pl.DataFrame, *, seed: int) -> list[Split]:
     """A random half of the labelled rows for each stage, with nothing to train on."""
     label = rows[LABEL].to_numpy()
     pairs = stratified_folds(np.arange(len(label)), label, parts=2, take=2, seed=seed)
-    both = (assess.astype(np.uint32) for _, assess in pairs)
-    return [
-        Split(stage, 0, half[:0], label[:0], half, label[half])
-        for stage, half in zip(STAGES, both, strict=True)
-    ]
+    both = zip(STAGES, (assess.astype(np.uint32) for _, assess in pairs), strict=True)
+    return [Split(stage, 0, half[:0], label[:0], half, label[half]) for stage, half in both]
 
 
-def stratified_folds(
-    positions: NDArray[Any], label: Labels, *, parts: int, take: int, seed: int
-) -> list[Pair]:
+def stratified_folds(positions: Array, label: Labels, *, parts: int, take: int, seed: int) -> list[Pair]:
     """Divide each class evenly into `parts`; pair each of the first `take` with all the other rows."""
     order = np.random.default_rng(seed).permutation(len(label))
     order = order[np.argsort(-label[order], kind="stable")]
