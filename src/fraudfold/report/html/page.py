@@ -7,7 +7,7 @@ from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from fraudfold.metrics.registry import title
@@ -24,53 +24,45 @@ MOST_ROWS, MOST_FEATURES = 40, 200
 
 
 def page(results: RunResult) -> str:
-    """The HTML report of these results."""
     withheld, results = segments_are_private(results), without_cells(results)
     charts, sweeps, study = groups(results), selection.sweeps(results), results.study
-    searched = [
-        (each, list(selection.sweep_charts(results, each))) for each in sweeps[: selection.MOST_SWEEPS]
-    ]
+    shown = sweeps[: selection.MOST_SWEEPS]
+    searched = [(each, list(selection.sweep_charts(results, each))) for each in shown]
     drawn = [chart for group in (*charts.values(), *(group for _, group in searched)) for chart in group]
+    plotted = {chart.name: {"data": chart.data, "layout": chart.layout} for chart in drawn}
     stops = slider(results)
     scripts = [_plotly(), _asset("report.js")]
-    return (
-        _templates()
-        .get_template("report.html")
-        .render(
-            results=results,
-            sentences=sentences,
-            format=format,
-            title=title,
-            top=headline(results),
-            study=study,
-            charts=charts,
-            searched=searched,
-            unsearched=thinned(len(sweeps), selection.MOST_SWEEPS, "searched parameters"),
-            slider=stops,
-            tables={
-                "arms": study and tables.arms(study),
-                "decay": study and tables.decay(study, most=MOST_ROWS),
-                "promises": tables.promises(results),
-                "candidates": tables.candidates(results, most=MOST_ROWS),
-                "weights": tables.weights(results, most=MOST_ROWS),
-                "segments": tables.segments(results),
-                "folds": tables.folds(results, most=MOST_ROWS),
-                "roles": tables.roles(results),
-            },
-            features=first_few(results.features, MOST_FEATURES),
-            withheld=withheld,
-            payload={
-                "charts": {chart.name: {"data": chart.data, "layout": chart.layout} for chart in drawn},
-                "slider": stops,
-            },
-            style=Markup(_asset("report.css")),
-            scripts=[Markup(script) for script in scripts],
-            policy=_security_policy(scripts),
-        )
+    return _template().render(
+        results=results,
+        sentences=sentences,
+        format=format,
+        title=title,
+        top=headline(results),
+        study=study,
+        charts=charts,
+        searched=searched,
+        unsearched=thinned(len(sweeps), selection.MOST_SWEEPS, "searched parameters"),
+        slider=stops,
+        tables={
+            "arms": study and tables.arms(study),
+            "decay": study and tables.decay(study, most=MOST_ROWS),
+            "promises": tables.promises(results),
+            "candidates": tables.candidates(results, most=MOST_ROWS),
+            "weights": tables.weights(results, most=MOST_ROWS),
+            "segments": tables.segments(results),
+            "folds": tables.folds(results, most=MOST_ROWS),
+            "roles": tables.roles(results),
+        },
+        features=first_few(results.features, MOST_FEATURES),
+        withheld=withheld,
+        payload={"charts": plotted, "slider": stops},
+        style=Markup(_asset("report.css")),
+        scripts=[Markup(script) for script in scripts],
+        policy=_security_policy(scripts),
     )
 
 
-def _templates() -> Environment:
+def _template() -> Template:
     templates = Environment(
         loader=PackageLoader("fraudfold.report.html"),
         autoescape=True,
@@ -81,7 +73,7 @@ def _templates() -> Environment:
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     templates.filters |= {"legend": _legend, "capital": capital}
-    return templates
+    return templates.get_template("report.html")
 
 
 def _legend(charts: list[Chart]) -> list[Plotly]:
