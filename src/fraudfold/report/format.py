@@ -82,7 +82,6 @@ def first_few(names: Sequence[str], most: int, *, between: str = ", ") -> str:
 
 
 def parameter_text(value: object) -> str:
-    """A parameter's value."""
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 

@@ -41,9 +41,8 @@ def outcomes(results: RunResult) -> Iterator[Outcome]:
     for metric, (words, formatter) in measures.items():
         if metric in threshold.test:
             folds = {stage: [point[metric] for point in some] for stage, some in points.items()}
-            yield Outcome(
-                metric, words, formatter, threshold.validation[metric], results.estimate(metric), folds
-            )
+            promised = threshold.validation[metric]
+            yield Outcome(metric, words, formatter, promised, results.estimate(metric), folds)
     if "cost" in threshold.test:
         yield _cost(results, points)
 
@@ -84,16 +83,8 @@ def _cost(results: RunResult, points: dict[Stage, list[FoldPoint]]) -> Outcome:
             size = sum((end - start) / DAY for start, end in {windows[f.stage, f.fold] for f in folds})
         return cost / size if size and cost is not None else None
 
-    return Outcome(
-        "cost",
-        "cost per day" if windows else "cost per 1,000 rows",
-        quantity,
-        rate(threshold.validation["cost"], threshold.validation, points["validation"]),
-        Interval(
-            *(
-                rate(each, threshold.test, points["test"])
-                for each in structs.astuple(results.estimate("cost"))
-            )
-        ),
-        {stage: [rate(point["cost"], point, [point]) for point in some] for stage, some in points.items()},
-    )
+    promised = rate(threshold.validation["cost"], threshold.validation, points["validation"])
+    test = (rate(each, threshold.test, points["test"]) for each in structs.astuple(results.estimate("cost")))
+    folds = {stage: [rate(point["cost"], point, [point]) for point in some] for stage, some in points.items()}
+    words = "cost per day" if windows else "cost per 1,000 rows"
+    return Outcome("cost", words, quantity, promised, Interval(*test), folds)

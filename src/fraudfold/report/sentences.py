@@ -23,9 +23,8 @@ def data_sentence(results: Overview) -> str:
     parts = [f"{data.rows:,} rows"]
     if labelled := data.rows - data.unknown:
         parts.append(f"{data.frauds:,} frauds ({percent(data.frauds / labelled)})")
-    parts += [
-        f"{n:,} {words}" for n, words in ((data.unknown, "unknown"), (data.set_aside, "set aside")) if n
-    ]
+    unused = {"unknown": data.unknown, "set aside": data.set_aside}
+    parts += [f"{rows:,} {words}" for words, rows in unused.items() if rows]
     if data.first and data.last:
         first, last = moment(data.first.date(), results), moment(data.last.date(), results)
         parts.append(f"{first} to {last}" + (f" ({data.timezone})" if data.timezone else ""))
@@ -73,21 +72,16 @@ def evidence_sentence(results: RunResult) -> str:
     return sentence
 
 
-def policy_phrase(results: RunResult) -> str:
-    """What the threshold was chosen for."""
-    kind, _, bound = results.threshold.policy.partition(":")
-    return _POLICIES[kind].format(bound=bound, share=f"{float(bound or 0) * 100:g}%")
-
-
 def threshold_sentence(results: RunResult) -> str:
     """When the model alerts."""
     threshold = results.threshold
     rule = "No alerts" if threshold.value is None else f"Alert at score ≥ {threshold_text(threshold.value)}"
-    sentence = f"{rule}, {'chosen for' if threshold.reached else 'the nearest to'} {policy_phrase(results)}."
-    if (tuned := threshold.tuned.threshold) != threshold.value:
-        sentence += (
-            f" It was {threshold_text(tuned)} on validation, and is moved to suit the saved model's scale."
-        )
+    kind, _, bound = threshold.policy.partition(":")
+    aim = _POLICIES[kind].format(bound=bound, share=f"{float(bound or 0) * 100:g}%")
+    sentence = f"{rule}, {'chosen for' if threshold.reached else 'the nearest to'} {aim}."
+    if threshold.tuned.threshold != threshold.value:
+        tuned = threshold_text(threshold.tuned.threshold)
+        sentence += f" It was {tuned} on validation, and is moved to suit the saved model's scale."
     return sentence
 
 
@@ -109,10 +103,9 @@ def maturity_sentence(maturity: MaturitySummary | None) -> str:
     share = maturity.share
     steps = [f"{percent(share[days])} in {days}d" for days in (1, 3, 7, 14, 30, 60, 90) if days < len(share)]
     if maturity.reports:
-        frauds, incidents = maturity.reports, maturity.incidents or maturity.reports
-        subject = (
-            f"{frauds:,} frauds" if incidents == frauds else f"{incidents:,} incidents ({frauds:,} frauds)"
-        )
+        subject = f"{maturity.reports:,} frauds"
+        if maturity.incidents and maturity.incidents != maturity.reports:
+            subject = f"{maturity.incidents:,} incidents ({subject})"
         steps.append(f"all in {len(share) - 1}d")
         sentence = f"Of {subject} reported so far: {', '.join(steps)}."
     else:

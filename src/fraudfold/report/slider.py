@@ -7,8 +7,7 @@ from fraudfold.report.outcomes import MEASURES
 from fraudfold.results.schema import RunResult
 
 READINGS: dict[str, tuple[str, Formatter]] = {
-    name: MEASURES[name] for name in MEASURES if name != "savings"
-} | {
+    **{name: MEASURES[name] for name in MEASURES if name != "savings"},
     "value_caught": ("value caught", count),
     "value_missed": ("value missed", count),
     "cost": ("total cost", count),
@@ -35,18 +34,11 @@ def slider(results: RunResult) -> dict[str, Any] | None:
     if not (found := stops(results)):
         return None
     readings = {name: reading for name, reading in READINGS.items() if name in found[0]}
-    formatters = {"threshold": threshold_text, **dict.fromkeys(_CELLS, count)} | {
-        n: r[1] for n, r in readings.items()
-    }
-    return {
-        "start": [stop["threshold"] for stop in found].index(results.threshold.value),
-        "readings": {name: words for name, (words, _) in readings.items()},
-        "stops": [
-            {
-                "text": {name: formatter(stop[name]) for name, formatter in formatters.items()},
-                "x": workload(stop),
-                "y": [stop[name] for name in PLOTTED if name in stop],
-            }
-            for stop in found
-        ],
-    }
+    formatters: dict[str, Formatter] = {"threshold": threshold_text, **dict.fromkeys(_CELLS, count)}
+    formatters |= {name: formatter for name, (_, formatter) in readings.items()}
+    shown = []
+    for stop in found:
+        text = {name: formatter(stop[name]) for name, formatter in formatters.items()}
+        shown.append({"text": text, "x": workload(stop), "y": [stop[n] for n in PLOTTED if n in stop]})
+    start = [stop["threshold"] for stop in found].index(results.threshold.value)
+    return {"start": start, "readings": {n: words for n, (words, _) in readings.items()}, "stops": shown}

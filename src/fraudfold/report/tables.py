@@ -20,12 +20,11 @@ def candidates(results: RunResult, *, most: int, brief: bool = False) -> Grid:
     `brief` shortens names and headings for a narrow screen, and leaves out the verdicts.
     """
     chosen, everyone = results.winner, results.candidates
-    shown = everyone if len(everyone) <= most else results.ranked()[:most]
+    capped = len(everyone) > most
+    shown = results.ranked()[:most] if capped else everyone
     metrics = comparisons.leading_metrics(results, ks=1 if brief else 3)
     shared = comparisons.shared_words(results) if brief else []
-    verdicts = {
-        (each.kind, each.name): _THEIRS.get(each.verdict, each.verdict) for each in results.comparisons
-    }
+    verdicts = {(c.kind, c.name): _THEIRS.get(c.verdict, c.verdict) for c in results.comparisons}
     judged, timed = bool(verdicts) and not brief, chosen.fit_seconds is not None
 
     def heading(stage: str, metric: str) -> str:
@@ -56,9 +55,7 @@ def candidates(results: RunResult, *, most: int, brief: bool = False) -> Grid:
     rows = [row(each, "candidate", comparisons.short_name(each.name, shared)) for each in shown]
     for each in comparisons.live_first(results.baselines):
         rows.append(row(each, "baseline", each.name if brief else f"{each.name} (baseline)"))
-    note = (
-        "" if shown is everyone else f"The best {most} of {len(everyone):,} candidates; results.json has all."
-    )
+    note = f"The best {most} of {len(everyone):,} candidates; results.json has all." if capped else ""
     spare = ("fit\ntime", heading("test", "roc_auc"))
     return Grid(headings, rows, marked=shown.index(chosen), note=note, spare=spare)
 
@@ -80,16 +77,11 @@ def weights(results: RunResult, *, most: int) -> Grid | None:
     names = ("precision", "recall", "f1")
     headings = ["fraud_weight", *(f"at 0.5\n{title(name)}" for name in names)]
     headings += [f"tuned\n{title(name)}" for name in ("threshold", *names)]
-    rows = [
-        [
-            parameter_text(each.params["fraud_weight"]),
-            *(figure(each.at_half["test"][name]) for name in names),
-            figure(each.threshold.value),
-            *(figure(each.threshold.test[name]) for name in names),
-        ]
-        for each in spaced(swept, most)
-        if each.threshold
-    ]
+    rows = []
+    for each in spaced(swept, most):
+        if tuned := each.threshold:
+            values = [*(each.at_half["test"][n] for n in names), tuned.value, *(tuned.test[n] for n in names)]
+            rows.append([parameter_text(each.params["fraud_weight"]), *map(figure, values)])
     return Grid(headings, rows, note=thinned(len(swept), most, "weights"))
 
 
@@ -111,16 +103,11 @@ def segments(results: RunResult) -> Grid | None:
     names = [name for name in MEASURES if name in results.threshold.test]
     headings = [found.column, "rows", "frauds", "average\nprecision"]
     headings += [_halved(MEASURES[name][0]) for name in names]
-    rows = [
-        [
-            sentences.segment_name(each, found) + (" †" if each.thin else ""),
-            count(each.rows),
-            count(each.frauds),
-            figure(each.average_precision),
-            *(MEASURES[name][1](each[name]) for name in names),
-        ]
-        for each in found.rows
-    ]
+    rows = []
+    for each in found.rows:
+        segment = sentences.segment_name(each, found) + (" †" if each.thin else "")
+        figures = [figure(each.average_precision), *(MEASURES[name][1](each[name]) for name in names)]
+        rows.append([segment, count(each.rows), count(each.frauds), *figures])
     note = "† Too few frauds to go by." if any(each.thin for each in found.rows) else ""
     return Grid(headings, rows, note=note, spare=("average\nprecision", "rows"))
 
@@ -129,15 +116,10 @@ def arms(study: Study) -> Grid:
     """Each arm's test figure, two other metrics, and the verdict against the reference arm."""
     metric = study.metric
     names = [name for name in study.arms[0].test if name != metric][:2]
-    rows = [
-        [
-            arm.name,
-            bracketed(arm),
-            *(figure(arm.test[name].mean) for name in names),
-            arm.against_reference.verdict if arm.against_reference else "",
-        ]
-        for arm in study.arms
-    ]
+    rows = []
+    for arm in study.arms:
+        verdict = arm.against_reference.verdict if arm.against_reference else ""
+        rows.append([arm.name, bracketed(arm), *(figure(arm.test[name].mean) for name in names), verdict])
     headings = [sentences.STUDIED[study.kind], f"{title(metric)}\n(95% interval)"]
     headings += [*(_halved(title(name)) for name in names), f"against\n{study.reference}"]
     return Grid(headings, rows, marked=[arm.name for arm in study.arms].index(study.reference))
@@ -165,15 +147,12 @@ def folds(results: RunResult, *, most: int) -> Grid:
     if any(fold.blocked for fold in everyone):
         counts["blocked"] = "blocked\nrows"
     measures = list(outcomes(results))
-    rows = [
-        [
-            f"{fold.stage} {fold.fold + 1}",
-            *([moment(fold.start, results)] if fold.start else []),
-            *(count(getattr(fold, name)) for name in counts),
-            *(each.formatter(each.folds[fold.stage][fold.fold]) for each in measures),
-        ]
-        for fold in spaced(everyone, most)
-    ]
+    rows = []
+    for fold in spaced(everyone, most):
+        start = [moment(fold.start, results)] if fold.start else []
+        sizes = (count(getattr(fold, name)) for name in counts)
+        figures = (each.formatter(each.folds[fold.stage][fold.fold]) for each in measures)
+        rows.append([f"{fold.stage} {fold.fold + 1}", *start, *sizes, *figures])
     headings = ["fold", "from"] if dated else ["fold"]
     headings += [*counts.values(), *(_halved(each.words) for each in measures)]
     return Grid(headings, rows, note=thinned(len(everyone), most, "folds"))
@@ -181,10 +160,8 @@ def folds(results: RunResult, *, most: int) -> Grid:
 
 def roles(results: Overview) -> Grid:
     """Each role that has a column, and why that was taken."""
-    roles, reasons = asdict(results.data.roles), results.data.reasons
-    rows = [
-        (title(role), ", ".join(listed(roles[role])), reasons.get(role, "")) for role in roles if roles[role]
-    ]
+    columns = {role: ", ".join(listed(names)) for role, names in asdict(results.data.roles).items() if names}
+    rows = [(title(role), names, results.data.reasons.get(role, "")) for role, names in columns.items()]
     return Grid(["role", "column", "why"], rows, left=3)
 
 

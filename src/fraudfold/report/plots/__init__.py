@@ -30,13 +30,11 @@ def figures(results: RunResult) -> dict[str, Any]:
     from plotly.graph_objects import Figure
 
     charts = [chart for group in groups(results).values() for chart in group]
-    charts += [
-        chart for sweep in selection.sweeps(results) for chart in selection.sweep_charts(results, sweep)
-    ]
-
-    def standalone(chart: Chart) -> Any:
+    for sweep in selection.sweeps(results):
+        charts += selection.sweep_charts(results, sweep)
+    found, margin = {}, {"l": 16, "r": 24, "t": 60, "b": 16}
+    for chart in charts:
         # The page sets titles and legends in its own type; here the figure has to carry them.
         framed = {"title": {"text": literal(chart.title)}, "height": chart.height + 110, "template": "none"}
-        return Figure(chart.data, chart.layout | framed | {"margin": {"l": 16, "r": 24, "t": 60, "b": 16}})
-
-    return {chart.name: standalone(chart) for chart in charts}
+        found[chart.name] = Figure(chart.data, chart.layout | framed | {"margin": margin})
+    return found

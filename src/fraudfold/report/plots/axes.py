@@ -31,10 +31,8 @@ def axis(title: str, **options: Any) -> Plotly:
 
 def share_axis(title: str, **options: Any) -> Plotly:
     """An axis of percentages from zero."""
-    return axis(
-        title,
-        **({"tickangle": 0, "tickformat": ".3~%", "hoverformat": ".2~%", "rangemode": "tozero"} | options),
-    )
+    shares = {"tickangle": 0, "tickformat": ".3~%", "hoverformat": ".2~%", "rangemode": "tozero"}
+    return axis(title, **(shares | options))
 
 
 def log_axis(title: str, values: Sequence[float | None], **options: Any) -> Plotly:

@@ -38,6 +38,7 @@ CANDIDATE_PENS = (
 )
 BASELINE_PENS = (Pen(INK, width=1.2), Pen(GREY, "dash", width=1.2))
 REFERENCE_PEN = Pen(PALE, "dot")
+LEVEL_PEN = Pen(INK, "dot", width=1.2)
 
 
 def tint(colour: str, opacity: float) -> str:

@@ -50,9 +50,8 @@ def timeline(results: RunResult) -> Iterator[Chart]:
         ]
     note = thinned(len(everyone), MOST_FOLDS, "folds")
     x, more = time_axis(results) | {"showgrid": True}, {"barmode": "overlay", "bargap": 0.35}
-    yield Chart(
-        "timeline", "Timeline of the folds", data, x, rows_axis("", names), note, 80 + 26 * len(rows), more
-    )
+    y, height = rows_axis("", names), 80 + 26 * len(rows)
+    yield Chart("timeline", "Timeline of the folds", data, x, y, note, height, more)
 
 
 def by_day(results: RunResult) -> Iterator[Chart]:
@@ -64,15 +63,11 @@ def by_day(results: RunResult) -> Iterator[Chart]:
     x = [instant(middle, results) for middle in middles]
     note = f"Each bar is the mean of {pooled.step} days." if pooled.step > 1 else ""
     more = {"shapes": list(_stages(results)), "bargap": 0}
-    for name, values, colour in (
-        ("transactions", pooled.volume, SLATE),
-        ("frauds", pooled.frauds, VERMILION),
-    ):
-        data = [bars(name, x, values.round(3).tolist(), colour, showlegend=False)]
-        y = axis(f"{name.capitalize()} per day", range=[0, 1.15 * float(values.max()) or 1])
-        yield Chart(
-            f"{name}_by_day", f"{name.capitalize()} by day", data, time_axis(results), y, note, 240, more
-        )
+    series = ("transactions", pooled.volume, SLATE), ("frauds", pooled.frauds, VERMILION)
+    for name, values, colour in series:
+        data, words = [bars(name, x, values.round(3).tolist(), colour, showlegend=False)], name.capitalize()
+        y = axis(f"{words} per day", range=[0, 1.15 * float(values.max()) or 1])
+        yield Chart(f"{name}_by_day", f"{words} by day", data, time_axis(results), y, note, 240, more)
 
 
 def _stages(results: RunResult) -> Iterator[Plotly]:
@@ -80,17 +75,9 @@ def _stages(results: RunResult) -> Iterator[Plotly]:
         if (start := results.stage_folds(stage)[0].start) and (end := results.stage_folds(stage)[-1].end):
             x0, x1 = instant(start, results), instant(end, results)
             label = {"text": stage, "textposition": "top right" if stage == "validation" else "top left"}
-            yield {
-                "type": "rect",
-                "yref": "paper",
-                "y0": 0,
-                "y1": 1,
-                "x0": x0,
-                "x1": x1,
-                "fillcolor": tint(STAGE_PENS[stage].colour, 0.15),
-                "line": {"width": 0},
-                "label": label | {"font": {"size": 11}},
-            }
+            box = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "x0": x0, "x1": x1}
+            look = {"fillcolor": tint(STAGE_PENS[stage].colour, 0.15), "line": {"width": 0}}
+            yield {**box, **look, "label": label | {"font": {"size": 11}}}
 
 
 def by_hour(results: RunResult) -> Iterator[Chart]:

@@ -7,10 +7,10 @@ from fraudfold.report.plots.chart import Plotly, literal
 from fraudfold.report.plots.colours import INK, Pen
 from fraudfold.results.schema import Number
 
+Values = Sequence[Any]
 
-def line(
-    name: str, x: Sequence[Any], y: Sequence[Any], pen: Pen, *, dots: bool = False, **more: Any
-) -> Plotly:
+
+def line(name: str, x: Values, y: Values, pen: Pen, *, dots: bool = False, **more: Any) -> Plotly:
     """A series, with markers if asked for or if a line alone would not show."""
     return {
         "type": "scatter",
@@ -25,9 +25,7 @@ def line(
     }
 
 
-def bars(
-    name: str, x: Sequence[Any], y: Sequence[Any], colour: str, *, hatch: str = "", **more: Any
-) -> Plotly:
+def bars(name: str, x: Values, y: Values, colour: str, *, hatch: str = "", **more: Any) -> Plotly:
     """A series of bars; `hatch` is the cue beside the colour."""
     pattern = {"shape": hatch, "size": 6, "solidity": 0.25, "fgcolor": "white", "fillmode": "overlay"}
     marker = {"color": colour, **({"pattern": pattern} if hatch else {})}
@@ -37,15 +35,13 @@ def bars(
 
 def whiskers(values: Sequence[Number], low: Sequence[Number], high: Sequence[Number], colour: str) -> Plotly:
     """Error bars from `low` to `high`, where both are defined."""
-    above, below = (
-        [
-            None if mid is None or end is None else abs(end - mid)
-            for mid, end in zip(values, ends, strict=True)
-        ]
-        for ends in (high, low)
-    )
+    above, below = list(map(_distance, values, high)), list(map(_distance, values, low))
     look = {"color": colour, "thickness": 1.5, "width": 3}
     return {"array": above, "arrayminus": below, "symmetric": False, **look}
+
+
+def _distance(value: Number, end: Number) -> Number:
+    return None if value is None or end is None else abs(end - value)
 
 
 def upright(x: float, label: str) -> Plotly:

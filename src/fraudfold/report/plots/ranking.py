@@ -76,10 +76,8 @@ def queue(results: RunResult) -> Iterator[Chart]:
     if not (everyday := results.charts.daily):
         return
     daily, by_k = spaced(everyday, MOST_DAYS), results.charts.by_k
-    if any(isinstance(day.card_precision, float) for day in daily):
-        unit, key = "cards", "card_precision"
-    else:
-        unit, key = "transactions", "precision"
+    by_card = any(isinstance(day.card_precision, float) for day in daily)
+    unit, key = ("cards", "card_precision") if by_card else ("transactions", "precision")
     k, pen = daily[0].k, SHARES["precision"]
     if len(daily) > 1:
         days = [instant(day.day, results) for day in daily if day.day]
@@ -89,12 +87,11 @@ def queue(results: RunResult) -> Iterator[Chart]:
         note = thinned(len(everyday), MOST_DAYS, "days")
         yield Chart("daily", heading, data, time_axis(results), y, note)
     sizes = [row.k for row in by_k]
-    series = [(f"checked {unit} that are fraudulent", key, pen)]
-    if unit == "cards":
-        series.append(("fraudulent cards found", "card_recall", SHARES["recall"]))
-    data = [
-        line(words, sizes, [getattr(r, name) for r in by_k], own, dots=True) for words, name, own in series
-    ]
+    precision = [getattr(row, key) for row in by_k]
+    data = [line(f"checked {unit} that are fraudulent", sizes, precision, pen, dots=True)]
+    if by_card:
+        recall = [row.card_recall for row in by_k]
+        data.append(line("fraudulent cards found", sizes, recall, SHARES["recall"], dots=True))
     x = log_axis(f"{unit.capitalize()} checked per day", sizes)
     yield Chart("by_k", f"Checking more or fewer {unit}", data, x, share_axis("Mean over days"))
 
@@ -105,10 +102,8 @@ def importance(results: RunResult) -> Iterator[Chart]:
     if not (top := used[:MOST_FEATURES]):
         return
     names, shares = [each.feature for each in top], [each.share for each in top]
-    hover: Plotly = {
-        "hovertext": [literal(name) for name in names],
-        "hovertemplate": "%{hovertext}: %{x}<extra></extra>",
-    }
+    texts = [literal(name) for name in names]
+    hover: Plotly = {"hovertext": texts, "hovertemplate": "%{hovertext}: %{x}<extra></extra>"}
     data = [bars("importance", shares, range(len(top)), BLUE, orientation="h", showlegend=False, **hover)]
     note = "The model’s own measure, averaged over the test folds."
     if used[MOST_FEATURES:]:

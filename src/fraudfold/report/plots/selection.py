@@ -104,9 +104,8 @@ def sweep_charts(results: RunResult, sweep: Sweep) -> Iterator[Chart]:
         if data := [trace for stage in get_args(Line) for trace in _series(results, sweep, x, stage, metric)]:
             words = capital(title(metric))
             name, heading = f"{metric} by {sweep.name}", f"{words} by {sweep.parameter}"
-            yield Chart(
-                name, heading, data, across, axis(words, hoverformat=".3f"), "", 260, {"shapes": shapes}
-            )
+            y = axis(words, hoverformat=".3f")
+            yield Chart(name, heading, data, across, y, height=260, more={"shapes": shapes})
 
 
 def _measured(
@@ -153,11 +152,8 @@ def weight_charts(results: RunResult) -> Iterator[Chart]:
         return
     swept = spaced(everyone, MOST_NAMES)
     weights = [parameter_text(each.params["fraud_weight"]) for each in swept]
-    looks = {
-        "precision": (SHARES["precision"].colour, "/"),
-        "recall": (SHARES["recall"].colour, ""),
-        "f1": (GREY, "."),
-    }
+    precision, recall = SHARES["precision"].colour, SHARES["recall"].colour
+    looks = {"precision": (precision, "/"), "recall": (recall, ""), "f1": (GREY, ".")}
     at_half = [each.at_half["test"] for each in swept]
     tuned = [each.threshold.test for each in swept if each.threshold]
     x, y = named_axis("fraud_weight", weights), share_axis("Test stage", range=[0, 1])

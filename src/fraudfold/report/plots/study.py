@@ -7,7 +7,7 @@ from fraudfold.report import sentences
 from fraudfold.report.format import capital
 from fraudfold.report.plots.axes import axis, named_axis
 from fraudfold.report.plots.chart import Chart
-from fraudfold.report.plots.colours import BLUE, INK, VERMILION, Pen
+from fraudfold.report.plots.colours import BLUE, LEVEL_PEN, VERMILION, Pen
 from fraudfold.report.plots.marks import line, whiskers
 from fraudfold.results.schema import RunResult
 
@@ -22,18 +22,10 @@ def study(results: RunResult) -> Iterator[Chart]:
         return
     words, reference = capital(title(metric)), values[names.index(found.reference)]
     y = axis(words, rangemode="tozero", hoverformat=".3f")
-    spread = whiskers(values, low, high, BLUE)
-    level, across = f"level of {found.reference}", [-0.5, len(arms) - 0.5]
+    spread, places = whiskers(values, low, high, BLUE), range(len(arms))
     data = [
-        line(
-            "test stage, with 95% interval",
-            range(len(arms)),
-            values,
-            Pen(BLUE),
-            mode="markers",
-            error_y=spread,
-        ),
-        line(level, across, [reference] * 2, Pen(INK, "dot", width=1.2)),
+        line("test stage, with 95% interval", places, values, Pen(BLUE), mode="markers", error_y=spread),
+        line(f"level of {found.reference}", [-0.5, len(arms) - 0.5], [reference] * 2, LEVEL_PEN),
     ]
     note = "Arms share their test rows, so a verdict can be clear where intervals overlap."
     yield Chart("study", f"{words} by {studied}", data, named_axis(capital(studied), names), y, note)

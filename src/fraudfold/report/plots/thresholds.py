@@ -8,7 +8,7 @@ from fraudfold.report.format import capital, percent
 from fraudfold.report.outcomes import MEASURES, outcomes
 from fraudfold.report.plots.axes import axis, log_axis, rows_axis, share_axis
 from fraudfold.report.plots.chart import Chart, Plotly
-from fraudfold.report.plots.colours import BLUE, INK, SHARES, STAGE_PENS, VERMILION, Pen
+from fraudfold.report.plots.colours import BLUE, INK, LEVEL_PEN, SHARES, STAGE_PENS, VERMILION, Pen
 from fraudfold.report.plots.marks import bars, line, upright
 from fraudfold.results.schema import RunResult
 from fraudfold.validation.folds import Stage
@@ -47,7 +47,7 @@ def promises(results: RunResult) -> Iterator[Chart]:
     if size < 2:
         return
     x: dict[Stage, range] = {"validation": range(1, size + 1), "test": range(size + 1, 2 * size + 1)}
-    numbers = list(range(1, size + 1))
+    numbers, dots = list(range(1, size + 1)), size <= MOST_DOTS
     shown = (numbers, numbers) if size <= 6 else ([1], [1, size])
     across = axis(
         "Validation folds, then test folds",
@@ -59,10 +59,8 @@ def promises(results: RunResult) -> Iterator[Chart]:
     for each in outcomes(results):
         if not any(each.folds["validation"] + each.folds["test"]):
             continue
-        data = [
-            line(s, x[s], each.folds[s], STAGE_PENS[s], dots=size <= MOST_DOTS, hoverinfo="y+name") for s in x
-        ]
-        data.append(line("promised", [0.5, 2 * size + 0.5], [each.promised] * 2, Pen(INK, "dot", width=1.2)))
+        data = [line(s, x[s], each.folds[s], STAGE_PENS[s], dots=dots, hoverinfo="y+name") for s in x]
+        data.append(line("promised", [0.5, 2 * size + 0.5], [each.promised] * 2, LEVEL_PEN))
         words = capital(each.words)
         rate = axis(words, rangemode="tozero", hoverformat=",.2~f")
         y = share_axis(words) if each.formatter is percent else rate

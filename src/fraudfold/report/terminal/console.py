@@ -67,11 +67,9 @@ class Columns:
             excess = screen.measure(drawn, options=unbounded).maximum - options.max_width
             if excess <= 0:
                 break
-        names = (
-            max(cell_len(str(cell)) for cell in (each.header, *each.cells))
-            for each in drawn.columns[: self.grid.left]
-        )
-        if excess <= sum(max(width - _NARROWEST_NAME, 0) for width in names):
+        names = drawn.columns[: self.grid.left]
+        widths = (max(cell_len(str(cell)) for cell in (each.header, *each.cells)) for each in names)
+        if excess <= sum(max(width - _NARROWEST_NAME, 0) for width in widths):
             yield drawn
         else:
             yield from self._lists(options.max_width)
@@ -123,12 +121,8 @@ class Stack:
 def progress_bar(shown: bool) -> Iterator[Any]:
     """A callback (step, done, total) that draws one passing bar, where there is a screen to draw on."""
     screen = Console(stderr=True)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-    )
+    description = TextColumn("{task.description}", markup=False)
+    columns = description, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     hidden = not (shown and screen.is_terminal)
     with Progress(*columns, console=screen, transient=True, disable=hidden) as bar:
         task = bar.add_task("Reading", total=1)

@@ -39,14 +39,13 @@ def _sections(results: InspectResult) -> Iterator[RenderableType]:
         yield facts([*_activity("By day", dates, days), *_activity("By hour", "0 to 23", data.by_hour)])
 
     names, plan = results.features, results.plan
-    yield facts(
-        [
-            ("Maturity", sentences.maturity_sentence(plan.maturity) if plan else ""),
-            ("Features", f"{len(names)}: {first_few(names, MOST_NAMES)}" if names else ""),
-            ("Left out", sentences.left_out_sentence(results)),
-            ("Plan", sentences.plan_sentence(results)),
-        ]
-    )
+    lines = [
+        ("Maturity", sentences.maturity_sentence(plan.maturity) if plan else ""),
+        ("Features", f"{len(names)}: {first_few(names, MOST_NAMES)}" if names else ""),
+        ("Left out", sentences.left_out_sentence(results)),
+        ("Plan", sentences.plan_sentence(results)),
+    ]
+    yield facts(lines)
     if data.first and data.last and results.folds:
         yield _timeline(results, data.first, data.last)
     if results.findings:
@@ -78,6 +77,5 @@ def _timeline(results: InspectResult, first: datetime, last: datetime) -> Render
         bar = " " * opens + "░" * (closes - opens) + "·" * (start - closes) + "█" * max(end - start, 1)
         counts = f"{fold.rows:,}", f"{fold.frauds:,}"
         rows.append([f"{fold.stage} {fold.fold + 1}", bar, moment(fold.start or first, results), *counts])
-    return Columns(
-        Grid(["", "░ training  · delay  █ assessed", "from", "rows", "frauds"], rows, left=2, spare=["rows"])
-    )
+    headings = ["", "░ training  · delay  █ assessed", "from", "rows", "frauds"]
+    return Columns(Grid(headings, rows, left=2, spare=["rows"]))
