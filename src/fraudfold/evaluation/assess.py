@@ -11,9 +11,9 @@ from msgspec.structs import asdict
 from fraudfold.columns import AMOUNT, CARD, ID, LABEL, STAMP, WEIGHT, Array
 from fraudfold.data.transactions import Roles
 from fraudfold.errors import InputError
-from fraudfold.evaluation.chart_data import MOST_CURVES, chart_data
+from fraudfold.evaluation.chart_data import MOST_CURVES, calibration, chart_data
 from fraudfold.evaluation.criteria import Criteria
-from fraudfold.evaluation.measure import measure
+from fraudfold.evaluation.measure import candidate_results, measure
 from fraudfold.evaluation.predictions import PredictionTable
 from fraudfold.evaluation.promise import promise
 from fraudfold.evaluation.segments import segments
@@ -21,19 +21,8 @@ from fraudfold.evaluation.selection import hindsight, runners_up, select
 from fraudfold.evaluation.stages import FOLD, Thresholds
 from fraudfold.evaluation.threshold_transfer import on_one_scale
 from fraudfold.evaluation.uncertainty import uncertainty
-from fraudfold.metrics import Calibrator, brier, fit_calibrator, log_loss, reliability
-from fraudfold.results.schema import (
-    RANDOM,
-    Calibration,
-    CandidateResult,
-    FoldPoint,
-    Overview,
-    Point,
-    ReliabilityBin,
-    RunResult,
-    ScorerResult,
-    Threshold,
-)
+from fraudfold.metrics import Calibrator, fit_calibrator
+from fraudfold.results.schema import RANDOM, FoldPoint, Overview, Point, RunResult, Threshold
 from fraudfold.validation.folds import Stage
 
 _MOST_ROWS_IN_PARALLEL = 4_000_000  # beyond this, each thread's working arrays run to gigabytes
@@ -74,18 +63,19 @@ class Assessment:
         drawn = [*[selected, *self.rivals][:MOST_CURVES], *(b for b in baselines if b.name != RANDOM)]
         with ThreadPoolExecutor(self.threads) as pool:
             intervals = pool.submit(uncertainty, self.stages, selected, self.evaluated, self.roles)
-            point, calibration = pool.submit(self._threshold, threshold), pool.submit(self._calibration)
+            point = pool.submit(self._threshold, threshold)
+            calibrated = pool.submit(lambda: calibration(test, self._probability("test")))
             charts = pool.submit(chart_data, test, drawn, score, threshold)
         return RunResult(
             **asdict(overview),
             fraudfold=version("fraudfold"),
             kind=kind,
-            candidates=self._candidates(),
+            candidates=candidate_results(self.table.columns, self.candidates),
             baselines=[each.result() for each in baselines],
             selected=selected.name,
             selection=hindsight(self.candidates, selected, self.criteria),
             threshold=point.result(),
-            calibration=calibration.result(),
+            calibration=calibrated.result(),
             charts=charts.result(),
             segments=segments(test, score, threshold) if self.criteria.by else None,
             **intervals.result(),
@@ -108,15 +98,6 @@ class Assessment:
             frame = frame.hstack(stage.rows.select(**optional))
             frames.append(frame if stage.unknown is None else frame.drop_nulls("label"))
         return pl.concat(frames, rechunk=False)
-
-    def _candidates(self) -> list[CandidateResult]:
-        results, found = {each.predictions: each.result() for each in self.candidates}, []
-        for each in self.table.columns:
-            if each.model is not None:
-                failed = ScorerResult(name=each.name, error=each.error, validation={}, test={})
-                result = results.get(each, failed)
-                found.append(CandidateResult(**asdict(result), model=each.model, params=each.params))
-        return found
 
     def _probability(self, name: Stage) -> Array:
         score, folds = self.selected.scores[name], self.stages[name].folds
@@ -145,9 +126,3 @@ class Assessment:
                 for index, point in enumerate(stage.points(*judged[name]))
             ],
         )
-
-    def _calibration(self) -> Calibration:
-        test = self.stages["test"]
-        given, weight = (test.label, self._probability("test")), test.weight
-        bins = [ReliabilityBin(**row) for row in reliability(*given, weight=weight).to_dicts()]
-        return Calibration(brier(*given, weight=weight), log_loss(*given, weight=weight), bins)

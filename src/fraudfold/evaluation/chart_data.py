@@ -9,9 +9,9 @@ from fraudfold.columns import Array
 from fraudfold.evaluation.measure import Evaluated
 from fraudfold.evaluation.stages import StageData
 from fraudfold.evaluation.threshold_transfer import on_one_scale
-from fraudfold.metrics import threshold_table
+from fraudfold.metrics import brier, log_loss, reliability, threshold_table
 from fraudfold.metrics.registry import METRICS
-from fraudfold.results.schema import ChartData, Curve, TopK
+from fraudfold.results.schema import Calibration, ChartData, Curve, ReliabilityBin, TopK
 
 MOST_CURVES = 6
 CURVE_POINTS = 200
@@ -41,6 +41,12 @@ def chart_data(test: StageData, drawn: Sequence[Evaluated], score: Array, thresh
     daily, by_k = _top_k(test, score) if test.in_time else ([], [])
     volume = test.daily_volume if daily else None
     return ChartData(curves, explored.select(columns).to_dict(as_series=False), daily, by_k, volume)
+
+
+def calibration(test: StageData, probability: Array) -> Calibration:
+    given, weight = (test.label, probability), test.weight
+    bins = [ReliabilityBin(**row) for row in reliability(*given, weight=weight).to_dicts()]
+    return Calibration(brier(*given, weight=weight), log_loss(*given, weight=weight), bins)
 
 
 def _top_k(test: StageData, score: Array) -> tuple[list[TopK], list[TopK]]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fraudfold.evaluation.measure import Evaluated
-from fraudfold.evaluation.stages import StageData, Stages
+from fraudfold.evaluation.stages import Stages
 from fraudfold.evaluation.threshold_transfer import on_one_scale
 from fraudfold.metrics import at_threshold, threshold_table
 
@@ -27,9 +27,8 @@ def deployment_errors(stages: Stages, selected: Evaluated) -> dict[str, float]:
     weight = np.ones(len(score)) if params["weight"] is None else params["weight"]
     pairs = []
     if drift:
-        drifted: list[dict[str, Any]] = [
-            params | {"weight": weight * np.exp(z * drift * test.label)} for z in (-2, 2)
-        ]
+        weights = (weight * np.exp(z * drift * test.label) for z in (-2, 2))
+        drifted: list[dict[str, Any]] = [params | {"weight": each} for each in weights]
         pairs.append([at_threshold(test.label, score, tuned.threshold, **each).as_dict() for each in drifted])
     recent = [len(split.recent) for split in test.splits]
     if selected.predictions.recent and any(recent):
@@ -59,10 +58,7 @@ def _drift(stages: Stages) -> float:
     before, after = stages["validation"], stages["test"]
     if not after.in_time:
         return 0.0
-    change = math.log(_rate(after) / _rate(before))
+    rates = [max(float(np.average(s.label, weights=s.weight)), np.finfo(float).tiny) for s in (before, after)]
+    change = math.log(rates[1] / rates[0])
     chance = sum(1 / np.sum(s.label * (1 if s.share is None else s.share)) for s in (before, after))
     return math.sqrt(max(change**2 - 4 * chance, 0.0))
-
-
-def _rate(stage: StageData) -> float:
-    return max(float(np.average(stage.label, weights=stage.weight)), np.finfo(float).tiny)

@@ -11,7 +11,7 @@ from fraudfold.results.schema import RunResult, ScorerKind, Verdict
 from fraudfold.validation.folds import STAGES
 
 FEW_FRAUDS, FEW_CLUSTERS = 100, 10
-Check = Callable[..., Iterator[Finding]]
+Check = Callable[[RunResult], Iterator[Finding]]
 _CHECKS: list[Check] = []
 
 
@@ -22,7 +22,7 @@ def diagnosed(result: RunResult) -> RunResult:
     return structs.replace(result, findings=sorted(found, key=lambda each: each.level != "warning"))
 
 
-def _check(function: Callable[[RunResult], Iterator[Finding]]) -> Check:
+def _check(function: Check) -> Check:
     """Checks run in the order of this file. The gravest come first, as the report leads with only a few."""
     _CHECKS.append(function)
     return function

@@ -3,23 +3,16 @@
 import math
 from dataclasses import dataclass
 
+from msgspec.structs import asdict
+
 from fraudfold.columns import Array
 from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.predictions import Predictions
-from fraudfold.evaluation.stages import Stages, Thresholds, over_folds
-from fraudfold.evaluation.threshold_transfer import fold_thresholds
-from fraudfold.evaluation.tuning import cv_thresholds
-from fraudfold.metrics import (
-    ChosenPoint,
-    OperatingPoint,
-    Policy,
-    best_threshold,
-    brier,
-    fit_calibrator,
-    log_loss,
-)
+from fraudfold.evaluation.stages import Stages, over_folds
+from fraudfold.evaluation.tuning import tune
+from fraudfold.metrics import ChosenPoint, OperatingPoint, brier, fit_calibrator, log_loss
 from fraudfold.metrics.registry import METRICS, lookup
-from fraudfold.results.schema import Metrics, Number, Point, ScorerResult, ScorerThreshold
+from fraudfold.results.schema import CandidateResult, Metrics, Number, Point, ScorerResult, ScorerThreshold
 from fraudfold.validation.folds import Stage
 
 _PER_FOLD = {"threshold", *(name for name, metric in METRICS.items() if metric.kind == "cell")}
@@ -73,7 +66,7 @@ class Evaluated:
 def measure(predictions: Predictions, stages: Stages, criteria: Criteria) -> Evaluated:
     """Its metrics per fold, its threshold, and what that promises and then delivers."""
     validation, scores = stages["validation"], predictions.scores
-    tuned, thresholds, carried = _tune(predictions, stages, criteria.policy)
+    tuned, thresholds, carried = tune(predictions, stages, criteria.policy)
     metrics, points, at_half = {}, {}, dict[Stage, dict[str, Number]]()
     for name, stage in stages.items():
         folds = zip(stage.rankings(scores[name]), stage.points(scores[name], thresholds[name]), strict=True)
@@ -87,11 +80,11 @@ def measure(predictions: Predictions, stages: Stages, criteria: Criteria) -> Eva
     metric, policy, chosen = criteria.metric, criteria.select_policy, tuned
     if policy:
         if policy != criteria.policy:
-            chosen, thresholds, _ = _tune(predictions, stages, policy)
-        pooled = {
-            n: s.point(scores[n], thresholds[n], by_card=True, beta=policy.beta) for n, s in stages.items()
+            chosen, thresholds, _ = tune(predictions, stages, policy)
+        selection = {
+            name: getattr(stage.point(scores[name], thresholds[name], by_card=True, beta=policy.beta), metric)
+            for name, stage in stages.items()
         }
-        selection = {name: getattr(point, metric) for name, point in pooled.items()}
     elif "probabilities" in lookup(metric).needs:
         calibrator = fit_calibrator(validation.label, scores["validation"], weight=validation.weight)
         loss = brier if metric == "brier" else log_loss
@@ -103,11 +96,10 @@ def measure(predictions: Predictions, stages: Stages, criteria: Criteria) -> Eva
     return Evaluated(predictions, metrics, tuned, by_fold, points, at_half, selection, within_bound)
 
 
-def _tune(
-    predictions: Predictions, stages: Stages, policy: Policy
-) -> tuple[ChosenPoint, dict[Stage, Thresholds], list[float]]:
-    """The policy's point; the thresholds to judge each stage at; and of those, each test fold's."""
-    validation, score = stages["validation"], predictions.scores["validation"]
-    tuned = best_threshold(validation.label, score, policy=policy, **validation.pooled)
-    carried = fold_thresholds(predictions, stages, tuned)
-    return tuned, {"validation": cv_thresholds(validation, score, policy), "test": carried}, carried
+def candidate_results(columns: list[Predictions], evaluated: list[Evaluated]) -> list[CandidateResult]:
+    results, found = {each.predictions: each.result() for each in evaluated}, []
+    for each in columns:
+        if each.model is not None:
+            result = results.get(each, ScorerResult(name=each.name, error=each.error, validation={}, test={}))
+            found.append(CandidateResult(**asdict(result), model=each.model, params=each.params))
+    return found

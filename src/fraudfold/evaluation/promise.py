@@ -47,9 +47,8 @@ def _selection_scores(stage: StageData, evaluated: Evaluated) -> list[float]:
         values = list(metrics[metric].folds)
         for index, fold in enumerate(stage.folds):
             if not (some := others[fold]).all():
-                rest = RankingEvaluator(
-                    stage.rows[fold].filter(some), stage.label[fold][some], daily="@" in metric
-                )
+                rows, label = stage.rows[fold].filter(some), stage.label[fold][some]
+                rest = RankingEvaluator(rows, label, daily="@" in metric)
                 values[index] = rest(score[fold][some], criteria.ks).get(metric, np.nan)
         return float(np.nan_to_num(mean_defined(np.array(values)), nan=-np.inf))
 

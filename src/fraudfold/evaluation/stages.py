@@ -111,9 +111,8 @@ class StageData:
         """How many cards, or transactions where there are none, the median day has for a queue to hold."""
         weight = labelled_weight(self.rows)
         slots = np.ones(self.rows.height) if weight is None else weight
-        rows = self.rows.select(FOLD, CARD, day=pl.col(TIME).dt.date()).with_columns(
-            slots=slots if self.day_share is None else slots / self.day_share
-        )
+        slots = slots if self.day_share is None else slots / self.day_share
+        rows = self.rows.select(FOLD, CARD, day=pl.col(TIME).dt.date()).with_columns(slots=slots)
         entry = pl.col(CARD).is_null() | pl.col(CARD).is_first_distinct()
         days = rows.group_by(FOLD, "day").agg(pl.col("slots").filter(entry).sum())
         return float(np.median(days["slots"].to_numpy()))
@@ -161,10 +160,8 @@ class StageData:
 
     def some(self, which: Array) -> dict[str, Any]:
         """The pooled keywords for some of the rows."""
-        return {
-            name: value[which] if isinstance(value, np.ndarray) else value
-            for name, value in self.pooled.items()
-        }
+        pooled = self.pooled.items()
+        return {name: value[which] if isinstance(value, np.ndarray) else value for name, value in pooled}
 
     @cached_property
     def parts(self) -> Array:
@@ -196,24 +193,17 @@ class StageData:
 
     def points(self, score: Array, thresholds: Thresholds) -> list[dict[str, float]]:
         """Each fold's metrics at its thresholds."""
-        return [
-            at_threshold(
-                self.label[fold],
-                score[fold],
-                _one_if_alike(thresholds[fold]) if isinstance(thresholds, np.ndarray) else thresholds[index],
-                days=self.days[index] if self.days else None,
-                beta=self.criteria.policy.beta,
-                **self.params(fold),
-            ).as_dict()
-            for index, fold in enumerate(self.folds)
-        ]
+        points, beta = [], self.criteria.policy.beta
+        for index, fold in enumerate(self.folds):
+            at = _one_if_alike(thresholds[fold]) if isinstance(thresholds, np.ndarray) else thresholds[index]
+            days, params = self.days[index] if self.days else None, self.params(fold)
+            points.append(at_threshold(self.label[fold], score[fold], at, days=days, beta=beta, **params))
+        return [point.as_dict() for point in points]
 
     def rankings(self, score: Array) -> list[dict[str, float]]:
         """Each fold's threshold-free metrics."""
-        return [
-            evaluator(score[fold], self.criteria.ks)
-            for evaluator, fold in zip(self.evaluators, self.folds, strict=True)
-        ]
+        folds = zip(self.evaluators, self.folds, strict=True)
+        return [evaluator(score[fold], self.criteria.ks) for evaluator, fold in folds]
 
 
 Stages = dict[Stage, StageData]

@@ -141,11 +141,10 @@ def resample(
     keys = [rows[key] for key in ([CARD] if roles.card else []) + cluster_keys(roles)]
     # Repeats of a row are one piece of evidence, so they must be drawn together.
     clusters = keys or ([] if stage.share is None else [rows[ROW]])
-    daily: dict[str, Any] = {}
-    if stage.in_time:
-        daily = {"day": rows[TIME], "day_share": stage.day_share, "ks": criteria.ks}
     # Rows keep their whole weight, as each fold's metrics need. Over all repeats' days, rates are the same.
     params: dict[str, Any] = stage.params(slice(None)) | {"days": stage.days and sum(stage.days)}
+    if stage.in_time:
+        params |= {"day": rows[TIME], "day_share": stage.day_share, "ks": criteria.ks}
     return bootstrap(
         stage.label,
         scores,
@@ -160,7 +159,6 @@ def resample(
         draws=DRAWS,
         seed=criteria.seed,
         **params,
-        **daily,
     )
 
 
