@@ -19,6 +19,9 @@ LABEL = "ff:label"  # Int8: 1 fraud, 0 genuine, null unknown
 REPORTED = "ff:reported"  # on the clock of TIME and never before it; null unless a fraud has a report time
 DECLINED = "ff:declined"  # Boolean: never trained on or assessed, and unknown unless it is a fraud
 
+# Of those, the ones that features and assessment are made from.
+INPUT_COLUMNS = (TIME, STAMP, CARD, AMOUNT, WEIGHT, LABEL, REPORTED)
+
 # The rows of the folds also have this.
 DRAW = "ff:draw"  # Float32, uniform: undersampling keeps the genuine rows below its rate
 

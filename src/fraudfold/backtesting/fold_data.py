@@ -15,20 +15,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fraudfold.columns import (
-    AMOUNT,
-    CARD,
-    DRAW,
-    ID,
-    LABEL,
-    REPORTED,
-    ROW,
-    STAMP,
-    TIME,
-    WEIGHT,
-    in_order,
-    literal_col,
-)
+from fraudfold.columns import DRAW, ID, INPUT_COLUMNS, LABEL, ROW, TIME, WEIGHT, in_order, literal_col
 from fraudfold.data.transactions import Transactions
 from fraudfold.errors import InputError
 from fraudfold.evaluation.criteria import Criteria
@@ -83,7 +70,7 @@ def collect_fold_data(
         extra: Columns of the user's to carry along, beside those that assessment needs.
     """
     own = dict.fromkeys([*cluster_keys(tx.roles), *criteria.by, *criteria.baseline, *extra])
-    rows = rows.select(ROW, ID, TIME, STAMP, CARD, AMOUNT, WEIGHT, LABEL, REPORTED, *map(literal_col, own))
+    rows = rows.select(ROW, ID, *INPUT_COLUMNS, *map(literal_col, own))
     seed, imbalances = criteria.seed, imbalances or [ImbalanceStrategy()]
     if tx.roles.weight is None:
         rows = rows.with_columns(pl.lit(None).alias(WEIGHT))  # a column of this type takes no memory

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from fraudfold.backtesting.cache import Cache, candidate_key, digest
 from fraudfold.backtesting.fit_task import FitResult, FitTask, run_fit_task, undersampled
 from fraudfold.backtesting.spec import BacktestSpec
-from fraudfold.columns import AMOUNT, CARD, DRAW, LABEL, REPORTED, ROW, STAMP, TIME, WEIGHT, literal_col
+from fraudfold.columns import DRAW, INPUT_COLUMNS, LABEL, ROW, WEIGHT, literal_col
 from fraudfold.execution.executor import Executor
 from fraudfold.execution.scratch import FrameStore
 from fraudfold.features.build import TABLE_ROW, FeatureTable, Partition, build_partition, plan_partitions
@@ -26,7 +26,6 @@ from fraudfold.models.training import shared_fit_groups
 from fraudfold.validation.folds import Split
 
 LARGEST_IN_MEMORY = 1_500_000_000
-_ROLES = (TIME, STAMP, CARD, AMOUNT, WEIGHT, LABEL, REPORTED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +129,7 @@ class FitScheduler:
         split, row = request.split, self._fold_rows[ROW].to_numpy()
         train = undersampled(self._train(split), rate)
         rows = train[ROW].to_numpy(), train[LABEL].to_numpy(), row[split.assess], row[split.recent]
-        data = [self._contents[name] for name in (*_ROLES, *features.columns)]
+        data = [self._contents[name] for name in (*INPUT_COLUMNS, *features.columns)]
         outputs = request.score_train and split.train_rows, request.keep_model, self._spec.tx.from_pandas
         context = digest(data, features, *rows, rate, self._spec.criteria.seed, outputs)
         return {each.name: digest(context, key) for each in group if (key := candidate_key(each))}
@@ -139,7 +138,7 @@ class FitScheduler:
     def _contents(self) -> dict[str, tuple[str, int]]:
         """A hash of each column that features are made from, sensitive to which row holds which value."""
         own = [column for features in self._spec.features.values() for column in features.columns]
-        names, schema = dict.fromkeys([*_ROLES, *own]), self._rows.collect_schema()
+        names, schema = dict.fromkeys([*INPUT_COLUMNS, *own]), self._rows.collect_schema()
         hashes = (pl.struct(ROW, literal_col(name)).hash().bitwise_xor().alias(name) for name in names)
         found = self._rows.select(hashes).collect(engine="streaming").row(0, named=True)
         return {name: (str(schema[name]), value) for name, value in found.items()}

@@ -35,17 +35,15 @@ def run_study(kind: StudyKind, arms: Sequence[Arm], spec: BacktestSpec, context:
     folds = [fold for fold in spec.plan.folds if fold.stage == "test"]
     frauds = frauds_of(spec.plan.timing.apply(spec.tx.rows))
     decay: list[ModelAge] = []
+    scores = {}
     if kind == "retrain":
         test, frozen = _frozen(spec, folds, context, frauds)
         window = folds[0].end - folds[0].start
-        every = {arm.name: arm.length // window if arm.length else len(folds) for arm in arms}
-        scores = {
-            name: np.concatenate([frozen[i - i % n][i] for i in range(len(folds))])
-            for name, n in every.items()
-        }
+        for arm in arms:
+            every = arm.length // window if arm.length else len(folds)
+            scores[arm.name] = np.concatenate([frozen[i - i % every][i] for i in range(len(folds))])
         decay = list(_decay(test, frozen, window))
     else:
-        scores = {}
         for arm in arms:
             changed, arm_folds = _vary(kind, arm, spec, folds)
             (rows, splits), scheduler = prepare(changed, arm_folds, context, frauds)
@@ -58,18 +56,15 @@ def run_study(kind: StudyKind, arms: Sequence[Arm], spec: BacktestSpec, context:
     if spec.criteria.select_policy or metric not in test.rankings(scores[reference])[0]:
         metric = "average_precision"
     draws = resample(test, scores, spec.tx.roles, metrics=[metric])
-    others = (arm.name for arm in arms if arm.name != reference)
-    against = {name: Difference(**vars(draws.compare(name, reference, metric))) for name in others}
-    results = [
-        ArmResult(
-            **structs.asdict(interval(draws, arm.name, metric)),
-            name=arm.name,
-            days=arm.length / DAY if arm.length else None,
-            test=over_folds(test.rankings(scores[arm.name])),
-            against_reference=against.get(arm.name),
-        )
-        for arm in arms
-    ]
+    results = []
+    for arm in arms:
+        against = None
+        if arm.name != reference:
+            against = Difference(**vars(draws.compare(arm.name, reference, metric)))
+        found = interval(draws, arm.name, metric)
+        days = arm.length / DAY if arm.length else None
+        metrics = over_folds(test.rankings(scores[arm.name]))
+        results.append(ArmResult(found.value, found.low, found.high, arm.name, days, metrics, against))
     return as_stored(Study(kind, metric, reference, results, decay))
 
 
@@ -94,24 +89,19 @@ def _frozen(
 ) -> tuple[StageData, list[dict[int, Array]]]:
     """For the model deployed at each window, its scores on that window and on each later one."""
     (rows, splits), scheduler = prepare(spec, folds, context, frauds)
-    onward = [
-        replace(split, assess=np.concatenate([s.assess for s in splits[i:]]))
-        for i, split in enumerate(splits)
-    ]
+    assessed = [split.assess for split in splits]
+    onward = [replace(split, assess=np.concatenate(assessed[i:])) for i, split in enumerate(splits)]
     fits = scheduler.fit([FitRequest(split, spec.candidates) for split in onward], "Studying retraining")
     test = StageData.gather(rows, splits, spec.criteria, spec.plan)
-    parts = [
-        np.split(_scores(fit, "retrain"), test.bounds[i + 1 : -1] - test.bounds[i])
-        for i, fit in enumerate(fits)
-    ]
+    scores = (_scores(fit, "retrain") for fit in fits)
+    parts = [np.split(score, test.bounds[i + 1 : -1] - test.bounds[i]) for i, score in enumerate(scores)]
     return test, [dict(enumerate(windows, start=first)) for first, windows in enumerate(parts)]
 
 
 def _decay(test: StageData, frozen: list[dict[int, Array]], window: timedelta) -> Iterator[ModelAge]:
     """At each age, frozen models beside fresh ones on the same windows."""
-    metrics = [
-        {i: test.evaluators[i](score, test.criteria.ks) for i, score in model.items()} for model in frozen
-    ]
+    ks = test.criteria.ks
+    metrics = [{i: test.evaluators[i](score, ks) for i, score in model.items()} for model in frozen]
     for age in range(len(frozen)):
         windows = range(age, len(frozen))
         old, new = (over_folds([metrics[i - back][i] for i in windows]) for back in (age, 0))

@@ -78,9 +78,8 @@ def choose_arms(kind: StudyKind, spec: BacktestSpec, lengths: Sequence[timedelta
     elif not lengths:
         longest = _longest_arm(kind, spec)
         unit = 7 * DAY if longest >= 28 * DAY else DAY if longest >= 4 * DAY else DAY / 24
-        lengths = sorted(
-            {*(n * unit for n in (1, 2, 4, 8, 16, 32) if n * unit <= longest), plan.train or longest}
-        )
+        doubling = (n * unit for n in (1, 2, 4, 8, 16, 32) if n * unit <= longest)
+        lengths = sorted({*doubling, plan.train or longest})
     arms = [*(Arm(format_duration(length), length) for length in lengths), *last]
     if len(arms) < 2:
         raise InputError(
