@@ -39,13 +39,8 @@ def parse_duration(value: Duration, flag: str) -> timedelta:
 
 def parse_durations(values: Duration | Sequence[Duration], flag: str, *, most: int) -> tuple[timedelta, ...]:
     """Read several durations, listed or separated by commas, and give them shortest first."""
-    given = (
-        values.split(",")
-        if isinstance(values, str)
-        else [values]
-        if isinstance(values, timedelta)
-        else values
-    )
+    values = values.split(",") if isinstance(values, str) else values
+    given = [values] if isinstance(values, timedelta) else values
     lengths = tuple(sorted({parse_duration(value, flag) for value in given}))
     if not 1 <= len(lengths) <= most:
         raise InputError(f"{flag} takes 1 to {most} lengths, not {len(lengths)}. Try 1d,7d,30d.")

@@ -177,9 +177,8 @@ def _run_files(folder: Path) -> set[Path]:
         return set()
     match results:
         case {"format": int(), "selected": str(), "data": {"roles": dict(), "set_aside": int(aside)}}:
-            names = [RESULTS, "report.html", "scores.parquet", "run.toml"] + (
-                ["set_aside.csv"] if aside else []
-            )
+            names = [RESULTS, "report.html", "scores.parquet", "run.toml"]
+            names += ["set_aside.csv"] if aside else []
             return {folder / name for name in names} | model_files(folder / "model")
     return set()
 

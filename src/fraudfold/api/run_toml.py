@@ -53,9 +53,8 @@ def config_text(command: str, tx: Transactions, config: Options) -> str:
     """A run.toml, with the roles as they were read, and without the options that change no figure."""
     apart = {each.name for group in (ReadOptions, ExecutionOptions, OutputOptions) for each in fields(group)}
     reading = {name: value for name, value in tx.options.items() if name not in ("scores", "lazy")}
-    stored = written(
-        reading | {n: value for n, value in config.values().items() if n not in {*apart, "kind"}}
-    )
+    rest = {name: value for name, value in config.values().items() if name not in {*apart, "kind"}}
+    stored = written(reading | rest)
     source = "" if "source" in stored else " FILE"
     heading = f"# Run this again with: fraudfold {command}{source} --config run.toml\n"
     return heading + tomli_w.dumps({"format": FORMAT, **stored})

@@ -57,11 +57,8 @@ def run(
     """Check the options, read, `plan`, do the `work`, and deliver its output."""
     request, shown = BacktestRequest.check(config), config.verbose is not False
     check_destination(config)
-    with (
-        Executor(config.jobs)
-        if config.cluster is None
-        else DaskExecutor(config.cluster, config.jobs) as executor
-    ):
+    executor = Executor(config.jobs) if config.cluster is None else DaskExecutor(config.cluster, config.jobs)
+    with executor:
         if executor.remote and config.lazy is None and not isinstance(config.source, Transactions):
             config = replace(config, lazy=True)
         with progress_bar(shown):

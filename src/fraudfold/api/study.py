@@ -42,6 +42,5 @@ def study(config: StudyConfig) -> Backtest:
         found = structs.replace(found, sentence=study_sentence(found))
         return replace(output, result=structs.replace(output.result, kind="study", study=found))
 
-    return run(
-        f"study {kind}", replace(config, arms=lengths or None), partial(plan_for_arms, kind, lengths), work
-    )
+    plan = partial(plan_for_arms, kind, lengths)
+    return run(f"study {kind}", replace(config, arms=lengths or None), plan, work)

@@ -40,14 +40,9 @@ class Candidate:
         """Its number of trees, where its first trees are exactly a smaller fit."""
         params = self.library_params
         size, seeded = params.get(N_ESTIMATORS), params.get("random_state", 0) is not None
-        if (
-            isinstance(size, Integral)
-            and int(size) >= 1
-            and seeded
-            and self.spec.backend.staged(self.spec, params)
-        ):
-            return int(size)
-        return None
+        if not isinstance(size, Integral) or int(size) < 1:
+            return None
+        return int(size) if seeded and self.spec.backend.staged(self.spec, params) else None
 
     @property
     def cost(self) -> float:

@@ -1,6 +1,7 @@
 """Turn a typed table into numbers, by rules learnt on training rows alone."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -52,9 +53,8 @@ class Encoding:
         """The columns as float32, one after another in memory."""
         matrix = np.empty(table.shape, dtype=np.float32, order="F")
         for place, column in enumerate(table):
-            np.clip(
-                self._column(column).to_numpy(), -_LARGEST, _LARGEST, out=matrix[:, place], dtype=np.float64
-            )
+            values = self._column(column).to_numpy()
+            np.clip(values, -_LARGEST, _LARGEST, out=matrix[:, place], dtype=np.float64)
         return matrix
 
     def _column(self, column: pl.Series) -> pl.Series:
@@ -107,10 +107,8 @@ class _Counts:
     def lift(self, rows: Array | slice = slice(None)) -> tuple[Array, Array]:
         """Each level's value going by these rows, and whether it has its share of the fewest rows there."""
         level = self.level[rows]
-        seen, frauds, expected = (
-            np.bincount(level, weights, len(self.levels))
-            for weights in (None, self.frauds[rows], self._expected[rows])
-        )
+        count = partial(np.bincount, level, minlength=len(self.levels))
+        seen, frauds, expected = count(), count(self.frauds[rows]), count(self._expected[rows])
         common = seen * len(self.level) >= FEWEST_ROWS * len(level)
         return np.where(common, np.log((frauds + PRIOR_FRAUDS) / (expected + PRIOR_FRAUDS)), 0.0), common
 

@@ -51,9 +51,8 @@ class Trees:
         threshold = np.clip(exact, np.finfo(np.float32).min, np.finfo(np.float32).max).astype(np.float32)
         threshold = np.where(threshold > exact, np.nextafter(threshold, np.float32(-np.inf)), threshold)
         nan_left = np.where(kind & _NAN_IS_MISSING, kind & _DEFAULT_LEFT > 0, exact >= 0)
-        feature, left, right = (
-            joined(field, np.int32) for field in ("split_feature", "left_child", "right_child")
-        )
+        feature = joined("split_feature", np.int32)
+        left, right = joined("left_child", np.int32), joined("right_child", np.int32)
         starts = np.append(0, np.cumsum(sizes - 1))
         return cls(starts, feature, threshold, nan_left, left, right, joined("leaf_value", np.float64))
 

@@ -121,10 +121,8 @@ def _parse(text: str) -> tuple[str, Grid]:
 
 def _value(text: str) -> Any:
     for kind in (int, float):
-        try:
+        with suppress(ValueError):
             return kind(text)
-        except ValueError:
-            continue
     return _WORDS.get(text.lower(), text)
 
 
@@ -170,10 +168,7 @@ def _too_many(subject: str, count: int) -> InputError:
 
 
 def _checked(candidate: Candidate) -> Candidate:
-    allowed: Sequence[str | None] = (None, *FEATURE_SETS)
-    if candidate.features not in allowed:
-        raise InputError(
-            f"features={candidate.features} is unknown. {suggest(str(candidate.features), FEATURE_SETS)}"
-        )
+    if (features := candidate.features) is not None and features not in FEATURE_SETS:
+        raise InputError(f"features={features} is unknown. {suggest(str(features), FEATURE_SETS)}")
     candidate.imbalance.check()
     return candidate

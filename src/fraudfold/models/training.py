@@ -86,11 +86,9 @@ class Training:
         form: Form = "matrix" if not needs.frame else "pandas" if self._pandas else "polars"
         resampled, raw = candidate.imbalance.resampled, Preprocessor(None, form)
         encode, fill = resampled or not needs.raw, resampled or needs.filled
-        if (form, encode, fill) not in self._inputs:
-            self._inputs[form, encode, fill] = (
-                self._encoded(form, fill) if encode else (raw, raw(self._table))
-            )
-        return self._inputs[form, encode, fill]
+        if (key := (form, encode, fill)) not in self._inputs:
+            self._inputs[key] = self._encoded(form, fill) if encode else (raw, raw(self._table))
+        return self._inputs[key]
 
     def _encoded(self, form: Form, fill: bool) -> tuple[Preprocessor, Any]:
         """The preprocessor for new rows, and the training rows as the model is to see them."""
@@ -140,9 +138,8 @@ def check_candidates(candidates: Sequence[Candidate]) -> None:
 def _trial(candidate: Candidate) -> str | None:
     """What a catalogue model's library says against its parameter values, on a few made-up rows."""
     params = {name: value for name, value in candidate.params.items() if name not in OWN_PARAMS}
-    shaped_by_data = any(
-        word in name for name in params for word in ("monoton", "constraint", "by_feature", "max_samples")
-    )
+    words = ("monoton", "constraint", "by_feature", "max_samples")
+    shaped_by_data = any(word in name for name in params for word in words)
     if candidate.spec.estimator is not None or not params or shaped_by_data:
         return None
     label = np.arange(40, dtype=np.int8) % 2

@@ -35,9 +35,8 @@ def describe(
     """`findings` are added to those of the plan and of reading."""
     found = [*(plan.findings if plan else ()), *tx.findings, *findings]
     folds = [describe_split(split) for split in splits]
-    return Overview(
-        FORMAT, _data(tx), _plan(plan) if plan else None, folds, list(features), dropped or {}, found
-    )
+    planned = _plan(plan) if plan else None
+    return Overview(FORMAT, _data(tx), planned, folds, list(features), dropped or {}, found)
 
 
 def _data(tx: Transactions) -> DataSummary:

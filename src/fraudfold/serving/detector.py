@@ -85,14 +85,9 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
         new = self._read(config.rows, needs=[*keys, *own], labelled=False, sheet=sheet)
         past = None
         if config.history is not None and new.first is not None:
-            labelled = self.spec.uses_labels or bool(self.block and self.schema.roles.card)
-            past = self._read(
-                config.history,
-                needs=keys,
-                labelled=labelled or labels is not None,
-                labels=labels,
-                sheet=sheet,
-            )
+            blocks = bool(self.block and self.schema.roles.card)
+            labelled = self.spec.uses_labels or blocks or labels is not None
+            past = self._read(config.history, needs=keys, labelled=labelled, labels=labels, sheet=sheet)
         check_history(new, past, self.history_needed)
 
         timing = LabelTiming(self.delay, self.dates_only)
@@ -101,12 +96,8 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
         model = self.serialized.model
         (score,) = model.scores(model.preprocessor(table))
 
-        shown = {
-            "id": ID,
-            "time": new.first and STAMP,
-            "card": new.roles.card and CARD,
-            "amount": new.roles.amount and AMOUNT,
-        }
+        shown = {"id": ID, "time": new.first and STAMP}
+        shown |= {"card": new.roles.card and CARD, "amount": new.roles.amount and AMOUNT}
         result = scored.select(**{name: column for name, column in shown.items() if column}).with_columns(
             score=score,
             probability=pl.Series(self.calibrator(score)) if self.calibrator else pl.lit(None, pl.Float64),
@@ -147,12 +138,9 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
     def _needs(self) -> tuple[list[str], list[str]]:
         """The columns that history must have, and the further ones that new rows must."""
         roles = self.schema.roles
-        keys = [
-            *self.spec.keys,
-            roles.card if self.block or CARD in self.spec.inputs else None,
-            roles.amount if AMOUNT in self.spec.inputs else None,
-        ]
-        return [name for name in keys if name], self.spec.columns
+        card = roles.card if self.block or CARD in self.spec.inputs else None
+        amount = roles.amount if AMOUNT in self.spec.inputs else None
+        return [name for name in (*self.spec.keys, card, amount) if name], self.spec.columns
 
     def _read(self, source: Any, **how: Any) -> Transactions:
         tx = source if isinstance(source, Transactions) else read_with_schema(source, self.schema, **how)

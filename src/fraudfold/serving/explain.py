@@ -27,24 +27,16 @@ def main_reasons(model: Model, table: pl.DataFrame, typical: dict[str, Any]) -> 
     pushes = model.fitted.contributions(X)
     if pushes is None:
         # Without the library's own attribution: how far the score falls if that one feature were typical.
-        plain = (
-            table.with_columns(pl.lit(typical[n]).cast(t, strict=False).alias(n))
-            for n, t in table.schema.items()
-        )
-        pushes = np.column_stack(
-            [model.scores(X)[0] - model.scores(model.preprocessor(each))[0] for each in plain]
-        )
+        score, falls = model.scores(X)[0], []
+        for name, dtype in table.schema.items():
+            plain = table.with_columns(pl.lit(typical[name]).cast(dtype, strict=False).alias(name))
+            falls.append(score - model.scores(model.preprocessor(plain))[0])
+        pushes = np.column_stack(falls)
     reasons = []
-    for push, row in zip(pushes, table.iter_rows(), strict=True):
-        places = [place for place in np.argsort(-push, kind="stable")[:REASONS] if push[place] > 0]
-        reasons.append(
-            "; ".join(_reason(table.columns[p], row[p], typical[table.columns[p]]) for p in places)
-        )
+    for push, row in zip(pushes, table.iter_rows(named=True), strict=True):
+        names = [table.columns[at] for at in np.argsort(-push, kind="stable")[:REASONS] if push[at] > 0]
+        reasons.append("; ".join(f"{n} is {_short(row[n])} (typical: {_short(typical[n])})" for n in names))
     return pl.Series(reasons, dtype=pl.String)
-
-
-def _reason(name: str, value: Any, typical: Any) -> str:
-    return f"{name} is {_short(value)} (typical: {_short(typical)})"
 
 
 def _short(value: Any) -> str:

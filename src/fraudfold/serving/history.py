@@ -59,10 +59,9 @@ def after_history(
     if past.roles.id and new.roles.id:
         # The history may hold the new rows too. They count once, and keep whatever labels it has for them.
         again = pl.col(ID).is_in(arrived[ID].implode()) & (pl.col(TIME) >= new.first)
-        labels = earlier.filter(again).select(ID, LABEL, REPORTED, DECLINED).unique(ID, keep="first")
-        arrived = arrived.drop(LABEL, REPORTED, DECLINED).join(
-            labels, on=ID, how="left", maintain_order="left"
-        )
+        outcome = (LABEL, REPORTED, DECLINED)
+        labels = earlier.filter(again).select(ID, *outcome).unique(ID, keep="first")
+        arrived = arrived.drop(outcome).join(labels, on=ID, how="left", maintain_order="left")
         earlier = earlier.filter(~again.fill_null(False))
     both = pl.concat([earlier, arrived.drop(ROW)], how="diagonal").with_row_index(ROW)
     return timing.apply(both.lazy()), np.arange(earlier.height, both.height, dtype=np.uint32), scored

@@ -15,11 +15,8 @@ MANIFEST = "model.json"
 
 def write_model(folder: Path, settings: dict[str, Any], files: dict[str, bytes]) -> None:
     """Fill an empty folder."""
-    body = {
-        "format": FORMAT,
-        **settings,
-        "files": {name: _digest(content) for name, content in files.items()},
-    }
+    digests = {name: _digest(content) for name, content in files.items()}
+    body = {"format": FORMAT, **settings, "files": digests}
     for name, content in files.items():
         (folder / name).write_bytes(content)
     text = json.dumps(body | {"checksum": _checksum(body)}, indent=1, allow_nan=False, default=ticks)

@@ -64,9 +64,7 @@ class LightGBMModel(Backend):
 
         settings = {"objective": "binary", "seed": data.seed, "deterministic": True, "force_col_wise": True}
         settings |= {_main_names().get(name, name): value for name, value in params.items()} | _FIXED
-        binning = repr(
-            sorted((name, value) for name, value in settings.items() if name not in _AFTER_BINNING)
-        )
+        binning = repr(sorted(item for item in settings.items() if item[0] not in _AFTER_BINNING))
         weight = data.weight
         if (class_weight := settings.pop("class_weight", None)) is not None:
             weight = compute_sample_weight(class_weight, data.y) * (1 if weight is None else weight)

@@ -46,9 +46,7 @@ def configured(spec: ModelSpec, params: Params, seed: int) -> Any:
     settings = estimator.get_params()
     own = {name: name.rpartition("__")[2] for name in settings}
     seeds = {name: seed for name in own if own[name] == "random_state" and settings[name] is None}
-    owners = {
-        name: settings.get(name.rpartition("__")[0], estimator) for name in own if own[name] == "n_jobs"
-    }
+    owners = {n: settings.get(n.rpartition("__")[0], estimator) for n in own if own[n] == "n_jobs"}
     # To scikit-learn None already means one thread, but to the boosting libraries it means all.
     threaded = [n for n, owner in owners.items() if settings[n] or not _module(owner).startswith("sklearn.")]
     return estimator.set_params(**seeds, **dict.fromkeys(threaded, 1))
@@ -56,12 +54,11 @@ def configured(spec: ModelSpec, params: Params, seed: int) -> Any:
 
 def _takes_raw_columns(estimator: Any) -> bool:
     """Whether any part picks or encodes columns itself, or is the user's own code."""
-    return any(
-        not _module(part).startswith(_LIBRARIES)
-        or _module(part).startswith(_TAKE_TEXT)
-        or hasattr(part, "func")
-        for part in _parts(estimator)
-    )
+    for part in _parts(estimator):
+        module = _module(part)
+        if not module.startswith(_LIBRARIES) or module.startswith(_TAKE_TEXT) or hasattr(part, "func"):
+            return True
+    return False
 
 
 def _needs_values(estimator: Any) -> bool:
@@ -148,10 +145,8 @@ class SklearnModel(Backend):
             return np.mean([tree.feature_importances_ for tree in self._estimator.estimators_[:size]], axis=0)
         *earlier, last = _steps(self._estimator)
         # After any step but a scaler or a sampler, the columns may no longer be ours.
-        if not all(
-            _module(step) == "sklearn.preprocessing._data" or hasattr(step, "fit_resample")
-            for step in earlier
-        ):
+        transformers = (step for step in earlier if not hasattr(step, "fit_resample"))
+        if any(_module(step) != "sklearn.preprocessing._data" for step in transformers):
             return None
         if earlier and hasattr(last, "coef_"):
             return np.abs(last.coef_).ravel()
@@ -165,21 +160,17 @@ class SklearnModel(Backend):
         estimator = self._estimator
         if _module(estimator).startswith("imblearn.pipeline"):
             # Samplers act only in training, and they hold training rows.
-            estimator = Pipeline(
-                [(name, step) for name, step in estimator.steps if not hasattr(step, "fit_resample")]
-            )
+            steps = [(name, step) for name, step in estimator.steps if not hasattr(step, "fit_resample")]
+            estimator = Pipeline(steps)
         return dump_trusted(estimator)
 
 
 def _input(estimator: Any, X: Any) -> Any:
     """The rows in a form that the estimator can take, and as it was fitted on them."""
     # XGBoost reads a Polars frame only through pyarrow, which it does not install.
-    if (
-        isinstance(X, pl.DataFrame)
-        and any(_module(part).startswith("xgboost.") for part in _parts(estimator))
-        and not (_takes_raw_columns(estimator) or hasattr(estimator, "feature_names_in_"))
-    ):
-        X = X.to_numpy()
+    if isinstance(X, pl.DataFrame) and any(_module(p).startswith("xgboost.") for p in _parts(estimator)):
+        needs_names = _takes_raw_columns(estimator) or hasattr(estimator, "feature_names_in_")
+        X = X if needs_names else X.to_numpy()
     # Logistic regression works at its input's precision, and in float32 high probabilities tie at 1.
     return X.astype(np.float64) if isinstance(X, np.ndarray) and hasattr(estimator, "steps") else X
 

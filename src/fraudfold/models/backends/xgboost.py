@@ -53,9 +53,8 @@ class XGBoostModel(Backend):
 
     def scores(self, X: Array, sizes: Sequence[int | None]) -> list[Array]:
         rows = _xgboost().DMatrix(X, missing=self._missing, nthread=1)
-        return [
-            self._booster.predict(rows, iteration_range=(0, size or 0)).astype(np.float64) for size in sizes
-        ]
+        found = (self._booster.predict(rows, iteration_range=(0, size or 0)) for size in sizes)
+        return [score.astype(np.float64) for score in found]
 
     def importance(self, size: int | None) -> Array | None:
         if self._linear:
