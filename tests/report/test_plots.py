@@ -120,3 +120,9 @@ def test_settings_that_only_change_together_are_drawn_once(swept):
     candidates = [first | {"params": {}}, first | {"name": "other", "params": {"leaves": 31, "extra": True}}]
     (sweep,) = sweeps(replace(swept, results=swept.results | {"candidates": candidates}).typed())
     assert (sweep.parameter, sweep.values) == ("leaves, extra", ["31, True", "default"])
+
+
+def test_every_baseline_has_a_curve(payments):
+    run = ff.evaluate(payments.with_columns(a="live", b=-pl.col("live")), score="live", baseline=["a", "b"])
+    names = {trace.name for trace in run.figures["roc"].data}
+    assert names >= {"the live score (a)", "the live score (b)", "largest amount first"}

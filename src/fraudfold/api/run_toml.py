@@ -31,10 +31,10 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
         settings = tomllib.loads(Path(path).expanduser().read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path} as a run.toml: {getattr(error, 'strerror', error)}.") from error
-    written = settings.pop("format", FORMAT)
-    if written != FORMAT:
+    version = settings.pop("format", FORMAT)
+    if version != FORMAT:
         raise InputError(
-            f"{path} has format {written}, and this fraudfold reads {FORMAT}. Upgrade fraudfold to use it."
+            f"{path} has format {version}, and this fraudfold reads {FORMAT}. Upgrade fraudfold to use it."
         )
 
     def located(value: Any) -> Any:
@@ -66,13 +66,13 @@ def written(options: Mapping[str, Any]) -> dict[str, Any]:
     Other Python objects stand as text that a rerun will refuse.
     """
     spelled = {name: "off" if name == "block" and value is None else value for name, value in options.items()}
-    return {name: _written(value) for name, value in spelled.items() if value is not None}
+    return {name: _plain(value) for name, value in spelled.items() if value is not None}
 
 
-def _written(value: Any) -> Any:
+def _plain(value: Any) -> Any:
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, list | tuple):
-        return [_written(each) for each in value]
+        return [_plain(each) for each in value]
     if isinstance(value, timedelta):
         return format_duration(value)
     if isinstance(value, date):

@@ -93,7 +93,7 @@ def _frozen(
     onward = [replace(split, assess=np.concatenate(assessed[i:])) for i, split in enumerate(splits)]
     fits = scheduler.fit([FitRequest(split, spec.candidates) for split in onward], "Studying retraining")
     test = StageData.gather(rows, splits, spec.criteria, spec.plan)
-    scores = (_scores(fit, "retrain") for fit in fits)
+    scores = (_scores(fit, None) for fit in fits)
     parts = [np.split(score, test.bounds[i + 1 : -1] - test.bounds[i]) for i, score in enumerate(scores)]
     return test, [dict(enumerate(windows, start=first)) for first, windows in enumerate(parts)]
 
@@ -109,8 +109,10 @@ def _decay(test: StageData, frozen: list[dict[int, Array]], window: timedelta) -
         yield ModelAge(format_duration(age * window), age * window / DAY, len(windows), *means)
 
 
-def _scores(fits: dict[str, FitResult], arm: str) -> Array:
+def _scores(fits: dict[str, FitResult], arm: str | None) -> Array:
     ((name, fit),) = fits.items()
     if fit.error:
-        raise InputError(f"{name} failed in the arm {arm} with {fit.error}. Leave that arm out of --arms.")
+        where = f"in the arm {arm}" if arm else "on a later window"
+        fix = "Leave that arm out of --arms" if arm else "Try another --model"
+        raise InputError(f"{name} failed {where} with {fit.error}. {fix}.")
     return fit.scores

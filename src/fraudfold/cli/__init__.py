@@ -31,7 +31,7 @@ def main() -> None:
             error.show()
             _leave(USERS_MISTAKE)
         except click.Abort:
-            _say("interrupted", "finished fits are kept, so the same command resumes.")
+            _say("interrupted", "the same command resumes from the fits that were cached.")
             _leave(INTERRUPTED)
         except SystemExit:
             # A reader that has seen enough, such as `head`, is no fault.

@@ -76,7 +76,7 @@ def _baseline(auto: AutoWindows) -> Sequence[timedelta]:
     return [auto.baseline]
 
 
-def _keys(column: pl.Series) -> Array:
+def _codes(column: pl.Series) -> Array:
     """Small integers, equal where the values are; 0 for a blank."""
     if column.dtype.is_integer() and column.null_count() < len(column):
         low, high = column.min(), column.max()
@@ -110,7 +110,7 @@ class KeyHistory:
     ) -> None:
         self._rows, self._delay, self._baseline, self._ties_by_id = rows, delay, baseline, ties_by_id
         self._time = rows[TIME].to_physical().to_numpy(writable=True)
-        self._key = _keys(rows[key])
+        self._key = _codes(rows[key])
         self._keys = int(self._key.max(initial=0)) + 1
         self._all_amounts = not rows[AMOUNT].has_nulls()
         self._wanted = slice(None) if wanted is None else wanted
@@ -302,9 +302,9 @@ class KeyHistory:
 
     @cached_property
     def _pair(self) -> Array:
-        card = _keys(self._rows[CARD])
+        card = _codes(self._rows[CARD])
         pair = pl.Series(self._key.astype(np.int64) << 32 | card)
-        return _keys(pair) * ((card > 0) & (self._key > 0))
+        return _codes(pair) * ((card > 0) & (self._key > 0))
 
     @cached_property
     def _fraud_rows(self) -> Array:

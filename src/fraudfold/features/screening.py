@@ -26,6 +26,7 @@ SAMPLE_GENUINE, SAMPLE_FRAUDS = 50_000, 20_000
 EXCLUDED = "excluded"
 _LABEL_WORDS = re.compile("fraud|charge.?back|disput|label", re.IGNORECASE)
 _GIVES_AWAY = "gives the label away"
+_COUNTS_TIME = "merely counts time"
 _LATER = "sometimes later than its payment"
 _NO_HISTORY = "its history would give the label away, as the row weights depend on the label"
 _NOT_FEATURES = {"key": "an id", "time": "a raw time", "text": "free text"}
@@ -236,27 +237,28 @@ def _drop_reason(feature: Feature, values: pl.Series, found: LeakageTest, *, tim
     if found.gives_away or (found.pure and _LABEL_WORDS.search(feature.name)):
         return _GIVES_AWAY
     if feature.function == "hours_since":
-        return "comes after the transaction" if len(filled) < len(values) / 2 else _counts_time(filled)
+        if len(filled) < len(values) / 2:
+            return "comes after the transaction"
+        return _COUNTS_TIME if _counts_time(filled) else None
     if len(filled) >= 100 and distinct > 0.95 * len(filled):
         whole = feature.function == "number" and (filled.cast(pl.Float64).to_numpy() % 1 == 0).all()
         if timed and whole and _counts_time(filled):
-            return "merely counts time"
+            return _COUNTS_TIME
         if feature.function == "category" or (whole and _spread_evenly(filled)):
             return "an id"
-    return _counts_time(filled) if timed and distinct > 1 else None
+    return _COUNTS_TIME if timed and distinct > 1 and _counts_time(filled) else None
 
 
-def _counts_time(values: pl.Series) -> str | None:
+def _counts_time(values: pl.Series) -> bool:
     """Values in time order that only ever go one way, bar a little jitter; or levels that never return."""
     if len(values) < 20:
-        return None
+        return False
     if not values.dtype.is_numeric():
-        return "merely counts time" if values.rle().len() == values.n_unique() else None
+        return values.rle().len() == values.n_unique()
     if values.is_sorted() or values.is_sorted(descending=True):
-        return "merely counts time"
+        return True
     rank = values.gather_every(len(values) // 5000 + 1).rank().to_numpy()
-    steady = rank.std() > 0 and abs(np.corrcoef(rank, np.arange(len(rank)))[0, 1]) > 0.99
-    return "merely counts time" if steady else None
+    return bool(rank.std() > 0 and abs(np.corrcoef(rank, np.arange(len(rank)))[0, 1]) > 0.99)
 
 
 def _spread_evenly(values: pl.Series) -> bool:

@@ -1,6 +1,7 @@
 """How well the scores order the test stage: curves, calibration, the daily queue, and what the model uses."""
 
 from collections.abc import Iterator
+from itertools import chain, cycle
 
 from fraudfold.metrics.registry import title
 from fraudfold.report import comparisons
@@ -25,7 +26,7 @@ def curves(results: RunResult) -> Iterator[Chart]:
     names = [comparisons.short_name(each.name, shared) for each in candidates]
     names[0] += " (selected)" if results.candidates[1:] else ""
     names += [comparisons.baseline_name(each.name) for each in baselines]
-    pens = [*CANDIDATE_PENS[: len(candidates)], *BASELINE_PENS]
+    pens = chain(CANDIDATE_PENS[: len(candidates)], cycle(BASELINE_PENS))
     precision_recall, roc = [], []
     for place, (name, curve, pen) in enumerate(zip(names, candidates + baselines, pens, strict=False)):
         recall, precision = [0, *curve.recall], [curve.precision[0], *curve.precision]
