@@ -31,7 +31,7 @@ was done. Each has a code, and appears in the terminal, the report and `results.
 any part that quotes a cell.
 """
 TOPICS = {
-    "The model and the threshold": ("evaluation", "features", "backtesting", "api"),
+    "The model and the threshold": (),  # and whatever is not listed below,
     "The plan": ("validation",),
     "The file and its labels": ("data", "io"),
 }
@@ -82,12 +82,15 @@ def catalogue():
 def findings():
     def row(each):
         remedy = re.sub(r"\{(\w+)[^}]*\}", lambda slot: slot[1].upper(), each.remedy)
-        return f"`{each.code}`", *(re.sub(r"--[a-z-]+", r"`\g<0>`", text) for text in (each.when, remedy))
+        return f"`{each.code}`", *(
+            re.sub(r"--[a-z-]+( (none|off|prequential|[A-Z]+)\b)?", r"`\g<0>`", text)
+            for text in (each.when, remedy)
+        )
 
     types, sections = catalogue(), [FINDINGS]
     topic = {package: name for name, packages in TOPICS.items() for package in packages}
     for name in TOPICS:
-        rows = sorted(row(each) for each in types if topic[types[each]] == name)
+        rows = sorted(row(each) for each in types if topic.get(types[each], next(iter(TOPICS))) == name)
         sections.append(f"## {name}\n\n{_table(('Code', 'Raised when', 'What to do'), rows)}")
     return "\n".join(sections)
 

@@ -9,6 +9,7 @@ from dataclasses import fields
 from inspect import signature
 from pathlib import Path
 
+import polars as pl
 import pytest
 from payments import orders
 
@@ -28,6 +29,8 @@ PACKAGE = Path(ff.__file__).parent
         ("Add `--overwrite`.", "Add overwrite=True.", "Add --overwrite."),
         ("As in `--time 'a b'`", 'As in time="a b"', "As in --time 'a b'"),
         ('`--model "tree max_depth=2"`', 'models="tree max_depth=2"', '--model "tree max_depth=2"'),
+        ("/in/--a, tx --b.csv, '--c'", "/in/--a, tx --b.csv, '--c'", "/in/--a, tx --b.csv, '--c'"),
+        ("`--card `a`` is absent", 'card="`a`" is absent', "--card `a` is absent"),
         ("a--b.csv, `dask worker`", "a--b.csv, `dask worker`", "a--b.csv, `dask worker`"),
     ],
 )
@@ -45,7 +48,7 @@ def test_every_flag_that_the_source_names_exists():
     ]
     named = {flag for text in texts for flag in re.findall(r"(?<![\w-])--[a-z][a-z-]*[a-z]", text)}
     assert len(named) > 30
-    assert named - flags - {"--help"} == set()
+    assert named - flags - {"--help", "--k"} == set()
 
 
 def test_a_function_shows_and_describes_every_keyword_and_refuses_others():
@@ -72,3 +75,26 @@ def test_mypy_finds_a_misspelt_result_field_option_or_keyword(tmp_path):
     (tmp_path / "mypy.ini").write_text(skipped)
     found = subprocess.run([sys.executable, "-m", "mypy", copy], capture_output=True, text=True).stdout
     assert all(f'"{name}"' in found for name in ("recal", "alert_costs", "reports_delay"))
+
+
+def test_keywords_may_be_generators_and_a_missing_one_is_named():
+    lengths = (f"{days}d" for days in (1, 2))
+    assert ff.inspect(orders(), windows=lengths).results == ff.inspect(orders(), windows="1d,2d").results
+    with pytest.raises(ff.InputError, match=r"evaluate: missing .* 'score'"):
+        ff.evaluate(orders())
+    with pytest.raises(ff.InputError, match=r"^k=0 must"):
+        ff.scorer(time="time", k=0)
+
+
+def test_the_command_that_inspect_offers_keeps_what_python_was_given():
+    orders().write_csv("orders.csv")
+    tx = ff.read("orders.csv", category="signal")
+    options = {"models": ("tree", {"max_depth": [2]}), "exclude": {"live"}, "out": True, "no_cache": 0}
+    command = ff.inspect(tx, **options).results["command"]
+    assert all(each in command for each in ("--category signal", "'tree max_depth=2'", "--exclude live"))
+    assert "--out" not in command and "--no-cache" not in command
+
+
+def test_findings_make_a_table():
+    findings = ff.evaluate(orders().drop("created_at"), score="live").findings
+    assert pl.DataFrame(findings).columns[:4] == ["code", "message", "remedy", "level"]

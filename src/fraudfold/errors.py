@@ -7,7 +7,9 @@ from importlib import import_module
 from numbers import Integral
 from types import ModuleType
 
-_SETTING = r"`(--[a-z-]+)(?: (.*?))?`"
+# Neither takes what is part of a path, a file name or a quoted cell.
+_SETTING = r"`(--[a-z-]+)(?: (.*?))?`(?![^\s.,:;)])"
+_FLAG = r"(?<![^\s(])--[a-z]+(?:-[a-z]+)*(?![\w-]|\.\w)"
 
 
 class InputError(ValueError):
@@ -22,7 +24,10 @@ class InputError(ValueError):
     """
 
     def __str__(self) -> str:
-        return re.sub(rf"{_SETTING}( (?=`--))?|(?<![\w-])--[a-z]+(?:-[a-z]+)*", _keyword, super().__str__())
+        return re.sub(rf"{_SETTING}( (?=`--))?|{_FLAG}", _keyword, super().__str__())
+
+    def __repr__(self) -> str:
+        return f"InputError({str(self)!r})"
 
 
 def with_flags(message: str) -> str:

@@ -4,13 +4,12 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from msgspec import Struct
-
 Level = Literal["warning", "note"]
 _PRIVATE = r"\[([^]|]*)\|?(.*?)\]"
 
 
-class Finding(Struct, frozen=True, omit_defaults=True):
+@dataclass(frozen=True)
+class Finding:
     """A warning is a reason to doubt the figures; a note states something that was done or assumed.
 
     Where `message` can quote a cell of the user's file, `redacted` is the same without that example.
@@ -19,7 +18,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     code: str
     message: str
     remedy: str
-    level: Level
+    level: Level = "warning"
     redacted: str | None = None
 
 
@@ -46,8 +45,8 @@ class FindingType:
         self, *, example: str | None = None, level: Level | None = None, **params: object
     ) -> Finding:
         public = re.sub(_PRIVATE, r"\2", self.message)
-        whole = public if example is None else re.sub(_PRIVATE, r"\1", self.message)
-        redacted = public.format(**params)
+        whole = re.sub(_PRIVATE, "" if example is None else r"\1", self.message)
+        redacted = (whole if example is None else public).format(**params)
         message = whole.format(example=example, **params)
         remedy, quotes = self.remedy.format(**params), public != self.message
         return Finding(self.code, message, remedy, level or self.level, redacted if quotes else None)

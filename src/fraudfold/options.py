@@ -4,7 +4,7 @@ An option is a field of a frozen group. Its keyword, flag, line in run.toml and 
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import MISSING, Field, dataclass, field, fields
 from inspect import cleandoc, signature
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -86,15 +86,22 @@ def method_keywords(
 def _taking(config: Any, function: Callable[..., Any]) -> Any:
     own, known = signature(function), {each.name: each for each in fields(config)}
     *leading, _ = own.parameters.values()
+    shown = own.replace(parameters=[*leading, *signature(config).parameters.values()])
 
     def call(*arguments: Any, **given: Any) -> Any:
         if unknown := [name for name in given if name not in known]:
             raise InputError(f"There is no keyword {unknown[0]}. {suggest(unknown[0], known)}")
+        try:
+            shown.bind(*arguments, **given)
+        except TypeError as error:
+            raise InputError(f"{function.__name__}: {error}.") from None
+        # Options are read more than once, which would exhaust a generator.
+        given = {name: list(value) if isinstance(value, Iterator) else value for name, value in given.items()}
         return function(*arguments[: len(leading)], config(*arguments[len(leading) :], **given))
 
     lines = (f"    {name}: {help_text(f)} {f.metadata['python']}".rstrip() for name, f in known.items())
     call.__doc__ = "\n".join([cleandoc(function.__doc__ or ""), "", "Args:", *lines])
     call.__name__, call.__qualname__ = function.__name__, function.__qualname__
     call.__module__ = function.__module__
-    vars(call)["__signature__"] = own.replace(parameters=[*leading, *signature(config).parameters.values()])
+    vars(call)["__signature__"] = shown
     return call

@@ -113,6 +113,7 @@ def test_the_cache_stays_within_its_limit_and_keeps_what_is_used():
     cache = Cache(limit=100_000)
     for key in range(40):
         cache.put(str(key), FitResult(np.full(1000, key, dtype=float)))
+        cache.trim()
         assert cache.get("0") is not None
         assert sum(entry.stat().st_size for entry in CACHE.iterdir()) <= 100_000
     assert cache.get("1") is None

@@ -1,5 +1,5 @@
 import json
-from datetime import datetime
+from datetime import date, datetime
 
 import polars as pl
 import pytest
@@ -86,3 +86,19 @@ def test_a_schema_is_stored_under_the_keys_of_format_1(clean):
     assert " ".join(stored) == "roles kinds barred compounds fraud_values unknown_if decisions spelling"
     assert " ".join(stored["spelling"]) == "unit order zone dated dates_only clock_digits decimal"
     assert from_stored(json.loads(json.dumps(stored))) == schema
+
+
+def test_the_date_order_that_new_times_show_holds_for_their_report_times():
+    days = [datetime(2024, 3, day) for day in (1, 25)]
+    trained = pl.DataFrame({"time": days, "fraud": [1, 0], "reported_at": [datetime(2024, 4, 2), None]})
+    written = trained.with_columns(pl.col("time", "reported_at").dt.strftime("%d/%m/%Y"))
+    tx = read_with_schema(written, schema_to_save(read(trained)), needs=[], labelled=True)
+    assert tx.rows.collect()[REPORTED][0].date() == date(2024, 4, 2)
+
+
+def test_scoring_advises_no_option_that_it_lacks():
+    trained = read(pl.DataFrame({"time": ["2024-091"], "fraud": [1]}), time_format="%Y-%j")
+    with pytest.raises(InputError, match=r"unreadable time.*frame\. Write it as .* times as %Y-%j\.$"):
+        read_with_schema(
+            pl.DataFrame({"time": ["day 91"]}), schema_to_save(trained), needs=[], labelled=False
+        )

@@ -29,7 +29,7 @@ def test_the_first_screen_gives_the_answer(swept, visit):
     assert threshold_text(swept.threshold) in tab.inner_text(".lead")
     assert "the live score (live)" in tab.locator("#verdicts li").first.inner_text()
     assert f"{results['shuffled']['average_precision']:.3f}" in tab.inner_text("#claims")
-    assert swept.findings[0].message[:20] in tab.inner_text("#doubts")
+    assert swept.findings[0].message[:20] in tab.inner_text("#warnings")
     cards = tab.locator(".cards").bounding_box()
     assert cards["y"] + cards["height"] < tab.viewport_size["height"]
 

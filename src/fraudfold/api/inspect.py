@@ -17,6 +17,7 @@ from fraudfold.durations import format_time
 from fraudfold.errors import InputError, with_flags
 from fraudfold.execution.executor import Executor
 from fraudfold.findings import FindingType
+from fraudfold.models.search import as_text
 from fraudfold.options import flag_name, keywords, listed
 from fraudfold.report.terminal.console import console, plain_text
 from fraudfold.report.terminal.inspect import overview
@@ -80,6 +81,10 @@ def inspect(config: BacktestConfig) -> Inspection:
 def _command(spec: BacktestSpec, config: BacktestConfig) -> str:
     """The backtest's command line, with the user's own flags and the plan spelled out."""
     plan, flags = spec.plan, config.changed()
+    if isinstance(config.source, Transactions):
+        flags |= {name: value for name, value in spec.tx.options.items() if name not in ("source", "scores")}
+    if config.models is not None:
+        flags["models"] = as_text(config.models, spec.candidates)
     if plan.test and plan.test_start:
         start = format_time(plan.test_start).replace(" ", "T")
         planned = {"train": plan.train, "test": plan.test, "folds": plan.per_stage, "test_start": start}
@@ -92,8 +97,8 @@ def _command(spec: BacktestSpec, config: BacktestConfig) -> str:
     known = {each.name: each.metadata for each in fields(config)}
     for name, value in written(flags).items():
         if known[name]["metavar"] == "":
-            words.append(flag_name(name))
-        elif known[name]["metavar"]:
+            words += [flag_name(name)] if value else []
+        elif known[name]["metavar"] and value is not True:
             values = listed(value) if known[name]["repeat"] else [",".join(listed(value))]
             words += [word for each in values for word in (flag_name(name), each)]
     return shlex.join(words)

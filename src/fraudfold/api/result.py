@@ -30,7 +30,7 @@ RESULTS = "results.json"
 RUNS = Path("fraudfold-runs")
 NEEDS_PICKLE = FindingType(
     "model_not_saved",
-    "Saving the model would take a pickle",
+    "Saving the model [would take a pickle](scoring.md#what-is-saved)",
     "{name} is not saved, because that would take a pickle[: {example}].",
     "Score with run.model in this process.",
     "note",
@@ -63,12 +63,12 @@ class Backtest:
     @property
     def selected(self) -> str:
         """The name of the selected candidate."""
-        return self.typed().selected
+        return self.results["selected"]
 
     @property
     def threshold(self) -> float:
         """A score at or above this is an alert."""
-        value = self.typed().threshold.value
+        value = self.results["threshold"]["value"]
         return float("inf") if value is None else value
 
     @property

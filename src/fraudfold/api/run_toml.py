@@ -71,7 +71,7 @@ def written(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | set):
         return [_plain(each) for each in value]
     if isinstance(value, timedelta):
         return format_duration(value)

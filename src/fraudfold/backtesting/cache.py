@@ -40,7 +40,6 @@ class Cache:
 
     def __init__(self, limit: int = LIMIT_BYTES) -> None:
         self._folder, self._limit = (STATE / "cache").absolute(), limit
-        self._unchecked = limit
 
     def get(self, key: str) -> FitResult | None:
         path = self._folder / f"{key}.npz"
@@ -69,22 +68,22 @@ class Cache:
             state_folder(self._folder)
             with draft.open("wb") as file:
                 np.savez(file, **arrays)
-            self._unchecked += draft.stat().st_size
             draft.replace(self._folder / f"{key}.npz")
-            if self._unchecked > self._limit / 20:
-                self._trim()
         except (OSError, ValueError, InputError):
             with contextlib.suppress(OSError):
                 draft.unlink()
 
-    def _trim(self) -> None:
-        """Drop the entries used longest ago, leaving room for what is written before the next look."""
-        self._unchecked, total = 0, 0
-        entries = [(entry.stat(), entry) for entry in self._folder.iterdir()]
+    def trim(self) -> None:
+        """Drop the entries used longest ago, down to the limit."""
+        entries, total = [], 0
+        for entry in self._folder.glob("*"):
+            with contextlib.suppress(OSError):  # another run may have renamed or dropped it
+                entries.append((entry.stat(), entry))
         for stat, entry in sorted(entries, key=lambda pair: -pair[0].st_mtime):
             total += stat.st_size
-            if total > 0.9 * self._limit:
-                entry.unlink(missing_ok=True)
+            if total > self._limit:
+                with contextlib.suppress(OSError):
+                    entry.unlink()
 
 
 def digest(*parts: Any) -> str:

@@ -98,6 +98,8 @@ class FitScheduler:
                         self._progress(title, sum(map(len, fits)), total)
         finally:
             stopped.set()
+            if self._cache:
+                self._cache.trim()
         return fits
 
     def _look_up(self, place: int, request: FitRequest, fits: dict[str, FitResult]) -> Iterator[_Missing]:

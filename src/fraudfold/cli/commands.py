@@ -89,7 +89,13 @@ def simulate(out: str, **options: Any) -> None:
     _write(table, target, f"{table['TX_FRAUD'].sum():,} frauds")
 
 
+class _InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
 @click.group(
+    cls=_InOrder,
     commands=[demo, backtest, evaluate, score, study, inspect, features, simulate],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

@@ -60,8 +60,6 @@ def _resolved(config: ReadConfig, table: RawTable, tx: Transactions) -> dict[str
         "category": list(filter(None, map(table.find, listed(config.category)))),
         "unknown_if": rules + [rule for rule in listed(config.unknown_if) if rule.lower() == "none"],
         "scores": list(schema.scores),
-        "decimal": config.decimal,
-        "sheet": config.sheet,
-        "lazy": config.lazy,
     }
+    options |= {keyword: value for keyword, value in config.changed().items() if keyword not in options}
     return {keyword: value for keyword, value in options.items() if value not in (None, [])}

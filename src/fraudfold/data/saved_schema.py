@@ -1,12 +1,17 @@
 """The schema of a saved model: how it is stored, and how it reads new data just as the training data was."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
+from itertools import takewhile
 from typing import Any
 
 import msgspec
 
 from fraudfold.data.apply_schema import apply_schema
 from fraudfold.data.infer.label_link import saved_link
+from fraudfold.data.parse.times import read_times
 from fraudfold.data.schema import Schema
 from fraudfold.data.transactions import Roles, Transactions
 from fraudfold.errors import InputError, suggest
@@ -45,7 +50,7 @@ def read_with_schema(
     The result has the time, the columns in `needs`, which every file must have, and such other role columns
     as the source has. If `labelled`, it has labels from the source's own column or from `labels`.
     """
-    with plain_errors():
+    with plain_errors(), _without_reading_options(saved):
         table = load(source, labels if labelled else None, sheet, lazy=False)
         table.match_case(saved.kinds)
         for name in saved.parts(*saved.roles.time, *needs):
@@ -53,7 +58,26 @@ def read_with_schema(
                 hint = suggest(name, [column for column in table.columns if column not in saved.kinds])
                 fix = hint if hint.endswith("?") else "Add it to the export."
                 raise InputError(f"{lacking[0]} has no column {name}, which the model needs. {fix}")
-        return apply_schema(table, _narrowed(table, saved, needs, labelled))
+        schema = _narrowed(table, saved, needs, labelled)
+        if schema.roles.time:  # these times may show a date order for the others, where training's did not
+            schema = replace(
+                schema, time_format=read_times(table, schema.roles.time, saved.time_format).format
+            )
+        return apply_schema(table, schema)
+
+
+@contextmanager
+def _without_reading_options(saved: Schema) -> Iterator[None]:
+    """Scoring has no options to say how a file is written, so its errors must not advise them."""
+    try:
+        yield
+    except InputError as error:
+        sentences = error.args[0].split(". ")
+        cause = list(takewhile(lambda sentence: not re.search("--(?!labels|sheet)", sentence), sentences))
+        if not 0 < len(cause) < len(sentences):
+            raise
+        times = f", with times as {pattern}" if (pattern := saved.time_format.pattern) else ""
+        raise InputError(f"{'. '.join(cause)}. Write it as the model's training data was{times}.") from None
 
 
 def _narrowed(table: RawTable, saved: Schema, needs: list[str], labelled: bool) -> Schema:

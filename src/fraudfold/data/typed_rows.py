@@ -1,17 +1,17 @@
 """The plan that types a table's columns by a schema, and labels its rows."""
 
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from fraudfold.columns import AMOUNT, CARD, DECLINED, ID, LABEL, REPORTED, ROW, STAMP, TIME, WEIGHT
-from fraudfold.data.infer.column_types import typed
 from fraudfold.data.labels.join import join_labels
 from fraudfold.data.labels.report_times import NO_TIME, report_times
 from fraudfold.data.labels.values import declines, read_labels, rule_matches
 from fraudfold.data.parse import ids
 from fraudfold.data.parse.numbers import CURRENCY, numbers
-from fraudfold.data.parse.times import read_times
+from fraudfold.data.parse.times import TimeFormat, read_times
 from fraudfold.data.quality import usable_rows
 from fraudfold.data.schema import Schema
 from fraudfold.data.transactions import Roles
@@ -22,6 +22,20 @@ from fraudfold.io.raw_table import RawTable, memoised
 SIGN, _UNKNOWN = "ff:sign", "ff:unknown"
 Columns = dict[str, pl.Expr]
 
+_NO_WORD = r"(?i)^[+-]?inf(?:inity)?$|^#"  # infinity, or a spreadsheet's #DIV/0!
+MANGLED_IDS = FindingType(
+    "mangled_ids",
+    "A spreadsheet rounded ids, as in `3.5E+18`",
+    "In {rows:,} rows {name} was rounded as a number[, such as {example}]. These {fate} may now look alike.",
+    ids.EXPORT_AS_TEXT,
+)
+NOT_NUMBERS = FindingType(
+    "not_numbers",
+    "Stray words in a numeric column became blanks",
+    "{name} is read as numbers, and its cells that are not ({count:,}) as blanks[, such as {example}].",
+    "If it holds codes, add --category {name}.",
+    "note",
+)
 MIXED_OFFSETS = FindingType(
     "mixed_offsets",
     "Only some times have an offset",
@@ -56,7 +70,7 @@ def typed_rows(table: RawTable, schema: Schema) -> TypedRows:
     values |= _numbers(table, schema, usable)
     for name in schema.kinds:
         if name in table.columns and name not in values and name not in aliases:
-            values[name], found = typed(table, schema, name, usable)
+            values[name], found = _typed(table, schema, name, usable)
             findings += found
     for name, parts in schema.compounds.items():
         values[name] = ids.compound([values.get(part, table.text(part)) for part in parts])
@@ -129,9 +143,46 @@ def _numbers(table: RawTable, schema: Schema, usable: pl.Expr) -> Columns:
             values[SIGN] = pl.when(value.is_not_null()).then(sign)
         wrong = usable & (value.is_null() | (value < 0) if name == weight else value.is_null())
         if name in (weight, *schema.scores) and (example := table.example(name, wrong)):
-            role, bound = ("--weight", " of at least 0") if name == weight else ("The score", "")
+            role, bound = ("The weight", " of at least 0") if name == weight else ("The score", "")
             raise InputError(
                 f"{role} {name} must be a finite number{bound} in every row, and in "
                 f"{table.count(wrong):,} it is not, such as {example}. Fill those cells or remove those rows."
             )
     return values
+
+
+def strays(table: RawTable, name: str, value: pl.Expr, wrong: pl.Expr) -> tuple[int, ...]:
+    words = wrong & ~table.text(name).str.contains(_NO_WORD)
+    return table.aggregate(wrong.sum(), words.sum(), value.count(), value.approx_n_unique())
+
+
+def _typed(table: RawTable, schema: Schema, name: str, usable: pl.Expr) -> tuple[pl.Expr, list[Finding]]:
+    """A column as its kind."""
+    kind, roles = schema.kinds[name], schema.roles
+    if kind == "key":
+        value, mangled, blanked = ids.key(table, name)
+        if mangled is None or name not in schema.parts(roles.id, roles.card, *roles.entities):
+            return value, []
+        fate = (
+            "are read as blank, since different ids" if blanked else "are kept as written, though a few ids"
+        )
+        about: dict[str, Any] = {"rows": table.count(mangled), "example": table.example(name, mangled)}
+        return value, [MANGLED_IDS(name=name, fate=fate, level=None if blanked else "note", **about)]
+    if kind == "number":
+        value, unreadable, _ = numbers(table, name, schema.decimal, schema.usual_decimal)
+        if unreadable is None or not (count := strays(table, name, value, unreadable & usable)[0]):
+            return value, []
+        return value, [NOT_NUMBERS(name=name, count=count, example=table.example(name, unreadable & usable))]
+    if kind == "time":
+        return _other_time(table, schema.time_format, name), []
+    return ids.category(table, name) if kind == "category" else ids.without(table.text(name), [""]), []
+
+
+def _other_time(table: RawTable, like: TimeFormat, name: str) -> pl.Expr:
+    """A time that plays no part is never worth a question: where it is unclear, it stays text."""
+    form = TimeFormat(order=like.order, zone=like.zone, pattern=like.pattern, dates_only=False)
+    with suppress(InputError):
+        stamp = read_times(table, (name,), form, insist=False).stamp
+        if table.count(stamp.is_not_null()):
+            return stamp
+    return ids.without(table.text(name))

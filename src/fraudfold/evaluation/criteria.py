@@ -49,6 +49,7 @@ class Criteria:
             raise InputError(
                 f"`--alert-cost {alert_cost}` must be 0 or more, in the currency of the amounts."
             )
+        alert_cost = None if alert_cost is None else float(alert_cost)
         if (k := select.partition("@")[2]).isdecimal():
             ks = top_ks([*ks, int(k)])
         select_policy = parse_policy(select) if names_policy(select) else None

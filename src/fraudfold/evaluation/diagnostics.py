@@ -53,7 +53,7 @@ def _too_good(result: RunResult) -> Iterator[Finding]:
 CANDIDATE_FAILED = FindingType(
     "candidate_failed",
     "A candidate raised an error or gave NaN",
-    "{name} failed and could not be selected ({kind}[: {example}]).{more}",
+    "{name} failed and could not be selected ({kind}[: {example}|; results.json has the full text]).{more}",
     "Correct its parameters, or leave it out of the search.",
 )
 

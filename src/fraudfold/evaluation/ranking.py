@@ -45,7 +45,7 @@ class RankingEvaluator:
         return metrics
 
 
-def top_ks(k: int | Sequence[int]) -> tuple[int, ...]:
+def top_ks(k: int | Sequence[int], flag: str = "--top-k") -> tuple[int, ...]:
     """`check_ks` for the option, which may be one number and is named by its flag."""
-    ks = k if isinstance(k, Sequence) else [k]
-    return check_ks(check_count(each, "--top-k", most=10**9) for each in ks)
+    ks = k if isinstance(k, Sequence) and not isinstance(k, str) else [k]
+    return check_ks(check_count(each, flag, most=10**9) for each in ks)

@@ -32,7 +32,7 @@ _NO_HISTORY = "its history would give the label away, as the row weights depend 
 _NOT_FEATURES = {"key": "an id", "time": "a raw time", "text": "free text"}
 LEAKY_COLUMN = FindingType(
     "suspected_leak",
-    "A column that passed screening picks out most frauds",
+    "A column that passed [screening](models.md#screening) picks out most frauds",
     "{column} alone picks out {recall:.0%} of known frauds, with {precision:.0%} precision. It may have been "
     "filled in after the fraud was known.",
     "If it is not known when the payment is made, add --exclude {column}.",

@@ -57,7 +57,7 @@ def scorer(
     It gives ``roc_auc``, ``average_precision``, ``precision@k`` and, with `card`, ``card_precision@k`` and
     ``card_recall@k``, all from one prediction. With `metric` it gives that one number instead.
     """
-    ks = top_ks(k)
+    ks = top_ks(k, "--k")
     names = ranking_metrics(ks, cards=card is not None)
     if metric is not None and metric not in names:
         raise InputError(f"The scorer has no metric {metric}. {suggest(metric, names)}")

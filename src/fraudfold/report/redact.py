@@ -1,6 +1,7 @@
 """Results fit to be mailed: nothing that quotes a cell of the user's file or names a card."""
 
 import re
+from dataclasses import replace
 
 from msgspec import structs
 
@@ -9,7 +10,7 @@ from fraudfold.results.schema import RunResult
 
 def without_cells(results: RunResult) -> RunResult:
     """A copy without findings' examples, or segments that are cards."""
-    findings = [structs.replace(each, message=each.redacted or each.message) for each in results.findings]
+    findings = [replace(each, message=each.redacted or each.message) for each in results.findings]
     segments = None if segments_are_private(results) else results.segments
     return structs.replace(results, findings=findings, segments=segments)
 

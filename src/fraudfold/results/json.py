@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from fraudfold.findings import Finding
+
 Result = TypeVar("Result", bound=msgspec.Struct)
 
 # Results stored before findings had a `redacted` form may quote a cell under these codes.
@@ -14,9 +16,12 @@ _QUOTING = {
 }
 
 
-def to_json(result: msgspec.Struct) -> dict[str, Any]:
+def to_json(result: msgspec.Struct | Finding) -> dict[str, Any]:
     """Plain values: times as text, NumPy's numbers as Python's, and NaN and infinity as None."""
     plain = msgspec.to_builtins(result, enc_hook=lambda number: number.tolist())
+    for finding in plain.get("findings", ()):
+        if finding.get("redacted") is None:
+            finding.pop("redacted", None)
     return json.loads(json.dumps(plain), parse_constant=lambda _: None)
 
 

@@ -28,7 +28,7 @@ def _parsed(value: Duration | None, flag: str, no_length: str | None = None) -> 
 @dataclass(frozen=True, kw_only=True)
 class DelayOptions(Options):
     delay: Duration | None = option(
-        None, "LENGTH", "How long before silence counts as genuine. Default: measured from reports, or 7d."
+        None, "LENGTH", "How long before silence counts as genuine. Default: as the labels show, or 7d."
     )
     as_of: str | date | None = option(
         None, "TIME", "When the labels were exported. Default: the newest report or transaction."

@@ -188,7 +188,7 @@ def check_whole_days(name: str, lengths: dict[str, timedelta | None], start: dat
     """Refuse parts of a day where transactions have dates alone."""
     partial = [f"`--{flag} {format_duration(span)}`" for flag, span in lengths.items() if span and span % DAY]
     if start and start != floor(start, DAY):
-        partial.append(f"`--test-start {format_time(start)}`")
+        partial.append(f"a start at {format_time(start)}")
     if partial:
         raise InputError(
             f"{name} has dates but no times of day, so {partial[0]} cannot be met. Use whole days."

@@ -72,7 +72,7 @@ def test_currencies_are_those_of_the_chosen_amount(clean, edited):
 @pytest.mark.parametrize("cell", ["-1", "", "inf", "heavy"])
 def test_a_weight_must_be_a_number_in_every_row(clean, edited, cell):
     assert read(clean, weight="RATIO").rows.collect()[WEIGHT].equals(clean["ratio"])
-    with pytest.raises(InputError, match=r"weight= ratio must be .* in row 8 "):
+    with pytest.raises(InputError, match=r"The weight ratio must be .* in row 8 "):
         read(edited("ratio", {7: cell}), weight="ratio")
 
 

@@ -210,3 +210,34 @@ def test_a_pattern_is_used_for_the_times_that_fit_it(time, report):
 def test_a_time_that_was_cut_short_is_set_aside():
     tx = read_times(["14/03/2024 10:05"] * 99 + ["14/03/2024 10:0"])
     assert tx.set_aside["reason"].to_list() == ["unreadable time"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "pattern"),
+    [
+        ("2024033114", "%Y%m%d%H"),
+        ("31~03~2024 02 PM", "%d~%m~%Y %I %p"),
+        ("31~03~2024 14:05:07.5", "%d~%m~%Y %H:%M:%S.%f"),
+        ("31~03~2024 14:05:07,500000", "%d~%m~%Y %H:%M:%S,%f"),
+        ("14:05 on 31.03.2024 Z", "%H:%M on %d.%m.%Y %z"),
+        ("14:05 on 31.03.2024 +0000", "%H:%M on %d.%m.%Y %z"),
+    ],
+)
+def test_a_pattern_reads_as_pythons_strptime_does_and_finds_its_columns(cell, pattern):
+    frame = pl.DataFrame({"time": [cell], "reported_time": [cell]})
+    tx = read(frame, time_format=pattern)
+    assert (tx.roles.time, tx.roles.label_time) == (("time",), "reported_time")
+    assert tx.first == datetime.strptime(cell, pattern).replace(tzinfo=None)
+
+
+def test_a_pattern_needs_a_year():
+    with pytest.raises(InputError, match="with a year"):
+        clock(["31~03 14:05"], time_format="%d~%m %H:%M")
+
+
+def test_a_pattern_leaves_alone_the_files_whose_times_are_typed():
+    frames = [
+        pl.DataFrame({"time": times, "fraud": 0}) for times in (["2024-091"], [datetime(2024, 4, 1)] * 2)
+    ]
+    tx = read(frames, time_format="%Y-%j")
+    assert (tx.size, tx.first, tx.last) == (3, datetime(2024, 3, 31), datetime(2024, 4, 1))

@@ -1,5 +1,6 @@
 """What a column looks like in a sample: the evidence for its role and its kind."""
 
+import re
 from functools import cached_property
 from typing import Literal
 
@@ -9,7 +10,7 @@ from fraudfold.data.parse import dates
 from fraudfold.data.parse.ids import MANGLED, spelled, without
 from fraudfold.data.parse.numbers import NUMBER, bare
 from fraudfold.data.parse.split_times import time_of_day
-from fraudfold.data.parse.times import unix_unit
+from fraudfold.data.parse.times import fits_pattern, unix_unit
 from fraudfold.data.vocabulary import NO, YES, meanings
 from fraudfold.io.raw_table import SAMPLE, RawTable
 
@@ -23,8 +24,8 @@ _WHOLE = r"^-?[0-9]+$|^[1-9][0-9]{0,2}(?:[,.\s][0-9]{3})+$|[eE]\+"
 class Profile:
     """A column's name and sampled values. Values are judged as text, so that the format does not matter."""
 
-    def __init__(self, table: RawTable, name: str):
-        self.table, self.name = table, name
+    def __init__(self, table: RawTable, name: str, pattern: str | None = None):
+        self.table, self.name, self._pattern = table, name, pattern
         self.words = frozenset(meanings(name))
 
     @cached_property
@@ -50,21 +51,29 @@ class Profile:
         if not self.values.len():
             return "empty"
         if self.values.cast(pl.Float64, strict=False).count() >= 0.8 * self.values.len():
-            if self.words & {"date", "time"} and self.share(dates.is_date(spelled(cell))) >= 0.8:
+            if self.words & {"date", "time"} and self._is_time(spelled(cell)):
                 return "time"
             return "digits" if self.values.str.contains(r"^(?:0[0-9]+|[0-9]{16,})$").any() else "number"
         if self.values.str.to_lowercase().is_in([*YES, *NO, "0", "1"]).all():
             return "boolean"
         if self.matches("[0-9]") >= 0.8:
-            if self.share(time_of_day(cell).str.contains(dates.TIME_OF_DAY)) >= 0.8:
+            if not self._patterned and self.share(time_of_day(cell).str.contains(dates.TIME_OF_DAY)) >= 0.8:
                 return "clock"
-            if self.share(dates.is_date(cell)) >= 0.8:
+            if self._is_time(cell):
                 return "time"
             if self.share(bare(cell).str.contains(NUMBER)) >= 0.8:
                 return "number"
         if self.matches(r"(?s)^(?:\{.*\}|\[.*\])$") >= 0.8:
             return "prose"
         return "prose" if self.share(cell.str.count_matches(" ") >= 3) >= 0.5 and self.varied else "words"
+
+    def _is_time(self, cell: pl.Expr) -> bool:
+        return self._patterned or self.share(dates.is_date(cell)) >= 0.8
+
+    @cached_property
+    def _patterned(self) -> bool:
+        """The user's time format reads it."""
+        return self._pattern is not None and fits_pattern(self.table, (self.name,), self._pattern)
 
     @property
     def numeric(self) -> bool:
@@ -89,6 +98,8 @@ class Profile:
     @cached_property
     def timed(self) -> bool:
         """Some of the dates have a time of day."""
+        if self._patterned:
+            return bool(re.search("%[HIRT]", str(self._pattern)))
         return self.share(dates.has_time_of_day(spelled(pl.col("cell")))) > 0
 
     @cached_property
@@ -116,5 +127,5 @@ class Profile:
         return pairs / max(self.filled, 1) * max(1, self.table.size / SAMPLE)
 
 
-def profile(table: RawTable) -> dict[str, Profile]:
-    return {name: Profile(table, name) for name in table.columns}
+def profile(table: RawTable, pattern: str | None = None) -> dict[str, Profile]:
+    return {name: Profile(table, name, pattern) for name in table.columns}

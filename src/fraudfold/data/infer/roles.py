@@ -46,8 +46,8 @@ REPORT_TIMES_UNUSED = FindingType(
 class _Assignment:
     """Who plays what so far."""
 
-    def __init__(self, table: RawTable):
-        self.table, self.columns = table, profile(table)
+    def __init__(self, table: RawTable, pattern: str | None):
+        self.table, self.pattern, self.columns = table, pattern, profile(table, pattern)
         self.chosen: dict[str, tuple[str, ...]] = {}
         self.reasons: dict[str, str] = {}
         self.compounds: dict[str, list[str]] = {}
@@ -85,7 +85,8 @@ class _Assignment:
 
 def assign_roles(table: RawTable, options: ReadConfig) -> tuple[Schema, list[Finding]]:
     """Every role and kind, as the user gave it or as names and a sample suggest."""
-    times, roles = given_format(options), _Assignment(table)
+    times = given_format(options)
+    roles = _Assignment(table, times.pattern)
     written = listed(options.unknown_if)
     unknown_if = tuple(parse_rule(rule, table) for rule in written if rule.lower() != "none")
     named = {role: getattr(options, role) for role in (*SINGLE_ROLES, "time", "entity", "category")}
@@ -185,7 +186,7 @@ def _link(roles: _Assignment, file: RawTable, given: dict[str, list[str]]) -> La
     own, key = label_link.find_link(table, ids, file)
     roles.guess("id", lambda _: Guess((own,), f"it matches {key} in the label file"))
 
-    columns, found = profile(file), dict[str, str | None]()
+    columns, found = profile(file, roles.pattern), dict[str, str | None]()
     for role in ("label_time", "label"):
         free = [column for name, column in columns.items() if name != key and name not in found.values()]
         guess = Guess()

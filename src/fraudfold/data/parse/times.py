@@ -1,5 +1,6 @@
 """Columns of dates, times and numbers as moments on one clock."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -81,24 +82,26 @@ def _choice(value: str | None, choices: dict[str, str], flag: str) -> str | None
 @memoised
 def read_times(table: RawTable, names: tuple[str, ...], form: TimeFormat, insist: bool = True) -> ParsedTimes:
     """Read one column, or several that make up a time. `insist` holds the column to the date order."""
-    if form.pattern and _fits(table, names, form.pattern):
-        ways = [(*dates.by_pattern(table, _spaced(table, names), form.pattern), form, "")]
-    elif len(names) > 1:
+    ways: list[_Written] = []
+    if len(names) == 1:
+        for cells in table.columns[names[0]]:
+            known = ways[-1][2] if ways else form
+            patterned = not cells.dtype.is_temporal() and _by_pattern(table, without(cells.text), known)
+            ways.append(patterned or _from_cells(table, names[0], cells, known, insist))
+    elif patterned := _by_pattern(table, _spaced(table, names), form):
+        ways = [patterned]
+    else:
         text, digits = joined(table, names, form.clock_digits)
         ways = [_from_text(table, names[0], text, replace(form, clock_digits=digits), insist)]
-    else:
-        ways = []
-        for cells in table.columns[names[0]]:
-            ways.append(_from_cells(table, names[0], cells, ways[-1][2] if ways else form, insist))
     walls, instants, (*_, form), bases = zip(*ways, strict=True)
     wall, basis = table.materialize(first_of(walls)), max(bases)
     midnights = (wall.to_physical() % (DAY // TICK) == 0).all() & (wall.count() > 0)
     dates_only = form.dates_only is not False and table.aggregate(midnights)[0]
     form = replace(form, dated=form.dated is not False, dates_only=dates_only)
-    if dates_only or not (known := [utc for utc in instants if utc is not None]):
+    if dates_only or not (zoned := [utc for utc in instants if utc is not None]):
         return ParsedTimes(wall, wall, form, basis)
 
-    zone, utc = form.zone or "UTC", table.materialize(first_of(known))
+    zone, utc = form.zone or "UTC", table.materialize(first_of(zoned))
     clock = utc if zone == "UTC" else local_clock(utc, zone, table.distinct(utc.dt.year()))
     stamp = utc.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
     if without_offset := table.aggregate(wall.count() - utc.count())[0]:
@@ -131,11 +134,11 @@ def check_pattern(pattern: str, columns: Sequence[tuple[RawTable, tuple[str, ...
     flag, (table, names) = f"`--time-format {shlex.quote(pattern)}`", columns[0]
     if not names:
         raise InputError(f"{flag} needs a column of times. Name it with --time.")
-    if not any(_fits(*each, pattern) for each in columns):
+    if not any(fits_pattern(*each, pattern) for each in columns):
         example = shown(table.sampled(_spaced(table, names)).first())
         raise InputError(
             f"{flag} does not fit {' and '.join(names)}, which holds {example}. "
-            "Write a strftime pattern for the whole of it, as %d/%m/%Y %H:%M is for 31/03/2024 14:05."
+            "Write a strftime pattern for all of it, with a year, as %d/%m/%Y %H:%M is for 31/03/2024 14:05."
         )
 
 
@@ -143,12 +146,33 @@ def _spaced(table: RawTable, names: tuple[str, ...]) -> pl.Expr:
     return pl.concat_str([without(table.text(name)) for name in names], separator=" ")
 
 
-def _fits(table: RawTable, names: tuple[str, ...], pattern: str) -> bool:
-    some = table.sampled(_spaced(table, names))
+def fits_pattern(table: RawTable, names: tuple[str, ...], pattern: str) -> bool:
+    """Whether a strftime pattern reads most of a time's cells, in any of the files."""
+    texts = [_spaced(table, names)] if names[1:] else [without(c.text) for c in table.columns[names[0]]]
+    return any(_fits(table, text, pattern) for text in texts)
+
+
+def _fits(table: RawTable, text: pl.Expr, pattern: str) -> bool:
+    text, pattern = _for_polars(text, pattern)
+    some = table.sampled(text)
     try:
-        return some.str.to_datetime(pattern, strict=False).count() > some.len() / 2
-    except pl.exceptions.PolarsError:  # it is no pattern, or has an hour and no minute
+        return (some.str.to_datetime(pattern, strict=False).dt.year() > 999).sum() > some.len() / 2
+    except pl.exceptions.PolarsError:  # it is no pattern
         return False
+
+
+def _by_pattern(table: RawTable, text: pl.Expr, form: TimeFormat) -> _Written | None:
+    if form.pattern and _fits(table, text, form.pattern):
+        return *dates.by_pattern(table, *_for_polars(text, form.pattern)), form, ""
+    return None
+
+
+def _for_polars(text: pl.Expr, pattern: str) -> tuple[pl.Expr, str]:
+    """Unlike Python, Polars takes %f for nanoseconds, refuses Z for %z, and needs a minute with an hour."""
+    pattern = pattern.replace(".%f", "%.f").replace("%f", "%6f").replace("%z", "%#z")
+    if re.search("%[HI]", pattern) and "%M" not in pattern:
+        return "00 " + text, f"%M {pattern}"
+    return text, pattern
 
 
 def unix_unit(values: Array) -> str | None:
