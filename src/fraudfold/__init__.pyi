@@ -14,11 +14,11 @@ from .data.transactions import Transactions as Transactions
 from .datasets.simulator import simulate as simulate
 from .errors import InputError as InputError
 from .findings import Finding as Finding
-from .model_selection.scorer import scorer as scorer
-from .model_selection.splitters import HoldOut as HoldOut
-from .model_selection.splitters import Prequential as Prequential
-from .model_selection.splitters import RepeatedHoldOut as RepeatedHoldOut
 from .serving.detector import Detector as Detector
 from .serving.detector import load as load
+from .sklearn_compat.scorer import scorer as scorer
+from .sklearn_compat.splitters import HoldOut as HoldOut
+from .sklearn_compat.splitters import Prequential as Prequential
+from .sklearn_compat.splitters import RepeatedHoldOut as RepeatedHoldOut
 
 __version__: str

@@ -70,7 +70,7 @@ def test_each_unnamed_run_gets_a_new_folder():
     assert len({run().save() for _ in range(3)}) == 3
 
 
-def test_an_earlier_run_is_replaced_only_when_asked_and_the_users_own_files_stay():
+def test_an_earlier_run_is_replaced_only_when_asked_and_the_from_user_files_stay():
     folder = run().save("run")
     (folder / "notes.txt").write_text("mine")
     other = ff.evaluate(orders(), score="live")
@@ -116,7 +116,7 @@ def test_files_that_only_share_our_names_are_never_replaced(content):
     assert tree("project") == before
 
 
-def test_the_users_own_files_stay_at_any_depth_and_under_any_name():
+def test_the_from_user_files_stay_at_any_depth_and_under_any_name():
     folder = run().save("run")
     mine = [folder / name for name in ("model/notes.txt", "model/xgboost.json", "model/a/b", "set_aside.csv")]
     for file in mine:

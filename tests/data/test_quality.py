@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from fraudfold.columns import ID
-from fraudfold.data import repeats
+from fraudfold.data import duplicates
 from fraudfold.data.read import read
 from fraudfold.errors import InputError
 
@@ -52,7 +52,7 @@ def test_overlapping_exports_count_once_and_the_fraud_label_wins(clean, found):
 
 
 def test_the_same_file_twice_counts_once_also_when_ids_are_checked_in_parts(clean, same, monkeypatch):
-    monkeypatch.setattr(repeats, "_HASHES_AT_ONCE", 100)
+    monkeypatch.setattr(duplicates, "_HASHES_AT_ONCE", 100)
     same(read([clean, clean]), read(clean))
 
 

@@ -104,7 +104,7 @@ def test_an_outlier_detectors_most_unusual_rows_score_highest():
 
 
 @pytest.mark.parametrize(("pandas", "kind"), [(False, pl.DataFrame), (True, pd.DataFrame)])
-def test_the_users_own_code_gets_the_named_columns_as_they_are(pandas, kind):
+def test_the_from_user_code_gets_the_named_columns_as_they_are(pandas, kind):
     quick(orders().to_pandas() if pandas else orders(), models=Spy(), features=["country", "signal"])
     _, X, _ = Spy.calls[0]
     assert isinstance(X, kind)

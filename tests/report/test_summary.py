@@ -9,14 +9,14 @@ from fraudfold.report.comparisons import verdict_sentence
 from fraudfold.report.format import threshold_text
 from fraudfold.report.outcomes import outcomes
 from fraudfold.report.terminal.console import console
-from fraudfold.report.terminal.summary import outcome, setting
+from fraudfold.report.terminal.summary import header, outcome
 from fraudfold.results.schema import RivalComparison
 
 
 def printed(results, width):
     screen = console(file=StringIO())
     screen.width = width
-    screen.print(setting(results), outcome(results))
+    screen.print(header(results), outcome(results))
     return screen.file.getvalue()
 
 

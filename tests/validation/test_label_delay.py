@@ -5,9 +5,9 @@ from histories import START
 from replay import DAY
 
 import fraudfold as ff
-from fraudfold.validation.evaluate_plan import plan_for_scores
 from fraudfold.validation.options import SplitOptions
 from fraudfold.validation.plan import make_plan
+from fraudfold.validation.scores_plan import plan_for_scores
 
 
 @pytest.mark.parametrize("planner", [make_plan, plan_for_scores])

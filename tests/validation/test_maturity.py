@@ -10,10 +10,10 @@ from scipy import stats
 
 import fraudfold as ff
 from fraudfold.columns import CARD, REPORTED, TIME
-from fraudfold.validation.evaluate_plan import plan_for_scores
 from fraudfold.validation.label_delay import plan_delay
 from fraudfold.validation.options import SplitOptions
 from fraudfold.validation.plan import make_plan
+from fraudfold.validation.scores_plan import plan_for_scores
 
 
 def lognormal(median, spread=1.0):

@@ -11,9 +11,9 @@ from replay import DAY, HOUR
 
 import fraudfold as ff
 from fraudfold.errors import with_flags
-from fraudfold.validation.evaluate_plan import plan_for_scores
 from fraudfold.validation.options import SplitOptions
 from fraudfold.validation.plan import make_plan
+from fraudfold.validation.scores_plan import plan_for_scores
 
 WEEK = 7 * DAY
 UNITS = {"d": DAY, "h": HOUR, "m": HOUR / 60}
@@ -187,7 +187,7 @@ def test_existing_scores_are_chosen_on_the_earlier_part_and_checked_a_delay_late
     plan = plan_for_scores(export(days), SplitOptions())
     validation, test = plan.folds[: plan.per_stage], plan.folds[plan.per_stage :]
     assert validation[0].start >= START
-    assert validation[-1].end + plan.timing.delay == test[0].start == validation[0].known
+    assert validation[-1].end + plan.timing.delay == test[0].start == validation[0].labels_as_of
     assert test[-1].end <= plan.timing.as_of - plan.timing.delay
 
 

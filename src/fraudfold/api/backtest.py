@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from fraudfold.api.config import BacktestConfig, DemoConfig
+from fraudfold.api.pipeline import run
 from fraudfold.api.result import Backtest
-from fraudfold.api.running import run
 from fraudfold.backtesting.run import run_backtest
 from fraudfold.backtesting.spec import BacktestRequest
 from fraudfold.data.read import read

@@ -1,16 +1,16 @@
 """`evaluate`: the backtest's assessment, for scores that already exist."""
 
 from fraudfold.api.config import EvaluateConfig
+from fraudfold.api.pipeline import check_destination, deliver, transactions
 from fraudfold.api.result import Backtest
-from fraudfold.api.running import check_destination, deliver, transactions
-from fraudfold.backtesting.score_columns import evaluate_columns
+from fraudfold.backtesting.evaluate import evaluate_columns
 from fraudfold.data.read import column_named
 from fraudfold.errors import InputError
 from fraudfold.evaluation.criteria import Criteria
 from fraudfold.options import keywords, listed
 from fraudfold.report.terminal.console import console
-from fraudfold.report.terminal.summary import setting
-from fraudfold.validation.evaluate_plan import plan_for_scores
+from fraudfold.report.terminal.summary import header
+from fraudfold.validation.scores_plan import plan_for_scores
 
 
 @keywords(EvaluateConfig)
@@ -25,5 +25,5 @@ def evaluate(config: EvaluateConfig) -> Backtest:
     criteria = criteria.for_data(tx, in_time=tx.first is not None)
     output = evaluate_columns(tx, columns, plan_for_scores(tx, config), criteria)
     if config.verbose:
-        console().print(setting(output.result))
+        console().print(header(output.result))
     return deliver("evaluate", output, tx, config)

@@ -3,14 +3,14 @@
 import polars as pl
 
 from fraudfold.api.config import FeaturesConfig
-from fraudfold.api.running import transactions
+from fraudfold.api.pipeline import transactions
 from fraudfold.columns import ID, LABEL, ROW, STAMP, in_order, literal_col
 from fraudfold.features.build import features_of
 from fraudfold.features.presets import feature_spec, wanted_features
 from fraudfold.features.screening import Screening, screen
 from fraudfold.options import keywords, listed
 from fraudfold.report.terminal.console import console
-from fraudfold.report.terminal.summary import findings, setting
+from fraudfold.report.terminal.summary import findings, header
 from fraudfold.results.describe import describe
 from fraudfold.validation.label_delay import plan_delay
 
@@ -37,5 +37,5 @@ def build_features(config: FeaturesConfig) -> pl.DataFrame:
     keys = rows.select(**{name: column for name, column in leading.items() if name not in spec.names})
     if config.verbose:
         found = describe(tx, dropped=screening.unused(spec.names), findings=screening.findings(spec.names))
-        console().print(setting(found), findings(found.findings))
+        console().print(header(found), findings(found.findings))
     return keys.collect().hstack(features_of(spec, rows))

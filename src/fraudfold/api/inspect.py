@@ -8,8 +8,8 @@ from typing import Any
 from msgspec import structs
 
 from fraudfold.api.config import BacktestConfig
+from fraudfold.api.pipeline import transactions
 from fraudfold.api.run_toml import written
-from fraudfold.api.running import transactions
 from fraudfold.backtesting.fold_data import collect_fold_data
 from fraudfold.backtesting.spec import BacktestRequest, BacktestSpec
 from fraudfold.data.transactions import Transactions

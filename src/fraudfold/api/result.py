@@ -20,7 +20,7 @@ from fraudfold.errors import InputError
 from fraudfold.findings import Finding, FindingType
 from fraudfold.io.write import write_table
 from fraudfold.report.terminal.console import plain_text
-from fraudfold.report.terminal.summary import outcome, setting
+from fraudfold.report.terminal.summary import header, outcome
 from fraudfold.results.json import from_json, to_json
 from fraudfold.results.schema import FORMAT, RunResult
 from fraudfold.serving.detector import Detector, load
@@ -154,7 +154,7 @@ class Backtest:
         return RUNS / f"{stem}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
     def __str__(self) -> str:
-        return plain_text(setting(self.typed()), outcome(self.typed()))
+        return plain_text(header(self.typed()), outcome(self.typed()))
 
     __repr__ = __str__
 

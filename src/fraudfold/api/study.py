@@ -7,8 +7,8 @@ from typing import cast, get_args
 from msgspec import structs
 
 from fraudfold.api.config import StudyConfig
+from fraudfold.api.pipeline import run
 from fraudfold.api.result import Backtest
-from fraudfold.api.running import run
 from fraudfold.backtesting.run import RunOutput, run_backtest
 from fraudfold.backtesting.scheduler import ExecutionContext
 from fraudfold.backtesting.spec import BacktestSpec

@@ -1,6 +1,6 @@
 """The rows of the folds, in time order, and the splits among them.
 
-Only rows that some fold trains on or assesses are held, and only their roles. Features are built for these
+Only rows that some fit trains on or scores are held, and only their roles. Features are built for these
 rows alone, and everything else refers to them by position.
 """
 
@@ -86,14 +86,14 @@ def collect_fold_data(
     frames = dict(executor.run(partial(_read, shares, tx.ordered, seed), slices))
     found = pl.concat([frames[place] for place in sorted(frames)], rechunk=False)
     splits = zip((split_rows(fold, found, frauds) for fold in folds), sizes, strict=True)
-    return FoldData(found, [replace(s, thinned=max(size - len(s.train), 0)) for s, size in splits])
+    return FoldData(found, [replace(s, not_drawn=max(size - len(s.train), 0)) for s, size in splits])
 
 
 def _training_shares(
     rows: pl.LazyFrame, folds: Sequence[Fold], imbalances: Sequence[ImbalanceStrategy]
 ) -> tuple[_Shares, list[int]]:
     """Each training window with the largest share of it that a candidate draws, and its full size."""
-    if any(fold.sample for fold in folds) or any(each.keep_genuine in (None, 1) for each in imbalances):
+    if any(fold.train_share for fold in folds) or any(each.keep_genuine in (None, 1) for each in imbalances):
         return [(fold.train_start, fold.train_end, 1.0) for fold in folds], [0] * len(folds)
     counts = {}
     for place, fold in enumerate(folds):

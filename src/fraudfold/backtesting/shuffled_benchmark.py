@@ -42,10 +42,10 @@ def shuffled_from(pool: Split, tested: Sequence[Split], fold_rows: pl.DataFrame,
     for _, part in stratified_folds(rows, label[rows], parts=PARTS, take=take, seed=seed):
         assess = part.astype(np.uint32)
         rest = np.setdiff1d(pool.train, assess, assume_unique=True)
-        share = min(tested[-1].train_rows / max(len(rest) + pool.thinned, 1), 1)
+        share = min(tested[-1].train_rows / max(len(rest) + pool.not_drawn, 1), 1)
         train = rest[chance[rest] < share]
-        thinned = round(pool.thinned * share)
-        splits.append(Split("test", len(splits), train, label[train], assess, label[assess], thinned=thinned))
+        sides = train, label[train], assess, label[assess]
+        splits.append(Split("test", len(splits), *sides, not_drawn=round(pool.not_drawn * share)))
     return splits
 
 
@@ -71,5 +71,5 @@ def shuffled_benchmark(
 
     some = drawn * (1.0 if test.weight is None else test.weight)
     metrics = (mean(replayed, test.weight) + mean(shuffled, some) - mean(replayed, some)).clip(0, 1)
-    frauds = sum(split.label.sum() for split in splits)
+    frauds = sum(split.assess_label.sum() for split in splits)
     return ShuffledBenchmark(**vars(Ranking(*metrics)), rows=len(rows), frauds=frauds)

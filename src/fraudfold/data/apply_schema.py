@@ -3,10 +3,10 @@
 import polars as pl
 
 from fraudfold.columns import AMOUNT, CARD, DECLINED, ID, LABEL, REPORTED, ROW, STAMP, TIME, WEIGHT, in_order
+from fraudfold.data.duplicates import find_duplicates
 from fraudfold.data.labels.report_times import NO_TIME, checked_reports
 from fraudfold.data.parse.times import read_times
 from fraudfold.data.quality import set_aside
-from fraudfold.data.repeats import find_repeats
 from fraudfold.data.schema import Schema
 from fraudfold.data.transactions import Roles, Transactions
 from fraudfold.data.typed_rows import SIGN, typed_rows, with_roles
@@ -29,7 +29,7 @@ def apply_schema(table: RawTable, schema: Schema) -> Transactions:
     """Type the columns, attach the labels and set aside what cannot be used."""
     roles, typed = schema.roles, typed_rows(table, schema)
     findings = [*table.findings, *typed.findings]
-    rows, (repeats, clashes) = typed.rows, find_repeats(table, schema)
+    rows, (repeats, clashes) = typed.rows, find_duplicates(table, schema)
     if count := repeats.height:
         rows = rows.filter(~pl.col(ROW).is_in(repeats[ROW].implode()))
         differ = f" {clashes:,} of them differ in time, amount or card." if clashes else ""

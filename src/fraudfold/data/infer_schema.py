@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from fraudfold.columns import DECLINED, LABEL
+from fraudfold.data.duplicates import find_duplicates
 from fraudfold.data.infer.column_types import is_category
 from fraudfold.data.infer.roles import assign_roles
 from fraudfold.data.labels.join import check_matches
@@ -12,7 +13,6 @@ from fraudfold.data.labels.values import check_labels, check_rules, declined_not
 from fraudfold.data.options import ReadConfig
 from fraudfold.data.parse.times import check_pattern, read_reports, read_times
 from fraudfold.data.quality import usable_rows, usual_days
-from fraudfold.data.repeats import find_repeats
 from fraudfold.data.schema import Schema
 from fraudfold.data.typed_rows import typed_rows
 from fraudfold.errors import InputError
@@ -127,7 +127,7 @@ def _declines(table: RawTable, schema: Schema) -> Inferred:
 
 def _id(table: RawTable, schema: Schema) -> Inferred:
     """A guessed id that different transactions share is no id."""
-    name, (_, clashes) = schema.roles.id, find_repeats(table, schema)
+    name, (_, clashes) = schema.roles.id, find_duplicates(table, schema)
     if clashes <= _MOST_CLASHES * table.size or schema.reasons["id"] == "given":
         return schema, []
     if schema.link:

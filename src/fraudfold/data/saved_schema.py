@@ -60,9 +60,8 @@ def read_with_schema(
                 raise InputError(f"{lacking[0]} has no column {name}, which the model needs. {fix}")
         schema = _narrowed(table, saved, needs, labelled)
         if schema.roles.time:  # these times may show a date order for the others, where training's did not
-            schema = replace(
-                schema, time_format=read_times(table, schema.roles.time, saved.time_format).format
-            )
+            times = read_times(table, schema.roles.time, saved.time_format)
+            schema = replace(schema, time_format=times.format)
         return apply_schema(table, schema)
 
 

@@ -26,7 +26,8 @@ _NO_WORD = r"(?i)^[+-]?inf(?:inity)?$|^#"  # infinity, or a spreadsheet's #DIV/0
 MANGLED_IDS = FindingType(
     "mangled_ids",
     "A spreadsheet rounded ids, as in `3.5E+18`",
-    "In {rows:,} rows {name} was rounded as a number[, such as {example}]. These {fate} may now look alike.",
+    "In {rows:,} rows {name} was rounded as a number[, such as {example}]. These are {fate} may now "
+    "look alike.",
     ids.EXPORT_AS_TEXT,
 )
 NOT_NUMBERS = FindingType(
@@ -163,9 +164,7 @@ def _typed(table: RawTable, schema: Schema, name: str, usable: pl.Expr) -> tuple
         value, mangled, blanked = ids.key(table, name)
         if mangled is None or name not in schema.parts(roles.id, roles.card, *roles.entities):
             return value, []
-        fate = (
-            "are read as blank, since different ids" if blanked else "are kept as written, though a few ids"
-        )
+        fate = "read as blank, since different ids" if blanked else "kept as written, though a few ids"
         about: dict[str, Any] = {"rows": table.count(mangled), "example": table.example(name, mangled)}
         return value, [MANGLED_IDS(name=name, fate=fate, level=None if blanked else "note", **about)]
     if kind == "number":

@@ -15,12 +15,12 @@ from fraudfold.evaluation.chart_data import MOST_CURVES, calibration, chart_data
 from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.measure import candidate_results, measure
 from fraudfold.evaluation.predictions import PredictionTable
-from fraudfold.evaluation.promise import promise
 from fraudfold.evaluation.segments import segments
 from fraudfold.evaluation.selection import hindsight, runners_up, select
 from fraudfold.evaluation.stages import FOLD, Thresholds
 from fraudfold.evaluation.threshold_transfer import on_one_scale
 from fraudfold.evaluation.uncertainty import uncertainty
+from fraudfold.evaluation.validation_estimate import promise
 from fraudfold.metrics import Calibrator, fit_calibrator
 from fraudfold.results.schema import RANDOM, FoldPoint, Overview, Point, RunResult, Threshold
 from fraudfold.validation.folds import Stage

@@ -14,7 +14,7 @@ from fraudfold.metrics import at_threshold, threshold_table
 def deployment_errors(stages: Stages, selected: Evaluated) -> dict[str, float]:
     """A standard error for each metric that a change in the fraud rate, or another fit, would move."""
     test, tuned = stages["test"], selected.tuned
-    drift = _drift(stages)
+    drift = _fraud_rate_change(stages)
     errors = {
         metric: drift * found.mean * (1 - found.mean)
         for metric, found in selected.metrics["test"].items()
@@ -50,7 +50,7 @@ def deployment_errors(stages: Stages, selected: Evaluated) -> dict[str, float]:
     return errors
 
 
-def _drift(stages: Stages) -> float:
+def _fraud_rate_change(stages: Stages) -> float:
     """The change in the log of the fraud rate from one stage to the next, less what chance explains.
 
     Deployment is about as far on again.

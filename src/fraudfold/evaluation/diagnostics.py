@@ -10,7 +10,7 @@ from fraudfold.results.json import as_stored
 from fraudfold.results.schema import RunResult, ScorerKind, Verdict
 from fraudfold.validation.folds import STAGES
 
-FEW_FRAUDS, FEW_CLUSTERS = 100, 10
+MIN_FRAUDS, MIN_CLUSTERS = 100, 10
 Check = Callable[[RunResult], Iterator[Finding]]
 _CHECKS: list[Check] = []
 
@@ -34,20 +34,20 @@ def _far_apart(found: float, expected: float, *, factor: float, counts: float) -
     return high > factor * low and (high - low) / high * math.sqrt(counts) > 3
 
 
-TOO_GOOD = FindingType(
+SUSPECTED_LEAK = FindingType(
     "suspected_leak",
     "Average precision is above 0.98",
-    "Average precision is {precision:.3f}, which real fraud rarely allows.{leading}",
+    "Average precision is {value:.3f}, which real fraud rarely allows.{leading}",
     "Check that every input is known when the payment is made, and --exclude any that is not.",
 )
 
 
 @_check
 def _too_good(result: RunResult) -> Iterator[Finding]:
-    precision = result.winner.test["average_precision"].mean or 0
-    if precision > 0.98 and result.total("test", "frauds") >= 20:
+    average_precision = result.winner.test["average_precision"].mean or 0
+    if average_precision > 0.98 and result.total("test", "frauds") >= 20:
         leading = f" The model leans most on {result.importance[0].feature}." if result.importance else ""
-        yield TOO_GOOD(precision=precision, leading=leading)
+        yield SUSPECTED_LEAK(value=average_precision, leading=leading)
 
 
 CANDIDATE_FAILED = FindingType(
@@ -252,9 +252,9 @@ def _maturity(result: RunResult) -> Iterator[Finding]:
         )
 
 
-FEW = FindingType(
+FEW_FRAUDS = FindingType(
     "few_frauds",
-    f"A stage has under {FEW_FRAUDS} frauds, or the test stage under {FEW_CLUSTERS} separate incidents",
+    f"A stage has under {MIN_FRAUDS} frauds, or the test stage under {MIN_CLUSTERS} separate incidents",
     "The choice rests on {validation:,} frauds and the test figures on {test:,}{bunched}.",
     "Go by the intervals, not the single figures. A longer export would narrow them.",
 )
@@ -263,9 +263,9 @@ FEW = FindingType(
 @_check
 def _few(result: RunResult) -> Iterator[Finding]:
     (validation, test), clusters = (round(result.total(s, "frauds")) for s in STAGES), result.fraud_clusters
-    if min(validation, test) < FEW_FRAUDS or clusters < FEW_CLUSTERS:
+    if min(validation, test) < MIN_FRAUDS or clusters < MIN_CLUSTERS:
         bunched = f", which amount to about {clusters:.0f} separate incidents" if clusters < test / 2 else ""
-        yield FEW(validation=validation, test=test, bunched=bunched)
+        yield FEW_FRAUDS(validation=validation, test=test, bunched=bunched)
 
 
 FRAUD_RATE_DRIFT = FindingType(

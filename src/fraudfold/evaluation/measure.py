@@ -9,7 +9,7 @@ from fraudfold.columns import Array
 from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.predictions import Predictions
 from fraudfold.evaluation.stages import Stages, over_folds
-from fraudfold.evaluation.tuning import tune
+from fraudfold.evaluation.threshold_tuning import tune
 from fraudfold.metrics import ChosenPoint, OperatingPoint, brier, fit_calibrator, log_loss
 from fraudfold.metrics.registry import METRICS, lookup
 from fraudfold.results.schema import CandidateResult, Metrics, Number, Point, ScorerResult, ScorerThreshold

@@ -16,7 +16,7 @@ class Predictions:
 
     Attributes:
         model, params: What a candidate is. A baseline has no model.
-        users_own: The scores come from a column of the user's, and may have been acted on.
+        from_user: The scores come from a column of the user's, and may have been acted on.
         default_thresholds: For each stage and fold, the score that the model itself called 0.5.
         recent: For each test fold, that fit's scores on the latest rows before its deployment.
         later: The last validation fit's scores on those rows of each test fold, and of the final model.
@@ -28,7 +28,7 @@ class Predictions:
     model: str | None = None
     params: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
-    users_own: bool = False
+    from_user: bool = False
     default_thresholds: dict[Stage, list[float]] = field(default_factory=dict)
     recent: list[Array] = field(default_factory=list)
     later: list[Array] = field(default_factory=list)

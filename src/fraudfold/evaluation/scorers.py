@@ -16,13 +16,13 @@ from fraudfold.results.schema import LARGEST_AMOUNT, RANDOM
 class ColumnScorer:
     """A column's values as scores. With no column all rows tie, which stands for random order."""
 
-    about: Predictions
+    template: Predictions
     column: str | None
 
     def predict(self, stages: Stages) -> list[Predictions]:
         score = literal_col(self.column).cast(float).fill_null(0) if self.column else pl.zeros(pl.len())
         scores = {name: stage.rows.select(score).to_series().to_numpy() for name, stage in stages.items()}
-        return [replace(self.about, scores=scores)]
+        return [replace(self.template, scores=scores)]
 
 
 def baselines(criteria: Criteria, roles: Roles) -> list[Scorer]:
@@ -32,5 +32,5 @@ def baselines(criteria: Criteria, roles: Roles) -> list[Scorer]:
         found.append(ColumnScorer(Predictions(LARGEST_AMOUNT), AMOUNT))
     for column in criteria.baseline:
         name = f"column {column}" if column in (RANDOM, LARGEST_AMOUNT) else column
-        found.append(ColumnScorer(Predictions(name, users_own=True), column))
+        found.append(ColumnScorer(Predictions(name, from_user=True), column))
     return found

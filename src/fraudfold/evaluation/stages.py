@@ -52,7 +52,7 @@ class StageData:
     ) -> "StageData":
         sizes = [len(split.assess) for split in splits]
         positions = np.concatenate([split.assess for split in splits])
-        label = pl.Series(np.concatenate([split.label for split in splits]))
+        label = pl.Series(np.concatenate([split.assess_label for split in splits]))
         rows = fold_rows.drop(REPORTED, DRAW)[positions].with_columns(
             pl.when(pl.col(LABEL).is_not_null()).then(label).alias(LABEL),
             pl.Series(FOLD, np.repeat(np.arange(len(splits), dtype=np.int16), sizes)),

@@ -110,11 +110,11 @@ def _declined(test: StageData, selected: Evaluated, rival: Evaluated) -> bool:
 
     Such a score has hidden its own best catches, so the labelled rows alone are unfair to it.
     """
-    if test.unknown is None or not rival.predictions.users_own:
+    if test.unknown is None or not rival.predictions.from_user:
         return False
     # Three standard errors of the Mann-Whitney statistic.
     chance = 0.5 + 3 * math.sqrt(len(test.unknown) / (12 * test.unknown.sum() * (~test.unknown).sum()))
-    given = [each.predictions for each in (selected, rival) if each.predictions.users_own]
+    given = [each.predictions for each in (selected, rival) if each.predictions.from_user]
     return any(roc_auc(test.unknown, each.scores["test"]) > chance for each in given)
 
 

@@ -63,9 +63,9 @@ def feature_spec(
                 "all three. Name them with --time, --card and --amount, or use `--features auto`."
             )
         features = [f for f in _named_apart(sets[wanted]) if not _sources(tx, f) & screening.excluded]
-    if screening.sampled and wanted == "auto":
+    if screening.sampled_by_label and wanted == "auto":
         features = [feature for feature in features if not feature.from_history]
-    elif screening.sampled and (historic := [f.name for f in features if f.from_history]):
+    elif screening.sampled_by_label and (historic := [f.name for f in features if f.from_history]):
         raise InputError(
             f"{historic[0]} comes from history, which would give the label away: {tx.roles.weight} shows "
             "that frauds and genuine rows were sampled at different rates. Use `--features auto`, or "

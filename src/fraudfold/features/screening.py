@@ -46,7 +46,7 @@ class Screening:
     Attributes:
         excluded: The columns from which nothing may be made.
         span: The time from the first row to the last that screening could see.
-        sampled: Row weights depend on the label, so history cannot be used.
+        sampled_by_label: Row weights depend on the label, so history cannot be used.
     """
 
     kept: tuple[Feature, ...] = ()
@@ -55,7 +55,7 @@ class Screening:
     excluded: frozenset[str] = frozenset()
     suspects: dict[str, LeakageTest] = field(default_factory=dict)
     span: timedelta = timedelta()
-    sampled: bool = False
+    sampled_by_label: bool = False
 
     def unused(self, used: Sequence[str]) -> dict[str, str]:
         """The dropped columns that were not asked for by name anyway."""

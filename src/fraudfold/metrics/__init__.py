@@ -1,6 +1,7 @@
 """Pure functions of labels and scores: ranking, daily top k, thresholds, calibration and intervals."""
 
 from fraudfold.metrics.calibration import Calibrator, fit_calibrator
+from fraudfold.metrics.calibration_metrics import brier, log_loss, reliability
 from fraudfold.metrics.curves import (
     Ranking,
     average_precision,
@@ -10,7 +11,6 @@ from fraudfold.metrics.curves import (
     roc_curve,
 )
 from fraudfold.metrics.policies import POLICIES, ChosenPoint, Policy, best_threshold, parse_policy
-from fraudfold.metrics.probabilities import brier, log_loss, reliability
 from fraudfold.metrics.registry import LOWER_IS_BETTER
 from fraudfold.metrics.thresholds import OperatingPoint, at_threshold, threshold_table
 from fraudfold.metrics.top_k import Days, card_precision, card_recall, precision_at_k

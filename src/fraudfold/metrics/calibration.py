@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fraudfold.errors import InputError
-from fraudfold.metrics.checks import Column, Floats, Rows, finite
 from fraudfold.metrics.counting import SortedScores
+from fraudfold.metrics.inputs import Column, Floats, Rows, finite
 
 _FRAUDS_PER_PIECE = 10
 _MOST_PIECES = 12

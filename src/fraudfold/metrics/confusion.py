@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from fraudfold.errors import InputError
-from fraudfold.metrics.checks import Floats, Rows, setting
 from fraudfold.metrics.counting import AlertCounts, SortedScores, ratio
+from fraudfold.metrics.inputs import Floats, Rows, check_number
 from fraudfold.metrics.registry import needing
 
 _BLOCK = 16_384  # thresholds at a time, so that the intermediate arrays stay in the processor's cache
@@ -28,9 +28,11 @@ class MetricParams:
 
     @classmethod
     def check(cls, rows: Rows, days: float | None, alert_cost: float | None, beta: float) -> "MetricParams":
-        days = None if days is None else setting(days, "days")
-        alert_cost = None if alert_cost is None else setting(alert_cost, "alert_cost", zero=True)
-        return cls(rows.amount is not None, days, alert_cost, setting(beta, "beta"), rows.unknown is not None)
+        days = None if days is None else check_number(days, "days")
+        alert_cost = None if alert_cost is None else check_number(alert_cost, "alert_cost", zero=True)
+        return cls(
+            rows.amount is not None, days, alert_cost, check_number(beta, "beta"), rows.unknown is not None
+        )
 
     @cached_property
     def names(self) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fraudfold.metrics.checks import Flags, Floats, Ints, Rows, whole
+from fraudfold.metrics.inputs import Flags, Floats, Ints, Rows, whole
 
 
 @dataclass(frozen=True)

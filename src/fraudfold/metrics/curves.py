@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fraudfold.metrics.checks import Column, Rows, finite
 from fraudfold.metrics.confusion import MetricParams, tabulate
 from fraudfold.metrics.counting import AlertCounts, SortedScores, ratio
+from fraudfold.metrics.inputs import Column, Rows, finite
 
 
 @dataclass(frozen=True)

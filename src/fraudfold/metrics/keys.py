@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fraudfold.errors import InputError
-from fraudfold.metrics.checks import Column, Ints, Rows, flat, is_blank, refuse
+from fraudfold.metrics.inputs import Column, Ints, Rows, flat, is_blank, refuse
 
 
 def key_codes(values: Column, name: str, rows: Rows) -> Ints:

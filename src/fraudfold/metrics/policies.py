@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fraudfold.errors import InputError, suggest
-from fraudfold.metrics.checks import Column, Flags, Floats, Rows, finite
 from fraudfold.metrics.confusion import ConfusionMetrics, MetricParams
 from fraudfold.metrics.counting import SortedScores
+from fraudfold.metrics.inputs import Column, Flags, Floats, Rows, finite
 from fraudfold.metrics.registry import LOWER_IS_BETTER, METRICS
 from fraudfold.metrics.thresholds import OperatingPoint, alert_metrics
 

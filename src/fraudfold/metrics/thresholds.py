@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from fraudfold.errors import InputError
-from fraudfold.metrics.checks import Column, Flags, Floats, Ints, Rows, finite, numbers
 from fraudfold.metrics.confusion import ConfusionMetrics, MetricParams, check_thresholds, tabulate
 from fraudfold.metrics.counting import SortedScores, count_alerts, ratio, run_starts
+from fraudfold.metrics.inputs import Column, Flags, Floats, Ints, Rows, finite, numbers
 from fraudfold.metrics.keys import in_time_order, key_codes
 
 

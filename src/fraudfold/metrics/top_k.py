@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from fraudfold.errors import InputError
-from fraudfold.metrics.checks import Column, Floats, Ints, Rows, refuse, whole
 from fraudfold.metrics.counting import mean_defined, ratio, run_starts
+from fraudfold.metrics.inputs import Column, Floats, Ints, Rows, refuse, whole
 from fraudfold.metrics.keys import day_codes, key_codes
 
 _NOISE = 1e-12  # a share of a slot this close to 0 or 1 is rounding, and must not leave a card half caught

@@ -6,15 +6,15 @@ from fraudfold.metrics.registry import title
 from fraudfold.options import listed
 from fraudfold.report import comparisons, sentences
 from fraudfold.report.format import bracketed, count, figure, moment, parameter_text, spaced, span, thinned
-from fraudfold.report.grid import Grid
 from fraudfold.report.outcomes import MEASURES, outcomes
+from fraudfold.report.text_table import TextTable
 from fraudfold.results.schema import CandidateResult, Overview, RunResult, ScorerKind, ScorerResult, Study
 
 # A comparison's verdict is on the selected candidate, but a row is read as being about its own.
 _THEIRS = {"better": "worse", "worse": "better"}
 
 
-def candidates(results: RunResult, *, most: int, brief: bool = False) -> Grid:
+def candidates(results: RunResult, *, most: int, brief: bool = False) -> TextTable:
     """The candidates in the order given, or the best `most` of more, and then the baselines.
 
     `brief` shortens names and headings for a narrow screen, and leaves out the verdicts.
@@ -57,7 +57,7 @@ def candidates(results: RunResult, *, most: int, brief: bool = False) -> Grid:
         rows.append(row(each, "baseline", each.name if brief else f"{each.name} (baseline)"))
     note = f"The best {most} of {len(everyone):,} candidates; results.json has all." if capped else ""
     spare = ("fit\ntime", heading("test", "roc_auc"))
-    return Grid(headings, rows, marked=shown.index(chosen), note=note, spare=spare)
+    return TextTable(headings, rows, marked=shown.index(chosen), note=note, spare=spare)
 
 
 def weight_sweep(results: RunResult) -> list[CandidateResult]:
@@ -70,7 +70,7 @@ def weight_sweep(results: RunResult) -> list[CandidateResult]:
     return [best[weight] for weight in order] if len(best) > 1 else []
 
 
-def weights(results: RunResult, *, most: int) -> Grid | None:
+def weights(results: RunResult, *, most: int) -> TextTable | None:
     """Test figures over fraud weights, at the model's own 0.5 and at the tuned threshold."""
     if not (swept := weight_sweep(results)):
         return None
@@ -82,10 +82,10 @@ def weights(results: RunResult, *, most: int) -> Grid | None:
         if tuned := each.threshold:
             values = [*(each.at_half["test"][n] for n in names), tuned.value, *(tuned.test[n] for n in names)]
             rows.append([parameter_text(each.params["fraud_weight"]), *map(figure, values)])
-    return Grid(headings, rows, note=thinned(len(swept), most, "weights"))
+    return TextTable(headings, rows, note=thinned(len(swept), most, "weights"))
 
 
-def promises(results: RunResult) -> Grid:
+def promises(results: RunResult) -> TextTable:
     """What the threshold promised, what it gave, and how far that varied between the test folds."""
     rows, headings = [], ["", "promised", "test (95% interval)", "range over folds"]
     for each in outcomes(results):
@@ -93,10 +93,10 @@ def promises(results: RunResult) -> Grid:
         spread = span(min(values, default=None), max(values, default=None), each.formatter)
         rows.append([each.words, each.formatter(each.promised), bracketed(each.test, each.formatter), spread])
     width = 4 if results.plan.folds > 1 else 3
-    return Grid(headings[:width], [row[:width] for row in rows])
+    return TextTable(headings[:width], [row[:width] for row in rows])
 
 
-def segments(results: RunResult) -> Grid | None:
+def segments(results: RunResult) -> TextTable | None:
     """Each segment's test figures at the shared threshold."""
     if not (found := results.segments):
         return None
@@ -109,10 +109,10 @@ def segments(results: RunResult) -> Grid | None:
         figures = [figure(each.average_precision), *(MEASURES[name][1](each[name]) for name in names)]
         rows.append([segment, count(each.rows), count(each.frauds), *figures])
     note = "† Too few frauds to go by." if any(each.thin for each in found.rows) else ""
-    return Grid(headings, rows, note=note, spare=("average\nprecision", "rows"))
+    return TextTable(headings, rows, note=note, spare=("average\nprecision", "rows"))
 
 
-def arms(study: Study) -> Grid:
+def arms(study: Study) -> TextTable:
     """Each arm's test figure, two other metrics, and the verdict against the reference arm."""
     metric = study.metric
     names = [name for name in study.arms[0].test if name != metric][:2]
@@ -122,10 +122,10 @@ def arms(study: Study) -> Grid:
         rows.append([arm.name, bracketed(arm), *(figure(arm.test[name].mean) for name in names), verdict])
     headings = [sentences.STUDIED[study.kind], f"{title(metric)}\n(95% interval)"]
     headings += [*(_halved(title(name)) for name in names), f"against\n{study.reference}"]
-    return Grid(headings, rows, marked=[arm.name for arm in study.arms].index(study.reference))
+    return TextTable(headings, rows, marked=[arm.name for arm in study.arms].index(study.reference))
 
 
-def decay(study: Study, *, most: int) -> Grid | None:
+def decay(study: Study, *, most: int) -> TextTable | None:
     """At each age, frozen models beside fresh ones on the same windows."""
     if not (ages := study.decay):
         return None
@@ -135,10 +135,10 @@ def decay(study: Study, *, most: int) -> Grid | None:
         for age in spaced(ages, most)
     ]
     headings = ["model age", "windows", *(f"{words}\n{title(metric)}" for words in ("frozen", "retrained"))]
-    return Grid(headings, rows, note=thinned(len(ages), most, "ages"))
+    return TextTable(headings, rows, note=thinned(len(ages), most, "ages"))
 
 
-def folds(results: RunResult, *, most: int) -> Grid:
+def folds(results: RunResult, *, most: int) -> TextTable:
     """Each fold's rows, and what the threshold gave on them."""
     everyone = results.folds
     dated, trained = bool(everyone[0].start), results.kind != "evaluate"
@@ -155,14 +155,14 @@ def folds(results: RunResult, *, most: int) -> Grid:
         rows.append([f"{fold.stage} {fold.fold + 1}", *start, *sizes, *figures])
     headings = ["fold", "from"] if dated else ["fold"]
     headings += [*counts.values(), *(_halved(each.words) for each in measures)]
-    return Grid(headings, rows, note=thinned(len(everyone), most, "folds"))
+    return TextTable(headings, rows, note=thinned(len(everyone), most, "folds"))
 
 
-def roles(results: Overview) -> Grid:
+def roles(results: Overview) -> TextTable:
     """Each role that has a column, and why that was taken."""
     columns = {role: ", ".join(listed(names)) for role, names in asdict(results.data.roles).items() if names}
     rows = [(title(role), names, results.data.reasons.get(role, "")) for role, names in columns.items()]
-    return Grid(["role", "column", "why"], rows, left=3)
+    return TextTable(["role", "column", "why"], rows, left=3)
 
 
 def _halved(heading: str) -> str:

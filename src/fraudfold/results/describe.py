@@ -107,7 +107,7 @@ def describe_split(split: Split) -> FoldSummary:
         train_rows=split.train_rows,
         train_frauds=int(split.train_label.sum()),
         rows=len(split.assess) - split.unknown,
-        frauds=int(split.label.sum()),
+        frauds=int(split.assess_label.sum()),
         blocked=split.blocked,
         blocked_frauds=split.blocked_frauds,
         unknown=split.unknown,

@@ -23,8 +23,8 @@ class Fold:
 
     Attributes:
         block_start: Frauds reported from here on block their cards; None blocks nothing.
-        known: Assessed labels are as known at this time; None for final labels.
-        sample: The share of each class to train on, drawn with `index` as the seed.
+        labels_as_of: Assessed labels are as known at this time; None for final labels.
+        train_share: The share of each class to train on, drawn with `index` as the seed.
         recent: The latest stretch before deployment, which is not trained on. The fit's scores there show
             its scale.
     """
@@ -36,8 +36,8 @@ class Fold:
     start: datetime
     end: datetime
     block_start: datetime | None = None
-    known: datetime | None = None
-    sample: float | None = None
+    labels_as_of: datetime | None = None
+    train_share: float | None = None
     recent: tuple[datetime, datetime] | None = None
 
 
@@ -53,18 +53,18 @@ class Split:
     train: Positions
     train_label: Labels
     assess: Positions
-    label: Labels
+    assess_label: Labels
     fold: Fold | None = None
     blocked: int = 0
     blocked_frauds: int = 0
-    thinned: int = 0
+    not_drawn: int = 0
     unknown: int = 0
     recent: Positions = field(default_factory=lambda: np.empty(0, np.uint32))
 
     @property
     def train_rows(self) -> int:
         """The size of the training window, counting genuine rows that no candidate draws."""
-        return len(self.train) + self.thinned
+        return len(self.train) + self.not_drawn
 
     @property
     def trainable(self) -> bool:
@@ -74,7 +74,7 @@ class Split:
 
 @dataclass(frozen=True)
 class Schedule:
-    """Two stages on the calendar, one delay apart: consecutive windows or, with `sample`, repeats of one.
+    """Two stages, one delay apart: consecutive windows or, with `train_share`, repeats of one.
 
     `train` is the length of a sliding training window, or the fixed start of an expanding one.
     """
@@ -85,12 +85,12 @@ class Schedule:
     train: timedelta | datetime
     test_start: datetime
     block: timedelta | None = None
-    sample: float | None = None
+    train_share: float | None = None
     recent: timedelta | None = None
 
     @property
     def stage_length(self) -> timedelta:
-        return self.test if self.sample else self.folds * self.test
+        return self.test if self.train_share else self.folds * self.test
 
     def start(self, stage: Stage) -> datetime:
         return self.test_start if stage == "test" else self.test_start - self.delay - self.stage_length
@@ -100,7 +100,7 @@ class Schedule:
 
     def stage_folds(self, stage: Stage) -> list[Fold]:
         first = self.start(stage)
-        starts = [first if self.sample else first + index * self.test for index in range(self.folds)]
+        starts = [first if self.train_share else first + index * self.test for index in range(self.folds)]
         return [
             Fold(
                 stage,
@@ -110,8 +110,8 @@ class Schedule:
                 start=deployed,
                 end=deployed + self.test,
                 block_start=deployed - self.block if self.block else None,
-                known=self.test_start if stage == "validation" else None,
-                sample=self.sample,
+                labels_as_of=self.test_start if stage == "validation" else None,
+                train_share=self.train_share,
                 recent=(deployed - self.recent, deployed) if self.recent and stage == "test" else None,
             )
             for index, deployed in enumerate(starts)
@@ -134,8 +134,8 @@ def split_rows(fold: Fold, rows: pl.DataFrame, frauds: pl.DataFrame) -> Split:
     if window[LABEL].has_nulls():
         labelled = window[LABEL].is_not_null().to_numpy()
         train, train_label = train[labelled], train_label[labelled]
-    if fold.sample:
-        drawn = _draw_each_class(train_label, fold.sample, seed=fold.index)
+    if fold.train_share:
+        drawn = _draw_each_class(train_label, fold.train_share, seed=fold.index)
         train, train_label = train[drawn], train_label[drawn]
 
     recent = train[:0]
@@ -144,7 +144,7 @@ def split_rows(fold: Fold, rows: pl.DataFrame, frauds: pl.DataFrame) -> Split:
         recent = recent[~blocked_from(fold.recent[0], window)]
 
     assess, window = between(fold.start, fold.end)
-    label, unknown = _labels_at(window, fold.known), window[LABEL].is_null().to_numpy()
+    label, unknown = _labels_at(window, fold.labels_as_of), window[LABEL].is_null().to_numpy()
     blocked = blocked_from(fold.start, window)
     return Split(
         fold.stage,

@@ -13,9 +13,9 @@ from fraudfold.durations import DAY, TICK, floor, format_span, format_time
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding, FindingType
 from fraudfold.validation.auto_plan import Timeline
-from fraudfold.validation.falloff import falloff_of
 from fraudfold.validation.label_timing import LabelTiming, frauds_of
 from fraudfold.validation.maturity import DISPUTE_DAYS, FEWEST_REPORTS, Maturity, maturity_of
+from fraudfold.validation.maturity_from_falloff import falloff_of
 from fraudfold.validation.options import DelayOptions
 
 ASSUMED_DELAY = 7 * DAY

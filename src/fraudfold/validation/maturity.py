@@ -8,7 +8,7 @@ import polars as pl
 
 from fraudfold.columns import CARD, REPORTED, TIME
 from fraudfold.durations import DAY, ticks
-from fraudfold.metrics.checks import Floats
+from fraudfold.metrics.inputs import Floats
 
 FEWEST_REPORTS = 10
 MATURE_SHARE = 0.9

@@ -146,7 +146,7 @@ def make_plan(
         schedule = seen.avoid_gaps(schedule, tx.rows, train=requested.train, warm_up=warm_up)
 
     if kind == "repeated":
-        schedule = replace(schedule, folds=plan.per_stage, sample=options.sample)
+        schedule = replace(schedule, folds=plan.per_stage, train_share=options.sample)
     train = timeline.begin if options.train == "all" else schedule.train
     recent = min(schedule.delay, max(2 * schedule.test, WEEK))
     schedule = replace(schedule, train=train, block=options.durations().block, recent=recent)

@@ -50,7 +50,7 @@ def sharing_unknown(
         count = round(len(others) * len(each.assess) / len(labelled))
         assess = np.union1d(labelled[each.assess], others.take(range(used, used + count), mode="wrap"))
         train = labelled[each.train]
-        splits.append(replace(each, train=train, assess=assess, label=label[assess], unknown=count))
+        splits.append(replace(each, train=train, assess=assess, assess_label=label[assess], unknown=count))
         used += count
     return splits
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fraudfold import metrics
-from fraudfold.metrics.checks import Rows
+from fraudfold.metrics.inputs import Rows
 from fraudfold.metrics.uncertainty.clusters import BootstrapWeights, effective_number, find_clusters
 from fraudfold.metrics.uncertainty.replicates import Corrections, FoldBootstrap, Resampled
 

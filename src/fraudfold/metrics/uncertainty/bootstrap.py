@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from fraudfold.errors import InputError, suggest
-from fraudfold.metrics.checks import Column, Flags, Floats, Ints, Rows, whole
 from fraudfold.metrics.confusion import MetricParams
 from fraudfold.metrics.counting import mean_defined
+from fraudfold.metrics.inputs import Column, Flags, Floats, Ints, Rows, whole
 from fraudfold.metrics.keys import day_codes, key_codes
 from fraudfold.metrics.registry import lookup, ranking_metrics
 from fraudfold.metrics.thresholds import raise_alerts

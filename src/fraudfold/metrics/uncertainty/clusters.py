@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fraudfold.metrics.checks import Flags, Floats, Ints, Rows
+from fraudfold.metrics.inputs import Flags, Floats, Ints, Rows
 from fraudfold.metrics.top_k import Copies
 
 # Clusters go at random into this many buckets, which are resampled. Sums of independent clusters are

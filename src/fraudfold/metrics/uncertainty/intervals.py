@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from fraudfold.errors import InputError, suggest
-from fraudfold.metrics.checks import Floats
+from fraudfold.metrics.inputs import Floats
 from fraudfold.metrics.registry import LOWER_IS_BETTER, Metric, lookup
 
 _NOISE = 1e-12

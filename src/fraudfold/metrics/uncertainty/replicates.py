@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fraudfold.metrics.checks import Flags, Floats, Ints, Rows
 from fraudfold.metrics.confusion import ConfusionMetrics, MetricParams
 from fraudfold.metrics.counting import AlertCounts, SortedScores, mean_defined
 from fraudfold.metrics.curves import area_under_precision, area_under_roc, areas
+from fraudfold.metrics.inputs import Flags, Floats, Ints, Rows
 from fraudfold.metrics.registry import AREAS, lookup
 from fraudfold.metrics.top_k import DailyQueue, level_bins, per_whole_day
 from fraudfold.metrics.uncertainty.clusters import BUCKETS, BootstrapWeights

@@ -16,7 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fraudfold.report.format import printable
-from fraudfold.report.grid import Grid
+from fraudfold.report.text_table import TextTable
 
 WIDTH = 110
 _NARROWEST_NAME = 16
@@ -58,7 +58,7 @@ class Columns:
     Where that leaves too little of the names, each row becomes a list.
     """
 
-    grid: Grid
+    grid: TextTable
 
     def __rich_console__(self, screen: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
         unbounded = options.update_width(10_000)

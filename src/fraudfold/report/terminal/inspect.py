@@ -10,9 +10,9 @@ from rich.console import Group, RenderableType
 from fraudfold.report import sentences, tables
 from fraudfold.report.activity import Activity
 from fraudfold.report.format import first_few, moment, percent
-from fraudfold.report.grid import Grid
 from fraudfold.report.terminal.console import Columns, Stack, facts, text
 from fraudfold.report.terminal.summary import findings
+from fraudfold.report.text_table import TextTable
 from fraudfold.results.schema import DayCounts, HourCounts, InspectResult
 
 CELLS, TIMELINE_CELLS = 48, 36
@@ -33,7 +33,7 @@ def _sections(results: InspectResult) -> Iterator[RenderableType]:
     yield Columns(tables.roles(results))
     if examples := results.set_aside:
         rows = [[str(each["file"]), str(each["line"]), str(each["reason"])] for each in examples]
-        yield Columns(Grid(["set aside", "line", "reason"], rows, left=3))
+        yield Columns(TextTable(["set aside", "line", "reason"], rows, left=3))
     if days := data.by_day:
         dates = f"{moment(days[0].day, results)} to {moment(days[-1].day, results)}"
         yield facts([*_activity("By day", dates, days), *_activity("By hour", "0 to 23", data.by_hour)])
@@ -78,4 +78,4 @@ def _timeline(results: InspectResult, first: datetime, last: datetime) -> Render
         counts = f"{fold.rows:,}", f"{fold.frauds:,}"
         rows.append([f"{fold.stage} {fold.fold + 1}", bar, moment(fold.start or first, results), *counts])
     headings = ["", "░ training  · delay  █ assessed", "from", "rows", "frauds"]
-    return Columns(Grid(headings, rows, left=2, spare=["rows"]))
+    return Columns(TextTable(headings, rows, left=2, spare=["rows"]))

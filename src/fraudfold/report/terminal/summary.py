@@ -8,15 +8,15 @@ from rich.console import Group, RenderableType
 from fraudfold.findings import Finding
 from fraudfold.report import comparisons, sentences, tables
 from fraudfold.report.format import bracketed, figure
-from fraudfold.report.grid import Grid
 from fraudfold.report.outcomes import expected_sentence
 from fraudfold.report.terminal.console import Columns, Stack, facts, text
+from fraudfold.report.text_table import TextTable
 from fraudfold.results.schema import Overview, RunResult
 
 MOST_ROWS = 12
 
 
-def setting(results: Overview) -> RenderableType:
+def header(results: Overview) -> RenderableType:
     """The data, roles and plan: all that is known before fitting."""
     lines = [
         ("Data", f"{results.data.name}: {sentences.data_sentence(results)}"),
@@ -51,11 +51,11 @@ def findings(found: list[Finding]) -> RenderableType:
     return Stack([facts(lines)])
 
 
-def _tables(*grids: Grid | None) -> Iterator[RenderableType]:
+def _tables(*grids: TextTable | None) -> Iterator[RenderableType]:
     return map(Columns, filter(None, grids))
 
 
-def _candidates(results: RunResult) -> Grid:
+def _candidates(results: RunResult) -> TextTable:
     """Bold does not survive a log, so a star marks the selected candidate. Baselines stand apart."""
     grid = tables.candidates(results, most=MOST_ROWS, brief=True)
     rows = [[f"{'*' if at == grid.marked else ' '} {row[0]}", *row[1:]] for at, row in enumerate(grid.rows)]

@@ -6,9 +6,9 @@ from late_labels import advice, world
 from replay import DAY
 
 import fraudfold as ff
-from fraudfold.validation.evaluate_plan import plan_for_scores
 from fraudfold.validation.options import SplitOptions
 from fraudfold.validation.plan import make_plan
+from fraudfold.validation.scores_plan import plan_for_scores
 
 PLANNERS = pytest.mark.parametrize("planner", [make_plan, plan_for_scores])
 FINAL_LABELS = {

@@ -41,8 +41,8 @@ def evaluate_columns(tx: Transactions, columns: Sequence[str], plan: Plan, crite
     scorers, findings, weight = [], [], labelled[WEIGHT] if tx.roles.weight else None
     for column in columns:
         overall = ranking(labelled[LABEL], labelled[column], weight=weight)
-        about = Predictions(column, model=column, users_own=True, all_rows=vars(overall))
-        scorers.append(ColumnScorer(about, column))
+        template = Predictions(column, model=column, from_user=True, all_rows=vars(overall))
+        scorers.append(ColumnScorer(template, column))
         if overall.roc_auc < 0.45:
             findings.append(REVERSED_SCORE(column=column, roc_auc=overall.roc_auc))
     table = PredictionTable.collect(stages, [*scorers, *baselines(criteria, tx.roles)])

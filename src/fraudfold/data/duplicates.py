@@ -15,7 +15,7 @@ _HASHES_AT_ONCE = 32_000_000
 
 
 @memoised
-def find_repeats(table: RawTable, schema: Schema) -> tuple[pl.DataFrame, int]:
+def find_duplicates(table: RawTable, schema: Schema) -> tuple[pl.DataFrame, int]:
     """ROW and ID of each repeat, and how many of them differ in time, amount or card.
 
     The row that stays is a fraud if any is, with the earliest report.

@@ -73,7 +73,7 @@ def finite(values: Column, name: str, length: int | None = None) -> Floats:
     return array
 
 
-def setting(value: float, name: str, *, zero: bool = False) -> float:
+def check_number(value: float, name: str, *, zero: bool = False) -> float:
     """A finite option that is above zero, or, with `zero`, at least zero."""
     is_number = isinstance(value, int | float | np.integer | np.floating)
     if not (is_number and np.isfinite(value) and (value > 0 or (zero and value == 0))):

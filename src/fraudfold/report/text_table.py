@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextTable:
     """The first `left` columns are names, and the others figures whose headings may have two lines.
 
     Row number `marked` stands out. `note` says what was left out. The columns headed `spare` are the first

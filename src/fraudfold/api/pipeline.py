@@ -19,7 +19,7 @@ from fraudfold.execution.dask import DaskExecutor
 from fraudfold.execution.executor import Executor
 from fraudfold.models.search import as_text
 from fraudfold.report.terminal.console import console, progress_bar, text
-from fraudfold.report.terminal.summary import outcome, setting
+from fraudfold.report.terminal.summary import header, outcome
 from fraudfold.results.describe import describe
 from fraudfold.results.json import to_json
 
@@ -64,7 +64,7 @@ def run(
         with progress_bar(shown):
             spec = plan(request, transactions(config, request.criteria.baseline))
         if config.verbose:
-            console().print(setting(describe(spec.tx, spec.plan, dropped=spec.screening.unused(spec.used))))
+            console().print(header(describe(spec.tx, spec.plan, dropped=spec.screening.unused(spec.used))))
         with progress_bar(shown) as progress:
             output = work(spec, ExecutionContext(executor, None if config.no_cache else Cache(), progress))
     models = request.candidates and as_text(config.models, request.candidates)

@@ -10,8 +10,8 @@ from fraudfold.columns import CARD, LABEL, ROW, TIME, WEIGHT
 from fraudfold.errors import InputError, suggest
 from fraudfold.evaluation.ranking import RankingEvaluator, top_ks
 from fraudfold.metrics.registry import ranking_metrics
-from fraudfold.model_selection.frames import CLOCK_OPTIONS, transactions_of
 from fraudfold.models.backends.sklearn import fraud_scores
+from fraudfold.sklearn_compat.frames import CLOCK_OPTIONS, transactions_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from fraudfold.columns import Array
 from fraudfold.evaluation.measure import Evaluated
 from fraudfold.evaluation.ranking import RankingEvaluator
 from fraudfold.evaluation.stages import StageData
-from fraudfold.evaluation.tuning import cv_thresholds
+from fraudfold.evaluation.threshold_tuning import cv_thresholds
 from fraudfold.metrics.counting import mean_defined
 
 FINALISTS = 4

@@ -13,7 +13,7 @@ from fraudfold.columns import CARD, LABEL, REPORTED, ROW, TIME
 from fraudfold.data.parse.timezones import clock_time
 from fraudfold.durations import Duration, format_time
 from fraudfold.errors import InputError
-from fraudfold.model_selection.frames import CLOCK_OPTIONS, transactions_of
+from fraudfold.sklearn_compat.frames import CLOCK_OPTIONS, transactions_of
 from fraudfold.validation.folds import Fold, Schedule, Split, split_rows
 from fraudfold.validation.label_timing import LabelTiming, frauds_of
 from fraudfold.validation.options import SplitOptions
@@ -115,7 +115,7 @@ class RepeatedHoldOut(Prequential):
 def _check(fold: Fold, split: Split, *, labelled: bool) -> None:
     """A window without fraud scores NaN, and one NaN makes a search pick its first candidate."""
     training = "training", split.train_label, fold.train_start, fold.train_end
-    assessed = "assessed", split.label, fold.start, fold.end
+    assessed = "assessed", split.assess_label, fold.start, fold.end
     for name, label, start, end in (training, assessed):
         if not len(label) or (labelled and not label.any()):
             raise InputError(

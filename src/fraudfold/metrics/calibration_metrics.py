@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from fraudfold.metrics.checks import Column, Floats, Rows, refuse
 from fraudfold.metrics.counting import ratio
+from fraudfold.metrics.inputs import Column, Floats, Rows, refuse
 
 # Nearly all rows have a tiny probability, so equal widths would put them in one bin, and equal counts
 # would put all the alerts in one.

@@ -13,7 +13,7 @@ import polars as pl
 from fraudfold.columns import CARD, LABEL, TIME, WEIGHT
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, ticks
-from fraudfold.metrics.checks import Floats
+from fraudfold.metrics.inputs import Floats
 from fraudfold.validation.maturity import Maturity, incident_size
 
 _LOOKBACK = 365  # days before the newest fraud; the rate of earlier years says little about today's
