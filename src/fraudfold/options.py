@@ -4,9 +4,10 @@ An option is a field of a frozen group. Its keyword, flag, line in run.toml and 
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import MISSING, Field, dataclass, field, fields
 from inspect import cleandoc, signature
+from types import GeneratorType
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from fraudfold.errors import InputError, suggest
@@ -96,7 +97,9 @@ def _taking(config: Any, function: Callable[..., Any]) -> Any:
         except TypeError as error:
             raise InputError(f"{function.__name__}: {error}.") from None
         # Options are read more than once, which would exhaust a generator.
-        given = {name: list(value) if isinstance(value, Iterator) else value for name, value in given.items()}
+        given |= {
+            name: list(each) for name, each in given.items() if isinstance(each, GeneratorType | map | filter)
+        }
         return function(*arguments[: len(leading)], config(*arguments[len(leading) :], **given))
 
     lines = (f"    {name}: {help_text(f)} {f.metadata['python']}".rstrip() for name, f in known.items())

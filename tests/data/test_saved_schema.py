@@ -102,3 +102,11 @@ def test_scoring_advises_no_option_that_it_lacks():
         read_with_schema(
             pl.DataFrame({"time": ["day 91"]}), schema_to_save(trained), needs=[], labelled=False
         )
+
+
+def test_a_saved_pattern_finds_the_report_times_of_a_label_file():
+    rows = pl.DataFrame({"id": ["a", "b"], "time": "14:05 on 31.03.2024", "fraud": [1, 0]})
+    saved = schema_to_save(read(rows, time_format="%H:%M on %d.%m.%Y"))
+    labels = pl.DataFrame({"id": ["a"], "chargeback_date": "09:00 on 10.05.2024"})
+    tx = read_with_schema(rows.drop("fraud"), saved, needs=[], labelled=True, labels=labels)
+    assert tx.rows.collect()[REPORTED][0] == datetime(2024, 5, 10, 9)

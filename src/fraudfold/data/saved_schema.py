@@ -86,7 +86,7 @@ def _narrowed(table: RawTable, saved: Schema, needs: list[str], labelled: bool) 
     wanted = ("card", "amount", "id", "currency", *(("label", "label_time") if labelled else ()))
     single: dict[str, Any] = {role: present(getattr(saved.roles, role)) for role in wanted}
     roles = Roles(time=saved.roles.time, entities=tuple(filter(present, saved.roles.entities)), **single)
-    link = saved_link(table, table.labels, saved.roles) if table.labels else None
+    link = saved_link(table, table.labels, saved.roles, saved.time_format.pattern) if table.labels else None
     if labelled and not link and not roles.label and (saved.roles.label or not roles.label_time):
         own = f"a column {saved.roles.label}, or " if saved.roles.label else ""
         raise InputError(f"The model needs past labels, and {table.name} has none. Give {own}--labels.")

@@ -219,6 +219,7 @@ def test_a_time_that_was_cut_short_is_set_aside():
         ("31~03~2024 02 PM", "%d~%m~%Y %I %p"),
         ("31~03~2024 14:05:07.5", "%d~%m~%Y %H:%M:%S.%f"),
         ("31~03~2024 14:05:07,500000", "%d~%m~%Y %H:%M:%S,%f"),
+        ("31~03~2024 14:05:07,123", "%d~%m~%Y %H:%M:%S,%f"),
         ("14:05 on 31.03.2024 Z", "%H:%M on %d.%m.%Y %z"),
         ("14:05 on 31.03.2024 +0000", "%H:%M on %d.%m.%Y %z"),
     ],
@@ -241,3 +242,10 @@ def test_a_pattern_leaves_alone_the_files_whose_times_are_typed():
     ]
     tx = read(frames, time_format="%Y-%j")
     assert (tx.size, tx.first, tx.last) == (3, datetime(2024, 3, 31), datetime(2024, 4, 1))
+
+
+def test_a_pattern_takes_no_other_column_for_a_time_or_part_of_one():
+    counted = pl.DataFrame({"time": ["24091"], "response_time": [123], "fraud": 0})
+    assert read(counted, time="time", time_format="%y%j").kinds["response_time"] == "number"
+    clocked = pl.DataFrame({"ts": ["2024-03-31 14:05:00"], "local_time": ["16:05"], "fraud": 0})
+    assert read(clocked, time_format="%Y-%m-%d %X").roles.time == ("ts",)

@@ -79,7 +79,7 @@ def time_columns(columns: Sequence[Profile]) -> list[Profile]:
     return [c for c in columns if c.shape == "time" or (c.words & {"time", "date", "created"} and c.is_unix)]
 
 
-def saved_link(table: RawTable, file: RawTable, saved: Roles) -> LabelLink:
+def saved_link(table: RawTable, file: RawTable, saved: Roles, pattern: str | None) -> LabelLink:
     """A saved model's names where the file has them. It may have been trained without such a file."""
     if saved.id is None or saved.id not in table.columns:
         lack = f"{table.name} has no column {saved.id}" if saved.id else "the model was trained without one"
@@ -87,7 +87,7 @@ def saved_link(table: RawTable, file: RawTable, saved: Roles) -> LabelLink:
             f"--labels is joined on the transaction's id, and {lack}. Put the labels in the history itself."
         )
     _, key = find_link(table, [saved.id], file, least=1)
-    others = [column for name, column in profile(file).items() if name != key]
+    others = [column for name, column in profile(file, pattern).items() if name != key]
     time = file.find(saved.label_time) or rules.label_time(others).name
     label = file.find(saved.label) or rules.label([c for c in others if c.name != time]).name
     return LabelLink(key, label, time)

@@ -51,7 +51,7 @@ class Profile:
         if not self.values.len():
             return "empty"
         if self.values.cast(pl.Float64, strict=False).count() >= 0.8 * self.values.len():
-            if self.words & {"date", "time"} and self._is_time(spelled(cell)):
+            if self.words & {"date", "time"} and self.share(dates.is_date(spelled(cell))) >= 0.8:
                 return "time"
             return "digits" if self.values.str.contains(r"^(?:0[0-9]+|[0-9]{16,})$").any() else "number"
         if self.values.str.to_lowercase().is_in([*YES, *NO, "0", "1"]).all():
@@ -59,16 +59,13 @@ class Profile:
         if self.matches("[0-9]") >= 0.8:
             if not self._patterned and self.share(time_of_day(cell).str.contains(dates.TIME_OF_DAY)) >= 0.8:
                 return "clock"
-            if self._is_time(cell):
+            if self._patterned or self.share(dates.is_date(cell)) >= 0.8:
                 return "time"
             if self.share(bare(cell).str.contains(NUMBER)) >= 0.8:
                 return "number"
         if self.matches(r"(?s)^(?:\{.*\}|\[.*\])$") >= 0.8:
             return "prose"
         return "prose" if self.share(cell.str.count_matches(" ") >= 3) >= 0.5 and self.varied else "words"
-
-    def _is_time(self, cell: pl.Expr) -> bool:
-        return self._patterned or self.share(dates.is_date(cell)) >= 0.8
 
     @cached_property
     def _patterned(self) -> bool:
@@ -99,7 +96,7 @@ class Profile:
     def timed(self) -> bool:
         """Some of the dates have a time of day."""
         if self._patterned:
-            return bool(re.search("%[HIRT]", str(self._pattern)))
+            return bool(re.search("%[-_0]?[HIklRTXrcs+]", str(self._pattern)))
         return self.share(dates.has_time_of_day(spelled(pl.col("cell")))) > 0
 
     @cached_property

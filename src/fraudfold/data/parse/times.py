@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -147,32 +148,27 @@ def _spaced(table: RawTable, names: tuple[str, ...]) -> pl.Expr:
 
 
 def fits_pattern(table: RawTable, names: tuple[str, ...], pattern: str) -> bool:
-    """Whether a strftime pattern reads most of a time's cells, in any of the files."""
+    """Whether a strftime pattern reads most of a time's cells, in any one of the ways they are stored."""
     texts = [_spaced(table, names)] if names[1:] else [without(c.text) for c in table.columns[names[0]]]
-    return any(_fits(table, text, pattern) for text in texts)
-
-
-def _fits(table: RawTable, text: pl.Expr, pattern: str) -> bool:
-    text, pattern = _for_polars(text, pattern)
-    some = table.sampled(text)
-    try:
-        return (some.str.to_datetime(pattern, strict=False).dt.year() > 999).sum() > some.len() / 2
-    except pl.exceptions.PolarsError:  # it is no pattern
-        return False
+    return any(_fitted(table, text, pattern) for text in texts)
 
 
 def _by_pattern(table: RawTable, text: pl.Expr, form: TimeFormat) -> _Written | None:
-    if form.pattern and _fits(table, text, form.pattern):
-        return *dates.by_pattern(table, *_for_polars(text, form.pattern)), form, ""
-    return None
+    fitted = form.pattern and _fitted(table, text, form.pattern)
+    return (*dates.by_pattern(table, *fitted), form, "") if fitted else None
 
 
-def _for_polars(text: pl.Expr, pattern: str) -> tuple[pl.Expr, str]:
-    """Unlike Python, Polars takes %f for nanoseconds, refuses Z for %z, and needs a minute with an hour."""
-    pattern = pattern.replace(".%f", "%.f").replace("%f", "%6f").replace("%z", "%#z")
+def _fitted(table: RawTable, text: pl.Expr, pattern: str) -> tuple[pl.Expr, str] | None:
+    """The text and the pattern as Polars takes them, if most cells then give a year."""
+    # Unlike Python, Polars needs a minute with an hour, takes %f for nanoseconds and refuses Z for %z.
     if re.search("%[HI]", pattern) and "%M" not in pattern:
-        return "00 " + text, f"%M {pattern}"
-    return text, pattern
+        text, pattern = "00 " + text, f"%M {pattern}"
+    some, pattern = table.sampled(text), pattern.replace(".%f", "%.f").replace("%z", "%#z")
+    for each in dict.fromkeys(pattern.replace("%f", f"%{digits}f") for digits in (6, 3, 9)):
+        with suppress(pl.exceptions.PolarsError):  # it is no pattern
+            if (some.str.to_datetime(each, strict=False).dt.year() > 999).sum() > some.len() / 2:
+                return text, each
+    return None
 
 
 def unix_unit(values: Array) -> str | None:
