@@ -7,6 +7,7 @@ import subprocess
 import sys
 from dataclasses import fields
 from inspect import signature
+from io import StringIO
 from pathlib import Path
 
 import polars as pl
@@ -80,6 +81,9 @@ def test_mypy_finds_a_misspelt_result_field_option_or_keyword(tmp_path):
 def test_keywords_may_be_generators_and_a_missing_one_is_named():
     lengths = (f"{days}d" for days in (1, 2))
     assert ff.inspect(orders(), windows=lengths).results == ff.inspect(orders(), windows="1d,2d").results
+    assert ff.read(orders(), category=iter(["signal"])).options["category"] == ["signal"]
+    with pytest.raises(ff.InputError, match="Cannot read a StringIO"):
+        ff.read(orders(), labels=StringIO("order_id\n1\n"))
     with pytest.raises(ff.InputError, match=r"evaluate: missing .* 'score'"):
         ff.evaluate(orders())
     with pytest.raises(ff.InputError, match=r"^k=0 must"):

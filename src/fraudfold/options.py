@@ -4,10 +4,9 @@ An option is a field of a frozen group. Its keyword, flag, line in run.toml and 
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import MISSING, Field, dataclass, field, fields
 from inspect import cleandoc, signature
-from types import GeneratorType
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from fraudfold.errors import InputError, suggest
@@ -96,10 +95,8 @@ def _taking(config: Any, function: Callable[..., Any]) -> Any:
             shown.bind(*arguments, **given)
         except TypeError as error:
             raise InputError(f"{function.__name__}: {error}.") from None
-        # Options are read more than once, which would exhaust a generator.
-        given |= {
-            name: list(each) for name, each in given.items() if isinstance(each, GeneratorType | map | filter)
-        }
+        # Options are read more than once, which would exhaust an iterator. An open file is no list of names.
+        given |= {n: list(v) for n, v in given.items() if isinstance(v, Iterator) and not hasattr(v, "read")}
         return function(*arguments[: len(leading)], config(*arguments[len(leading) :], **given))
 
     lines = (f"    {name}: {help_text(f)} {f.metadata['python']}".rstrip() for name, f in known.items())

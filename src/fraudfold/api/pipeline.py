@@ -29,7 +29,7 @@ def transactions(options: ReadOptions, scores: Sequence[str] = ()) -> Transactio
     tx = options.source
     if not isinstance(tx, Transactions):
         return read(**options.values(ReadOptions), scores=scores or None)
-    for name in options.changed(ReadOptions):
+    if name := next(iter(options.changed(ReadOptions)), None):
         raise InputError(f"These transactions have been read already. Give {name}= to ff.read instead.")
     columns = [column_named(tx, name, "--score") for name in scores]
     for column in columns:

@@ -150,11 +150,13 @@ class Backtest:
             self.model.save(folder)
 
     def _new_folder(self) -> Path:
-        stem = re.sub(r"[^\w-]+", "-", self.typed().data.name.partition(".")[0]).strip("-")[:40] or "run"
+        name = self.results["data"]["name"]
+        stem = re.sub(r"[^\w-]+", "-", name.partition(".")[0]).strip("-")[:40] or "run"
         return RUNS / f"{stem}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
     def __str__(self) -> str:
-        return plain_text(header(self.typed()), outcome(self.typed()))
+        result = self.typed()
+        return plain_text(header(result), outcome(result))
 
     __repr__ = __str__
 

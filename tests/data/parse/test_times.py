@@ -249,3 +249,9 @@ def test_a_pattern_takes_no_other_column_for_a_time_or_part_of_one():
     assert read(counted, time="time", time_format="%y%j").kinds["response_time"] == "number"
     clocked = pl.DataFrame({"ts": ["2024-03-31 14:05:00"], "local_time": ["16:05"], "fraud": 0})
     assert read(clocked, time_format="%Y-%m-%d %X").roles.time == ("ts",)
+
+
+def test_a_pattern_of_figures_alone_finds_the_dates_of_a_label_file():
+    rows = pl.DataFrame({"id": ["a", "b"], "time": "31032024"})
+    labels = pl.DataFrame({"id": ["a"], "date": "10052024"})
+    assert read(rows, labels=labels, time="time", time_format="%d%m%Y").roles.label_time == "date"

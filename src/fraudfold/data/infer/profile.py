@@ -51,7 +51,8 @@ class Profile:
         if not self.values.len():
             return "empty"
         if self.values.cast(pl.Float64, strict=False).count() >= 0.8 * self.values.len():
-            if self.words & {"date", "time"} and self.share(dates.is_date(spelled(cell))) >= 0.8:
+            dated = "date" in self.words and self._patterned  # a "time" in figures is as often a duration
+            if dated or (self.words & {"date", "time"} and self.share(dates.is_date(spelled(cell))) >= 0.8):
                 return "time"
             return "digits" if self.values.str.contains(r"^(?:0[0-9]+|[0-9]{16,})$").any() else "number"
         if self.values.str.to_lowercase().is_in([*YES, *NO, "0", "1"]).all():
