@@ -8,8 +8,9 @@ from fraudfold.columns import DECLINED, LABEL
 from fraudfold.data.duplicates import find_duplicates
 from fraudfold.data.infer.column_types import is_category
 from fraudfold.data.infer.roles import assign_roles
+from fraudfold.data.labels.declines import declined_note, declines
 from fraudfold.data.labels.join import check_matches
-from fraudfold.data.labels.values import check_labels, check_rules, declined_note, declines
+from fraudfold.data.labels.values import check_labels, check_rules
 from fraudfold.data.options import ReadConfig
 from fraudfold.data.parse.times import check_pattern, read_reports, read_times
 from fraudfold.data.quality import usable_rows, usual_days

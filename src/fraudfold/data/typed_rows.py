@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from fraudfold.columns import AMOUNT, CARD, DECLINED, ID, LABEL, REPORTED, ROW, STAMP, TIME, WEIGHT
+from fraudfold.data.labels.declines import declines
 from fraudfold.data.labels.join import join_labels
 from fraudfold.data.labels.report_times import NO_TIME, report_times
-from fraudfold.data.labels.values import declines, read_labels, rule_matches
+from fraudfold.data.labels.values import read_labels, rule_matches
 from fraudfold.data.parse import ids
 from fraudfold.data.parse.numbers import CURRENCY, numbers
 from fraudfold.data.parse.times import TimeFormat, read_times

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fraudfold.data.infer import rules
+from fraudfold.data.infer import label_role, rules
 from fraudfold.data.infer.profile import Profile, profile
 from fraudfold.data.infer.rules import Guess, IdName, Rule
 from fraudfold.data.labels.join import whole_ids
@@ -68,7 +68,7 @@ def find_link(table: RawTable, own: Sequence[str], file: RawTable, least: int = 
 
 def report_time(theirs: Sequence[Profile], own_times: Sequence[str]) -> Guess:
     """The report time: named as one, or else the only time that is not the transaction's own."""
-    if (named := rules.label_time(theirs)).names:
+    if (named := label_role.label_time(theirs)).names:
         return named
     taken = {name.casefold() for name in own_times}
     times = [c.name for c in time_columns(theirs) if "tx" not in c.words and c.name.casefold() not in taken]
@@ -88,6 +88,6 @@ def saved_link(table: RawTable, file: RawTable, saved: Roles, pattern: str | Non
         )
     _, key = find_link(table, [saved.id], file, least=1)
     others = [column for name, column in profile(file, pattern).items() if name != key]
-    time = file.find(saved.label_time) or rules.label_time(others).name
-    label = file.find(saved.label) or rules.label([c for c in others if c.name != time]).name
+    time = file.find(saved.label_time) or label_role.label_time(others).name
+    label = file.find(saved.label) or label_role.label([c for c in others if c.name != time]).name
     return LabelLink(key, label, time)

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from itertools import combinations
 from typing import Any
 
-from fraudfold.data.infer import label_link, rules
+from fraudfold.data.infer import label_link, label_role, rules, time_role
 from fraudfold.data.infer.column_types import OUTCOME, kind_of, outcome_reason
 from fraudfold.data.infer.profile import Profile, profile
 from fraudfold.data.infer.rules import Guess
+from fraudfold.data.labels.declines import declines, tells_decision
 from fraudfold.data.labels.join import FROM_LABEL_FILE
-from fraudfold.data.labels.values import declines, parse_rule, tells_decision
+from fraudfold.data.labels.values import parse_rule
 from fraudfold.data.options import SINGLE_ROLES, ReadConfig
 from fraudfold.data.parse.numbers import decimal_mark
 from fraudfold.data.parse.times import given_format
@@ -116,7 +117,7 @@ def assign_roles(table: RawTable, options: ReadConfig) -> tuple[Schema, list[Fin
     others = roles.free("category")
     decisions = tuple(column.name for column in others if tells_decision(column))
     barred = {column.name: reason for column in others if (reason := outcome_reason(column))}
-    barred |= {column.name: "it is another label" for column in others if rules.is_label(column)}
+    barred |= {column.name: "it is another label" for column in others if label_role.is_label(column)}
     barred |= {name: OUTCOME for name, _ in unknown_if} | dict.fromkeys(scores, "it is a score to assess")
     if link and (twin := table.find(link.label)):
         barred[twin] = "it is another label"
@@ -145,11 +146,11 @@ def assign_roles(table: RawTable, options: ReadConfig) -> tuple[Schema, list[Fin
 
 def _guess_time_and_label(roles: _Assignment, given: dict[str, list[str]]) -> LabelLink | None:
     if file := roles.table.labels:
-        roles.guess("time", rules.time)
+        roles.guess("time", time_role.time)
         return _link(roles, file, given)
-    roles.guess("label_time", rules.label_time)
-    roles.guess("time", rules.time)
-    roles.guess("label", rules.label, "category")
+    roles.guess("label_time", label_role.label_time)
+    roles.guess("time", time_role.time)
+    roles.guess("label", label_role.label, "category")
     if roles.one("label") or roles.one("label_time") or "label" in given:
         return None
     free = (column for column in roles.free() if column.shape in ("number", "boolean", "words"))
@@ -198,9 +199,9 @@ def _link(roles: _Assignment, file: RawTable, given: dict[str, list[str]]) -> La
                 match_name(name, both, flag_name(role), f"{table.name}, like {file.name},")
             roles.give(role, given[role])
         elif role == "label":
-            guess = rules.label(free)
+            guess = label_role.label(free)
         elif not (guess := label_link.report_time(free, roles.chosen["time"])).names:
-            roles.guess(role, rules.label_time)
+            roles.guess(role, label_role.label_time)
             if not roles.one(role) and (unused := [c.name for c in label_link.time_columns(free)]):
                 roles.findings.append(REPORT_TIMES_UNUSED(file=file.name, names=", ".join(unused)))
         found[role] = guess.name
