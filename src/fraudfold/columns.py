@@ -24,6 +24,7 @@ INPUT_COLUMNS = (TIME, STAMP, CARD, AMOUNT, WEIGHT, LABEL, REPORTED)
 
 # The rows of the folds also have this.
 DRAW = "ff:draw"  # Float32, uniform: undersampling keeps the genuine rows below its rate
+HALF = "ff:half"  # Boolean, only where frauds are listed by account with no report times: its half of those
 
 
 def in_order(rows: pl.DataFrame) -> pl.DataFrame:

@@ -1,7 +1,10 @@
 """The error that users can put right."""
 
+import json
 import re
+import shlex
 from collections.abc import Iterable
+from contextlib import suppress
 from difflib import get_close_matches
 from importlib import import_module
 from numbers import Integral
@@ -39,7 +42,9 @@ def _keyword(found: re.Match[str]) -> str:
     flag, value, more = found.groups()
     name = (flag or found[0])[2:].replace("-", "_")
     if value is not None and not re.fullmatch(r"-?[0-9.]*[0-9]|True|False|None|nan|inf", value):
-        value = '"{}"'.format(re.sub(r"""^(['"])(.*)\1$""", r"\2", value))
+        with suppress(ValueError):  # it is quoted for the shell, unless it repeats the user's mistake
+            (value,) = shlex.split(value) if value.startswith(("'", '"')) else [value]
+        value = json.dumps(value, ensure_ascii=False)
     return f"{'models' if name == 'model' else name}={value or 'True' if flag else ''}{', ' if more else ''}"
 
 

@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fraudfold.backtesting.cross_fitting import half_of
 from fraudfold.columns import DRAW, ID, INPUT_COLUMNS, LABEL, ROW, TIME, WEIGHT, in_order, literal_col
 from fraudfold.data.transactions import Transactions
 from fraudfold.errors import InputError
@@ -70,7 +71,8 @@ def collect_fold_data(
         extra: Columns of the user's to carry along, beside those that assessment needs.
     """
     own = dict.fromkeys([*cluster_keys(tx.roles), *criteria.by, *criteria.baseline, *extra])
-    rows = rows.select(ROW, ID, *INPUT_COLUMNS, *map(literal_col, own))
+    half = [half_of(key, criteria.seed)] if (key := tx.schema.undated_key) else []
+    rows = rows.select(ROW, ID, *INPUT_COLUMNS, *map(literal_col, own), *half)
     seed, imbalances = criteria.seed, imbalances or [ImbalanceStrategy()]
     if tx.roles.weight is None:
         rows = rows.with_columns(pl.lit(None).alias(WEIGHT))  # a column of this type takes no memory

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import count
 from operator import call
@@ -14,9 +14,10 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from fraudfold.backtesting.cache import Cache, candidate_key, digest
+from fraudfold.backtesting.cross_fitting import halves, merged
 from fraudfold.backtesting.fit_task import FitResult, FitTask, run_fit_task, undersampled
 from fraudfold.backtesting.spec import BacktestSpec
-from fraudfold.columns import DRAW, INPUT_COLUMNS, LABEL, ROW, WEIGHT, literal_col
+from fraudfold.columns import DRAW, HALF, INPUT_COLUMNS, LABEL, ROW, WEIGHT, literal_col
 from fraudfold.execution.executor import Executor
 from fraudfold.execution.scratch import FrameStore
 from fraudfold.features.build import TABLE_ROW, FeatureTable, Partition, build_partition, plan_partitions
@@ -65,11 +66,29 @@ class FitScheduler:
     ) -> None:
         self._spec, self._rows, self._fold_rows = spec, rows, fold_rows.select(ROW, WEIGHT, DRAW).rechunk()
         self._executor, self._cache, self._progress = context.executor, context.cache, context.progress
+        self._half = fold_rows[HALF].to_numpy() if HALF in fold_rows.columns else None
         self._tables: dict[FeatureSpec, FeatureTable] = {}
         self._store = context.executor.store(on_disk=False)
 
     def fit(self, requests: Sequence[FitRequest], title: str) -> list[dict[str, FitResult]]:
         """For each request, each candidate's fit by name."""
+        if (half := self._half) is None:
+            return self._fit(requests, title)
+        parts = (
+            replace(r, split=s)
+            for r in requests
+            for s in ([r.split] if r.keep_model else halves(r.split, half))
+        )
+        done, fits = iter(self._fit(list(parts), title)), []
+        for request in requests:
+            found = next(done)
+            if not request.keep_model:
+                second = next(done)
+                found = {name: merged(request.split, half, found[name], second[name]) for name in found}
+            fits.append(found)
+        return fits
+
+    def _fit(self, requests: Sequence[FitRequest], title: str) -> list[dict[str, FitResult]]:
         fits: list[dict[str, FitResult]] = [{} for _ in requests]
         missing = [each for at in range(len(requests)) for each in self._look_up(at, requests[at], fits[at])]
         if not missing:

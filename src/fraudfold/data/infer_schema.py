@@ -8,11 +8,11 @@ from fraudfold.columns import DECLINED, LABEL
 from fraudfold.data.duplicates import find_duplicates
 from fraudfold.data.infer.column_types import is_category
 from fraudfold.data.infer.roles import assign_roles
+from fraudfold.data.labels.checks import complete_labels
 from fraudfold.data.labels.declines import declined_note, declines
 from fraudfold.data.labels.join import check_matches
-from fraudfold.data.labels.values import check_labels, check_rules
 from fraudfold.data.options import ReadConfig
-from fraudfold.data.parse.times import check_pattern, read_reports, read_times
+from fraudfold.data.parse.times import check_pattern, read_times
 from fraudfold.data.quality import usable_rows, usual_days
 from fraudfold.data.schema import Schema
 from fraudfold.data.typed_rows import typed_rows
@@ -56,7 +56,7 @@ def infer_schema(table: RawTable, options: ReadConfig) -> Inferred:
 def complete_schema(table: RawTable, schema: Schema) -> Inferred:
     """What whole columns show, given the roles. The table keeps all that is parsed on the way."""
     findings = []
-    for step in (_same_columns, _times, _labels, _kinds, _declines, _id):
+    for step in (_same_columns, _times, complete_labels, _kinds, _declines, _id):
         schema, found = step(table, schema)
         findings += found
     return schema, findings
@@ -77,8 +77,11 @@ def _same_columns(table: RawTable, schema: Schema) -> Inferred:
 def _times(table: RawTable, schema: Schema) -> Inferred:
     names, given, reasons = schema.roles.time, schema.time_format, schema.reasons
     if given.pattern:
-        holder, name = table if schema.own_label_time else table.labels, schema.roles.label_time
-        check_pattern(given.pattern, [(table, names), *([(holder, (name,))] if holder and name else [])])
+        reports = [
+            (table, schema.own_label_time),
+            *zip(table.labels, (k.time for k in schema.links), strict=True),
+        ]
+        check_pattern(given.pattern, [(table, names), *((file, (name,)) for file, name in reports if name)])
     if not names:
         return schema, []
     times = read_times(table, names, given)
@@ -87,21 +90,6 @@ def _times(table: RawTable, schema: Schema) -> Inferred:
     guessed = times.format.unit != given.unit and not times.basis.startswith("Unix")
     schema = replace(schema, time_format=times.format, reasons=reasons, days=usual_days(table, times))
     return schema, [TIME_UNIT_GUESSED(name=names[0], basis=times.basis)] if guessed else []
-
-
-def _labels(table: RawTable, schema: Schema) -> Inferred:
-    """Check the labels. Report times may show a date order where the transactions' own do not."""
-    times, link = schema.time_format, schema.link
-    if schema.own_label:
-        check_labels(table, schema.own_label, schema.fraud_values)
-    if schema.own_label_time:
-        times = replace(times, order=times.order or read_reports(table, schema.own_label_time, times)[1])
-    check_rules(table, schema.unknown_if)
-    if table.labels and link and link.label:
-        check_labels(table.labels, link.label, schema.fraud_values)
-    if table.labels and link and link.time:
-        link = replace(link, date_order=read_reports(table.labels, link.time, times)[1])
-    return replace(schema, time_format=times, link=link), []
 
 
 def _kinds(table: RawTable, schema: Schema) -> Inferred:
@@ -131,10 +119,10 @@ def _id(table: RawTable, schema: Schema) -> Inferred:
     name, (_, clashes) = schema.roles.id, find_duplicates(table, schema)
     if clashes <= _MOST_CLASHES * table.size or schema.reasons["id"] == "given":
         return schema, []
-    if schema.link:
+    if name in [link.own for link in schema.links]:
         raise InputError(
             f"Labels cannot be joined on {name}, which different transactions share. "
-            "Name their own id with --id."
+            "Name another column with --labels-on, or add `--id none` to mark them all."
         )
     reasons = {role: why for role, why in schema.reasons.items() if role != "id"}
     schema = replace(schema, roles=replace(schema.roles, id=None), reasons=reasons)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+from fraudfold.durations import Duration
 from fraudfold.errors import InputError
 from fraudfold.options import Names, Options, flag, flag_name, listed, option
 
@@ -34,12 +35,21 @@ class ReadOptions(Options):
     category: Names | None = option(None, "COL", "A column of numeric codes, not numbers.", repeat=True)
     weight: str | None = option(None, "COL", "Row weights, for an export whose genuine rows were sampled.")
     currency: str | None = option(None, "COL", "The currency of the amount.")
-    labels: Any = option(None, "FILE", "Fraud reports or labels, joined on the id.", python="Or a frame.")
+    labels: Any = option(None, "FILE", "Fraud reports, disputes or labels.", repeat=True, python="Or frames.")
+    labels_on: Names | None = option(
+        None, "COL", "The column that labels are joined on, or COL=THEIRS. It may be an account.", repeat=True
+    )
+    lookback: Duration | None = option(
+        None, "LENGTH", "How far back the report of an account marks its payments. Default: all."
+    )
+    fraud_if: Names | None = option(
+        None, "COND", "The rows that mean fraud, in SQL. All other payments are genuine.", repeat=True
+    )
     label_time: str | None = option(None, "COL", "When each fraud was reported, in either file.")
     unknown_if: Names | None = option(
         None,
-        "COL=VALUE",
-        "Rows whose label cannot be known; none keeps declined payments' labels.",
+        "COND",
+        "Rows whose label cannot be known, in SQL or as COL=VALUE; none keeps declined payments' labels.",
         repeat=True,
     )
     decimal: str | None = option(None, "MARK", "The decimal mark, where 1.234 could be read either way.")
@@ -52,6 +62,8 @@ class ReadOptions(Options):
                 raise InputError(f"{flag_name(role)} takes one column, and was given {', '.join(names)}.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"`--decimal {self.decimal}` must be a point or a comma.")
+        if self.labels is None and (self.labels_on or self.lookback):
+            raise InputError("--labels-on and --lookback are about a label file. Name it with --labels.")
         super().__post_init__()
 
 

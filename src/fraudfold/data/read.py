@@ -5,6 +5,7 @@ from typing import Any
 
 from fraudfold.data.apply_schema import apply_schema
 from fraudfold.data.infer_schema import infer_schema
+from fraudfold.data.labels.conditions import as_text
 from fraudfold.data.options import SINGLE_ROLES, ReadConfig
 from fraudfold.data.saved_schema import schema_to_save
 from fraudfold.data.transactions import Transactions
@@ -43,10 +44,11 @@ def column_named(tx: Transactions, name: str, flag: str) -> str:
 def _resolved(config: ReadConfig, table: RawTable, tx: Transactions) -> dict[str, Any]:
     """The keywords, with every guess spelled out."""
     schema, roles, times = tx.schema, tx.roles, schema_to_save(tx).time_format
-    rules = [f"{name}={value}" for name, value in schema.unknown_if]
+    rules = [*map(as_text, schema.unknown_if), *schema.label_files.unknown_if]
     options = {
         "source": table.source,
-        "labels": table.labels and table.labels.source,
+        "labels": table.labels[0].source if table.labels else None,
+        "labels_on": list(schema.label_files.on),
         **{role: name or "none" for role, name in asdict(roles).items() if role in SINGLE_ROLES},
         "label": roles.label or ("none" if config.label else None),
         "weight": roles.weight,

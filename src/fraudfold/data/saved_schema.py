@@ -10,20 +10,31 @@ from typing import Any
 import msgspec
 
 from fraudfold.data.apply_schema import apply_schema
-from fraudfold.data.infer.label_link import saved_link
+from fraudfold.data.infer.label_link import link_files
+from fraudfold.data.infer.profile import profile
+from fraudfold.data.labels.conditions import columns_of
 from fraudfold.data.parse.times import read_times
-from fraudfold.data.schema import Schema
+from fraudfold.data.schema import Condition, Schema
 from fraudfold.data.transactions import Roles, Transactions
 from fraudfold.errors import InputError, suggest
 from fraudfold.io.raw_table import RawTable, load, plain_errors
 
-_STORED = ("roles", "kinds", "barred", "compounds", "fraud_values", "unknown_if", "decisions")
+_STORED: tuple[str, ...] = (
+    "roles",
+    "kinds",
+    "barred",
+    "compounds",
+    "fraud_values",
+    "unknown_if",
+    "decisions",
+)
+_STORED += ("fraud_if", "label_files")
 
 
 def schema_to_save(tx: Transactions) -> Schema:
     """The part of the schema that holds for other data too. It has names and formats, and no row."""
     schema, times = tx.schema, tx.schema.time_format
-    order = times.order or (schema.link.date_order if schema.link else None)
+    order = times.order or next((link.date_order for link in schema.links if link.date_order), None)
     times = replace(times, zone=times.zone or tx.timezone, order=order)
     kept = {name: getattr(schema, name) for name in _STORED}
     return Schema(time_format=times, usual_decimal=schema.usual_decimal, **kept)
@@ -83,16 +94,32 @@ def _narrowed(table: RawTable, saved: Schema, needs: list[str], labelled: bool) 
     def present(name: str | None) -> str | None:
         return name if all(part in table.columns for part in saved.parts(name)) else None
 
+    def possible(conditions: tuple[Condition, ...]) -> tuple[Condition, ...]:
+        return tuple(each for each in conditions if labelled and all(map(present, columns_of(table, each))))
+
     wanted = ("card", "amount", "id", "currency", *(("label", "label_time") if labelled else ()))
     single: dict[str, Any] = {role: present(getattr(saved.roles, role)) for role in wanted}
     roles = Roles(time=saved.roles.time, entities=tuple(filter(present, saved.roles.entities)), **single)
-    link = saved_link(table, table.labels, saved.roles, saved.time_format.pattern) if table.labels else None
-    if labelled and not link and not roles.label and (saved.roles.label or not roles.label_time):
-        own = f"a column {saved.roles.label}, or " if saved.roles.label else ""
+    fraud_if = possible(saved.fraud_if)
+    columns = list(profile(table, saved.time_format.pattern).values())
+    theirs = {"label": saved.roles.label, "label_time": saved.roles.label_time}
+    linked = link_files(
+        table, columns, replace(saved, roles=roles), {r: n for r, n in theirs.items() if n}, ask=False
+    )
+    links = tuple(each.link for each in linked)
+    by_times = roles.label_time and not (saved.roles.label or saved.fraud_if or saved.label_files.fraud_if)
+    if labelled and not (links or roles.label or fraud_if or by_times):
+        names = [
+            *filter(None, [saved.roles.label]),
+            *(n for each in saved.fraud_if for n in columns_of(table, each)),
+        ]
+        own = f"a column {' and '.join(dict.fromkeys(names))}, or " if names else ""
         raise InputError(f"The model needs past labels, and {table.name} has none. Give {own}--labels.")
-    if link:
-        single["label"] = link.label
-        roles = replace(roles, label=link.label, label_time=link.time or roles.label_time)
+    if links:
+        single["label"] = next((link.label for link in links if link.label), None)
+        time = next((link.time for link in links if link.time), None)
+        own_time = roles.label_time if fraud_if or not time else None
+        roles = replace(roles, label=single["label"], label_time=own_time or time)
 
     named = [*needs, *roles.time, *roles.entities, *single.values()]
     named += saved.parts(*named)
@@ -102,7 +129,8 @@ def _narrowed(table: RawTable, saved: Schema, needs: list[str], labelled: bool) 
         kinds={name: kind for name, kind in saved.kinds.items() if name in named and present(name)},
         compounds={name: parts for name, parts in saved.compounds.items() if name in named},
         fraud_values=saved.fraud_values if roles.label == saved.roles.label else (),
-        unknown_if=tuple(rule for rule in saved.unknown_if if labelled and present(rule[0])),
+        fraud_if=fraud_if,
+        unknown_if=possible(saved.unknown_if),
         decisions=tuple(name for name in saved.decisions if labelled and present(name)),
-        link=link,
+        links=links,
     )

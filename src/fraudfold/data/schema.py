@@ -7,15 +7,38 @@ from fraudfold.data.transactions import Kind, Roles
 
 TOLERANCE = 0.02  # the share of rows that may be unreadable
 
+Condition = str | tuple[str, str]  # SQL, or a column and a value
+
 
 @dataclass(frozen=True)
 class LabelLink:
-    """The columns of a label file that hold the id, the label and the report time, and its date order."""
+    """How one label file is read.
 
-    id: str
+    Attributes:
+        own, theirs: The columns of the transactions and of the file that hold the same ids.
+        by_key: Those are ids of cards or accounts, and each stands for many payments.
+        label, time: The file's columns of labels and of report times.
+        fraud_if: With any of these, the rows that meet none are no reports of fraud.
+    """
+
+    own: str
+    theirs: str
+    by_key: bool
     label: str | None
     time: str | None
+    fraud_if: tuple[Condition, ...] = ()
+    unknown_if: tuple[Condition, ...] = ()
     date_order: str | None = None
+
+
+@dataclass(frozen=True)
+class LabelFileOptions:
+    """What the user said of label files, as written. It holds for those of a saved model's history too."""
+
+    on: tuple[str, ...] = ()
+    fraud_if: tuple[str, ...] = ()
+    unknown_if: tuple[str, ...] = ()
+    lookback: str | None = None
 
 
 @dataclass(frozen=True)
@@ -25,10 +48,12 @@ class Schema:
     Attributes:
         kinds: The columns to read. Others are left out.
         compounds: The parts of each key that is made of several columns.
-        unknown_if: Pairs of a column and a value.
+        fraud_if, unknown_if: Conditions on the transactions' own columns.
         decisions: The columns that tell which payments were declined.
         usual_decimal: The decimal mark to assume when neither `decimal` nor the table tells.
         days: The first and last day, counted from 1970, beyond which a time is far-off.
+        links: One for each label file.
+        undated_key: The key by which frauds are listed with no report times.
         unique_id: The id alone tells a repeat. Otherwise time, amount and card must be alike too.
     """
 
@@ -38,14 +63,17 @@ class Schema:
     barred: dict[str, str] = field(default_factory=dict)
     compounds: dict[str, list[str]] = field(default_factory=dict)
     fraud_values: tuple[str, ...] = ()
-    unknown_if: tuple[tuple[str, str], ...] = ()
+    fraud_if: tuple[Condition, ...] = ()
+    unknown_if: tuple[Condition, ...] = ()
+    label_files: LabelFileOptions = LabelFileOptions()
     decisions: tuple[str, ...] = ()
     usual_decimal: str | None = None
     # The rest holds only for the table that it was inferred from, so a saved model goes without.
     reasons: dict[str, str] = field(default_factory=dict)
     scores: tuple[str, ...] = ()
     decimal: str | None = None
-    link: LabelLink | None = None
+    links: tuple[LabelLink, ...] = ()
+    undated_key: str | None = None
     days: tuple[int, int] | None = None
     unique_id: bool = False
 
@@ -55,9 +83,9 @@ class Schema:
 
     @property
     def own_label(self) -> str | None:
-        """The label, unless the label file holds it."""
-        return None if self.link and self.link.label else self.roles.label
+        """The label, unless a label file holds it."""
+        return None if self.roles.label in [link.label for link in self.links] else self.roles.label
 
     @property
     def own_label_time(self) -> str | None:
-        return None if self.link and self.link.time else self.roles.label_time
+        return None if self.roles.label_time in [link.time for link in self.links] else self.roles.label_time

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from fraudfold.columns import AMOUNT, CARD, DECLINED, ID, LABEL, REPORTED, ROW, STAMP, TIME, WEIGHT
+from fraudfold.data.labels.conditions import where
 from fraudfold.data.labels.declines import declines
-from fraudfold.data.labels.join import join_labels
+from fraudfold.data.labels.join import join_keys, join_labels
 from fraudfold.data.labels.report_times import NO_TIME, report_times
-from fraudfold.data.labels.values import read_labels, rule_matches
+from fraudfold.data.labels.values import read_labels
 from fraudfold.data.parse import ids
 from fraudfold.data.parse.numbers import CURRENCY, numbers
 from fraudfold.data.parse.times import TimeFormat, read_times
@@ -65,7 +66,7 @@ def typed_rows(table: RawTable, schema: Schema) -> TypedRows:
     aliases = {name: pl.col(STAMP) for name in roles.time if name not in values}
     values |= _labels(table, schema)
     if name := schema.own_label_time:
-        label = pl.lit(1) if schema.link else values[LABEL]
+        label = pl.lit(1) if schema.links else values[LABEL]
         values[REPORTED], found = report_times(table, name, label, schema.time_format)
         aliases[name] = pl.col(REPORTED)
         findings += found
@@ -77,6 +78,7 @@ def typed_rows(table: RawTable, schema: Schema) -> TypedRows:
     for name, parts in schema.compounds.items():
         values[name] = ids.compound([values.get(part, table.text(part)) for part in parts])
 
+    values |= join_keys(table, schema)
     joined, found = join_labels(table.frame.select(ROW, **values).filter(usable), table, schema)
     rows = joined
     if DECLINED in values:
@@ -118,15 +120,16 @@ def _times(table: RawTable, schema: Schema) -> tuple[Columns, list[Finding]]:
 
 def _labels(table: RawTable, schema: Schema) -> Columns:
     values = {LABEL: pl.lit(None, pl.Int8)}
-    if name := schema.own_label:
+    if schema.fraud_if:
+        values[LABEL] = where(table, schema.fraud_if, schema, "--fraud-if").cast(pl.Int8)
+    elif name := schema.own_label:
         values[LABEL], _ = read_labels(table, name, schema.fraud_values)
         if schema.kinds[name] == "number":
             values[name] = values[LABEL]
-    elif schema.own_label_time and not schema.link:  # a column of chargeback dates is a label in itself
+    elif schema.own_label_time and not schema.links:  # a column of chargeback dates is a label in itself
         values[LABEL] = ids.filled(table, schema.own_label_time).cast(pl.Int8)
     if schema.unknown_if:
-        rules = ((name, rule_matches(table, name, value).implode()) for name, value in schema.unknown_if)
-        values[_UNKNOWN] = pl.any_horizontal(table.text(name).fill_null("").is_in(hit) for name, hit in rules)
+        values[_UNKNOWN] = where(table, schema.unknown_if, schema, "--unknown-if")
     if declined := declines(table, schema.decisions):
         matches = (table.text(name).is_in(cells) for name, cells in declined.items())
         values[DECLINED] = pl.any_horizontal(matches).fill_null(False)

@@ -71,6 +71,13 @@ def feature_spec(
             "that frauds and genuine rows were sampled at different rates. Use `--features auto`, or "
             "export every row."
         )
+    if (key := tx.schema.undated_key) and (told := [f for f in features if f.definition.uses_labels]):
+        if wanted != "auto":
+            raise InputError(
+                f"{told[0].name} comes from labels, which would give the answer away: the frauds are listed "
+                f"by {key}, with no report times. Use `--features auto`, or export the report times."
+            )
+        features = [feature for feature in features if feature not in told]
     if not features:
         raise InputError(f"{tx.name} has no column that a model can use. Name one with --include.")
     return FeatureSpec(tuple(features), delay, baseline)

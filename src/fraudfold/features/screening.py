@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from fraudfold.columns import ID, LABEL, ROW, TIME, WEIGHT, in_order, literal_col
+from fraudfold.data.infer.label_sources import TELLS_LABEL
 from fraudfold.data.labels.join import FROM_LABEL_FILE
 from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
@@ -69,7 +70,10 @@ class Screening:
 
 def own_feature(tx: Transactions, column: str) -> Feature:
     """One of the file's columns, asked for by name."""
-    if column in (tx.roles.label, tx.roles.label_time) or tx.barred.get(column) == FROM_LABEL_FILE:
+    if column in (tx.roles.label, tx.roles.label_time) or tx.barred.get(column) in (
+        FROM_LABEL_FILE,
+        TELLS_LABEL,
+    ):
         raise InputError(f"{column} tells the label, so it cannot be a feature. Leave it out.")
     if tx.kinds[column] == "time":
         raise InputError(

@@ -65,18 +65,20 @@ class RawTable:
     Large Parquet stays a plan, and each question streams over it. Anything else is held in memory. Readers
     of columns only build expressions and ask questions, so both give the same rows.
 
-    `labels` is the label file, if there is one.
+    `labels` are its label files. Those that have the same columns are one table.
     """
 
     def __init__(self, source: Any, sheet: str | int | None, lazy: bool | None, what: str = "frame"):
         items = list(source) if isinstance(source, list | tuple) else [source]
         if not items:
             raise InputError("There is nothing to read. Name a file, a folder or a frame.")
-        self.labels: RawTable | None = None
+        self.labels: tuple[RawTable, ...] = ()
         self.answers: dict[tuple[Any, ...], Any] = {}
         self.files: list[SourceFile] = []
         for position, item in enumerate(items, 1):
-            if is_frame(item):
+            if isinstance(item, SourceFile):
+                self.files.append(item)
+            elif is_frame(item):
                 name = f"the {what}" if len(items) == 1 else f"{what} {position}"
                 self.files.append(read_frame(item, name))
             elif isinstance(item, str | os.PathLike):
@@ -84,7 +86,8 @@ class RawTable:
             else:
                 kind = type(item).__name__
                 raise InputError(f"Cannot read a {kind}. Pass a path, or a Polars or pandas frame.")
-        paths = [] if any(map(is_frame, items)) else [str(Path(i).expanduser().absolute()) for i in items]
+        named = all(isinstance(item, str | os.PathLike) for item in items)
+        paths = [str(Path(item).expanduser().absolute()) for item in items] if named else []
         self.source = paths[0] if len(paths) == 1 else paths or None
         self.from_pandas = any(map(is_pandas, items))
         self.name = Path(paths[0]).name if paths else self.files[0].name
@@ -126,6 +129,16 @@ class RawTable:
             held.add(name)
         self._held_by.append(held)
         return file.cells.with_columns(pl.col(ROW_IN_FILE) + start).rename({ROW_IN_FILE: ROW, **renamed})
+
+    def by_layout(self) -> "tuple[RawTable, ...]":
+        """A table for each set of columns among the files. All keep this one's `source`."""
+        layouts: dict[frozenset[str], list[SourceFile]] = {}
+        for file, held in zip(self.files, self._held_by, strict=True):
+            layouts.setdefault(frozenset(held), []).append(file)
+        tables = [RawTable(files, None, False) for files in layouts.values()] if len(layouts) > 1 else [self]
+        for table in tables:
+            table.source = self.source
+        return tuple(tables)
 
     def named(self, name: str, flag: str) -> str:
         return match_name(name, self.columns, flag, self.name)
@@ -245,7 +258,7 @@ def load(
     if not table.size:
         raise InputError(f"{table.name} has a header but no rows. Check the export.")
     if label_file:
-        table.labels, table.findings = label_file, table.findings + label_file.findings
+        table.labels, table.findings = label_file.by_layout(), table.findings + label_file.findings
     return table
 
 

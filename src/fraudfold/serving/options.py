@@ -11,7 +11,7 @@ class ScoreConfig(Options):
     rows: Any = field(metadata=flag("FILE...", "The new transactions.", python="Files or frames."))
     history: Any = option(None, "FILE", "Earlier transactions, with their labels where known.", repeat=True)
     _: KW_ONLY
-    labels: Any = option(None, "FILE", "The history's fraud reports, if it has no column of labels.")
+    labels: Any = option(None, "FILE", "The history's fraud reports, if it has no labels.", repeat=True)
     top_k: int | None = option(None, "K", "Give each day's queue of K cards, with reasons, not every row.")
     threshold: float | None = option(None, "SCORE", "Alert from this score, instead of the saved threshold.")
     sheet: str | int | None = option(None, "NAME", "The sheet of a workbook, by name or number.")

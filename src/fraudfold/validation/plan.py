@@ -149,7 +149,8 @@ def make_plan(
         schedule = replace(schedule, folds=plan.per_stage, train_share=options.sample)
     train = timeline.begin if options.train == "all" else schedule.train
     recent = min(schedule.delay, max(2 * schedule.test, WEEK))
-    schedule = replace(schedule, train=train, block=options.durations().block, recent=recent)
+    block = None if tx.schema.undated_key else options.durations().block
+    schedule = replace(schedule, train=train, block=block, recent=recent)
     final = _final_fold(timeline, schedule, recent)
     plan = replace(plan, final=final, train=train if isinstance(train, timedelta) else None)
     return plan.with_folds(tx, options, timeline, schedule, timeline.mature(schedule.delay))

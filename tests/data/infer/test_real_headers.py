@@ -15,6 +15,7 @@ VALUES = {
     "id": "T" + ROW.cast(pl.String),
     "key": "K" + (ROW % 45).cast(pl.String),
     "word": pl.when(ROW % 3 == 0).then(pl.lit("red")).otherwise(pl.lit("blue")),
+    "why": pl.when(ROW % 10 == 3).then(pl.lit("fraudulent")).when(ROW % 50 == 0).then(pl.lit("duplicate")),
     "currency": pl.when(ROW % 3 == 0).then(pl.lit("EUR")).otherwise(pl.lit("USD")),
     "flag": (ROW % 10 == 3).cast(pl.Int8),
     "count": ROW * 3,
@@ -123,7 +124,7 @@ HEADERS = {
     "stripe": (
         "id:id, Created date (UTC):time, Amount, Amount Refunded, Currency:currency, Converted Amount, "
         "Converted Amount Refunded, Converted Currency:currency, Fee, Status:word, Card Fingerprint:key, "
-        "Customer ID:key, Customer Email:key, Disputed Amount, Dispute Date (UTC):time, Dispute Reason:word",
+        "Customer ID:key, Customer Email:key, Disputed Amount, Dispute Date (UTC):time, Dispute Reason:why",
         "time=Created date (UTC), card=Card Fingerprint, amount=Converted Amount, id=id, entities=Customer "
         "Email+Customer ID, label_time=Dispute Date (UTC), currency=Converted Currency",
     ),

@@ -67,12 +67,12 @@ def test_reports_without_a_transaction_are_counted(payments, frauds, found):
 
 
 def test_a_join_that_mostly_fails_shows_both_spellings(payments, frauds):
-    with pytest.raises(InputError, match=r"30 of the 30 ids.*'0003'.*'T0000'.*id="):
+    with pytest.raises(InputError, match=r"30 of the 30 ids.*'0003'.*'T0000'.*labels_on="):
         read(payments, labels=frauds.select(pl.col("transaction_id").str.slice(1)))
 
 
 def test_a_join_needs_an_id_on_both_sides(payments, frauds):
-    with pytest.raises(InputError, match="id="):
+    with pytest.raises(InputError, match="labels_on="):
         read(payments.drop("transaction_id"), labels=frauds)
     with pytest.raises(InputError, match="no column of transaction ids"):
         read(payments, labels=pl.DataFrame({"a": [1], "b": [2]}))

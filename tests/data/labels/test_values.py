@@ -142,7 +142,9 @@ def test_a_model_saved_without_decisions_takes_its_historys_labels_as_written(cl
     assert read_with_schema(frame, schema, needs=[], labelled=True).unknown == 0
 
 
-@pytest.mark.parametrize(("rule", "message"), [("city", "COLUMN=VALUE"), ("city=Kölln", "Did you mean Köln")])
+@pytest.mark.parametrize(
+    ("rule", "message"), [("city", "holds for no row"), ("city=Kölln", "Did you mean Köln")]
+)
 def test_a_rule_that_cannot_match_is_refused(clean, rule, message):
     with pytest.raises(InputError, match=message):
         read(clean, unknown_if=rule)

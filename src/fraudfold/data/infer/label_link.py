@@ -1,93 +1,107 @@
-"""Which columns of a label file hold the id, the label and the report time."""
+"""How each label file is read: its join, its report times, and which of its rows are frauds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from fraudfold.data.infer import label_role, rules
+from fraudfold.conditions import setting
+from fraudfold.data.infer import label_role
+from fraudfold.data.infer.label_join import Join, find_join, given_join
 from fraudfold.data.infer.profile import Profile, profile
-from fraudfold.data.infer.rules import Guess, IdName, Rule
-from fraudfold.data.labels.join import whole_ids
-from fraudfold.data.parse import ids
-from fraudfold.data.schema import LabelLink
-from fraudfold.data.transactions import Roles
-from fraudfold.errors import InputError
+from fraudfold.data.infer.report_time import report_time, time_columns
+from fraudfold.data.infer.rules import Guess
+from fraudfold.data.labels.conditions import as_text, understood
+from fraudfold.data.schema import Condition, LabelLink, Schema
+from fraudfold.errors import InputError, suggest
+from fraudfold.findings import Finding, FindingType
 from fraudfold.io.raw_table import RawTable
 
-
-class _Pair(NamedTuple):
-    """An id of the transactions and a column of the label file."""
-
-    own: str
-    theirs: str
-    alike: bool
-    named: IdName
-    telling: bool
+REPORT_TIMES_UNUSED = FindingType(
+    "report_times_unused",
+    "The label file has times that were not taken as reports",
+    "{file} has times in {names}, which are not taken for report times.",
+    "If one says when the fraud was reported, name it with --label-time.",
+)
 
 
-_LINKS: list[Rule[_Pair]] = [
-    Rule("the same telling name", lambda p: p.alike and p.telling, lambda p: p.named),
-    Rule("named as the transaction's id and no more", lambda p: p.named == IdName.TRANSACTION_ID),
-    Rule("the same name, that of an id", lambda p: p.alike and p.named),
-    Rule("named id and no more", lambda p: p.named == IdName.ID),
-    Rule("the same name", lambda p: p.alike),
-    Rule("named as some id", lambda p: p.named, lambda p: p.named),
-]
+class Linked(NamedTuple):
+    """A label file's link, the reason for each role that it fills, and what was noticed."""
+
+    link: LabelLink
+    reasons: dict[str, str]
+    findings: list[Finding]
 
 
-def find_link(table: RawTable, own: Sequence[str], file: RawTable, least: int = 0) -> tuple[str, str]:
-    """The id column of the transactions, and the column of the label file that holds the same ids.
+def link_files(
+    table: RawTable, own: Sequence[Profile], schema: Schema, named: Mapping[str, str | None], *, ask: bool
+) -> list[Linked]:
+    """Link each of the table's label files to its columns `own`.
 
-    Values decide, since a list of disputes often has an id of its own: `least` must match, or else half.
-    Names break ties: two counters match whatever they count.
+    Args:
+        schema: What is settled so far: the time, any given id, and the options.
+        named: The label and the report time, if they are named; None switches the guess off. A file that
+            lacks the name has a guess.
+        ask: Raise what a user would have to settle, instead of taking a list of frauds at its word.
     """
-    if not own:
-        raise InputError(
-            f"{file.name} is joined on the transaction's id, and {table.name} shows none. Name it with --id."
+    on, time = schema.label_files.on, schema.roles.time
+    files = [list(profile(file, schema.time_format.pattern).values()) for file in table.labels]
+    given = [[given_join(text, own, theirs, time) for text in on] for theirs in files]
+    for text, *joins in zip(on, *given, strict=True) if ask else ():
+        if not any(joins):
+            raise InputError(f"{setting('--labels-on', text)} {_why_not(text, table)}")
+    linked = []
+    for theirs, joins in zip(files, given, strict=True):
+        join = next(filter(None, joins), None) or find_join(own, theirs, schema.roles.id, time)
+        linked.append(_link(table, theirs, join, schema, named, ask))
+    return linked
+
+
+def applying(texts: Sequence[str], table: RawTable, flag: str) -> tuple[Condition, ...]:
+    """The conditions that are about this table's columns."""
+    return tuple(filter(None, (understood(text, table, flag) for text in texts)))
+
+
+def _link(
+    table: RawTable,
+    theirs: list[Profile],
+    join: Join,
+    schema: Schema,
+    named: Mapping[str, str | None],
+    ask: bool,
+) -> Linked:
+    file, options, findings = theirs[0].table, schema.label_files, list[Finding]()
+    free = [column for column in theirs if column.name != join.theirs]
+    guesses = {role: Guess((found,), "given") for role, name in named.items() if (found := file.find(name))}
+    guesses |= {role: Guess() for role, name in named.items() if name is None}
+
+    if (time := guesses.get("label_time")) is None:
+        time = report_time(free, table, join, schema)
+        if not time.names and (unused := [column.name for column in time_columns(free)]):
+            findings.append(REPORT_TIMES_UNUSED(file=file.name, names=", ".join(unused)))
+    if fraud_if := applying(options.fraud_if, file, "--fraud-if"):
+        label = Guess((), f"the frauds are those in {file.name} with {' or '.join(map(as_text, fraud_if))}")
+    elif not (label := guesses.get("label", Guess())).names:
+        free = [column for column in free if column.name != time.name]
+        label, fraud_if, noticed = label_role.frauds_among(
+            free, free, values=schema.fraud_values, by_label="label" not in guesses, ask=ask
         )
-
-    def pair(name: str, column: Profile) -> _Pair:
-        alike = column.name.casefold() == name.casefold() or column.words == Profile(table, name).words
-        named = rules.id_name(column)
-        return _Pair(name, column.name, alike, named, named > IdName.OTHER_ID and column.words != {"id"})
-
-    pairs = [pair(name, column) for name in own for column in profile(file).values()]
-    pairs = rules.ranked(pairs, [*_LINKS, Rule("the only column", lambda _: len(file.columns) == 1)])[:12]
-    if not pairs:
-        raise InputError(
-            f"{file.name} has no column of transaction ids: it has {', '.join(file.columns)}. "
-            f"Give that column the name it has in {table.name} ({own[0]}), or name it with --id."
-        )
-    whole_ids(table, pairs[0].own)
-    for name, theirs, *_ in pairs if len(pairs) > 1 else []:
-        key = ids.key(table, name).value
-        listed = file.distinct(ids.key(file, theirs).value).cast(table.dtype(key), strict=False)
-        if table.count(key.is_in(listed.implode())) >= (least or max(1, min(listed.len(), table.size) / 2)):
-            return name, theirs
-    return pairs[0].own, pairs[0].theirs
+        findings += noticed
+    reasons = {
+        "id": f"it matches {join.theirs} in {file.name}",
+        "label_time": time.reason,
+        "label": label.reason or f"the frauds are those listed in {file.name}",
+    }
+    unknown_if = applying(options.unknown_if, file, "--unknown-if")
+    return Linked(LabelLink(*join, label.name, time.name, fraud_if, unknown_if), reasons, findings)
 
 
-def report_time(theirs: Sequence[Profile], own_times: Sequence[str]) -> Guess:
-    """The report time: named as one, or else the only time that is not the transaction's own."""
-    if (named := label_role.label_time(theirs)).names:
-        return named
-    taken = {name.casefold() for name in own_times}
-    times = [c.name for c in time_columns(theirs) if "tx" not in c.words and c.name.casefold() not in taken]
-    return Guess((times[0],), "it is the only time in the label file") if len(times) == 1 else named
-
-
-def time_columns(columns: Sequence[Profile]) -> list[Profile]:
-    return [c for c in columns if c.shape == "time" or (c.words & {"time", "date", "created"} and c.is_unix)]
-
-
-def saved_link(table: RawTable, file: RawTable, saved: Roles, pattern: str | None) -> LabelLink:
-    """A saved model's names where the file has them. It may have been trained without such a file."""
-    if saved.id is None or saved.id not in table.columns:
-        lack = f"{table.name} has no column {saved.id}" if saved.id else "the model was trained without one"
-        raise InputError(
-            f"--labels is joined on the transaction's id, and {lack}. Put the labels in the history itself."
-        )
-    _, key = find_link(table, [saved.id], file, least=1)
-    others = [column for name, column in profile(file, pattern).items() if name != key]
-    time = file.find(saved.label_time) or label_role.label_time(others).name
-    label = file.find(saved.label) or label_role.label([c for c in others if c.name != time]).name
-    return LabelLink(key, label, time)
+def _why_not(text: str, table: RawTable) -> str:
+    own, _, theirs = text.partition("=")
+    columns, files = [name for file in table.labels for name in file.columns], table.labels
+    where = " or ".join(file.name for file in files)
+    if theirs and not any(file.find(theirs) for file in files):
+        return f"names no column of {where}. {suggest(theirs, columns)}"
+    if not table.find(own) and (theirs or not any(file.find(own) for file in files)):
+        return f"names no column of {table.name}. {suggest(own, table.columns)}"
+    return (
+        f"joins nothing: {table.name} and {where} share none of its values. Check that both write them alike."
+    )

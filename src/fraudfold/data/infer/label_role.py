@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+from fraudfold.data.infer.fraud_reasons import fraud_reasons
 from fraudfold.data.infer.profile import FEW, Profile
 from fraudfold.data.infer.rules import REPORT, UNITS, WHEN, Guess, Rule, first_match
 from fraudfold.data.labels.values import verdicts
+from fraudfold.data.schema import Condition
+from fraudfold.findings import Finding
 
 
 def is_label(column: Profile) -> bool:
@@ -41,7 +44,35 @@ def label(columns: Sequence[Profile]) -> Guess:
     return first_match(columns, _LABELS, "label")
 
 
-def _holds_reports(column: Profile) -> bool:
+def frauds_among(
+    columns: Sequence[Profile],
+    disputes: Sequence[Profile],
+    *,
+    values: Sequence[str],
+    by_label: bool = True,
+    or_listed: bool = True,
+    ask: bool = True,
+) -> tuple[Guess, tuple[Condition, ...], list[Finding]]:
+    """A label among the columns, or else a condition on the reasons among those about `disputes`.
+
+    A chargeback is a label only until a reason says that it was about something else. With `or_listed`,
+    having neither means that every dispute is a fraud.
+    """
+    columns, reasons = columns if by_label else [], fraud_reasons(disputes)
+    explained = bool(reasons.condition or reasons.mixed or reasons.question) and not values
+    of_disputes = [c for c in columns if explained and "chargeback" in c.words and "fraud" not in c.words]
+    if (guess := label([column for column in columns if column not in of_disputes])).names:
+        return guess, (), []
+    if ask and reasons.question:
+        raise reasons.question
+    if not reasons.mixed:
+        guess = label(list(filter(is_label, of_disputes)))
+        if guess.names or or_listed or not reasons.condition:
+            return guess, (), []
+    return Guess((), reasons.why), (reasons.condition or "FALSE",), reasons.findings
+
+
+def holds_reports(column: Profile) -> bool:
     words, says_time = column.words, bool(column.words & (WHEN | {"step"}))
     if not words & REPORT or words & {"measure", "aside"}:
         return False
@@ -57,5 +88,5 @@ def label_time(columns: Sequence[Profile]) -> Guess:
         """Each word for a report is one, and so is having no other word."""
         return len(column.words & REPORT - {"label"}) + (column.words <= REPORT | WHEN | {"tx", "flag"})
 
-    rule = Rule("it holds times, and its name says they are of reports", _holds_reports, signs)
+    rule = Rule("it holds times, and its name says they are of reports", holds_reports, signs)
     return first_match(columns, [rule], "label-time")

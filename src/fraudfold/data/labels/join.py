@@ -1,22 +1,25 @@
-"""A separate list of frauds or labels, joined to the transactions on their id."""
+"""Separate lists of frauds or labels, joined to the transactions on an id or an account."""
 
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from fraudfold.columns import LABEL, REPORTED, ROW
+from fraudfold.columns import LABEL, REPORTED, ROW, TIME
+from fraudfold.data.labels.conditions import holds_for_blanks, where
 from fraudfold.data.labels.report_times import NO_TIME, report_times
 from fraudfold.data.labels.values import read_labels
 from fraudfold.data.parse import ids
 from fraudfold.data.quality import usable_rows
-from fraudfold.data.schema import Schema
+from fraudfold.data.schema import TOLERANCE, LabelLink, Schema
+from fraudfold.durations import parse_duration
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding, FindingType, Level
 from fraudfold.io.raw_table import RawTable, memoised, shown
 
 FROM_LABEL_FILE = "it comes from the label file"
 
-_KEY, _LISTED, _LISTED_AT, _LISTED_AS = "ff:key", "ff:listed", "ff:listed at", "ff:listed as"
+_KEY, _AS, _AT = "ff:key", "ff:listed as", "ff:listed at"
+_UNKNOWN = -1  # as listed: below genuine and fraud, which both overrule it
 
 UNREADABLE_LABELS = FindingType(
     "unreadable_labels",
@@ -28,54 +31,119 @@ UNMATCHED_REPORTS = FindingType(
     "unmatched_reports",
     "Some reports match no transaction",
     "{count:,} of the {size:,} ids in {file} match no transaction[, such as {example} in its column {id}].",
-    "Check that both files cover the same period and write ids alike.",
+    "That is as it should be if the file covers more time. If not, check that both write ids alike.",
 )
 UNLISTED_TRANSACTIONS = FindingType(
     "unlisted_transactions",
     "The label file leaves most rows unknown",
     "{file} labels {count:,} of {size:,} transactions. The rest are unknown.",
-    "If the rest are genuine, keep only the frauds in that file.",
+    "If the rest are genuine, say which of its rows mean fraud with --fraud-if.",
 )
 
 
 class _Listing(NamedTuple):
-    """A row for each id of the label file, and the ids that no transaction has.
+    """One label file.
 
-    A list in which everything is fraud is not `complete`: it says nothing about the rest.
+    Attributes:
+        rows: One for each id. Fraud wins over genuine, and the earliest report counts.
+        reports: Every id and time at which a fraud was reported.
+        stray: The ids that no transaction has, as written.
+        complete: It lists genuine rows too, and so says nothing about the rest.
     """
 
     rows: pl.DataFrame
+    reports: pl.DataFrame
     stray: pl.Series
-    matched: int
     complete: bool
     findings: list[Finding]
 
 
+def join_keys(table: RawTable, schema: Schema) -> dict[str, pl.Expr]:
+    """The columns that `join_labels` needs among the rows."""
+    return {f"{_KEY} {place}": ids.key(table, link.own).value for place, link in enumerate(schema.links)}
+
+
 def join_labels(rows: pl.LazyFrame, table: RawTable, schema: Schema) -> tuple[pl.LazyFrame, list[Finding]]:
-    """The rows with the labels, report times and other columns of the label file, if there is one."""
-    if not (table.labels and schema.link):
+    """The rows with the labels, report times and other columns of the label files."""
+    if not schema.links:
         return rows, []
-    listing = _listing(table, schema)
-    # A saved model's history is often only the recent part of what the label file covers, so one will do.
-    _unmatched(table, schema, least=1)
-    own_label = schema.roles.label not in (None, schema.link.label)
-    rest = pl.col(LABEL) if own_label else pl.lit(None if listing.complete else 0, pl.Int8)
-    listed = listing.rows.drop_nulls(_KEY).lazy()
-    rows = rows.join(listed, left_on=schema.roles.id, right_on=_KEY, how="left", maintain_order="left")
-    return rows.with_columns(
-        pl.when(_LISTED).then(_LISTED_AS).otherwise(rest).alias(LABEL),
-        pl.col(REPORTED if schema.own_label_time else _LISTED_AT).alias(REPORTED),
-    ).drop(_LISTED, _LISTED_AS, _LISTED_AT), listing.findings
+    verdicts, times, findings = [], [pl.col(REPORTED)] if schema.own_label_time else [], []
+    rest, carried = pl.lit(0, pl.Int8), set[str]()
+    for place, (key, link) in enumerate(zip(join_keys(table, schema), schema.links, strict=True)):
+        listing, verdict, time = _listing(table, schema, place), f"{_AS} {place}", f"{_AT} {place}"
+        _check_ids(table, schema, place, covering=False)
+        listed = listing.rows.drop_nulls(_KEY).drop(carried, strict=False)
+        marked = (
+            _marked(rows.select(ROW, TIME, pl.col(key).alias(_KEY)), listing, schema)
+            if link.by_key and link.time
+            else None
+        )
+        rows = rows.join(listed.lazy(), left_on=key, right_on=_KEY, how="left", maintain_order="left")
+        if marked is not None:
+            rows = rows.drop(_AT).join(marked.lazy(), on=ROW, how="left", maintain_order="left")
+            spared = (pl.col(_AS) == 1) & ~pl.col(ROW).is_in(marked[ROW].implode())
+            rows = rows.with_columns(
+                pl.when(spared).then(0 if listing.complete else None).otherwise(_AS).alias(_AS)
+            )
+        rows = rows.rename({_AS: verdict, _AT: time})
+        carried |= set(listed.columns) - {_KEY, _AS, _AT}
+        verdicts.append(verdict)
+        times.append(pl.col(time))
+        findings += listing.findings
+        if listing.complete or any(map(holds_for_blanks, link.unknown_if)):
+            rest = pl.lit(_UNKNOWN, pl.Int8)
+    if schema.own_label or schema.fraud_if:
+        rest = pl.col(LABEL)
+    label = pl.max_horizontal(verdicts).fill_null(rest).cast(pl.Int8)
+    rows = rows.with_columns(
+        pl.when(label >= 0).then(label).alias(LABEL), pl.min_horizontal(times).alias(REPORTED)
+    )
+    return rows.drop(pl.selectors.starts_with(_KEY, _AS, _AT)), findings
+
+
+def _marked(payments: pl.LazyFrame, listing: _Listing, schema: Schema) -> pl.DataFrame:
+    """The payments that the reports of their accounts mark, each with the first report that does."""
+    lookback = schema.label_files.lookback
+    dated, undated = listing.reports.drop_nulls(_AT).sort(_AT), listing.reports.filter(pl.col(_AT).is_null())
+    reported = payments.filter(pl.col(_KEY).is_in(listing.reports[_KEY].implode())).collect(
+        engine="streaming"
+    )
+    marked = reported.sort(TIME).join_asof(
+        dated,
+        left_on=TIME,
+        right_on=_AT,
+        by=_KEY,
+        strategy="forward",
+        tolerance=parse_duration(lookback, "--lookback") if lookback else None,
+        check_sortedness=False,
+    )
+    return marked.filter(pl.col(_AT).is_not_null() | pl.col(_KEY).is_in(undated[_KEY].implode())).select(
+        ROW, _AT
+    )
+
+
+def undated_key(table: RawTable, schema: Schema) -> str | None:
+    """The key by which a file lists frauds, if it does not say when they were found."""
+    for place, link in enumerate(schema.links):
+        times = _listing(table, schema, place).reports[_AT]
+        if link.by_key and not schema.own_label_time and times.null_count() > TOLERANCE * times.len():
+            return link.own
+    return None
 
 
 def check_matches(table: RawTable, schema: Schema) -> list[Finding]:
     """Labels to learn from should cover the same transactions as the table."""
-    if not table.labels:
-        return []
-    listing = _listing(table, schema)
-    findings = _unmatched(table, schema, least=min(listing.rows.height, table.size) / 2)
-    if listing.complete and listing.matched < table.size / 2:
-        findings.append(UNLISTED_TRANSACTIONS(file=table.labels.name, count=listing.matched, size=table.size))
+    findings = []
+    for place, (file, link) in enumerate(zip(table.labels, schema.links, strict=True)):
+        listing = _listing(table, schema, place)
+        findings += _check_ids(table, schema, place, covering=True)
+        listed = (
+            table.count(ids.key(table, link.own).value.is_in(listing.rows[_KEY].implode()))
+            if listing.complete
+            else table.size
+        )
+        if listed < table.size / 2:
+            findings.append(UNLISTED_TRANSACTIONS(file=file.name, count=listed, size=table.size))
     return findings
 
 
@@ -89,49 +157,82 @@ def whole_ids(table: RawTable, name: str) -> pl.Expr:
     return value
 
 
-@memoised
-def _listing(table: RawTable, schema: Schema) -> _Listing:
-    """Among repeats of an id, fraud wins over genuine, and the earliest report counts."""
-    file, link = table.labels, schema.link
-    assert file and link
-    key, label, reported, findings = whole_ids(file, link.id), pl.lit(1, pl.Int8), NO_TIME, []
-    if link.label:
+def _label(file: RawTable, link: LabelLink, schema: Schema) -> tuple[pl.Expr, list[Finding]]:
+    """What each row says. A dispute that is not about fraud says nothing."""
+    label, findings = pl.lit(1, pl.Int8), []
+    if link.fraud_if:
+        label = pl.when(where(file, link.fraud_if, schema, "--fraud-if")).then(label)
+    elif link.label:
         label, wrong = read_labels(file, link.label, schema.fraud_values)
+        label = label.fill_null(_UNKNOWN)
         if wrong is not None:
-            example = file.example(link.label, wrong)
-            findings.append(UNREADABLE_LABELS(count=file.count(wrong), example=example))
+            findings.append(
+                UNREADABLE_LABELS(count=file.count(wrong), example=file.example(link.label, wrong))
+            )
+    return label, findings
+
+
+@memoised
+def _listing(table: RawTable, schema: Schema, place: int) -> _Listing:
+    file, link = table.labels[place], schema.links[place]
+    (label, findings), reported = _label(file, link, schema), NO_TIME
+    complete = link.label is not None and (not file.size or file.count(label != 1) > 0)
+    if link.unknown_if:
+        unknown = where(file, link.unknown_if, schema, "--unknown-if")
+        label = pl.when(unknown).then(pl.lit(_UNKNOWN, pl.Int8)).otherwise(label)
     if link.time:
         reported, found = report_times(file, link.time, label, schema.time_format)
         findings += found
-    special = {link.time: reported, link.label: label}
+    special = {link.time: reported, link.label: pl.when(label >= 0).then(label)}
     extras = [name for name in file.columns if name in schema.kinds and name not in table.columns]
-    columns = {_KEY: key, _LISTED: pl.lit(True), _LISTED_AS: label, _LISTED_AT: reported}
+    columns = {_KEY: whole_ids(file, link.theirs), _AS: label, _AT: pl.when(label == 1).then(reported)}
     columns |= {name: special.get(name, ids.category(file, name)) for name in extras}
     rows = file.frame.select(ROW, **columns).collect()
-    rows = rows.sort(_LISTED_AS, _LISTED_AT, ROW, descending=[True, False, False], nulls_last=True)
-    rows = rows.filter(pl.col(_KEY).is_first_distinct() | pl.col(_KEY).is_null()).sort(ROW).drop(ROW)
+    rows = rows.sort(_AS, _AT, ROW, descending=[True, False, False], nulls_last=True)
 
-    own = ids.key(table, str(schema.roles.id)).value
-    keys = rows[_KEY].cast(table.dtype(own), strict=False)
-    known = table.distinct(own, usable_rows(table, schema) & own.is_in(keys.implode()))
-    stray = rows[_KEY].filter(~keys.is_in(known.implode()).fill_null(False))
-    complete = link.label is not None and not (rows[_LISTED_AS].eq_missing(1).all() and rows.height)
-    return _Listing(rows.with_columns(keys), stray, known.len(), complete, findings)
+    own = ids.key(table, link.own).value
+    written, rows = rows[_KEY], rows.with_columns(pl.col(_KEY).cast(table.dtype(own), strict=False))
+    known = table.distinct(own, usable_rows(table, schema) & own.is_in(rows[_KEY].implode()))
+    first, matched = (
+        written.is_first_distinct() | written.is_null(),
+        rows[_KEY].is_in(known.implode()).fill_null(False),
+    )
+    stray = written.filter(first & ~matched).gather(rows[ROW].filter(first & ~matched).arg_sort())
+    reports = rows.filter(matched, pl.col(_AS) == 1).select(_KEY, _AT)
+    return _Listing(rows.filter(first & matched).drop(ROW), reports, stray, complete, findings)
 
 
-def _unmatched(table: RawTable, schema: Schema, least: float) -> list[Finding]:
-    """A note on the ids that match no transaction; an error if fewer than `least` do."""
-    (rows, stray, *_), file, link, name = _listing(table, schema), table.labels, schema.link, schema.roles.id
-    if not (stray.len() and file and link and name):
+def _check_ids(table: RawTable, schema: Schema, place: int, *, covering: bool) -> list[Finding]:
+    """A note on the ids that match no transaction, and an error if none does.
+
+    If the file is `covering` the table, it is also an error that most do not and look unlike those that do.
+    """
+    (rows, _, stray, *_), file, link = (
+        _listing(table, schema, place),
+        table.labels[place],
+        schema.links[place],
+    )
+    if not stray.len():
         return []
-    about: dict[str, Any] = {"file": file.name, "id": link.id, "example": shown(stray[0])}
-    level: Level = "warning" if stray.len() > 0.05 * rows.height else "note"
-    finding = UNMATCHED_REPORTS(count=stray.len(), size=rows.height, level=level, **about)
-    if rows.height - stray.len() >= least:
+    size, about = rows.height + stray.len(), dict[str, Any](file=file.name, id=link.theirs)
+    level: Level = "warning" if stray.len() > 0.05 * size else "note"
+    finding = UNMATCHED_REPORTS(count=stray.len(), size=size, level=level, example=shown(stray[0]), **about)
+    enough = not covering or rows.height >= min(size, table.size) / 2
+    if rows.height and (enough or _alike(stray, rows[_KEY]).sum() > stray.len() / 2):
         return [finding]
-    own = ids.key(table, name).value
+    own = ids.key(table, link.own).value
     example = table.first(own, own.is_not_null() & usable_rows(table, schema))["value"].first()
     raise InputError(
-        f"{finding.message} In {table.name}, {name} looks like {shown(example)}. Name the shared id with "
-        "--id, and check that both files cover the same period."
+        f"{finding.message} In {table.name}, {link.own} looks like {shown(example)}. Check that both files "
+        "cover the same period and write ids alike, or name other columns with --labels-on."
     )
+
+
+def _alike(stray: pl.Series, matched: pl.Series) -> pl.Series:
+    """Whether ids are written as the matched ones are: with their prefix, then a count or as many letters."""
+    stray, matched = stray.cast(pl.String), matched.cast(pl.String)
+    starts = matched.str.extract(r"^([A-Za-z]*[-_]|[^0-9]{0,2})").unique()
+    prefix = starts[0] if starts.len() == 1 < matched.len() else ""
+    counts = [each.str.strip_prefix(prefix).str.contains("^[1-9][0-9]*$") for each in (stray, matched)]
+    sized = stray.str.len_chars().is_in(matched.str.len_chars().implode())
+    return stray.str.starts_with(prefix) & (counts[0] if counts[1].all() else sized)

@@ -7,7 +7,7 @@ import polars as pl
 from fraudfold.data.parse.ids import BLANKS
 from fraudfold.data.schema import TOLERANCE
 from fraudfold.data.vocabulary import FRAUD, GENUINE, NO, UNDECIDED, YES
-from fraudfold.errors import InputError, suggest
+from fraudfold.errors import InputError
 from fraudfold.io.raw_table import RawTable, first_of, memoised, shown
 
 _MOST_VALUES = 1_000
@@ -20,7 +20,7 @@ def folded(values: pl.Series) -> pl.Series:
     return text.replace({"true": "1", "false": "0"})
 
 
-def _synonyms(values: Sequence[str]) -> list[str]:
+def synonyms(values: Sequence[str]) -> list[str]:
     """What a user's values match, folded. Yes and no match in any spelling, but a lone letter is a code."""
     given = folded(pl.Series(values, dtype=pl.String)).to_list()
     words = [value for value in given if len(value) > 1 or value.isdigit()]
@@ -32,7 +32,7 @@ def verdicts(values: pl.Series, fraud_values: Sequence[str]) -> tuple[pl.Series,
     text = folded(values)
     # Beside a list of fraud types, "none" is an answer and not a blank.
     blanks = [blank.lower() for blank in BLANKS if not (fraud_values and blank.lower() == "none")]
-    fraud = text.is_in(_synonyms(fraud_values) if fraud_values else FRAUD)
+    fraud = text.is_in(synonyms(fraud_values) if fraud_values else FRAUD)
     unknown = (text.is_null() | text.is_in([*blanks, *UNDECIDED])) & ~fraud
     understood = unknown | fraud | text.is_in(GENUINE) | bool(fraud_values)
     return fraud.cast(pl.Int8).set(unknown | ~understood, None), understood
@@ -65,7 +65,8 @@ def check_labels(table: RawTable, name: str, fraud_values: Sequence[str]) -> Non
     label, wrong = read_labels(table, name, fraud_values)
     if fraud_values and not table.count(label):
         raise InputError(
-            f"`--fraud-value {fraud_values[0]}` never occurs in {name}, which holds {_values(table, name)}."
+            f"`--fraud-value {fraud_values[0]}` never occurs in {name}, "
+            f"which holds {values_shown(table, name)}."
         )
     if wrong is not None:
         frauds, count = table.aggregate(label.sum(), wrong.sum())
@@ -73,36 +74,14 @@ def check_labels(table: RawTable, name: str, fraud_values: Sequence[str]) -> Non
             raise _unclear(table, name, wrong)
 
 
-def _values(table: RawTable, name: str) -> str:
+def values_shown(table: RawTable, name: str) -> str:
     seen = sorted({value for c in table.columns[name] for value in table.distinct(c.raw).cast(pl.String)})
     return ", ".join(map(shown, seen[:12])) + (", ..." if len(seen) > 12 else "")
 
 
 def _unclear(table: RawTable, name: str, wrong: pl.Expr) -> InputError:
     return InputError(
-        f"The label {name} holds {_values(table, name)}, and {table.count(wrong):,} rows are neither plainly "
-        f"fraud nor genuine, such as {table.example(name, wrong)}. Say which values mean fraud with "
-        "--fraud-value; all others are then genuine."
+        f"The label {name} holds {values_shown(table, name)}, and {table.count(wrong):,} rows are neither "
+        f"plainly fraud nor genuine, such as {table.example(name, wrong)}. Say which values mean fraud with "
+        "--fraud-value, or which rows with --fraud-if."
     )
-
-
-def parse_rule(rule: str, table: RawTable) -> tuple[str, str]:
-    column, equals, value = str(rule).partition("=")
-    if not equals:
-        raise InputError(
-            f"`--unknown-if {rule}` must read COLUMN=VALUE, such as `--unknown-if state=DECLINED`."
-        )
-    return table.named(column, "--unknown-if"), value.strip()
-
-
-def rule_matches(table: RawTable, name: str, value: str) -> pl.Series:
-    """The cells of a column, as they are written, that a rule of --unknown-if means."""
-    cells = table.distinct(table.text(name).fill_null(""))
-    return cells.filter(folded(cells).is_in(_synonyms([value])))
-
-
-def check_rules(table: RawTable, rules: Sequence[tuple[str, str]]) -> None:
-    for name, value in rules:
-        if not rule_matches(table, name, value).len():
-            hint = suggest(value, table.distinct(table.text(name).fill_null("")).head(200))
-            raise InputError(f"`--unknown-if {name}={value}`: no row has that value. {hint}")

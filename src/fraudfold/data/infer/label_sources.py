@@ -1,0 +1,155 @@
+"""Where a table's labels come from: a column, a condition, report times or label files."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from fraudfold.data.infer import label_role
+from fraudfold.data.infer.label_link import REPORT_TIMES_UNUSED, Linked, applying, link_files
+from fraudfold.data.infer.profile import Profile
+from fraudfold.data.infer.rules import Guess
+from fraudfold.data.labels.conditions import as_text, check_placed, columns_of, understood
+from fraudfold.data.labels.join import FROM_LABEL_FILE
+from fraudfold.data.options import ReadOptions
+from fraudfold.data.schema import LabelFileOptions, Schema
+from fraudfold.data.transactions import Kind
+from fraudfold.durations import format_duration, parse_duration
+from fraudfold.errors import InputError
+from fraudfold.findings import Finding
+from fraudfold.io.raw_table import RawTable, match_name
+from fraudfold.options import flag_name, listed
+
+TELLS_LABEL = "it tells the label"
+_ROLES = ("label", "label_time")
+
+
+class LabelSources(NamedTuple):
+    """The roles that they fill, and a schema with all else about labels."""
+
+    roles: dict[str, Guess]
+    schema: Schema
+    findings: list[Finding]
+
+
+def label_options(table: RawTable, options: ReadOptions, schema: Schema) -> Schema:
+    """The schema with the user's conditions, each given to the files whose columns it is about."""
+    fraud_if, files = listed(options.fraud_if), table.labels
+    unknown_if = [text for text in listed(options.unknown_if) if text.lower() != "none"]
+    for flag, texts in (("--fraud-if", fraud_if), ("--unknown-if", unknown_if)):
+        for text in texts:
+            check_placed(text, [*files, table], flag)
+    of_files = [text for text in fraud_if if any(understood(text, file, "--fraud-if") for file in files)]
+    everything = str(options.lookback).lower() in ("none", "all")
+    return replace(
+        schema,
+        fraud_values=tuple(listed(options.fraud_value)),
+        fraud_if=applying([text for text in fraud_if if text not in of_files], table, "--fraud-if"),
+        unknown_if=applying(unknown_if, table, "--unknown-if"),
+        label_files=LabelFileOptions(
+            on=tuple(listed(options.labels_on) or filter(None, [their_id(table, options)])),
+            fraud_if=tuple(of_files),
+            unknown_if=tuple(text for text in unknown_if if not understood(text, table, "--unknown-if")),
+            lookback=None
+            if everything
+            else format_duration(parse_duration(options.lookback or "", "--lookback")),
+        ),
+    )
+
+
+def their_id(table: RawTable, options: ReadOptions) -> str | None:
+    """An --id that only a label file has, and so names that side of the join."""
+    name = next(iter(listed(options.id)), None)
+    return name if not table.find(name) and any(file.find(name) for file in table.labels) else None
+
+
+def label_sources(
+    table: RawTable, free: Sequence[Profile], schema: Schema, given: Mapping[str, list[str]]
+) -> LabelSources:
+    """`schema` has the `label_options`, the time and any given id. `free` are the columns to choose from."""
+    roles, theirs = dict[str, Guess](), dict[str, str | None]()
+    for role in (role for role in _ROLES if role in given):
+        name = next(iter(given[role]), "none")
+        if any(file.find(name) for file in table.labels):
+            theirs[role] = name
+        elif name.lower() == "none" and not table.find(name):
+            roles[role], theirs[role] = Guess(), None
+        else:
+            tables = (table, *table.labels)
+            source = f"{table.name}, like {table.labels[0].name}," if table.labels else table.name
+            name = match_name(name, [c for each in tables for c in each.columns], flag_name(role), source)
+            roles[role] = Guess((name,), "given")
+            theirs |= {} if schema.fraud_if else {role: None}
+    linked = link_files(table, free, schema, theirs, ask=True)
+    schema = replace(schema, links=tuple(each.link for each in linked))
+    findings = [finding for each in linked for finding in each.findings]
+    if schema.label_files.lookback and not any(link.by_key and link.time for link in schema.links):
+        raise InputError(
+            "--lookback counts back from the report of an account, and no label file lists accounts with "
+            "report times. Leave it out, or add --labels-on and --label-time."
+        )
+
+    taken = {name for guess in roles.values() for name in guess.names}
+    free = [column for column in free if column.name not in taken]
+    timed = "label_time" in given or (any(link.time for link in schema.links) and not schema.fraud_if)
+    if not timed and (guess := label_role.label_time(free)).names:
+        roles["label_time"], findings = guess, [f for f in findings if f.code != REPORT_TIMES_UNUSED.code]
+    if schema.fraud_if:
+        roles["label"] = Guess(
+            (), f"the frauds are the rows with {' or '.join(map(as_text, schema.fraud_if))}"
+        )
+    elif not linked and "label" not in given:
+        time = roles.get("label_time", Guess()).name
+        free = [column for column in free if column.name != time]
+        disputes = [column for column in free if "chargeback" in column.words]
+        roles["label"], fraud_if, findings = label_role.frauds_among(
+            free, disputes, values=schema.fraud_values, or_listed=bool(time)
+        )
+        schema = replace(schema, fraud_if=fraud_if)
+        if not (roles["label"].names or fraud_if or time):
+            raise _no_label(table, free)
+    if not linked and not roles["label"].reason and (time := roles.get("label_time", Guess()).name):
+        roles["label"] = Guess((), f"the frauds are the rows with a {time}")
+    return LabelSources(_with_files(roles, linked), schema, findings)
+
+
+def label_columns(table: RawTable, schema: Schema) -> tuple[dict[str, Kind], dict[str, str]]:
+    """The kinds of the columns that label files add, and why those and others of labels are no features."""
+    kinds: dict[str, Kind] = {}
+    barred = {name: TELLS_LABEL for each in schema.fraud_if for name in columns_of(table, each)}
+    barred.pop(str(schema.roles.amount), None)
+    for file, link in zip(table.labels, schema.links, strict=True):
+        if twin := table.find(link.label):
+            barred[twin] = "it is another label"
+        for name in (name for name in file.columns if name != link.theirs and not table.find(name)):
+            kinds.setdefault(
+                name, "time" if name == link.time else "number" if name == link.label else "category"
+            )
+            barred[name] = FROM_LABEL_FILE
+    return kinds, barred
+
+
+def _with_files(roles: dict[str, Guess], linked: Sequence[Linked]) -> dict[str, Guess]:
+    """A role's column is the table's own, or else the first that a label file has."""
+    for role, names in (
+        ("label", [e.link.label for e in linked]),
+        ("label_time", [e.link.time for e in linked]),
+    ):
+        own = roles.get(role, Guess())
+        reasons = filter(None, dict.fromkeys([own.reason, *(each.reasons[role] for each in linked)]))
+        roles[role] = Guess(
+            own.names or tuple(filter(None, names))[:1],
+            "given" if own.names and own.reason == "given" else "; ".join(reasons),
+        )
+    if by_id := [each for each in linked if not each.link.by_key]:
+        roles["id"] = Guess((by_id[0].link.own,), by_id[0].reasons["id"])
+    return roles
+
+
+def _no_label(table: RawTable, free: Sequence[Profile]) -> InputError:
+    few = (column for column in free if column.shape in ("number", "boolean", "words"))
+    binary = ", ".join([column.name for column in few if column.values.n_unique() == 2][:8])
+    hint = f"Columns with two values: {binary}" if binary else f"It has {', '.join(list(table.columns)[:20])}"
+    return InputError(
+        f"No column of {table.name} looks like a fraud label. Name it with --label, say which rows are fraud "
+        f"with --fraud-if, or give a list of frauds with --labels. {hint}."
+    )

@@ -1,0 +1,151 @@
+import re
+import shlex
+from datetime import timedelta
+
+import polars as pl
+import processors as p
+import pytest
+
+from fraudfold.columns import LABEL, REPORTED
+from fraudfold.data.read import read
+from fraudfold.data.saved_schema import from_stored, read_with_schema, schema_to_save, to_stored
+from fraudfold.errors import InputError
+
+TRUTH = p.truth()
+PAYMENTS, DISPUTES = p.stripe_payments(TRUTH), p.stripe_disputes(TRUTH)
+INLINE = p.stripe_payments(TRUTH, disputes=True)
+
+
+def check(tx, fraud=p.FRAUD, reported=p.REPORTED):
+    expected = TRUTH.select(fraud.cast(pl.Int8).alias(LABEL), pl.when(fraud).then(reported).alias(REPORTED))
+    assert tx.rows.sort("ff:row").select(LABEL, REPORTED).collect().equals(expected)
+
+
+def advice(*source, **options):
+    """The flags that an error offers, as keywords."""
+    with pytest.raises(InputError) as caught:
+        read(*source, **options)
+    offers = map(shlex.split, re.findall("`(--.*?)`", caught.value.args[0]))
+    return [options | {flag[2:].replace("-", "_"): value} for flag, value in offers]
+
+
+@pytest.mark.parametrize(
+    ("payments", "disputes"),
+    [
+        (PAYMENTS, DISPUTES),
+        (INLINE, None),
+        (p.adyen_payments(TRUTH), p.adyen_disputes(TRUTH)),
+        (p.paypal_activity(TRUTH), p.paypal_cases(TRUTH)),
+    ],
+    ids=["stripe", "stripe's payments alone", "adyen", "paypal"],
+)
+def test_processors_exports_need_no_flag_and_read_alike_in_a_rerun_and_a_history(payments, disputes, found):
+    payments.write_csv("payments.csv")
+    payments.write_parquet("payments.parquet")
+    labels = None if disputes is None else disputes.write_csv("disputes.csv") or "disputes.csv"
+    tx = read("payments.csv", labels=labels)
+    saved = from_stored(to_stored(schema_to_save(tx)))
+    history = read_with_schema("payments.csv", saved, needs=[], labelled=True, labels=labels)
+    for each in (tx, read(**tx.options), read("payments.parquet", labels=labels, lazy=True), history):
+        check(each)
+    assert [finding.code for finding in tx.findings] == ["fraud_reasons"]
+    assert "'" not in found(tx, "fraud_reasons").redacted
+
+
+def test_of_several_files_the_earliest_fraud_report_counts():
+    early = pl.when(pl.col("variant") == 1).then(p.REPORTED - timedelta(days=2)).otherwise(p.REPORTED)
+    files = [p.stripe_warnings(TRUTH), DISPUTES.head(40), DISPUTES.tail(-40)]
+    for number, file in enumerate(files):
+        file.write_csv(f"{number}.csv")
+    for labels in (files, files[::-1], ["0.csv", "1.csv", "2.csv"], "."):
+        tx = read(PAYMENTS, labels=labels)
+        check(tx, reported=early)
+    check(read(INLINE, labels=files[0], fraud_if="Dispute Reason=fraudulent"), reported=early)
+    check(read(PAYMENTS, **tx.options), reported=early)
+
+
+def test_a_condition_applies_to_the_files_that_have_its_columns():
+    tx = read(PAYMENTS, labels=[p.stripe_warnings(TRUTH), DISPUTES], fraud_if="Reason = 'general'")
+    assert tx.frauds == TRUTH.filter(p.DISPUTED, variant=1).height
+
+
+@pytest.mark.parametrize("source", [{"source": PAYMENTS, "labels": DISPUTES}, {"source": INLINE}])
+def test_fraud_if_overrules_the_guess_and_travels_with_the_model(source):
+    prefix = "" if "labels" in source else "Dispute "
+    tx = read(**source, fraud_if=f""""{prefix}reason" LIKE 'fraud%' AND "{prefix}Status" = 'lost'""")
+    saved = from_stored(to_stored(schema_to_save(tx)))
+    for each in (
+        tx,
+        read_with_schema(source["source"], saved, needs=[], labelled=True, labels=source.get("labels")),
+    ):
+        check(each, p.FRAUD & (pl.col("variant") == 0))
+    assert {f"{prefix}Reason", f"{prefix}Status"} <= tx.barred.keys()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"source": PAYMENTS, "labels": DISPUTES, "label": "Reason"},
+        {"source": INLINE, "label": "Dispute Reason"},
+    ],
+)
+def test_a_fraud_value_that_leaves_most_rows_silent_is_a_question(options):
+    genuine, unknown = advice(**options, fraud_value="fraudulent")
+    check(read(**genuine))
+    assert read(**unknown).unknown == TRUTH.filter(~p.DISPUTED).height
+
+
+def test_reasons_that_could_go_either_way_are_a_question():
+    disputes = DISPUTES.with_columns(
+        pl.col("Reason").replace({"general": "R7", "product_not_received": "R8"})
+    )
+    some, every = advice(PAYMENTS, labels=disputes)
+    check(read(PAYMENTS, **some))
+    check(read(PAYMENTS, **every), p.DISPUTED)
+
+
+def test_disputes_without_a_fraud_reason_are_never_taken_as_fraud():
+    others = DISPUTES.filter(Reason="product_not_received")
+    assert len(advice(PAYMENTS, labels=others)) == 2
+    saved = schema_to_save(read(PAYMENTS, labels=DISPUTES))
+    assert read_with_schema(PAYMENTS, saved, needs=[], labelled=True, labels=others).frauds == 0
+
+
+def test_a_chargeback_flag_gives_way_to_the_reason_but_a_fraud_label_does_not():
+    check(read(PAYMENTS, labels=DISPUTES.with_columns(chargeback=True)))
+    check(read(PAYMENTS, labels=DISPUTES.with_columns(is_fraud=True)), p.DISPUTED)
+
+
+def test_open_disputes_can_be_unknown():
+    tx = read(PAYMENTS, labels=DISPUTES, unknown_if="Status = 'won' AND Reason <> 'fraudulent'")
+    assert (tx.frauds, tx.unknown) == (TRUTH["fraud"].sum(), TRUTH.filter(quarrel=True, variant=1).height)
+
+
+def test_a_cumulative_label_file_serves_one_month_of_payments(found):
+    month = TRUTH.filter(p.PAID.dt.month() == 3)
+    tx = read(p.stripe_payments(month), labels=DISPUTES)
+    assert (tx.frauds, bool(found(tx, "unmatched_reports"))) == (month["fraud"].sum(), True)
+
+
+def test_ids_that_were_mostly_rewritten_are_not_taken_for_those_of_other_months():
+    rewritten = (
+        pl.when(pl.int_range(pl.len()) > 15).then(pl.col("Charge ID").str.slice(3)).otherwise("Charge ID")
+    )
+    with pytest.raises(InputError, match="match no transaction"):
+        read(PAYMENTS, labels=DISPUTES.with_columns(rewritten))
+
+
+@pytest.mark.parametrize("options", [{}, {"id": "b"}, {"labels_on": "slip=b"}, {"labels_on": "slip"}])
+def test_the_join_is_found_by_values_and_not_in_a_files_own_serial_numbers(options):
+    rows = TRUTH.with_columns(slip=pl.int_range(pl.len()))
+    frauds = rows.filter("fraud").select(id=pl.int_range(1, pl.len() + 1), b="slip", when="reported")
+    check(read(rows.select("slip", "amount", time="paid"), labels=frauds, **options))
+
+
+@pytest.mark.parametrize(
+    ("on", "message"),
+    [("idd", "Did you mean id"), ("id=Charge", "Did you mean Charge ID"), ("Amount=Reason", "match no")],
+)
+def test_a_join_that_cannot_be_made_is_refused(on, message):
+    with pytest.raises(InputError, match=message):
+        read(PAYMENTS, labels=DISPUTES, labels_on=on)
