@@ -65,5 +65,24 @@ def test_a_guessed_id_that_transactions_share_is_no_id(clean, found):
     assert (insisted.size, found(insisted, "repeated_ids").level) == (150, "warning")
 
 
+@pytest.mark.parametrize("overlap", [0, 50])
+def test_rows_that_share_a_guessed_id_and_differ_all_stay(clean, edited, found, same, overlap):
+    frame = edited("transaction_id", {100: "T0001", 200: "T0001", 250: "T0002"})
+    pl.concat([frame, frame.head(overlap)]).write_csv("a.csv")
+    tx = read("a.csv")
+    assert (tx.size, tx.set_aside.height) == (300, overlap)
+    assert "3 rows" in found(tx, "id_not_unique").message
+    same(read(**tx.options), tx)
+
+
+def test_repeats_may_not_take_most_of_a_file(clean):
+    with pytest.raises(InputError, match=r'260 of 300 rows.*id="none", with card="card_id"'):
+        read(clean, id="card_id")
+    assert read(clean, id="none", card="card_id").size == 300
+    with pytest.raises(InputError, match=r'600 of 900 rows.*each row once.*id="none"'):
+        read([clean] * 3)
+    assert read([clean] * 3, id="none").size == 900
+
+
 def test_blank_ids_are_not_repeats(edited):
     assert read(edited("transaction_id", dict.fromkeys(range(20), ""))).size == 300

@@ -1,14 +1,17 @@
 """Rows that repeat another's id."""
 
 import math
+import shlex
 
 import numpy as np
 import polars as pl
 
 from fraudfold.columns import AMOUNT, CARD, ID, LABEL, REPORTED, ROW, TIME
 from fraudfold.data.parse.ids import MANGLED
+from fraudfold.data.quality import usable_rows
 from fraudfold.data.schema import Schema
 from fraudfold.data.typed_rows import typed_rows, with_roles
+from fraudfold.errors import InputError
 from fraudfold.io.raw_table import RawTable, memoised
 
 _HASHES_AT_ONCE = 32_000_000
@@ -34,6 +37,27 @@ def find_duplicates(table: RawTable, schema: Schema) -> tuple[pl.DataFrame, int]
     key = pl.col(ID) if schema.unique_id else alike  # rows to score may number themselves afresh
     clashes = suspects.select(alike.n_unique() - key.n_unique()).item()
     return suspects.filter(~key.is_first_distinct()), clashes
+
+
+def check_repeats(table: RawTable, schema: Schema) -> None:
+    """Most of a file is never set aside. Half may be, as when every row was exported twice."""
+    repeats, clashes = find_duplicates(table, schema)
+    aside = repeats.height and repeats.height + table.count(~usable_rows(table, schema))
+    if 2 * aside <= table.size:
+        return
+    name = str(schema.roles.id)
+    if 2 * clashes > repeats.height:
+        fix = (
+            f"They differ in time, amount or card, so {name} is not the transaction's id. Use `--id none`, "
+            f"with `--card {shlex.quote(name)}` if it is the card or customer."
+        )
+    else:
+        keep = "" if schema.link else ", or add `--id none` if they are separate transactions"
+        fix = f"Give each row once, in files that overlap less{keep}."
+    raise InputError(
+        f"{aside:,} of {table.size:,} rows ({aside / table.size:.0%}) would be set aside, "
+        f"mainly for repeating another row's {name}. {fix}"
+    )
 
 
 def _repeated_hashes(rows: pl.LazyFrame, size: int) -> pl.Series:

@@ -1,28 +1,38 @@
 """The second step of reading: every decision, and the checks that only a guess or an option calls for."""
 
-from dataclasses import replace
+import shlex
+from collections.abc import Callable
+from dataclasses import astuple, replace
+from functools import partial
 
 import polars as pl
 
 from fraudfold.columns import DECLINED, LABEL
-from fraudfold.data.duplicates import find_duplicates
-from fraudfold.data.infer.column_types import is_category
+from fraudfold.data.duplicates import check_repeats, find_duplicates
+from fraudfold.data.infer.column_types import holds_codes
+from fraudfold.data.infer.early_rows import early
+from fraudfold.data.infer.outcomes import twins
+from fraudfold.data.infer.repeating_keys import repeating_keys
 from fraudfold.data.infer.roles import assign_roles
 from fraudfold.data.labels.declines import declined_note, declines
 from fraudfold.data.labels.join import check_matches
 from fraudfold.data.labels.values import check_labels, check_rules
 from fraudfold.data.options import ReadConfig
+from fraudfold.data.parse.numbers import numbers
 from fraudfold.data.parse.times import check_pattern, read_reports, read_times
-from fraudfold.data.quality import usable_rows, usual_days
+from fraudfold.data.quality import usual_days
 from fraudfold.data.schema import Schema
 from fraudfold.data.typed_rows import typed_rows
 from fraudfold.errors import InputError
-from fraudfold.findings import Finding, FindingType
+from fraudfold.findings import Finding, FindingType, Level
 from fraudfold.io.raw_table import RawTable
+from fraudfold.options import listed
 
 Inferred = tuple[Schema, list[Finding]]
+Step = Callable[[RawTable, Schema], Inferred]
 
 _MOST_CLASHES = 0.2  # the share of rows that may reuse a guessed id for another transaction
+_FEWEST_NEGATIVE = 10  # a few refunds are no statement
 
 COLUMNS_DIFFER = FindingType(
     "columns_differ",
@@ -39,9 +49,31 @@ TIME_UNIT_GUESSED = FindingType(
 )
 ID_NOT_UNIQUE = FindingType(
     "id_not_unique",
-    "The likely id repeats too often to be one",
-    "{name} is not taken for the id: {rows:,} rows share it with a different transaction.",
-    "Name the id with --id, if there is one.",
+    "Different transactions share the likely id",
+    "{name} {fate}: {rows:,} rows share it with a different transaction, and all are kept.",
+    "Name their own id with --id, if there is one. If it is the customer, add --card {col}.",
+    "note",
+)
+REPEATING_KEYS = FindingType(
+    "repeating_keys",
+    "Columns were taken as keys by their values alone",
+    "The values of {names} look like ids and repeat, so each value gets a history.",
+    "If one is the card or customer, name it, as in --card {col}. To choose the keys yourself, add --entity.",
+    "note",
+)
+NUMERIC_CODES = FindingType(
+    "numeric_codes",
+    "Columns of numbers were taken as [codes](columns.md#numbers-or-codes) by their values",
+    "The numbers in {names} are read as categories: they are mixed with other codes, or neighbouring values "
+    "differ erratically in how often they occur.",
+    "If one is a quantity, say so in its name with a word such as count or score.",
+    "note",
+)
+NEGATIVE_AMOUNTS = FindingType(
+    "negative_amounts",
+    "Payments are written as negative amounts",
+    "{name} is mostly negative, as on a statement, so every sign is reversed: payments count as positive.",
+    "If those rows are not payments, remove them or name another --amount.",
     "note",
 )
 
@@ -49,17 +81,26 @@ ID_NOT_UNIQUE = FindingType(
 def infer_schema(table: RawTable, options: ReadConfig) -> Inferred:
     """Guess roles and kinds from a sample, then settle the rest on whole columns."""
     draft, guessed = assign_roles(table, options)
-    schema, found = complete_schema(table, draft)
+    schema, found = complete_schema(table, draft, _twins, partial(_keys, options=options))
     return schema, [*table.findings, *guessed, *found]
 
 
-def complete_schema(table: RawTable, schema: Schema) -> Inferred:
-    """What whole columns show, given the roles. The table keeps all that is parsed on the way."""
+def complete_schema(table: RawTable, schema: Schema, *guesses: Step) -> Inferred:
+    """What whole columns show, given the roles and the `guesses` that must wait until times are read.
+
+    The table keeps all that is parsed on the way.
+    """
     findings = []
-    for step in (_same_columns, _times, _labels, _kinds, _declines, _id):
+    for step in (_same_columns, _times, _labels, *guesses, _sign, _kinds, _declines, _id):
         schema, found = step(table, schema)
         findings += found
     return schema, findings
+
+
+def _without_role(table: RawTable, schema: Schema) -> list[str]:
+    """The columns that play no part and are not barred."""
+    taken = {name for role in astuple(schema.roles) for name in listed(role)}
+    return [name for name in table.columns if name not in taken and name not in schema.barred]
 
 
 def _same_columns(table: RawTable, schema: Schema) -> Inferred:
@@ -104,14 +145,44 @@ def _labels(table: RawTable, schema: Schema) -> Inferred:
     return replace(schema, time_format=times, link=link), []
 
 
+def _twins(table: RawTable, schema: Schema) -> Inferred:
+    return replace(schema, barred=schema.barred | twins(table, schema, _without_role(table, schema))), []
+
+
+def _keys(table: RawTable, schema: Schema, options: ReadConfig) -> Inferred:
+    """A key without a telling name is only ever an entity: a wrong card would block rows and bend figures."""
+    if options.entity is not None or not schema.roles.time:
+        return schema, []
+    spoken_for = {*map(table.find, listed(options.category)), *schema.parts(schema.roles.card)}
+    free = [name for name in _without_role(table, schema) if name not in spoken_for]
+    if not (found := repeating_keys(table, schema, free)):
+        return schema, []
+    schema = replace(
+        schema,
+        roles=replace(schema.roles, entities=(*schema.roles.entities, *found)),
+        kinds=schema.kinds | dict.fromkeys(found, "key"),
+        reasons={**schema.reasons, "entities": schema.reasons.get("entities", "keys that repeat")},
+    )
+    return schema, [REPEATING_KEYS(names=", ".join(found), col=shlex.quote(found[0]))]
+
+
+def _sign(table: RawTable, schema: Schema) -> Inferred:
+    if not (name := schema.roles.amount):
+        return schema, []
+    amounts = early(table, schema, numbers(table, name, schema.decimal, schema.usual_decimal).value)
+    if (amounts < 0).sum() <= max(_FEWEST_NEGATIVE, (amounts > 0).sum()):
+        return schema, []
+    return replace(schema, negative_amounts=True), [NEGATIVE_AMOUNTS(name=name)]
+
+
 def _kinds(table: RawTable, schema: Schema) -> Inferred:
-    """Revise each guess of "number" that the whole column refutes."""
-    usable = usable_rows(table, schema)
+    """Revise each guess of "number" that the values refute."""
     fixed = {schema.roles.amount, schema.roles.weight, schema.own_label, *schema.scores}
     guessed = [name for name in table.columns if schema.kinds[name] == "number" and name not in fixed]
-    revised = [name for name in guessed if is_category(table, schema, name, usable)]
+    revised = [name for name in guessed if holds_codes(table, schema, name)]
     schema = replace(schema, kinds=schema.kinds | dict.fromkeys(revised, "category"))
-    return schema, typed_rows(table, schema).findings + check_matches(table, schema)
+    notes = [NUMERIC_CODES(names=", ".join(revised))] if revised else []
+    return schema, notes + typed_rows(table, schema).findings + check_matches(table, schema)
 
 
 def _declines(table: RawTable, schema: Schema) -> Inferred:
@@ -127,15 +198,23 @@ def _declines(table: RawTable, schema: Schema) -> Inferred:
 
 
 def _id(table: RawTable, schema: Schema) -> Inferred:
-    """A guessed id that different transactions share is no id."""
-    name, (_, clashes) = schema.roles.id, find_duplicates(table, schema)
-    if clashes <= _MOST_CLASHES * table.size or schema.reasons["id"] == "given":
+    """Rows that share a guessed id and differ are different transactions. If many do, it is no id."""
+    if not (name := schema.roles.id):
         return schema, []
-    if schema.link:
+    _, clashes = find_duplicates(table, schema)
+    given, shared, findings = schema.reasons["id"] == "given", clashes > _MOST_CLASHES * table.size, []
+    if shared and schema.link:
         raise InputError(
             f"Labels cannot be joined on {name}, which different transactions share. "
             "Name their own id with --id."
         )
-    reasons = {role: why for role, why in schema.reasons.items() if role != "id"}
-    schema = replace(schema, roles=replace(schema.roles, id=None), reasons=reasons)
-    return schema, [ID_NOT_UNIQUE(name=name, rows=clashes)]
+    if clashes and not given:
+        fate = "is not taken for the id" if shared else "is not unique"
+        level: Level = "warning" if schema.link else "note"  # a report then marks each row with its id
+        findings = [ID_NOT_UNIQUE(name=name, col=shlex.quote(name), fate=fate, rows=clashes, level=level)]
+        if shared:
+            reasons = {role: why for role, why in schema.reasons.items() if role != "id"}
+            return replace(schema, roles=replace(schema.roles, id=None), reasons=reasons), findings
+        schema = replace(schema, unique_id=False)
+    check_repeats(table, schema)
+    return schema, findings

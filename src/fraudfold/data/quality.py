@@ -11,6 +11,7 @@ from fraudfold.data.parse.ids import filled
 from fraudfold.data.parse.numbers import numbers
 from fraudfold.data.parse.times import ParsedTimes, read_times
 from fraudfold.data.schema import TOLERANCE, Schema
+from fraudfold.data.vocabulary import UNDECIDED
 from fraudfold.durations import DAY, TICK
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding, FindingType
@@ -89,7 +90,9 @@ def _faults(table: RawTable, schema: Schema) -> dict[str, pl.Expr | None]:
     if schema.own_label:
         _, faults["unreadable label"] = read_labels(table, schema.own_label, schema.fraud_values)
     if name := schema.roles.amount:
-        faults["unreadable amount"] = numbers(table, name, schema.decimal, schema.usual_decimal).unreadable
+        wrong = numbers(table, name, schema.decimal, schema.usual_decimal).unreadable
+        if wrong is not None:
+            faults["unreadable amount"] = wrong & ~table.text(name).str.to_lowercase().is_in(UNDECIDED)
     return faults
 
 

@@ -49,6 +49,8 @@ def _resolved(config: ReadConfig, table: RawTable, tx: Transactions) -> dict[str
         "labels": table.labels and table.labels.source,
         **{role: name or "none" for role, name in asdict(roles).items() if role in SINGLE_ROLES},
         "label": roles.label or ("none" if config.label else None),
+        # An id that is given must be unique, so one that is not is left to be guessed again.
+        "id": (roles.id or "none") if schema.unique_id else None,
         "weight": roles.weight,
         "time": list(roles.time) or "none",
         "time_unit": times.unit,

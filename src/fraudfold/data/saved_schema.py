@@ -8,14 +8,16 @@ from itertools import takewhile
 from typing import Any
 
 import msgspec
+import polars as pl
 
+from fraudfold.columns import literal_col
 from fraudfold.data.apply_schema import apply_schema
 from fraudfold.data.infer.label_link import saved_link
 from fraudfold.data.parse.times import read_times
 from fraudfold.data.schema import Schema
 from fraudfold.data.transactions import Roles, Transactions
 from fraudfold.errors import InputError, suggest
-from fraudfold.io.raw_table import RawTable, load, plain_errors
+from fraudfold.io.raw_table import RawTable, load, plain_errors, shown
 
 _STORED = ("roles", "kinds", "barred", "compounds", "fraud_values", "unknown_if", "decisions")
 
@@ -25,7 +27,7 @@ def schema_to_save(tx: Transactions) -> Schema:
     schema, times = tx.schema, tx.schema.time_format
     order = times.order or (schema.link.date_order if schema.link else None)
     times = replace(times, zone=times.zone or tx.timezone, order=order)
-    kept = {name: getattr(schema, name) for name in _STORED}
+    kept = {name: getattr(schema, name) for name in (*_STORED, "negative_amounts")}
     return Schema(time_format=times, usual_decimal=schema.usual_decimal, **kept)
 
 
@@ -34,12 +36,18 @@ def to_stored(schema: Schema) -> dict[str, Any]:
     formats = asdict(schema.time_format) | {"decimal": schema.usual_decimal}
     if not schema.time_format.pattern:
         del formats["pattern"]
+    if schema.negative_amounts:
+        formats["negative_amounts"] = True
     return msgspec.to_builtins({name: getattr(schema, name) for name in _STORED} | {"spelling": formats})
 
 
 def from_stored(stored: dict[str, Any]) -> Schema:
     formats = stored["spelling"]
-    return msgspec.convert(stored | {"time_format": formats, "usual_decimal": formats.get("decimal")}, Schema)
+    numbers = {
+        "usual_decimal": formats.get("decimal"),
+        "negative_amounts": formats.get("negative_amounts", False),
+    }
+    return msgspec.convert(stored | {"time_format": formats} | numbers, Schema)
 
 
 def read_with_schema(
@@ -62,7 +70,20 @@ def read_with_schema(
         if schema.roles.time:  # these times may show a date order for the others, where training's did not
             times = read_times(table, schema.roles.time, saved.time_format)
             schema = replace(schema, time_format=times.format)
-        return apply_schema(table, schema)
+        return _with_times(apply_schema(table, schema), needs)
+
+
+def _with_times(tx: Transactions, needs: list[str]) -> Transactions:
+    """A column in which no time can be read stays text. Where the model counts from it, it must be blank."""
+    types = tx.rows.collect_schema()
+    for name in (name for name in needs if tx.kinds[name] == "time" and types[name] == pl.String):
+        cells = tx.rows.select(literal_col(name)).collect().to_series()
+        if (dated := cells.filter(cells.str.contains("[1-9]"))).len():
+            raise InputError(
+                f"{name} holds {shown(dated[0])}, which is no clear date. Write it as in 2024-03-31."
+            )
+        tx = replace(tx, rows=tx.rows.with_columns(pl.lit(None, pl.Datetime("us")).alias(name)))
+    return tx
 
 
 @contextmanager

@@ -27,6 +27,7 @@ class Schema:
         compounds: The parts of each key that is made of several columns.
         unknown_if: Pairs of a column and a value.
         decisions: The columns that tell which payments were declined.
+        negative_amounts: Payments are written as negative amounts, as on a statement.
         usual_decimal: The decimal mark to assume when neither `decimal` nor the table tells.
         days: The first and last day, counted from 1970, beyond which a time is far-off.
         unique_id: The id alone tells a repeat. Otherwise time, amount and card must be alike too.
@@ -40,6 +41,7 @@ class Schema:
     fraud_values: tuple[str, ...] = ()
     unknown_if: tuple[tuple[str, str], ...] = ()
     decisions: tuple[str, ...] = ()
+    negative_amounts: bool = False
     usual_decimal: str | None = None
     # The rest holds only for the table that it was inferred from, so a saved model goes without.
     reasons: dict[str, str] = field(default_factory=dict)

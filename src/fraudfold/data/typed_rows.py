@@ -1,6 +1,8 @@
 """The plan that types a table's columns by a schema, and labels its rows."""
 
+import shlex
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -23,7 +25,6 @@ from fraudfold.io.raw_table import RawTable, memoised
 SIGN, _UNKNOWN = "ff:sign", "ff:unknown"
 Columns = dict[str, pl.Expr]
 
-_NO_WORD = r"(?i)^[+-]?inf(?:inity)?$|^#"  # infinity, or a spreadsheet's #DIV/0!
 MANGLED_IDS = FindingType(
     "mangled_ids",
     "A spreadsheet rounded ids, as in `3.5E+18`",
@@ -35,7 +36,7 @@ NOT_NUMBERS = FindingType(
     "not_numbers",
     "Stray words in a numeric column became blanks",
     "{name} is read as numbers, and its cells that are not ({count:,}) as blanks[, such as {example}].",
-    "If it holds codes, add --category {name}.",
+    "If it holds codes, add --category {col}.",
     "note",
 )
 MIXED_OFFSETS = FindingType(
@@ -70,6 +71,10 @@ def typed_rows(table: RawTable, schema: Schema) -> TypedRows:
         aliases[name] = pl.col(REPORTED)
         findings += found
     values |= _numbers(table, schema, usable)
+    if name := roles.amount:
+        unreadable = numbers(table, name, schema.decimal, schema.usual_decimal).unreadable
+        blanked = _blanked(table, name, unreadable, usable)
+        findings += [replace(note, remedy="Fill them in if they matter.") for note in blanked]
     for name in schema.kinds:
         if name in table.columns and name not in values and name not in aliases:
             values[name], found = _typed(table, schema, name, usable)
@@ -77,7 +82,8 @@ def typed_rows(table: RawTable, schema: Schema) -> TypedRows:
     for name, parts in schema.compounds.items():
         values[name] = ids.compound([values.get(part, table.text(part)) for part in parts])
 
-    joined, found = join_labels(table.frame.select(ROW, **values).filter(usable), table, schema)
+    typed = table.frame.select(ROW, *(value.alias(name) for name, value in values.items()))
+    joined, found = join_labels(typed.filter(usable), table, schema)
     rows = joined
     if DECLINED in values:
         rows = rows.with_columns(pl.when(pl.col(LABEL).eq_missing(1) | ~pl.col(DECLINED)).then(LABEL))
@@ -140,6 +146,8 @@ def _numbers(table: RawTable, schema: Schema, usable: pl.Expr) -> Columns:
     for name in filter(None, (amount, weight, *schema.scores)):
         found = numbers(table, name, schema.decimal, schema.usual_decimal)
         value = values[name] = found.value
+        if name == amount and schema.negative_amounts:
+            values[name] = 0 - value
         if name == amount and found.decorated:
             sign = table.text(name).str.extract(f"({CURRENCY})").str.to_uppercase()
             values[SIGN] = pl.when(value.is_not_null()).then(sign)
@@ -153,9 +161,11 @@ def _numbers(table: RawTable, schema: Schema, usable: pl.Expr) -> Columns:
     return values
 
 
-def strays(table: RawTable, name: str, value: pl.Expr, wrong: pl.Expr) -> tuple[int, ...]:
-    words = wrong & ~table.text(name).str.contains(_NO_WORD)
-    return table.aggregate(wrong.sum(), words.sum(), value.count(), value.approx_n_unique())
+def _blanked(table: RawTable, name: str, unreadable: pl.Expr | None, usable: pl.Expr) -> list[Finding]:
+    if unreadable is None or not (count := table.count(unreadable & usable)):
+        return []
+    example = table.example(name, unreadable & usable)
+    return [NOT_NUMBERS(name=name, col=shlex.quote(name), count=count, example=example)]
 
 
 def _typed(table: RawTable, schema: Schema, name: str, usable: pl.Expr) -> tuple[pl.Expr, list[Finding]]:
@@ -170,9 +180,7 @@ def _typed(table: RawTable, schema: Schema, name: str, usable: pl.Expr) -> tuple
         return value, [MANGLED_IDS(name=name, fate=fate, level=None if blanked else "note", **about)]
     if kind == "number":
         value, unreadable, _ = numbers(table, name, schema.decimal, schema.usual_decimal)
-        if unreadable is None or not (count := strays(table, name, value, unreadable & usable)[0]):
-            return value, []
-        return value, [NOT_NUMBERS(name=name, count=count, example=table.example(name, unreadable & usable))]
+        return value, _blanked(table, name, unreadable, usable)
     if kind == "time":
         return _other_time(table, schema.time_format, name), []
     return ids.category(table, name) if kind == "category" else ids.without(table.text(name), [""]), []

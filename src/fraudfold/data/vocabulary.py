@@ -93,14 +93,19 @@ def meanings(name: str) -> tuple[str, ...]:
     >>> meanings("TX_AMOUNT"), meanings("Kartennummer"), meanings("isFlaggedFraud")
     (('tx', 'amount'), ('card', 'id'), ('flag', 'decided', 'fraud'))
     """
+    return tuple(filter(None, (_WORDS.get(word, word) for word in name_words(name))))
+
+
+@lru_cache(maxsize=20_000)
+def name_words(name: str) -> tuple[str, ...]:
+    """The words of a column's name, in lower case and without accents."""
     plain = unicodedata.normalize("NFKD", name[:200]).encode("ascii", "ignore").decode()
     found: list[str] = []
     for run in re.findall(r"[A-Za-z]+|[0-9]+", plain):
         # Letter case is the second resort, so that it rarely matters.
         humps = map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+", run))
-        parts = _split(run.lower()) or [word for hump in humps for word in _split(hump) or [hump]]
-        found += (_WORDS.get(word, word) for word in parts)
-    return tuple(filter(None, found))
+        found += _split(run.lower()) or [word for hump in humps for word in _split(hump) or [hump]]
+    return tuple(found)
 
 
 @lru_cache(maxsize=20_000)

@@ -1,5 +1,6 @@
 """The named feature sets."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
@@ -55,6 +56,8 @@ def feature_spec(
         every = (f.named_apart(tx.kinds) for each in sets.values() for f in each if f.name != f.column)
         derived = {feature.name: feature for feature in every}
         features = [derived.get(n) or own_feature(tx, column_named(tx, n, "--features")) for n in wanted]
+        screened = {feature.name: feature for feature in screening.kept}  # it may have found codes
+        features = [screened.get(feature.name, feature) for feature in features]
         _check_named(tx, screening, features)
     else:
         if wanted == "handbook" and not (tx.first and tx.roles.card and tx.roles.amount):
@@ -87,7 +90,8 @@ def _check_named(tx: Transactions, screening: Screening, features: list[Feature]
                 )
             if reason == tx.barred.get(column):
                 raise InputError(
-                    f"{column} is left out: {reason}. Take it from --features, or add `--include {column}`."
+                    f"{column} is left out: {reason}. Take it from --features, or add "
+                    f"`--include {shlex.quote(column)}`."
                 )
 
 

@@ -1,6 +1,7 @@
 """Decide which of the file's own columns a model may see."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -9,11 +10,13 @@ import numpy as np
 import polars as pl
 
 from fraudfold.columns import ID, LABEL, ROW, TIME, WEIGHT, in_order, literal_col
+from fraudfold.data.infer.column_types import named_as_quantity
 from fraudfold.data.labels.join import FROM_LABEL_FILE
 from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY
 from fraudfold.errors import InputError
+from fraudfold.features.codes import risk_zigzags
 from fraudfold.features.leakage import LeakageTest, leakage_test
 from fraudfold.features.options import FeatureOptions
 from fraudfold.features.spec import Feature
@@ -35,7 +38,14 @@ LEAKY_COLUMN = FindingType(
     "A column that passed [screening](models.md#screening) picks out most frauds",
     "{column} alone picks out {recall:.0%} of known frauds, with {precision:.0%} precision. It may have been "
     "filled in after the fraud was known.",
-    "If it is not known when the payment is made, add --exclude {column}.",
+    "If it is not known when the payment is made, add --exclude {col}.",
+)
+CODES_BY_RISK = FindingType(
+    "numeric_codes",
+    "Columns of numbers were taken as [codes](columns.md#numbers-or-codes) by their fraud rates",
+    "The numbers in {names} are used as categories: fraud rises and falls erratically from one to the next.",
+    "If one is a quantity, say so in its name with a word such as count or score.",
+    "note",
 )
 
 
@@ -47,6 +57,7 @@ class Screening:
         excluded: The columns from which nothing may be made.
         span: The time from the first row to the last that screening could see.
         sampled_by_label: Row weights depend on the label, so history cannot be used.
+        codes: The columns of numbers that are kept as categories.
     """
 
     kept: tuple[Feature, ...] = ()
@@ -56,15 +67,22 @@ class Screening:
     suspects: dict[str, LeakageTest] = field(default_factory=dict)
     span: timedelta = timedelta()
     sampled_by_label: bool = False
+    codes: tuple[str, ...] = ()
 
     def unused(self, used: Sequence[str]) -> dict[str, str]:
         """The dropped columns that were not asked for by name anyway."""
         return {column: reason for column, reason in self.dropped.items() if column not in used}
 
     def findings(self, used: Sequence[str]) -> list[Finding]:
-        """A warning for each suspect column that a model did use."""
-        tests = ((name, test) for name, test in self.suspects.items() if name in used)
-        return [LEAKY_COLUMN(column=name, recall=t.recall, precision=t.precision) for name, t in tests]
+        """A warning for each suspect column that a model did use, and a note on its codes."""
+        codes = ", ".join(name for name in self.codes if name in used)
+        found = [CODES_BY_RISK(names=codes)] if codes else []
+        sources = {age.name: str(age.column) for age in self.ages}
+        for name, test in self.suspects.items():
+            if name in used:
+                col = shlex.quote(sources.get(name, name))
+                found.append(LEAKY_COLUMN(column=name, col=col, recall=test.recall, precision=test.precision))
+        return found
 
 
 def own_feature(tx: Transactions, column: str) -> Feature:
@@ -104,13 +122,14 @@ def screen(
     excluded = {column_named(tx, name, "--exclude") for name in listed(options.exclude)}
     if both := included & excluded:
         raise InputError(f"{both.pop()} is named by both --include and --exclude. Choose one.")
-    roles = tx.roles
+    roles, types = tx.roles, tx.rows.collect_schema()
     in_role = {roles.label, roles.label_time, roles.card, roles.id, roles.weight}
     in_role |= {*roles.time, *roles.entities}
     dropped: dict[str, str] = {}
     features = []
     for column, kind in tx.kinds.items():
-        aged = kind == "time" and tx.first is not None and column not in in_role
+        # Times of day and dates of unclear order stay text, and nothing can be counted from them.
+        aged = kind == "time" and types[column].is_temporal() and tx.first and column not in in_role
         age = Feature(f"hours_since_{column}", "hours_since", column).named_apart(tx.kinds)
         if column in included:
             features.append(age if aged and column not in tx.barred else own_feature(tx, column))
@@ -129,7 +148,7 @@ def screen(
     rows = _visible_rows(tx, timing, test_start, features + keys)
     sample, label, weight = _sample(rows)
     unreported = _unreported(tx, timing, test_start, sample)
-    kept, suspects = [], {}
+    kept, codes, suspects = [], [], {}
     for feature in features:
         values = sample[feature.name]
         found = leakage_test(values, label, weight, unreported=unreported)
@@ -146,7 +165,12 @@ def screen(
         if found.suspect and feature.column != roles.amount:
             suspects[feature.name] = found
         if reason is None or feature.column in included:
-            kept.append(feature)
+            quantity = feature.column == roles.amount or named_as_quantity(feature.name)
+            if feature.function == "number" and not quantity and risk_zigzags(values, label):
+                codes.append(feature.name)
+            kept.append(
+                Feature(feature.name, "category", feature.column) if feature.name in codes else feature
+            )
         elif reason in (_GIVES_AWAY, _LATER):
             dropped[str(feature.column)] = reason
             excluded.add(str(feature.column))
@@ -163,7 +187,7 @@ def screen(
     ages = tuple(feature for feature in kept if feature.function == "hours_since")
     span = (test_start or tx.last) - tx.first if tx.first and tx.last else timedelta()
     own = tuple(feature for feature in kept if feature not in ages)
-    return Screening(own, ages, dropped, frozenset(excluded), suspects, span, sampled)
+    return Screening(own, ages, dropped, frozenset(excluded), suspects, span, sampled, tuple(codes))
 
 
 def _visible_rows(

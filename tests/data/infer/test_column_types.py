@@ -1,6 +1,11 @@
+import shlex
+
+import numpy as np
 import polars as pl
 import pytest
+from payments import orders, quick
 
+import fraudfold as ff
 from fraudfold.data.read import read
 
 COUNTS = list(range(300))
@@ -35,9 +40,96 @@ def test_spelled_booleans_are_numbers(clean):
     assert rows["saved"].head(3).to_list() == [1, 0, None]
 
 
-def test_a_word_far_down_makes_a_code_a_category():
-    frame = pl.DataFrame({"age": ["1", "2", "3"] * 20_000 + ["U"], "fraud": 0})
-    assert read(frame).rows.collect()["age"].tail(2).to_list() == ["3", "U"]
+@pytest.mark.parametrize("levels", [2, 5, 1000])
+@pytest.mark.parametrize("rows", [slice(0, None, 33), slice(0, None, 3), slice(4200, None), slice(0, 3600)])
+def test_a_word_for_a_missing_number_is_a_stated_blank(same, found, levels, rows):
+    cells = pl.Series("x", np.random.default_rng(0).integers(levels, size=6000)).cast(pl.String)
+    worded, blank = (
+        read(orders().with_columns(cells.clone().scatter(np.arange(6000)[rows], word)))
+        for word in ("inconnu", None)
+    )
+    same(worded, blank)
+    assert worded.kinds["x"] == "number"
+    assert "'inconnu'" in found(worded, "not_numbers").message
+
+
+def test_an_unknown_amount_is_a_stated_blank(edited, same, found):
+    worded, blank = (read(edited("amount", dict.fromkeys(range(30), word))) for word in ("Unknown", ""))
+    same(worded, blank)
+    assert found(worded, "not_numbers")
+
+
+@pytest.mark.parametrize(("first", "kind"), [(0, "category"), (3000, "number")])
+def test_codes_among_numbers_count_only_in_the_early_rows(edited, found, first, kind):
+    cells = {row: f"B{row % 7}" for row in range(first, 6000, 10)}
+    tx = read(edited("live", cells, orders()))
+    assert tx.kinds["live"] == kind
+    assert "live" in found(tx, "numeric_codes" if kind == "category" else "not_numbers").message
+
+
+def test_the_advice_for_codes_can_be_pasted(edited, found):
+    frame = edited("ratio", {9: "oops"}).rename({"ratio": "Plan's tier"})
+    flag, name = shlex.split(found(read(frame), "not_numbers").remedy.removesuffix(".").partition("add")[2])
+    assert (flag, read(frame, category=name).kinds[name]) == ("--category", "category")
+
+
+ZIPF = 1 / np.arange(1, 121) / (1 / np.arange(1, 121)).sum()
+DRAWS = {
+    "dense codes": (lambda r: r.choice(r.permutation(120), 6000, p=ZIPF), "category"),
+    "sparse codes": (lambda r: r.choice(r.choice(900, 30), 6000), "category"),
+    "counts": (lambda r: r.geometric(0.1, 6000), "number"),
+    "ages": (lambda r: r.normal(40, 12, 6000).round(), "number"),
+    "ages of a few cards": (lambda r: r.integers(18, 80, 60)[np.arange(6000) % 60], "number"),
+    "scores": (lambda r: r.integers(1000, size=6000), "number"),
+    "round sums": (lambda r: r.choice([7, 10, 13, 20, 25, 50, 99, 100, 199, 500], 6000), "number"),
+}
+
+
+@pytest.mark.parametrize("draw", DRAWS)
+def test_codes_are_told_from_quantities_by_how_often_each_occurs(found, draw):
+    values, kind = DRAWS[draw]
+    tx = read(orders().with_columns(x=values(np.random.default_rng(0)), card=np.arange(6000) % 60))
+    assert (tx.kinds["x"], bool(found(tx, "numeric_codes"))) == (kind, kind == "category")
+
+
+@pytest.mark.parametrize(
+    ("risk", "coded"),
+    [
+        (lambda x, late: x % 7 == 3, True),
+        (lambda x, late: abs(x - 20) < 4, False),
+        (lambda x, late: late & (x % 7 == 3), False),
+    ],
+    ids=["scattered", "one stretch", "scattered in the test stage alone"],
+)
+def test_equally_common_codes_are_told_by_the_labels_before_the_test(risk, coded):
+    random = np.random.default_rng(0)
+    x, late = random.integers(40, size=6000), np.arange(6000) > 4500
+    frame = orders().with_columns(x=x, is_fraud=random.random(6000) < 0.03 + 0.4 * risk(x, late))
+    run = quick(frame)
+    assert any(f.code == "numeric_codes" and " x " in f.message for f in run.findings) == coded
+    run.save("run")
+    frame.write_csv("a.csv")  # which holds no integers
+    model = ff.load("run/model")
+    assert model.score("a.csv")["score"].equals(model.score(frame)["score"])
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("x", ["00:12:15", "13:00:01"]), ("x", ["01/02/2018", "03/01/2018"]), ("self", ["a", "b"])],
+)
+def test_an_odd_extra_column_does_not_stop_a_run(name, values):
+    assert ff.inspect(orders().with_columns(pl.Series(name, values * 3000)))
+
+
+def test_a_batch_whose_other_date_is_missing_scores_as_blank_and_an_unclear_one_is_refused():
+    age = pl.duration(days=400 - 300 * pl.col("is_fraud") + pl.col("order_id") * 7 % 500)
+    frame = orders().with_columns(signup=pl.col("created_at") - age)
+    quick(frame).save("run")
+    model, batch = ff.load("run/model"), frame.tail(3)
+    worded, blank = (model.score(batch.with_columns(signup=pl.lit(c, pl.String))) for c in ("unknown", None))
+    assert worded["score"].equals(blank["score"])
+    with pytest.raises(ff.InputError, match="signup holds '01/02/2018'"):
+        model.score(batch.with_columns(signup=pl.lit("01/02/2018")))
 
 
 def test_a_stray_word_among_measurements_is_a_stated_blank(edited, found):
@@ -48,18 +140,3 @@ def test_a_stray_word_among_measurements_is_a_stated_blank(edited, found):
 
 def test_any_number_can_be_made_a_category(clean):
     assert read(clean.with_columns(tier=2.0), category="tier").rows.collect()["tier"][0] == "2"
-
-
-def test_outcomes_are_barred_and_checks_made_beforehand_are_not(clean):
-    columns = {
-        "state": ["DECLINED", "ACCEPTED"],
-        "rule_action": ["review", "none"],
-        "dispute_status": ["won", None],
-        "is_approved": [True, False],
-        "cvv_result": ["failed", "pass"],
-        "billing_state": ["CA", "NY"],
-        "marital_status": ["single", "married"],
-        "prior_declined_count": [0, 2],
-    }
-    tx = read(clean.with_columns(pl.Series(name, values * 150) for name, values in columns.items()))
-    assert list(tx.barred) == list(columns)[:4]

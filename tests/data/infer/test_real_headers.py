@@ -90,8 +90,7 @@ HEADERS = {
     "ibm laundering": (
         "Timestamp:time, From Bank:key, Account:key, To Bank:key, Amount Received, Receiving "
         "Currency:currency, Amount Paid, Payment Currency:currency, Is Laundering:flag",
-        "time=Timestamp, label=Is Laundering, card=Account, amount=Amount Received, currency=Payment "
-        "Currency",
+        "time=Timestamp, label=Is Laundering, card=Account, amount=Amount Paid, currency=Payment Currency",
     ),
     "amazon fraud detector": (
         "EVENT_ID:id, EVENT_TIMESTAMP:time, LABEL_TIMESTAMP:time, ENTITY_ID:key, ip_address:key, "

@@ -73,6 +73,11 @@ def with_column(clean, name, values):
         ("issuer_response", ["Refused", "not declined"]),
         ("approved", [False, True]),
         ("is_declined", ["Y", "N"]),
+        ("is_refused_by_psp", [True, False]),
+        ("acme_declined", [1, 0]),
+        ("blocked_by_merchant", [1, 0]),
+        ("journal", ["Refused", "Settled"]),
+        ("x7", ["failed", "captured"]),
     ],
 )
 def test_declined_payments_are_unknown_unless_they_are_fraud(clean, found, name, values):
@@ -97,6 +102,12 @@ def test_declined_payments_are_unknown_unless_they_are_fraud(clean, found, name,
         ("declined", [2, 1]),
         ("refunded", [True, False]),
         ("blocked", [True, False]),
+        ("x7", ["failed", "passed"]),
+        ("passport", ["rejected", "approved"]),
+        ("avs", ["declined", "approved"]),
+        ("previous_journal", ["Refused", "Settled"]),
+        ("cookies_refused", [True, False]),
+        ("declined_24h", [1, 0]),
     ],
 )
 def test_what_is_not_plainly_a_decline_keeps_its_label(clean, name, values):
@@ -107,6 +118,15 @@ def test_declined_payments_keep_their_labels_where_they_hold_most_of_the_frauds(
     tx = read(clean.with_columns(status=pl.Series(["paid", "declined"] * 150)))
     assert (tx.frauds, tx.unknown, tx.schema.decisions) == (30, 0, ())
     assert "taken as known" in found(tx, "declined_payments").message
+
+
+def test_a_label_can_tell_declines_unless_they_are_called_fraud(clean):
+    journal = pl.when(pl.col("is_fraud") == 1).then(pl.lit("Chargeback")).otherwise("x")
+    frame = with_column(clean, "x", ["Refused", "Settled"]).with_columns(x=journal).drop("is_fraud")
+    tx = read(frame, label="x", fraud_value="Chargeback")
+    assert (tx.frauds, tx.unknown) == (30, 140)
+    assert read_with_schema(frame, schema_to_save(tx), needs=[], labelled=True).unknown == 140
+    assert read(frame, label="x", fraud_value=["Chargeback", "Refused"]).schema.decisions == ()
 
 
 def test_a_declined_payment_that_is_reported_is_fraud(clean):

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from fraudfold.columns import AMOUNT, WEIGHT
 from fraudfold.data.read import read
+from fraudfold.data.saved_schema import from_stored, read_with_schema, schema_to_save, to_stored
 from fraudfold.errors import InputError
 
 
@@ -67,6 +68,33 @@ def test_currencies_are_those_of_the_chosen_amount(clean, edited):
     converted = read(mixed.with_columns(amount_usd=1.5))
     assert (converted.roles.amount, converted.currencies) == ("amount_usd", ())
     assert read(edited("amount", {0: "€5", 1: "£5", 2: "5 EUR"})).currencies == ("EUR", "GBP")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        ("Amount Received", "Receiving Currency", "Amount Paid", "Payment Currency"),
+        ("billed_amount", "billing_ccy", "original_amount", "orig_ccy"),
+        ("Betrag Eingang", "Währung 1", "Betrag Ausgang", "Währung 2"),
+    ],
+)
+def test_each_of_two_amounts_has_its_own_currency(clean, header):
+    cells = pl.col("amount"), pl.lit("EUR"), pl.col("amount") * 150, pl.lit("JPY")
+    frame = clean.with_columns(map(pl.Expr.alias, cells, header)).drop("amount")
+    pairs = dict(zip(header[::2], header[1::2], strict=True))
+    assert {name: read(frame, amount=name).roles.currency for name in pairs} == pairs
+    tx = read(frame)
+    assert (tx.roles.currency, tx.barred) == (pairs[tx.roles.amount], {})
+
+
+def test_a_statements_amounts_are_those_of_the_positive_file_also_for_a_saved_model(clean, same, found):
+    statement = clean.with_columns(-pl.col("amount"))  # with a few credits
+    tx = read(statement)
+    same(tx, read(clean))
+    assert found(tx, "negative_amounts")
+    saved = from_stored(to_stored(schema_to_save(tx)))
+    credit = statement.head(1).with_columns(amount=5.0)
+    assert read_with_schema(credit, saved, needs=["amount"], labelled=False).rows.collect()[AMOUNT][0] == -5
 
 
 @pytest.mark.parametrize("cell", ["-1", "", "inf", "heavy"])

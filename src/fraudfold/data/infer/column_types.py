@@ -1,19 +1,22 @@
-"""What each column holds, and which columns follow from the decision."""
+"""What each column holds."""
 
+import numpy as np
 import polars as pl
 
-from fraudfold.data.infer.profile import FEW, Profile
+from fraudfold.data.infer.early_rows import early, sample_times
+from fraudfold.data.infer.profile import FEW, Profile, stand_ins
+from fraudfold.data.infer.repeating_keys import key_cells
+from fraudfold.data.infer.rules import KEYS, UNITS, WHEN
 from fraudfold.data.parse.numbers import numbers
 from fraudfold.data.schema import TOLERANCE, Schema
 from fraudfold.data.transactions import Kind
-from fraudfold.data.typed_rows import strays
-from fraudfold.data.vocabulary import STOP_WORDS, meanings
+from fraudfold.data.vocabulary import meanings
+from fraudfold.durations import DAY, TICK
 from fraudfold.io.raw_table import RawTable
 
-OUTCOME = "it is an outcome of the decision"
-
-_MOST_LEVELS = 20  # of a numeric column that one stray word turns into a category
-_NO_OUTCOME = {"measure", "check", "card", "account", "customer", "merchant", "device", "contact"}
+_NO_WORD = r"(?i)^[+-]?inf(?:inity)?$|^#"  # infinity, or a spreadsheet's #DIV/0!
+_QUANTITY = WHEN | UNITS | {"measure", "amount", "value", "converted", "step", "month", "year"}
+_FEWEST_CODES, _FEWEST_PEAKS, _PEAK_SHARE = 8, 3, 0.08
 
 
 def kind_of(column: Profile) -> Kind:
@@ -32,35 +35,59 @@ def kind_of(column: Profile) -> Kind:
     if shape == "number":
         if words in ({"contact", "address"}, {"contact"}):
             return "key" if column.distinct > FEW else "number"
-        if derived or not (last == ("id",) or "code" in words):
+        names_a_thing = len(words) == 1 and words <= KEYS and column.distinct > 2  # device, not a flag
+        if derived or not (last == ("id",) or "code" in words or names_a_thing):
             return "number"
     if last == ("id",) and "code" not in words:
         return "key" if column.distinct > min(FEW, column.filled / 2) else "category"
     return "key" if column.varied and "code" not in words else "category"
 
 
-def outcome_reason(column: Profile) -> str | None:
-    """Why a column is known only after the decision that the model is to make, if it is."""
-    words = column.words - {"tx", "flag", "id", "name"}
-    if not words or words & _NO_OUTCOME:
-        return None
-    of_fraud = "fraud" in words and words & {"status", "result", "outcome", "amount", "report"}
-    if "chargeback" in words or of_fraud:
-        return "it describes the dispute, which comes later"
-    status = "status" in words and "state" not in column.name.lower()
-    verdict = status or words & {"outcome", "decided", "result"}
-    known = {"outcome", "decided", "result", "status", "final", "code", "fraud", "amount", "time", "date"}
-    if verdict and (words <= known or "outcome" in words):
-        return OUTCOME
-    stopped = words & {"status", "result", "decided"} and column.matches(STOP_WORDS)
-    passed = words <= {"status"} and column.matches(r"(?i)^(?:accept|approv|settl|succe)")
-    return OUTCOME if stopped or passed else None
+def named_as_quantity(name: str) -> bool:
+    return bool({*meanings(name)} & _QUANTITY)
 
 
-def is_category(table: RawTable, schema: Schema, name: str, usable: pl.Expr) -> bool:
-    """Whether words refute the guess of "number". Those outside the `usable` rows, as in totals, do not."""
-    found = numbers(table, name, schema.decimal, schema.usual_decimal)
-    if found.unreadable is None:
+def holds_codes(table: RawTable, schema: Schema, name: str) -> bool:
+    """Whether the early rows refute the guess of "number", by many different words or by erratic counts."""
+    if named_as_quantity(name):
         return False
-    _, words, filled, levels = strays(table, name, found.value, found.unreadable & usable)
-    return words > 0 and (levels <= _MOST_LEVELS or words > max(1, TOLERANCE * filled))
+    found = numbers(table, name, schema.decimal, schema.usual_decimal)
+    if found.unreadable is not None and name in schema.parts(*schema.compounds):
+        return True  # as part of a key, a word tells rows apart as well as a number does
+    values = early(table, schema, found.value).cast(pl.Float64)
+    if (values % 1 != 0).sum() > values.count() / 2:
+        return False
+    if found.unreadable is not None:
+        text = table.text(name)
+        words = early(table, schema, pl.when(found.unreadable & ~text.str.contains(_NO_WORD)).then(text))
+        others = (~words.is_in(stand_ins(words.drop_nulls(), values.count()))).sum()
+        if others > max(1, TOLERANCE * values.count()):
+            return True
+    if not _erratic(values):
+        return False
+    # A quantity that is fixed for each card or day, such as an age, is erratic only because they are.
+    keys = filter(None, (schema.roles.card, *schema.roles.entities))
+    day = pl.lit(sample_times(table, schema.roles.time, schema.time_format) // (DAY // TICK))
+    owners = (early(table, schema, owner) for owner in (day, *(key_cells(table, schema, k) for k in keys)))
+    pairs = (pl.DataFrame({"owner": owner, "value": values}).drop_nulls().unique() for owner in owners)
+    fixed = (pair["value"] for pair in pairs if 0 < pair.height <= 1.1 * pair["owner"].n_unique())
+    return all(map(_erratic, fixed))
+
+
+def _erratic(values: pl.Series) -> bool:
+    """Whether several whole numbers are commoner than both their neighbours, and far commoner than one.
+
+    How often a count, an age or a score occurs changes gradually from one value to the next, except that
+    people heap on round numbers, dozens and prices. Neighbouring codes have nothing to do with each other.
+    """
+    levels, counts = np.unique(values.drop_nulls().to_numpy(), return_counts=True)
+    if len(levels) < _FEWEST_CODES or (levels % 1).any() or levels[0] < -1 or levels[-1] > 2**53:
+        return False
+    step = np.gcd.reduce(np.diff(levels.astype(np.int64)))
+    heaped = (levels % 5 == 0) | (levels % 6 == 0) | (levels % 100 == 99)
+    seen = dict(zip(levels, counts, strict=True))
+    below, above = (np.array([seen.get(level + way, 0) for level in levels]) for way in (-step, step))
+    lower = np.minimum(below, above)
+    peaks = (counts > np.maximum(below, above)) & (counts - 2 * lower > 3 * np.sqrt(counts)) & ~heaped
+    peaks[counts.argmax()] = False  # a quantity has one too
+    return bool(peaks.sum() >= _FEWEST_PEAKS and counts[peaks].sum() >= _PEAK_SHARE * counts.sum())

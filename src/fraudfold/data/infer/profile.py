@@ -2,16 +2,17 @@
 
 import re
 from functools import cached_property
+from itertools import takewhile
 from typing import Literal
 
 import polars as pl
 
 from fraudfold.data.parse import dates
-from fraudfold.data.parse.ids import MANGLED, spelled, without
+from fraudfold.data.parse.ids import BLANKS, MANGLED, spelled, without
 from fraudfold.data.parse.numbers import NUMBER, bare
 from fraudfold.data.parse.split_times import time_of_day
 from fraudfold.data.parse.times import fits_pattern, unix_unit
-from fraudfold.data.vocabulary import NO, YES, meanings
+from fraudfold.data.vocabulary import NO, YES, meanings, name_words
 from fraudfold.io.raw_table import SAMPLE, RawTable
 
 # "digits" are codes that only look like numbers: they have leading zeros, or more digits than a float.
@@ -28,14 +29,44 @@ class Profile:
         self.table, self.name, self._pattern = table, name, pattern
         self.words = frozenset(meanings(name))
 
+    def without(self, written: set[str]) -> frozenset[str]:
+        """The meanings in the name, if these words of it are left out."""
+        return frozenset(meanings(" ".join(word for word in name_words(self.name) if word not in written)))
+
+    @cached_property
+    def without_agent(self) -> frozenset[str]:
+        """The meanings in the name, short of who did it, as in refused_by_bank."""
+        return frozenset(meanings(" ".join(takewhile(lambda word: word != "by", name_words(self.name)))))
+
     @cached_property
     def values(self) -> pl.Series:
         """A few hundred cells that are not blank."""
-        text = without(self.table.text(self.name))
+        return self._some(self._text) if self._stand_ins else self._written
+
+    def _some(self, text: pl.Expr) -> pl.Series:
         some = self.table.sample(text, 500).drop_nulls()
         if some.len() < 100 and self.table.size > 500:
             some = self.table.sampled(text).head(500)
         return some.alias("cell")
+
+    @cached_property
+    def _written(self) -> pl.Series:
+        return self._some(without(self.table.text(self.name)))
+
+    @property
+    def _text(self) -> pl.Expr:
+        return without(self.table.text(self.name), [*BLANKS, *self._stand_ins])
+
+    @cached_property
+    def _stand_ins(self) -> list[str]:
+        """Words that take the place of a missing number, if the rest of the column is numbers."""
+        cells = self._written
+        if not cells.cast(pl.Float64, strict=False).has_nulls() or not cells.str.contains("[0-9]").any():
+            return []
+        words = cells.to_frame().filter(~bare(pl.col("cell")).str.contains(NUMBER)).to_series()
+        numbers = cells.len() - words.len()
+        found = stand_ins(words, numbers)
+        return found if numbers and numbers >= 0.8 * cells.filter(~cells.is_in(found)).len() else []
 
     def share(self, test: pl.Expr) -> float:
         """The share of `values` that pass a test on ``pl.col("cell")``."""
@@ -101,9 +132,28 @@ class Profile:
         return self.share(dates.has_time_of_day(spelled(pl.col("cell")))) > 0
 
     @cached_property
+    def _cells(self) -> pl.Series:
+        cells = self.table.sampled(self._text)
+        return cells.filter(~cells.str.contains(MANGLED))
+
+    @cached_property
     def _counts(self) -> pl.Series:
-        cells = self.table.sampled(without(self.table.text(self.name)))
-        return cells.filter(~cells.str.contains(MANGLED)).unique_counts().cast(pl.Float64)
+        return self._cells.unique_counts().cast(pl.Float64)
+
+    def holds(self, pattern: str) -> bool:
+        """Whether any cell of the sample contains a pattern, however rarely."""
+        return self._cells.unique().str.contains(pattern).any()
+
+    @property
+    def coverage(self) -> float:
+        """The share of rows that are not blank."""
+        cells = self.table.sample(self._text)
+        return cells.count() / cells.len()
+
+    @property
+    def top_share(self) -> float:
+        """The share of the filled rows that have the commonest value."""
+        return float(self._counts.to_numpy().max(initial=0)) / max(self.filled, 1)
 
     @property
     def distinct(self) -> int:
@@ -123,6 +173,20 @@ class Profile:
         """How many other rows of the whole table share a row's value, on average."""
         pairs = float((self._counts * (self._counts - 1)).sum())
         return pairs / max(self.filled, 1) * max(1, self.table.size / SAMPLE)
+
+
+def stand_ins(words: pl.Series, numbers: int) -> list[str]:
+    """Which of the words in a column that has so many numbers may only say that a number is missing.
+
+    The commonest does. Among mostly numbers so do a few more, unless they look like codes, as B and 7A do.
+
+    >>> stand_ins(pl.Series(["unknown", "unknown", "Unknown", "error", "B"]), numbers=95)
+    ['Unknown', 'error', 'unknown']
+    """
+    folded = words.str.to_lowercase().alias("word")
+    common = folded.value_counts().sort("count", "word", descending=True)["word"].head(5)
+    spelled_out = common.filter(common.str.contains(r"^\D{3,}$") & (numbers > words.len()))
+    return words.filter(folded.is_in([*common.head(1), *spelled_out])).unique().sort().to_list()
 
 
 def profile(table: RawTable, pattern: str | None = None) -> dict[str, Profile]:

@@ -5,10 +5,11 @@ from itertools import combinations
 from typing import Any
 
 from fraudfold.data.infer import label_link, label_role, rules, time_role
-from fraudfold.data.infer.column_types import OUTCOME, kind_of, outcome_reason
+from fraudfold.data.infer.column_types import kind_of
+from fraudfold.data.infer.outcomes import OUTCOME, outcome_reason
 from fraudfold.data.infer.profile import Profile, profile
 from fraudfold.data.infer.rules import Guess
-from fraudfold.data.labels.declines import declines, tells_decision
+from fraudfold.data.labels.declines import declines, label_tells_decision, tells_decision
 from fraudfold.data.labels.join import FROM_LABEL_FILE
 from fraudfold.data.labels.values import parse_rule
 from fraudfold.data.options import SINGLE_ROLES, ReadConfig
@@ -122,6 +123,8 @@ def assign_roles(table: RawTable, options: ReadConfig) -> tuple[Schema, list[Fin
     if link and (twin := table.find(link.label)):
         barred[twin] = "it is another label"
     barred |= dict.fromkeys(declines(table, [name for name in decisions if name not in barred]), OUTCOME)
+    if (label := roles.one("label")) and label_tells_decision(roles.columns[label], fraud_values):
+        decisions += (label,)
     if link and table.labels:
         for name in (name for name in table.labels.columns if name != link.id and not table.find(name)):
             kinds[name] = "time" if name == link.time else "number" if name == link.label else "category"
@@ -167,7 +170,7 @@ def _guess_others(roles: _Assignment) -> None:
     roles.guess("amount", lambda _: main_amount)
     if name := roles.one("amount"):
         amount = roles.columns[name]
-        usual = name == main_amount.name or amount.words - {"value", "tx"} == {"amount"}
+        usual = name == main_amount.name or amount.words - {"value", "tx", "decided"} == {"amount"}
         roles.guess("currency", lambda free: rules.currency(free, amount, usual=usual), "category")
     reason = "its name says id, and its values hardly repeat"
     roles.guess("id", lambda free: Guess(rules.ids(free)[:1], reason))

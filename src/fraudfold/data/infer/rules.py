@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from fraudfold.data.infer.outcomes import is_price_paid
 from fraudfold.data.infer.profile import FEW, Profile
 from fraudfold.errors import InputError
 
@@ -17,7 +18,7 @@ REPORT = {"report", "fraud", "chargeback", "label"}
 _AMOUNT = {"amount", "value"}
 HOLDERS = ("card", "account", "customer", "origin")
 _ENTITIES = (("merchant", "destination"), ("device",), ("contact",), HOLDERS, ("address",))
-_KEYS = {word for sort in _ENTITIES for word in sort}
+KEYS = {word for sort in _ENTITIES for word in sort}
 T = TypeVar("T")
 
 
@@ -75,9 +76,9 @@ def amount(columns: Sequence[Profile]) -> Guess:
     def plain(column: Profile) -> bool:
         return column.words <= _AMOUNT | {"tx", "converted", "currency"}
 
-    def summable(column: Profile) -> tuple[bool, bool]:
+    def summable(column: Profile) -> tuple[bool, ...]:
         """A converted amount can be added up whatever the currencies, so it wins where they differ."""
-        return ("converted" in column.words) == mixed, "amount" in column.words
+        return ("converted" in column.words) == mixed, "amount" in column.words, is_price_paid(column)
 
     mixed = any(column.distinct > 1 for column in _currencies(columns))
     rules: list[Rule[Profile]] = [
@@ -85,8 +86,14 @@ def amount(columns: Sequence[Profile]) -> Guess:
         Rule("named as some amount", lambda c: "amount" in c.words and c.numeric, summable),
         Rule("named amount, in an unknown form", lambda c: "amount" in c.words and plain(c) and c.garbled),
     ]
-    own = [c for c in columns if not c.words & (REPORT | {"measure", "decided", "time", "date"})]
-    return first_match(own, rules, "amount", "it holds numbers, and its name says amount")
+    return first_match(
+        list(filter(_own_money, columns)), rules, "amount", "it holds numbers, and its name says amount"
+    )
+
+
+def _own_money(column: Profile) -> bool:
+    """Not a refund, a limit or the like."""
+    return not column.words & (REPORT | {"measure", "decided", "time", "date"}) or is_price_paid(column)
 
 
 def _currencies(columns: Sequence[Profile]) -> list[Profile]:
@@ -96,20 +103,28 @@ def _currencies(columns: Sequence[Profile]) -> list[Profile]:
 
 def currency(columns: Sequence[Profile], chosen: Profile, *, usual: bool) -> Guess:
     """The column that names the currency of the chosen amount. `usual` says that it is the main amount."""
-    plain = _AMOUNT | {"currency", "tx", "code", "id", "name"}
-    extra = chosen.words - plain
-    unconverted = "converted" not in extra
+
+    def stems(column: Profile) -> set[str]:
+        """What sets it apart from other amounts or currencies: "received" goes with "receiving"."""
+        return {word[:4] for word in column.words - _AMOUNT - {"currency", "tx", "code", "id", "name"}}
+
+    extra, unconverted = stems(chosen), "converted" not in chosen.words
+    found, order = _currencies(columns), list(chosen.table.columns)
+    amounts = [c.name for c in columns if c.words & _AMOUNT and c.numeric and _own_money(c)]
+    amounts = sorted({chosen.name, *amounts}, key=order.index)
+    paired = found[amounts.index(chosen.name)] if len(found) == len(amounts) > 1 else None
     rules: list[Rule[Profile]] = [
-        Rule("named like the amount", lambda c: c.words - plain == extra and (usual or extra)),
-        Rule("the main amount's", lambda c: usual and unconverted and not (c.words - plain and extra)),
+        Rule("named like the amount", lambda c: stems(c) == extra and (usual or extra)),
+        Rule("in the same place among the currencies", lambda c: unconverted and c is paired),
+        Rule("the main amount's", lambda c: usual and unconverted and not (stems(c) and extra)),
     ]
-    return first_match(_currencies(columns), rules, "currency", f"it names the currency of {chosen.name}")
+    return first_match(found, rules, "currency", f"it names the currency of {chosen.name}")
 
 
 def id_name(column: Profile) -> IdName:
     """How much a name sounds like that of a transaction's id."""
     named = "id" in column.words or column.words in ({"tx"}, {"tx", "code"})
-    if not named or column.words & (WHEN | _KEYS | {"measure", "chargeback", "fraud", "report"}):
+    if not named or column.words & (WHEN | KEYS | {"measure", "chargeback", "fraud", "report"}):
         return IdName.NONE
     if column.words <= {"id", "tx", "code"}:
         return IdName.TRANSACTION_ID if "tx" in column.words else IdName.ID
@@ -167,6 +182,8 @@ def entities(columns: Sequence[Profile]) -> Guess:
     """Keys that repeat, one of each sort: a merchant's id makes its name redundant."""
     sorts: dict[frozenset[str], str] = {}
     for column in _keys(columns, _ENTITIES, 0.05):
-        sort = column.words & _KEYS
+        if column.numeric and "id" not in column.words and column.filled >= FEW and column.top_share > 0.5:
+            continue  # a type of device, say, and not one device
+        sort = column.words & KEYS
         sorts.setdefault(frozenset([column.name]) if "contact" in sort else sort, column.name)
     return Guess(tuple(sorts.values())[:MOST_ENTITIES], "keys that repeat, such as merchants and devices")

@@ -3,15 +3,23 @@
 import re
 from collections.abc import Sequence
 
-from fraudfold.data.infer.profile import Profile
+from fraudfold.data.infer.outcomes import OWNERS, known_beforehand
+from fraudfold.data.infer.profile import FEW, Profile
 from fraudfold.data.labels.values import folded
 from fraudfold.data.parse.ids import BLANKS
-from fraudfold.data.vocabulary import DECLINE_WORDS, NO, YES, meanings
+from fraudfold.data.vocabulary import DECLINE_WORDS, NO, YES, meanings, name_words
 from fraudfold.findings import Finding, FindingType
 from fraudfold.io.raw_table import RawTable
 
 _APPROVED = "(?i)approv|accept|authori[sz]ed"
 _VERDICT = {"status", "outcome", "result", "decided"}
+_REFUSED = "(?i)declin|refus|reject|denied|abgelehnt|rechaz|denegad|recusad"
+_NO_PAYMENT = "(?i)refund|log_?[io]n|cookie|consent|offer"
+# Values that only a payment takes, and values that a login or a document takes too.
+_PAID = (
+    r"(?i)^(?:settled|captured|authori[sz]ed|paid|refunded|charge[d ]*back|bezahlt|gebucht|pagad[oa]|payé)\b"
+)
+_PASSED = "(?i)^(?:approv|aprob|aprov|accept|succe|complet|genehmigt|fraud|ok$)"
 
 DECLINED_PAYMENTS = FindingType(
     "declined_payments",
@@ -32,11 +40,32 @@ DECLINED_FRAUDS = FindingType(
 
 
 def tells_decision(column: Profile) -> bool:
-    """Whether a column is named for the payment's own fate, and not a refund's, a check's or a login's."""
-    words = column.words - {"tx", "flag", "final", "code", "name", "fraud"}
-    name = column.name.lower().replace("block", "")  # as a name, "blocked" is as often said of the card
+    """Whether a column holds the payment's own fate, and not a refund's, a check's or a login's."""
+    words = column.without_agent - {"tx", "flag", "final", "code", "name", "fraud"}
+    name = column.name.lower()
+    if "by" not in name_words(column.name):
+        name = name.replace("block", "")  # as a name, "blocked" is as often said of the card
     of_approval = _says(_APPROVED, name) or _says(DECLINE_WORDS, name)
-    return bool(words) and words <= _VERDICT and ("decided" not in words or of_approval)
+    if words and words <= _VERDICT and ("decided" not in words or of_approval):
+        return True
+    return not _of_something_else(column) and (_says(_REFUSED, name) or _holds_fates(column))
+
+
+def label_tells_decision(label: Profile, fraud_values: Sequence[str]) -> bool:
+    """Whether a label such as Settled, Chargeback or Refused tells declines that do not count as fraud."""
+    return not any(_says(DECLINE_WORDS, str(value)) for value in fraud_values) and _holds_fates(label)
+
+
+def _of_something_else(column: Profile) -> bool:
+    others = column.without_agent & {*OWNERS, "chargeback", "aside", "address"}
+    return bool(others or known_beforehand(column) or re.search(_NO_PAYMENT, column.name))
+
+
+def _holds_fates(column: Profile) -> bool:
+    """Declines beside values such as Settled or Approved. "Failed" beside "passed" could be any check."""
+    if column.shape != "words" or column.distinct > FEW or not column.holds(DECLINE_WORDS):
+        return False
+    return column.holds(_PAID) or (column.holds(_REFUSED.replace("reject|", "")) and column.holds(_PASSED))
 
 
 def declines(table: RawTable, names: Sequence[str]) -> dict[str, list[str]]:
