@@ -50,6 +50,7 @@ class Schema:
         compounds: The parts of each key that is made of several columns.
         fraud_if, unknown_if: Conditions on the transactions' own columns.
         decisions: The columns that tell which payments were declined.
+        negative_amounts: Payments are written as negative amounts, as on a statement.
         usual_decimal: The decimal mark to assume when neither `decimal` nor the table tells.
         days: The first and last day, counted from 1970, beyond which a time is far-off.
         links: One for each label file.
@@ -67,6 +68,7 @@ class Schema:
     unknown_if: tuple[Condition, ...] = ()
     label_files: LabelFileOptions = LabelFileOptions()
     decisions: tuple[str, ...] = ()
+    negative_amounts: bool = False
     usual_decimal: str | None = None
     # The rest holds only for the table that it was inferred from, so a saved model goes without.
     reasons: dict[str, str] = field(default_factory=dict)

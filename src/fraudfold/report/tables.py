@@ -159,9 +159,10 @@ def folds(results: RunResult, *, most: int) -> TextTable:
 
 
 def roles(results: Overview) -> TextTable:
-    """Each role that has a column, and why that was taken."""
-    columns = {role: ", ".join(listed(names)) for role, names in asdict(results.data.roles).items() if names}
-    rows = [(title(role), names, results.data.reasons.get(role, "")) for role, names in columns.items()]
+    """Each role that is filled, and why so. A label can do without a column."""
+    columns, why = asdict(results.data.roles), results.data.reasons
+    filled = {role: names for role, names in columns.items() if names or role in why}
+    rows = [(title(role), ", ".join(listed(names)), why.get(role, "")) for role, names in filled.items()]
     return TextTable(["role", "column", "why"], rows, left=3)
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from fraudfold.conditions import identifier, one_of, setting
 from fraudfold.data.infer.profile import Profile
 from fraudfold.data.parse import ids
+from fraudfold.data.vocabulary import name_words
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding, FindingType
 from fraudfold.io.raw_table import shown
@@ -96,7 +97,7 @@ def _sorted(column: Profile) -> _Reasons | None:
         return None
     found = _Reasons(column, [], [], [])
     for value in table.distinct(ids.category(table, column.name)):
-        words, code = _words(value), value.lower() if named else ""
+        words, code = " ".join(name_words(value)), value.lower() if named else ""
         if _NOT_FRAUD.search(words):
             found.other.append(value)
         elif _FRAUD.search(words) or _FRAUD_CODE.search(code):
@@ -106,11 +107,6 @@ def _sorted(column: Profile) -> _Reasons | None:
     if named or (found.fraud and found.other and not column.varied):
         return found
     return found._replace(unclear=[]) if found.fraud and "code" in column.words else None
-
-
-def _words(value: str) -> str:
-    """As "notification of fraud" for NotificationOfFraud, and "not received" for NOT_RECEIVED."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", value).lower().strip()
 
 
 def _unexplained(found: _Reasons, telling: Sequence[_Reasons]) -> bool:

@@ -6,12 +6,13 @@ from itertools import combinations
 from typing import Any
 
 from fraudfold.data.infer import label_role, rules, time_role
-from fraudfold.data.infer.column_types import OUTCOME, kind_of, outcome_reason
+from fraudfold.data.infer.column_types import kind_of
 from fraudfold.data.infer.label_sources import label_columns, label_options, label_sources, their_id
+from fraudfold.data.infer.outcomes import OUTCOME, outcome_reason
 from fraudfold.data.infer.profile import Profile, profile
 from fraudfold.data.infer.rules import Guess
 from fraudfold.data.labels.conditions import columns_of
-from fraudfold.data.labels.declines import declines, tells_decision
+from fraudfold.data.labels.declines import declines, label_tells_decision, tells_decision
 from fraudfold.data.options import SINGLE_ROLES, ReadConfig
 from fraudfold.data.parse.numbers import decimal_mark
 from fraudfold.data.parse.times import given_format
@@ -119,6 +120,8 @@ def assign_roles(table: RawTable, options: ReadConfig) -> tuple[Schema, list[Fin
     }
     barred |= dict.fromkeys(scores, "it is a score to assess")
     barred |= dict.fromkeys(declines(table, [name for name in decisions if name not in barred]), OUTCOME)
+    if (label := roles.one("label")) and label_tells_decision(roles.columns[label], labelled.fraud_values):
+        decisions += (label,)
     added, of_labels = label_columns(table, replace(labelled, roles=chosen))
     return replace(
         labelled,
@@ -158,7 +161,7 @@ def _guess_others(roles: _Assignment) -> None:
     roles.guess("amount", lambda _: main_amount)
     if name := roles.one("amount"):
         amount = roles.columns[name]
-        usual = name == main_amount.name or amount.words - {"value", "tx"} == {"amount"}
+        usual = name == main_amount.name or amount.words - {"value", "tx", "decided"} == {"amount"}
         roles.guess("currency", lambda free: rules.currency(free, amount, usual=usual), "category")
     reason = "its name says id, and its values hardly repeat"
     roles.guess("id", lambda free: Guess(rules.ids(free)[:1], reason))
