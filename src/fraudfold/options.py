@@ -83,6 +83,11 @@ def method_keywords(
     return lambda function: _taking(config, function)
 
 
+def _yields_values(value: Any) -> bool:
+    """Options are read more than once, which would exhaust an iterator. Files and Arrow readers are data."""
+    return isinstance(value, Iterator) and not any(hasattr(value, n) for n in ("read", "__arrow_c_stream__"))
+
+
 def _taking(config: Any, function: Callable[..., Any]) -> Any:
     own, known = signature(function), {each.name: each for each in fields(config)}
     *leading, _ = own.parameters.values()
@@ -95,8 +100,7 @@ def _taking(config: Any, function: Callable[..., Any]) -> Any:
             shown.bind(*arguments, **given)
         except TypeError as error:
             raise InputError(f"{function.__name__}: {error}.") from None
-        # Options are read more than once, which would exhaust an iterator. An open file is no list of names.
-        given |= {n: list(v) for n, v in given.items() if isinstance(v, Iterator) and not hasattr(v, "read")}
+        given |= {name: list(value) for name, value in given.items() if _yields_values(value)}
         return function(*arguments[: len(leading)], config(*arguments[len(leading) :], **given))
 
     lines = (f"    {name}: {help_text(f)} {f.metadata['python']}".rstrip() for name, f in known.items())

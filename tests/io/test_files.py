@@ -46,6 +46,14 @@ SAVED = {
     "packed.csv.bz2": lambda f: bz2.compress(csv(f).encode()),
     "packed.csv.xz": lambda f: lzma.compress(csv(f).encode()),
     "records.jsonl": lambda f: f.write_ndjson().encode(),
+    "wrapped.json": lambda f: json.dumps({"ok": True, "rows": json.loads(f.write_json())}, indent=1).encode(),
+    "wrapped-deep.json": lambda f: (
+        b'{"links": [{"a": 1}], "result": {"items": %s}}' % f.write_json().encode()
+    ),
+    "many-titles.csv": lambda f: ("A line of the report, in prose\n" * 100 + csv(f, separator=";")).encode(),
+    "comma-titles.csv": lambda f: ("a,b,c\n" * 3 + csv(f, separator=";", decimal_comma=True)).encode(),
+    "table.feather": lambda f: f.write_ipc(None, compression="zstd").getvalue(),
+    "stream.arrow": lambda f: f.write_ipc_stream(None).getvalue(),
     "array.json": lambda f: f.write_json().encode(),
 }
 
@@ -61,7 +69,8 @@ def test_parquet_xlsx_and_zip_read_as_the_frame(clean, same):
     clean.write_excel("a.xlsx", position="B4")
     with zipfile.ZipFile("a.zip", "w") as archive:
         archive.writestr("inner.csv", csv(clean))
-    for name in ("a[1].parquet", "a.xlsx", "a.zip"):
+    Path("book.csv").write_bytes(Path("a.xlsx").read_bytes())
+    for name in ("a[1].parquet", "a.xlsx", "book.csv", "a.zip"):
         same(read(name), read(clean))
 
 
@@ -135,6 +144,22 @@ def test_a_bare_quote_inside_a_cell_is_text(edited):
     assert read("a.csv").rows.collect()["city"][4] == '32" TV'
 
 
+@pytest.mark.parametrize("cell", ['Joe"s, Bar', '32"', '{"a":"b,c","d":1}', "C:\\dir,\\", 'say \\"hi\\", Jo'])
+@pytest.mark.parametrize("escaped", [False, True])
+def test_quotes_may_be_doubled_or_escaped(clean, cell, escaped):
+    written = cell.replace("\\", "\\\\").replace('"', '\\"') if escaped else cell.replace('"', '""')
+    rows = clean.with_columns(city=pl.lit('"a\\"b"' if escaped else "ab").cast(pl.String))
+    rows = rows.with_columns(rows["city"].scatter(range(1, 300), f'"{written}"'))
+    Path("a.csv").write_text(csv(rows, quote_style="never"))
+    assert read("a.csv").rows.collect()["city"].to_list()[1:] == [cell] * 299
+
+
+def test_one_record_with_a_short_list_in_it_is_not_unwrapped(clean):
+    record = {**clean.row(3, named=True), "items": [{"sku": 1}, {"sku": 2}]}
+    Path("a.json").write_text(json.dumps(record, default=str, indent=1))
+    assert read("a.json").size == 1
+
+
 def test_json_lines_may_nest_and_hold_nan(clean):
     records = [{**row, "risk": {"level": "low"}, "tags": ["a"]} for row in clean.rows(named=True)]
     records[0]["amount"] = float("nan")
@@ -163,6 +188,8 @@ def test_odd_and_repeated_column_names_are_usable(clean, found):
         ("a.csv", ",".join(f"c{n}" for n in range(6000)).encode() + b"\n1\n", "limit is 5,000"),
         ("a.csv", bytes(range(256)) * 8, "is not CSV"),
         ("a.jsonl", b'{"a": 1}\n\n{"a": }\n', "Line 3 .* not valid JSON"),
+        ("a.json", b'{\n"data": [\n{"a": }]}', "Line 3 .* not valid JSON"),
+        ("a.json", b'{"time": {"0": 1}, "fraud": {"0": 1}}', "no list of records"),
         ("a.pkl", pickle.dumps([1]), "read_pickle.*to_parquet"),
         ("a.csv", pickle.dumps([1]), "is a pickle"),
         ("a.parquet", b"PAR1 cut short", "damaged"),

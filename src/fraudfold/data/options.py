@@ -54,6 +54,7 @@ class ReadOptions(Options):
     )
     decimal: str | None = option(None, "MARK", "The decimal mark, where 1.234 could be read either way.")
     sheet: str | int | None = option(None, "NAME", "The sheet of a workbook, by name or number.")
+    encoding: str | None = option(None, "NAME", "The encoding of text files, such as cp1251 or shift_jis.")
     lazy: bool | None = option(None, None, "Keep Parquet on disk. By default, above four million rows.")
 
     def __post_init__(self) -> None:

@@ -29,7 +29,7 @@ def read(config: ReadConfig) -> Transactions:
     ('CUSTOMER_ID', ('TERMINAL_ID',))
     """
     with plain_errors():
-        table = load(config.source, config.labels, config.sheet, config.lazy)
+        table = load(config.source, config.labels, config.sheet, config.lazy, config.encoding)
         schema, inferred = infer_schema(table, config)
         tx = apply_schema(table, schema)
     findings = (*inferred, *(finding for finding in tx.findings if finding not in inferred))

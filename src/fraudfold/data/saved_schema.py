@@ -62,7 +62,14 @@ def from_stored(stored: dict[str, Any]) -> Schema:
 
 
 def read_with_schema(
-    source: Any, saved: Schema, *, needs: list[str], labelled: bool, labels: Any = None, sheet: Any = None
+    source: Any,
+    saved: Schema,
+    *,
+    needs: list[str],
+    labelled: bool,
+    labels: Any = None,
+    sheet: Any = None,
+    encoding: Any = None,
 ) -> Transactions:
     """Read a source into memory by a saved schema, guessing nothing about its columns.
 
@@ -70,7 +77,7 @@ def read_with_schema(
     as the source has. If `labelled`, it has labels from the source's own column or from `labels`.
     """
     with plain_errors(), _without_reading_options(saved):
-        table = load(source, labels if labelled else None, sheet, lazy=False)
+        table = load(source, labels if labelled else None, sheet, lazy=False, encoding=encoding)
         table.match_case(saved.kinds)
         for name in saved.parts(*saved.roles.time, *needs):
             if lacking := table.lacking(name):
@@ -104,7 +111,9 @@ def _without_reading_options(saved: Schema) -> Iterator[None]:
         yield
     except InputError as error:
         sentences = error.args[0].split(". ")
-        cause = list(takewhile(lambda sentence: not re.search("--(?!labels|sheet)", sentence), sentences))
+        cause = list(
+            takewhile(lambda sentence: not re.search("--(?!labels|sheet|encoding)", sentence), sentences)
+        )
         if not 0 < len(cause) < len(sentences):
             raise
         times = f", with times as {pattern}" if (pattern := saved.time_format.pattern) else ""

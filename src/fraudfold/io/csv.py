@@ -6,22 +6,25 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import groupby, islice
 
 import polars as pl
 import polars.selectors as cs
 
 from fraudfold.errors import InputError
-from fraudfold.io.source_file import HEAD, LINE, OVERFLOW, SourceFile, check_width, find_header, from_grid
+from fraudfold.io.header import HEAD, find_header
+from fraudfold.io.source_file import LINE, OVERFLOW, SourceFile, check_width, empty_file, from_grid
 
 LONGEST_CELL = 131_072
 
 _LONG_DECIMAL = re.compile(r"-?[0-9]+\.[0-9]{5,}")
 _SEPARATORS = "\t;|,"  # the comma is last because it loses ties: it also occurs in numbers and names
+_QUOTED_CELL = rb'(?<![^\t;|,\r\n])"(?:%s)*+"(?![^\t;|,\r\n])'
 
 
 def read_delimited(text: bytes, name: str) -> SourceFile:
     """Read UTF-8 text whose separator and header line are not known."""
+    text = _with_doubled_quotes(text)
     head = text[:4_000_000].decode("utf-8-sig", errors="ignore")
     ending = "\n" if "\n" in head else "\r"
     lines = list(islice(io.StringIO(head, newline=ending), 5 * HEAD))
@@ -29,11 +32,13 @@ def read_delimited(text: bytes, name: str) -> SourceFile:
     records = _records(lines, separator)
     if not any(row for row, _ in records) and len(head) > LONGEST_CELL:
         raise _too_long(name, 1)
-    top = find_header([row for row, _ in records], name)
-    header, skipped = records[top]
-    check_width(len(header), name)
-    body = [row for row, _ in records[top + 1 :] if len(row) == len(header)]
-    plain = [pl.String()] * len(header)
+    header = find_header([row for row, _ in records], name)
+    if not (width := len(header.names)):
+        return empty_file(name)
+    check_width(width, name)
+    skipped = records[header.end][1]
+    body = [row for row, _ in records[header.end + 1 :][:100] if len(row) == width]
+    plain = [pl.String()] * width
     measured = map(_is_measured, zip(*body, strict=True))
     quick = [pl.Float64() if each else pl.String() for each in measured] or plain
     for dtypes in [quick] if quick == plain else [quick, plain]:
@@ -56,6 +61,19 @@ def read_delimited(text: bytes, name: str) -> SourceFile:
     return from_grid(name, header, grid, separator)
 
 
+def _with_doubled_quotes(text: bytes) -> bytes:
+    """Spark and MySQL write a quote in a cell as \\". That is assumed if it leaves fewer stray quotes."""
+    if b'\\"' not in text:
+        return text
+    doubled, escaped = (
+        re.sub(_QUOTED_CELL % content, b"", text).count(b'"')
+        for content in (rb'[^"]++|""', rb'[^"\\]++|\\(?s:.)')
+    )
+    if escaped >= doubled:
+        return text
+    return re.sub(rb'\\(["\\])', lambda pair: b'""' if pair[1] == b'"' else b"\\", text)
+
+
 def _records(lines: list[str], separator: str) -> list[tuple[list[str], int]]:
     """The first records, each with the number of its last line."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -66,10 +84,10 @@ def _records(lines: list[str], separator: str) -> list[tuple[list[str], int]]:
 
 
 def _regularity(lines: list[str], separator: str) -> tuple[int, bool]:
-    """How many of the first records split into the same number of cells. One column is read by comma."""
-    widths = Counter(len(row) for row, _ in _records(lines, separator) if row)
-    width, count = max(widths.items(), key=lambda pair: (pair[1], pair[0]), default=(1, 0))
-    return (count, False) if width > 1 else (0, separator == ",")
+    """The most records of one width in a stretch where all split. One column is read by comma."""
+    widths = [len(row) for row, _ in _records(lines, separator) if "".join(row).strip()]
+    runs = [max(Counter(run).values()) for splits, run in groupby(widths, lambda width: width > 1) if splits]
+    return max(runs, default=0), not runs and separator == ","
 
 
 def _is_measured(cells: Sequence[str]) -> bool:

@@ -21,6 +21,8 @@ from fraudfold.io.source_file import LINE, OVERFLOW, ROW_IN_FILE, SourceFile
 
 LAZY_FROM = 4_000_000
 SAMPLE = 20_000
+_FARTHEST_DAY = 10_000 * 365
+_TICKS_A_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 EVERY_ROW = pl.lit(True)
 Question = TypeVar("Question", bound=Callable[..., Any])
 
@@ -56,20 +58,35 @@ class Cells:
             return self.raw.str.strip_chars()
         if self.dtype.is_float():
             return self.raw.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        if self.dtype.is_temporal():  # a database's infinity is a date that Polars panics on writing out
+            per_day = 1 if self.dtype == pl.Date else _TICKS_A_DAY[cast(pl.Datetime, self.dtype).time_unit]
+            real = (self.raw.to_physical() // per_day).abs() < _FARTHEST_DAY
+            return pl.when(real).then(self.raw).cast(pl.String)
         return self.raw.cast(pl.String)
 
 
 class RawTable:
     """A source before any column has a meaning.
 
-    Large Parquet stays a plan, and each question streams over it. Anything else is held in memory. Readers
-    of columns only build expressions and ask questions, so both give the same rows.
+    Large Parquet or Feather stays a plan, and each question streams over it. Anything else is held in memory.
+    Readers of columns only build expressions and ask questions, so both give the same rows.
 
-    `labels` are its label files. Those that have the same columns are one table.
+    `labels` are its label files. Those that have the same columns are one table. The paths in `apart`, which
+    is given as a source is, are left out of a folder or of several files.
     """
 
-    def __init__(self, source: Any, sheet: str | int | None, lazy: bool | None, what: str = "frame"):
-        items = list(source) if isinstance(source, list | tuple) else [source]
+    def __init__(
+        self,
+        source: Any,
+        sheet: str | int | None,
+        lazy: bool | None,
+        what: str = "frame",
+        *,
+        encoding: str | None = None,
+        apart: Any = None,
+    ):
+        others = set(filter(None, map(_real_path, _items(apart))))
+        items = [item for item in _items(source) if _real_path(item) not in others] or _items(source)
         if not items:
             raise InputError("There is nothing to read. Name a file, a folder or a frame.")
         self.labels: tuple[RawTable, ...] = ()
@@ -82,22 +99,25 @@ class RawTable:
                 name = f"the {what}" if len(items) == 1 else f"{what} {position}"
                 self.files.append(read_frame(item, name))
             elif isinstance(item, str | os.PathLike):
-                self.files += read_path(str(item), sheet)
+                self.files += read_path(str(item), sheet, encoding, others)
             else:
                 kind = type(item).__name__
-                raise InputError(f"Cannot read a {kind}. Pass a path, or a Polars or pandas frame.")
+                raise InputError(f"Cannot read a {kind}. Pass a path, a frame or Arrow data.")
         named = all(isinstance(item, str | os.PathLike) for item in items)
         paths = [str(Path(item).expanduser().absolute()) for item in items] if named else []
         self.source = paths[0] if len(paths) == 1 else paths or None
         self.from_pandas = any(map(is_pandas, items))
         self.name = Path(paths[0]).name if paths else self.files[0].name
         self.name += f" and {len(items) - 1} more" if len(items) > 1 else ""
-        self.findings = [finding for file in self.files for finding in file.findings][:5]
+        findings = [finding for file in self.files for finding in file.findings]
+        self.findings = sorted(findings, key=lambda finding: finding.level != "warning")[:5]
         *self._starts, self.size = accumulate((file.size for file in self.files), initial=0)
         self.columns: dict[str, list[Cells]] = {}
         self._held_by: list[set[str]] = []
         self._plan = pl.concat(map(self._placed, self.files, self._starts), how="diagonal_relaxed")
-        planned = any(file.parquet for file in self.files)
+        if not self.columns:
+            raise InputError(f"{self.name} is empty. It needs a header and a row for each transaction.")
+        planned = any(file.on_disk for file in self.files)
         self.lazy = planned and (self.size > LAZY_FROM if lazy is None else lazy)
         self._held = {} if self.lazy else self._plan.collect(engine="in-memory").to_dict()
 
@@ -249,12 +269,24 @@ class RawTable:
         return f"{'on line' if LINE in file.cells.collect_schema() else 'in row'} {line} of {file.name}"
 
 
+def _items(source: Any) -> list[Any]:
+    return list(source) if isinstance(source, list | tuple) else [source]
+
+
+def _real_path(item: Any) -> Path | None:
+    return Path(os.path.realpath(Path(item).expanduser())) if isinstance(item, str | os.PathLike) else None
+
+
 def load(
-    source: Any, labels: Any = None, sheet: str | int | None = None, lazy: bool | None = None
+    source: Any,
+    labels: Any = None,
+    sheet: str | int | None = None,
+    lazy: bool | None = None,
+    encoding: str | None = None,
 ) -> RawTable:
     """The transactions and their label file. The small table is opened first, so its faults show at once."""
-    label_file = None if labels is None else RawTable(labels, None, False, "label frame")
-    table = RawTable(source, sheet, lazy)
+    label_file = None if labels is None else RawTable(labels, None, False, "label frame", encoding=encoding)
+    table = RawTable(source, sheet, lazy, encoding=encoding, apart=labels)
     if not table.size:
         raise InputError(f"{table.name} has a header but no rows. Check the export.")
     if label_file:

@@ -76,18 +76,19 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
             One row per transaction, in the order given: ``id``, ``time``, ``card``, ``amount``, ``score``,
             ``probability``, ``alert`` and ``blocked``, less the roles that the model does not have.
         """
-        top_k, threshold, labels, sheet = config.top_k, config.threshold, config.labels, config.sheet
+        top_k, threshold, labels = config.top_k, config.threshold, config.labels
+        files = {"sheet": config.sheet, "encoding": config.encoding}
         if top_k is not None:
             check_count(top_k, "--top-k", most=10**9)
         if threshold is not None and math.isnan(threshold):
             raise InputError("--threshold must be a number, on the scale of the scores.")
         keys, own = self._needs()
-        new = self._read(config.rows, needs=[*keys, *own], labelled=False, sheet=sheet)
+        new = self._read(config.rows, needs=[*keys, *own], labelled=False, **files)
         past = None
         if config.history is not None and new.first is not None:
             blocks = bool(self.block and self.schema.roles.card)
             labelled = self.spec.uses_labels or blocks or labels is not None
-            past = self._read(config.history, needs=keys, labelled=labelled, labels=labels, sheet=sheet)
+            past = self._read(config.history, needs=keys, labelled=labelled, labels=labels, **files)
         check_history(new, past, self.history_needed)
 
         timing = LabelTiming(self.delay, self.dates_only)
@@ -149,7 +150,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
                 f"{tx.name} has no column {missing[0]}, which the model needs. Add it to the export."
             )
         for finding in tx.findings:
-            if finding.level == "warning" or finding.code == "rows_set_aside":
+            if finding.level == "warning" or finding.code in ("rows_set_aside", "encoding_assumed"):
                 warnings.warn(finding.message, stacklevel=4)
         return tx
 

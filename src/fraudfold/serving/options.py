@@ -15,3 +15,4 @@ class ScoreConfig(Options):
     top_k: int | None = option(None, "K", "Give each day's queue of K cards, with reasons, not every row.")
     threshold: float | None = option(None, "SCORE", "Alert from this score, instead of the saved threshold.")
     sheet: str | int | None = option(None, "NAME", "The sheet of a workbook, by name or number.")
+    encoding: str | None = option(None, "NAME", "The encoding of text files, such as cp1251 or shift_jis.")

@@ -198,7 +198,7 @@ def _from_text(table: RawTable, name: str, text: pl.Expr, form: TimeFormat, insi
 def _from_cells(table: RawTable, name: str, cells: Cells, form: TimeFormat, insist: bool) -> _Written:
     if cells.dtype.is_temporal():
         if getattr(cells.dtype, "time_zone", None) is None:
-            return _in_range(table, cells.raw.cast(_MICROSECONDS)), None, form, ""
+            return _in_range(table, cells.raw.cast(_MICROSECONDS, strict=False)), None, form, ""
         moment = cells.raw.dt.cast_time_unit("us")
         utc = moment.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return _in_range(table, moment.dt.replace_time_zone(None)), _in_range(table, utc), form, ""
