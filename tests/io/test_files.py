@@ -154,6 +154,17 @@ def test_quotes_may_be_doubled_or_escaped(clean, cell, escaped):
     assert read("a.csv").rows.collect()["city"].to_list()[1:] == [cell] * 299
 
 
+@pytest.mark.parametrize("form", ["array", "lines"])
+def test_a_json_field_may_be_text_in_one_record_and_an_object_in_another(clean, form):
+    records = [
+        {**row, "shop": {"kind": "web"} if row["is_fraud"] else "pos"} for row in clean.rows(named=True)
+    ]
+    lines = [json.dumps(record, default=str) for record in records]
+    Path("a.json").write_text(f"[{','.join(lines)}]" if form == "array" else "\n".join(lines))
+    rows = read("a.json").rows.collect()
+    assert (rows.height, (rows["shop"] == "pos").sum()) == (300, 270)
+
+
 def test_one_record_with_a_short_list_in_it_is_not_unwrapped(clean):
     record = {**clean.row(3, named=True), "items": [{"sku": 1}, {"sku": 2}]}
     Path("a.json").write_text(json.dumps(record, default=str, indent=1))

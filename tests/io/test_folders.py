@@ -44,6 +44,13 @@ def test_the_label_file_is_not_among_the_transactions(clean, source):
     assert (tx.size, tx.frauds) == (300, 30)
 
 
+def test_an_empty_part_among_the_label_files_is_no_table(clean):
+    Path("frauds").mkdir()
+    Path("frauds/part-0.csv").touch()
+    clean.filter(is_fraud=1).select("transaction_id").write_csv("frauds/part-1.csv")
+    assert ff.read(clean.drop("is_fraud"), labels="frauds").frauds == 30
+
+
 def test_saved_runs_and_the_cache_are_not_transactions():
     ff.simulate(cards=100, terminals=200, days=100).drop("TX_FRAUD_SCENARIO").write_csv("a.csv")
     before = ff.read(".")

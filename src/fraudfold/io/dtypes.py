@@ -52,7 +52,7 @@ def plain(column: Column, cells: pl.LazyFrame) -> pl.Expr | None:
     if dtype == pl.Float16:
         return cell.cast(pl.Float32)
     if dtype == pl.Duration:
-        return cell.dt.total_seconds(fractional=True)
+        return cell.dt.total_microseconds() / 1e6
     if dtype == pl.Binary:
         return cell.bin.encode("hex")
     if _has_odd_zone(dtype):

@@ -18,7 +18,7 @@ from fraudfold.io.excel import is_workbook, read_sheet
 from fraudfold.io.folders import TABLE, magic, table_files
 from fraudfold.io.json import read_json
 from fraudfold.io.source_file import FORMATS, ROW_IN_FILE, SourceFile, tidy
-from fraudfold.io.text import decoded, unpacked
+from fraudfold.io.text import codec_named, decoded, unpacked
 
 _PICKLE = re.compile(r".*\.(pkl|pickle|joblib)(\.\w+)?", re.IGNORECASE)
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -40,6 +40,7 @@ def read_path(
     """
     if re.match(r"[A-Za-z][\w+.-]+://", given):
         raise InputError(f"{given} is a URL, and fraudfold reads local files only. Download it first.")
+    encoding = codec_named(encoding) if encoding else None
     path = Path(given).expanduser().absolute()
     try:
         if not path.exists():

@@ -32,9 +32,8 @@ def read_frame(frame: Any, name: str) -> SourceFile:
         columns = [(str(title), _series(column)) for title, column in [*named, *frame.items()]]
     elif isinstance(frame, pl.DataFrame | pl.LazyFrame):
         whole = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
-        columns = [
-            (each.name, _as_text(each.to_list()) if each.dtype == pl.Object else each) for each in whole
-        ]
+        own = (each for each in whole if not each.name.startswith("ff:"))
+        columns = [(each.name, _as_text(each.to_list()) if each.dtype == pl.Object else each) for each in own]
     else:
         columns = _streamed(frame, name)
     cells = pl.DataFrame({str(position): column for position, (_, column) in enumerate(columns)})

@@ -33,8 +33,7 @@ def read_json(text: bytes, name: str) -> SourceFile:
     try:
         cells = pl.read_ndjson(text, infer_schema_length=None)
     except pl.exceptions.ComputeError:
-        strict = "\n".join(json.dumps(_parsed(line, name, number)) for number, line in lines.items())
-        cells = pl.read_ndjson(strict.encode(), infer_schema_length=None)
+        cells = _table([_parsed(line, name, number) for number, line in lines.items()])
     return tidy(name, cells.lazy().with_columns(pl.Series(LINE, list(lines), pl.UInt32)), cells.height)
 
 
@@ -47,8 +46,24 @@ def _parsed(text: bytes, name: str, first_line: int = 1) -> Any:
 
 
 def _from_records(records: list[Any], name: str) -> SourceFile:
-    cells = pl.read_json(json.dumps(records).encode(), infer_schema_length=None)
+    cells = _table(records)
     return tidy(name, cells.lazy(), cells.height)
+
+
+def _table(records: list[Any]) -> pl.DataFrame:
+    try:
+        return pl.read_json(json.dumps(records).encode(), infer_schema_length=None)
+    except pl.exceptions.ComputeError:  # a field is an id in some records and a whole object in others
+        flat = [dict(_leaves(record)) for record in records]
+        return pl.read_json(json.dumps(flat).encode(), infer_schema_length=None)
+
+
+def _leaves(value: Any, *path: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _leaves(inner, *path, key)
+    elif value is not None:
+        yield ".".join(path), json.dumps(value) if isinstance(value, list) else value
 
 
 def _from_object(whole: dict[str, Any], name: str) -> SourceFile:

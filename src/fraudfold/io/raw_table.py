@@ -154,7 +154,8 @@ class RawTable:
         """A table for each set of columns among the files. All keep this one's `source`."""
         layouts: dict[frozenset[str], list[SourceFile]] = {}
         for file, held in zip(self.files, self._held_by, strict=True):
-            layouts.setdefault(frozenset(held), []).append(file)
+            if held:
+                layouts.setdefault(frozenset(held), []).append(file)
         tables = [RawTable(files, None, False) for files in layouts.values()] if len(layouts) > 1 else [self]
         for table in tables:
             table.source = self.source

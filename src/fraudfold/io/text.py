@@ -65,12 +65,12 @@ def check_size(size: int, path: Path, name: str) -> None:
 
 
 def decoded(raw: bytes, name: str, encoding: str | None) -> tuple[bytes, list[Finding]]:
-    """The text in UTF-8, and what was assumed to get it."""
+    """The text in UTF-8, and what was assumed to get it. `encoding` is as `codec_named` gives it."""
     # A named encoding is believed however odd the text. Otherwise the threshold lets N°12 through, but not
     # another alphabet read as Windows-1252. The one step is the start, which has the column names.
     match = charset_normalizer.from_bytes(
         raw,
-        cp_isolation=[codec_named(encoding)] if encoding else ["utf_8", "utf_16", "cp1252"],
+        cp_isolation=[encoding] if encoding else ["utf_8", "utf_16", "cp1252"],
         threshold=math.inf if encoding else 1.0,
         steps=1,
         chunk_size=4096,
