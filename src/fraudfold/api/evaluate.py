@@ -22,7 +22,7 @@ def evaluate(config: EvaluateConfig) -> Backtest:
     check_destination(config)
     tx = transactions(config, [*scores, *criteria.baseline])
     columns = list(dict.fromkeys(column_named(tx, name, "--score") for name in scores))
-    criteria = criteria.for_data(tx, in_time=tx.first is not None)
+    criteria = criteria.for_data(tx, in_time=tx.first is not None, scores=columns)
     output = evaluate_columns(tx, columns, plan_for_scores(tx, config), criteria)
     if config.verbose:
         console().print(header(output.result))

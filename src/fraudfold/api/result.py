@@ -67,9 +67,10 @@ class Backtest:
 
     @property
     def threshold(self) -> float:
-        """A score at or above this is an alert."""
-        value = self.results["threshold"]["value"]
-        return float("inf") if value is None else value
+        """A score at or above this is an alert; at or below, if the selected column is reversed."""
+        if (value := self.results["threshold"]["value"]) is None:
+            return float("-inf" if self.typed().winner.reverse else "inf")
+        return value
 
     @property
     def findings(self) -> list[Finding]:

@@ -13,19 +13,11 @@ from fraudfold.evaluation.diagnostics import diagnosed
 from fraudfold.evaluation.predictions import Predictions, PredictionTable
 from fraudfold.evaluation.scorers import ColumnScorer, baselines
 from fraudfold.execution.executor import Executor
-from fraudfold.findings import FindingType
 from fraudfold.metrics import ranking
 from fraudfold.results.describe import describe
 from fraudfold.validation.label_timing import frauds_of
 from fraudfold.validation.plan import Plan
 from fraudfold.validation.shuffled import halves, sharing_unknown
-
-REVERSED_SCORE = FindingType(
-    "reversed_score",
-    "A score's ROC AUC is below 0.45",
-    "{column} has ROC AUC {roc_auc:.2f}: its lower scores are the riskier ones.",
-    "Higher must mean more suspect. Negate the column.",
-)
 
 
 def evaluate_columns(tx: Transactions, columns: Sequence[str], plan: Plan, criteria: Criteria) -> RunOutput:
@@ -38,14 +30,15 @@ def evaluate_columns(tx: Transactions, columns: Sequence[str], plan: Plan, crite
     stages = data.stages(criteria, plan)
 
     labelled = rows.drop_nulls(LABEL).select(LABEL, WEIGHT, *map(literal_col, columns)).collect()
-    scorers, findings, weight = [], [], labelled[WEIGHT] if tx.roles.weight else None
+    scorers, weight = [], labelled[WEIGHT] if tx.roles.weight else None
     for column in columns:
-        overall = ranking(labelled[LABEL], labelled[column], weight=weight)
-        template = Predictions(column, model=column, from_user=True, all_rows=vars(overall))
+        reverse, score = column in criteria.reverse, labelled[column].cast(float)
+        overall = ranking(labelled[LABEL], -score if reverse else score, weight=weight)
+        template = Predictions(
+            column, model=column, from_user=column, reverse=reverse, all_rows=vars(overall)
+        )
         scorers.append(ColumnScorer(template, column))
-        if overall.roc_auc < 0.45:
-            findings.append(REVERSED_SCORE(column=column, roc_auc=overall.roc_auc))
     table = PredictionTable.collect(stages, [*scorers, *baselines(criteria, tx.roles)])
     assessment = Assessment(table, criteria, tx.roles, executor.local)
-    result = assessment.result("evaluate", describe(tx, plan, data.splits, findings=findings))
+    result = assessment.result("evaluate", describe(tx, plan, data.splits))
     return RunOutput(diagnosed(result), assessment.scores())

@@ -14,12 +14,13 @@ from fraudfold.data.infer.early_rows import early
 from fraudfold.data.infer.outcomes import twins
 from fraudfold.data.infer.repeating_keys import repeating_keys
 from fraudfold.data.infer.roles import assign_roles
+from fraudfold.data.infer.time_check import check_time
 from fraudfold.data.labels.checks import complete_labels
 from fraudfold.data.labels.declines import declined_note, declines
 from fraudfold.data.labels.join import check_matches
 from fraudfold.data.options import ReadConfig
 from fraudfold.data.parse.numbers import numbers
-from fraudfold.data.parse.times import check_pattern, read_times
+from fraudfold.data.parse.times import check_pattern, read_other, read_times
 from fraudfold.data.quality import usual_days
 from fraudfold.data.schema import Schema
 from fraudfold.data.typed_rows import typed_rows
@@ -91,7 +92,8 @@ def complete_schema(table: RawTable, schema: Schema, *guesses: Step) -> Inferred
     The table keeps all that is parsed on the way.
     """
     findings = []
-    for step in (_same_columns, _times, complete_labels, *guesses, _sign, _kinds, _declines, _id):
+    first = (_same_columns, _times, complete_labels, _other_times)
+    for step in (*first, *guesses, _sign, _kinds, _declines, _id, check_time):
         schema, found = step(table, schema)
         findings += found
     return schema, findings
@@ -131,6 +133,19 @@ def _times(table: RawTable, schema: Schema) -> Inferred:
     guessed = times.format.unit != given.unit and not times.basis.startswith("Unix")
     schema = replace(schema, time_format=times.format, reasons=reasons, days=usual_days(table, times))
     return schema, [TIME_UNIT_GUESSED(name=names[0], basis=times.basis)] if guessed else []
+
+
+def _other_times(table: RawTable, schema: Schema) -> Inferred:
+    """A time that plays no part is never worth a question: where it is unclear, it gives no feature."""
+    played = (*schema.roles.time, schema.own_label_time)
+    barred, orders = dict(schema.barred), {}
+    for name in (name for name in table.columns if schema.kinds[name] == "time" and name not in played):
+        times = read_other(table, name, schema.time_format)
+        if times is None or not table.count(times.stamp.is_not_null()):
+            barred.setdefault(name, "a time without a date" if times else "its date order is unclear")
+        elif times.format.order not in (None, schema.time_format.order):
+            orders[name] = str(times.format.order)
+    return replace(schema, barred=barred, date_orders=orders), []
 
 
 def _twins(table: RawTable, schema: Schema) -> Inferred:

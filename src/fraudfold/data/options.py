@@ -18,7 +18,9 @@ class ReadOptions(Options):
     )
     _: KW_ONLY
     time: Names | None = option(None, "COL", "The time, or each column that it is made of.", repeat=True)
-    time_unit: str | None = option(None, "UNIT", "A numeric time's unit: ns, us, ms, s, min, h, d or excel.")
+    time_unit: str | None = option(
+        None, "UNIT", "A numeric time's unit: ns, us, ms, s, min, h, d, week, month or excel."
+    )
     date_order: str | None = option(None, "ORDER", "dmy, mdy or ymd, for dates such as 01/02/2024.")
     time_format: str | None = option(None, "PATTERN", "A strftime pattern, for times in an unknown form.")
     timezone: str | None = option(None, "ZONE", "The zone whose days count, if times have offsets. Else UTC.")

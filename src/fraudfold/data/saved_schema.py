@@ -37,19 +37,21 @@ def schema_to_save(tx: Transactions) -> Schema:
     """The part of the schema that holds for other data too. It has names and formats, and no row."""
     schema, times = tx.schema, tx.schema.time_format
     order = times.order or next((link.date_order for link in schema.links if link.date_order), None)
-    times = replace(times, zone=times.zone or tx.timezone, order=order)
-    kept = {name: getattr(schema, name) for name in (*_STORED, "negative_amounts")}
+    times = replace(times, zone=times.zone or tx.timezone, order=order, file_orders=())
+    kept = {name: getattr(schema, name) for name in (*_STORED, "negative_amounts", "date_orders")}
     return Schema(time_format=times, usual_decimal=schema.usual_decimal, **kept)
 
 
 def to_stored(schema: Schema) -> dict[str, Any]:
     """As in model.json, which has the formats of times and of numbers together."""
     formats = asdict(schema.time_format) | {"decimal": schema.usual_decimal}
+    del formats["file_orders"]
     if not schema.time_format.pattern:
         del formats["pattern"]
     if schema.negative_amounts:
         formats["negative_amounts"] = True
-    return msgspec.to_builtins({name: getattr(schema, name) for name in _STORED} | {"spelling": formats})
+    names = (*_STORED, "date_orders") if schema.date_orders else _STORED
+    return msgspec.to_builtins({name: getattr(schema, name) for name in names} | {"spelling": formats})
 
 
 def from_stored(stored: dict[str, Any]) -> Schema:

@@ -52,6 +52,7 @@ class Schema:
         decisions: The columns that tell which payments were declined.
         negative_amounts: Payments are written as negative amounts, as on a statement.
         usual_decimal: The decimal mark to assume when neither `decimal` nor the table tells.
+        date_orders: Those of other columns of dates, where they are not the time's own.
         days: The first and last day, counted from 1970, beyond which a time is far-off.
         links: One for each label file.
         undated_key: The key by which frauds are listed with no report times.
@@ -70,6 +71,7 @@ class Schema:
     decisions: tuple[str, ...] = ()
     negative_amounts: bool = False
     usual_decimal: str | None = None
+    date_orders: dict[str, str] = field(default_factory=dict)
     # The rest holds only for the table that it was inferred from, so a saved model goes without.
     reasons: dict[str, str] = field(default_factory=dict)
     scores: tuple[str, ...] = ()

@@ -1,7 +1,6 @@
 """The plan that types a table's columns by a schema, and labels its rows."""
 
 import shlex
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,8 +13,9 @@ from fraudfold.data.labels.join import join_keys, join_labels
 from fraudfold.data.labels.report_times import NO_TIME, report_times
 from fraudfold.data.labels.values import read_labels
 from fraudfold.data.parse import ids
+from fraudfold.data.parse.date_orders import FIRST
 from fraudfold.data.parse.numbers import CURRENCY, numbers
-from fraudfold.data.parse.times import TimeFormat, read_times
+from fraudfold.data.parse.times import read_other, read_times
 from fraudfold.data.quality import usable_rows
 from fraudfold.data.schema import Schema
 from fraudfold.data.transactions import Roles
@@ -46,6 +46,27 @@ MIXED_OFFSETS = FindingType(
     "{count:,} of the times lack an offset and are taken as {zone}.",
     "Name their zone with --timezone.",
 )
+DATE_ORDERS_DIFFER = FindingType(
+    "date_orders_differ",
+    "Several files write dates in [different orders](dates.md#several-files)",
+    "Dates are read with the {first} first, except in {files}, whose dates show the other order.",
+    "If that is wrong, write them year first, as 2024-03-31.",
+    "note",
+)
+NOT_DATES = FindingType(
+    "not_dates",
+    "Stray words in a column of dates became blanks",
+    "{name} is read as dates, and its cells that are not ({count:,}) as blanks[, such as {example}].",
+    "If they are dates, write them like the others.",
+    "note",
+)
+UNCLEAR_DATES = FindingType(
+    "not_dates",
+    "In scoring, a column of dates fits more than one order",
+    "The dates in {name} can be read in more than one order, so they count as blank.",
+    "Write them year first, as 2024-03-31.",
+)
+_NEVER = 9999  # the year of a date that stands for "not yet"
 
 
 class TypedRows(NamedTuple):
@@ -121,7 +142,11 @@ def _times(table: RawTable, schema: Schema) -> tuple[Columns, list[Finding]]:
     elif times.format.unit and not times.format.dated:
         values[names[0]] = numbers(table, names[0], None, ".").value
     count = times.without_offset
-    return values, [MIXED_OFFSETS(count=count, zone=times.zone)] if count else []
+    findings = [MIXED_OFFSETS(count=count, zone=times.zone)] if count else []
+    if others := [file for _, file, order in times.format.file_orders if order != times.format.order]:
+        files = ", ".join(others[:5]) + (f" and {len(others) - 5} more" if others[5:] else "")
+        findings.append(DATE_ORDERS_DIFFER(first=FIRST[str(times.format.order)], files=files))
+    return values, findings
 
 
 def _labels(table: RawTable, schema: Schema) -> Columns:
@@ -185,15 +210,19 @@ def _typed(table: RawTable, schema: Schema, name: str, usable: pl.Expr) -> tuple
         value, unreadable, _ = numbers(table, name, schema.decimal, schema.usual_decimal)
         return value, _blanked(table, name, unreadable, usable)
     if kind == "time":
-        return _other_time(table, schema.time_format, name), []
+        return _other_time(table, schema, name, usable)
     return ids.category(table, name) if kind == "category" else ids.without(table.text(name), [""]), []
 
 
-def _other_time(table: RawTable, like: TimeFormat, name: str) -> pl.Expr:
-    """A time that plays no part is never worth a question: where it is unclear, it stays text."""
-    form = TimeFormat(order=like.order, zone=like.zone, pattern=like.pattern, dates_only=False)
-    with suppress(InputError):
-        stamp = read_times(table, (name,), form, insist=False).stamp
-        if table.count(stamp.is_not_null()):
-            return stamp
-    return ids.without(table.text(name))
+def _other_time(table: RawTable, schema: Schema, name: str, usable: pl.Expr) -> tuple[pl.Expr, list[Finding]]:
+    """A time that plays no part. One that may give a feature is a time whatever it holds, if only blanks."""
+    like = schema.time_format
+    times = read_other(table, name, replace(like, order=schema.date_orders.get(name, like.order)))
+    if name in schema.barred and not (times and table.count(times.stamp.is_not_null())):
+        return ids.without(table.text(name)), []
+    if times is None:
+        return NO_TIME, [UNCLEAR_DATES(name=name)]
+    unreadable = usable & times.stamp.is_null() & ids.filled(table, name)
+    count = table.count(unreadable)
+    notes = [NOT_DATES(name=name, count=count, example=table.example(name, unreadable))] if count else []
+    return pl.when(times.clock.dt.year() < _NEVER).then(times.stamp), notes

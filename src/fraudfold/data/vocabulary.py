@@ -35,6 +35,7 @@ _MEANINGS = {
     "unix": "unix epoch",
     "year": "year yr jahr annee ano anio",
     "month": "month monat mois mes",
+    "week": "week wk woche kalenderwoche kw semaine semana",
     "day": "day days tag jour dia",
     "hour": "hour hours hr stunde",
     "minute": "minute minutes minuto",

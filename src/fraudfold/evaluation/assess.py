@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from fraudfold.columns import AMOUNT, CARD, ID, LABEL, STAMP, WEIGHT, Array
 from fraudfold.data.transactions import Roles
@@ -15,6 +15,7 @@ from fraudfold.evaluation.chart_data import MOST_CURVES, calibration, chart_data
 from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.measure import candidate_results, measure
 from fraudfold.evaluation.predictions import PredictionTable
+from fraudfold.evaluation.reversal import on_own_scales, wrong_way_round
 from fraudfold.evaluation.segments import segments
 from fraudfold.evaluation.selection import hindsight, runners_up, select
 from fraudfold.evaluation.stages import FOLD, Thresholds
@@ -66,7 +67,7 @@ class Assessment:
             point = pool.submit(self._threshold, threshold)
             calibrated = pool.submit(lambda: calibration(test, self._probability("test")))
             charts = pool.submit(chart_data, test, drawn, score, threshold)
-        return RunResult(
+        result = RunResult(
             **asdict(overview),
             fraudfold=version("fraudfold"),
             kind=kind,
@@ -80,6 +81,8 @@ class Assessment:
             segments=segments(test, score, threshold) if self.criteria.by else None,
             **intervals.result(),
         )
+        columns = {each.name: each.from_user for each in self.table.columns if each.from_user}
+        return on_own_scales(replace(result, findings=[*result.findings, *wrong_way_round(result, columns)]))
 
     def calibrator_at(self, threshold: float) -> Calibrator:
         """The calibrator for a fit that reaches the operating point at this threshold."""
@@ -94,6 +97,7 @@ class Assessment:
             score = self.selected.scores[name]
             alert = score >= stage.per_row(self.selected.thresholds[name])
             frame = stage.rows.select(stage=pl.lit(name), fold=FOLD, id=ID, time=STAMP, label=LABEL)
+            score = 0 - score if self.selected.predictions.reverse else score
             frame = frame.with_columns(score=score, probability=self._probability(name), alert=alert)
             frame = frame.hstack(stage.rows.select(**optional))
             frames.append(frame if stage.unknown is None else frame.drop_nulls("label"))

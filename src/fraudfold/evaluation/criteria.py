@@ -1,6 +1,8 @@
 """How scores are to be judged."""
 
 import math
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fraudfold.data.read import column_named
@@ -25,6 +27,7 @@ class Criteria:
         metric: What is compared for it.
         select_policy: The policy whose threshold that metric is taken at, if it needs one.
         money: Amounts can be added up.
+        reverse: The columns of scores in which lower is riskier.
     """
 
     select: str
@@ -37,6 +40,7 @@ class Criteria:
     baseline: tuple[str, ...]
     seed: int
     money: bool = False
+    reverse: tuple[str, ...] = ()
 
     @classmethod
     def parse(cls, options: MetricOptions) -> "Criteria":
@@ -65,9 +69,10 @@ class Criteria:
             select_policy = select_policy or chosen
         seed = check_count(options.seed, "--seed", least=0, most=2**31 - 1)
         by, baseline = tuple(listed(options.by)), tuple(listed(options.baseline))
-        return cls(select, metric, select_policy, chosen, ks, alert_cost, by, baseline, seed)
+        reverse = tuple(listed(options.reverse))
+        return cls(select, metric, select_policy, chosen, ks, alert_cost, by, baseline, seed, reverse=reverse)
 
-    def for_data(self, tx: Transactions, *, in_time: bool) -> "Criteria":
+    def for_data(self, tx: Transactions, *, in_time: bool, scores: Sequence[str] = ()) -> "Criteria":
         """Check that the data allow what was asked for, and spell its columns as the data do."""
         needs = set(lookup(self.metric).needs)
         for policy in filter(None, (self.policy, self.select_policy)):
@@ -107,8 +112,14 @@ class Criteria:
                     f"`--by {name}` does not divide rows into segments. Choose a column such as a country or "
                     "channel."
                 )
+        reverse = tuple(column_named(tx, name, "--reverse") for name in self.reverse)
+        for name in (shlex.quote(name) for name in reverse if name not in (*scores, *baseline)):
+            flag = "--score" if scores else "--baseline"
+            raise InputError(
+                f"`--reverse {name}` is not a score to assess. Add `{flag} {name}`, or leave it out."
+            )
         money = tx.roles.amount is not None and len(tx.currencies) <= 1
-        return replace(self, by=by, baseline=baseline, money=money)
+        return replace(self, by=by, baseline=baseline, money=money, reverse=reverse)
 
     def sort_key(self, value: float) -> float:
         """A value of the selection metric, turned so that higher is better and undefined is worst."""

@@ -59,6 +59,7 @@ class Evaluated:
             at_half=self.at_half,
             train=self.predictions.train,
             all_rows=self.predictions.all_rows,
+            reverse=self.predictions.reverse,
             fit_seconds=self.predictions.fit_seconds,
         )
 

@@ -18,4 +18,5 @@ class MetricOptions(SeedOptions):
     top_k: int | Sequence[int] = option(100, "K", "Cards or transactions checked in a day.", repeat=True)
     alert_cost: float | None = option(None, "AMOUNT", "The cost of checking one alert.")
     baseline: Names | None = option(None, "COL", "A score that is live today, to compare with.", repeat=True)
+    reverse: Names | None = option(None, "COL", "A score or baseline where lower is riskier.", repeat=True)
     by: Names | None = option(None, "COL", "Also give the figures for each of its segments.", repeat=True)

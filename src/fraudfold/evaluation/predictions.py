@@ -16,7 +16,8 @@ class Predictions:
 
     Attributes:
         model, params: What a candidate is. A baseline has no model.
-        from_user: The scores come from a column of the user's, and may have been acted on.
+        from_user: The user's column that the scores come from, if any. They may have been acted on.
+        reverse: Lower is riskier in that column, so `scores` are its negatives.
         default_thresholds: For each stage and fold, the score that the model itself called 0.5.
         recent: For each test fold, that fit's scores on the latest rows before its deployment.
         later: The last validation fit's scores on those rows of each test fold, and of the final model.
@@ -28,7 +29,8 @@ class Predictions:
     model: str | None = None
     params: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
-    from_user: bool = False
+    from_user: str | None = None
+    reverse: bool = False
     default_thresholds: dict[Stage, list[float]] = field(default_factory=dict)
     recent: list[Array] = field(default_factory=list)
     later: list[Array] = field(default_factory=list)

@@ -21,6 +21,7 @@ class ColumnScorer:
 
     def predict(self, stages: Stages) -> list[Predictions]:
         score = literal_col(self.column).cast(float).fill_null(0) if self.column else pl.zeros(pl.len())
+        score = 0 - score if self.template.reverse else score
         scores = {name: stage.rows.select(score).to_series().to_numpy() for name, stage in stages.items()}
         return [replace(self.template, scores=scores)]
 
@@ -32,5 +33,7 @@ def baselines(criteria: Criteria, roles: Roles) -> list[Scorer]:
         found.append(ColumnScorer(Predictions(LARGEST_AMOUNT), AMOUNT))
     for column in criteria.baseline:
         name = f"column {column}" if column in (RANDOM, LARGEST_AMOUNT) else column
-        found.append(ColumnScorer(Predictions(name, from_user=True), column))
+        found.append(
+            ColumnScorer(Predictions(name, from_user=column, reverse=column in criteria.reverse), column)
+        )
     return found

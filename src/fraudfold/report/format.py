@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from datetime import date, datetime
-from decimal import ROUND_FLOOR, Context
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import TypeVar
 
 from fraudfold.durations import EPOCH, format_time
@@ -58,12 +58,16 @@ def count(value: float | None) -> str:
     return UNDEFINED if value is None else f"{value:,.0f}"
 
 
-def threshold_text(value: float | None) -> str:
-    """A threshold, rounded down: 0.666667 would miss every score of two thirds. No score reaches None."""
+def threshold_text(value: float | None, *, reverse: bool = False) -> str:
+    """A threshold, rounded down: 0.666667 would miss every score of two thirds. No score reaches None.
+
+    Where lower is riskier, it is rounded up.
+    """
     if value is None:
-        return "∞"
+        return "−∞" if reverse else "∞"
     digits = max(6, len(f"{abs(value):.0f}") + 2)
-    return f"{float(Context(digits, ROUND_FLOOR).create_decimal(repr(value))):.{digits}g}"
+    rounded = Context(digits, ROUND_CEILING if reverse else ROUND_FLOOR).create_decimal(repr(value))
+    return f"{float(rounded):.{digits}g}"
 
 
 def plural(number: float, noun: str) -> str:

@@ -74,8 +74,9 @@ def evidence_sentence(results: RunResult) -> str:
 
 def threshold_sentence(results: RunResult) -> str:
     """When the model alerts."""
-    threshold = results.threshold
-    rule = "No alerts" if threshold.value is None else f"Alert at score ≥ {threshold_text(threshold.value)}"
+    threshold, reverse = results.threshold, results.winner.reverse
+    side = f"{'≤' if reverse else '≥'} {threshold_text(threshold.value, reverse=reverse)}"
+    rule = "No alerts" if threshold.value is None else f"Alert at score {side}"
     kind, _, bound = threshold.policy.partition(":")
     aim = _POLICIES[kind].format(bound=bound, share=f"{float(bound or 0) * 100:g}%")
     sentence = f"{rule}, {'chosen for' if threshold.reached else 'the nearest to'} {aim}."

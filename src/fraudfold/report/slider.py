@@ -1,5 +1,6 @@
 """The stops of the threshold slider. They are worded here, so that the page's script only swaps text."""
 
+from functools import partial
 from typing import Any
 
 from fraudfold.report.format import Formatter, count, threshold_text
@@ -34,7 +35,8 @@ def slider(results: RunResult) -> dict[str, Any] | None:
     if not (found := stops(results)):
         return None
     readings = {name: reading for name, reading in READINGS.items() if name in found[0]}
-    formatters: dict[str, Formatter] = {"threshold": threshold_text, **dict.fromkeys(_CELLS, count)}
+    threshold = partial(threshold_text, reverse=results.winner.reverse)
+    formatters: dict[str, Formatter] = {"threshold": threshold, **dict.fromkeys(_CELLS, count)}
     formatters |= {name: formatter for name, (_, formatter) in readings.items()}
     shown = []
     for stop in found:

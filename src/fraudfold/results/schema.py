@@ -204,6 +204,7 @@ class ScorerResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
     at_half: dict[Stage, dict[str, Number]] = {}
     train: dict[Stage, Metrics] = {}
     all_rows: dict[str, Number] = {}
+    reverse: bool = False
     fit_seconds: float | None = None
 
     @property

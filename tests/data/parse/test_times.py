@@ -120,6 +120,7 @@ def test_dates_alone_stay_at_midnight_as_written(values):
         {"date": ["2024-03-31"], "hour": [9], "minute": [5]},
         {"Month": [3], "Day": [31], "Year": [2024], "Time": ["09:05"]},
         {"date": [45382 + 545 / 1440]},
+        {"date": [45382], "time": ["09:05"]},
     ],
 )
 def test_times_in_parts_and_spreadsheet_serials_are_understood(columns):
@@ -255,3 +256,37 @@ def test_a_pattern_of_figures_alone_finds_the_dates_of_a_label_file():
     rows = pl.DataFrame({"id": ["a", "b"], "time": "31032024"})
     labels = pl.DataFrame({"id": ["a"], "date": "10052024"})
     assert read(rows, labels=labels, time="time", time_format="%d%m%Y").roles.label_time == "date"
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"op_datetime": ["'2024-03-31 09:05:00.000'"]},
+        {"moment": ['"31.03.2024 09:05"']},
+        {"time": ["'1711875900'"]},
+        {"date": ["'2024-03-31'"], "time": ["'09:05'"]},
+    ],
+)
+def test_quotes_around_a_time_are_ignored(columns):
+    assert clock(columns) == [datetime(2024, 3, 31, 9, 5)]
+
+
+@pytest.mark.parametrize("none", [None, "0", "0000-00-00"])
+@pytest.mark.parametrize(
+    ("name", "cell", "options"),
+    [
+        ("chargeback_date", "45294.875", {}),
+        ("reported_at", "45294,875", {}),
+        ("x", "45294.875", {"label_time": "x"}),
+    ],
+)
+def test_report_times_may_be_a_spreadsheets_day_numbers(name, cell, options, none):
+    rows = pl.DataFrame({"id": ["a", "b"], "time": "2024-01-01 10:00", "fraud": [1, 0], name: [cell, none]})
+    for source, labels in ((rows, None), (rows.select("id", "time"), rows.drop("time"))):
+        reported = read(source, labels=labels, **options).rows.collect()[REPORTED]
+        assert reported.to_list() == [datetime(2024, 1, 3, 21), None]
+
+
+def test_a_zero_date_reports_nothing():
+    rows = pl.DataFrame({"time": "2024-01-01", "chargeback_date": ["2024-02-01", *["0000-00-00"] * 9]})
+    assert read(rows).frauds == 1

@@ -10,6 +10,7 @@ import polars as pl
 from fraudfold.data.parse import dates
 from fraudfold.data.parse.ids import BLANKS, MANGLED, spelled, without
 from fraudfold.data.parse.numbers import NUMBER, bare
+from fraudfold.data.parse.serials import are_day_numbers, names_a_date
 from fraudfold.data.parse.split_times import time_of_day
 from fraudfold.data.parse.times import fits_pattern, unix_unit
 from fraudfold.data.vocabulary import NO, YES, meanings, name_words
@@ -81,9 +82,11 @@ class Profile:
         cell = pl.col("cell")
         if not self.values.len():
             return "empty"
+        if self._day_numbers:
+            return "time"
         if self.values.cast(pl.Float64, strict=False).count() >= 0.8 * self.values.len():
             dated = "date" in self.words and self._patterned  # a "time" in figures is as often a duration
-            if dated or (self.words & {"date", "time"} and self.share(dates.is_date(spelled(cell))) >= 0.8):
+            if dated or (self.words & {"date", "time"} and self._share_of_dates >= 0.8):
                 return "time"
             return "digits" if self.values.str.contains(r"^(?:0[0-9]+|[0-9]{16,})$").any() else "number"
         if self.values.str.to_lowercase().is_in([*YES, *NO, "0", "1"]).all():
@@ -91,13 +94,38 @@ class Profile:
         if self.matches("[0-9]") >= 0.8:
             if not self._patterned and self.share(time_of_day(cell).str.contains(dates.TIME_OF_DAY)) >= 0.8:
                 return "clock"
-            if self._patterned or self.share(dates.is_date(cell)) >= 0.8:
+            if self._patterned or self._share_of_dates >= 0.8:
                 return "time"
             if self.share(bare(cell).str.contains(NUMBER)) >= 0.8:
                 return "number"
+        if self._dates_among_words:
+            return "time"
         if self.matches(r"(?s)^(?:\{.*\}|\[.*\])$") >= 0.8:
             return "prose"
         return "prose" if self.share(cell.str.count_matches(" ") >= 3) >= 0.5 and self.varied else "words"
+
+    @cached_property
+    def _share_of_dates(self) -> float:
+        """Of the values but 0 and 00000000, which stand for no date."""
+        cell = spelled(pl.col("cell"))
+        return self.share(dates.is_date(cell)) / (self.matches("[^0]") or 1)
+
+    @property
+    def _dates_among_words(self) -> bool:
+        """Dates, but for a few stand-ins such as "unknown" or 9999-12-31, however often those occur."""
+        if not (self.words & {"date", "time"} or self.values.str.contains("(?:19|20)[0-9]{2}").any()):
+            return False
+        different = self.table.sampled(without(self.table.text(self.name))).unique(maintain_order=True)
+        dated = dates.is_date(pl.col("cell")).fill_null(False).mean() >= 0.8
+        return different.head(500).to_frame("cell").select(dated).item()
+
+    @cached_property
+    def _day_numbers(self) -> bool:
+        """Dates as a spreadsheet counts them, such as 45294.88."""
+        if not names_a_date(self.name):
+            return False
+        numbers = self.values.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
+        return numbers.len() > self.values.len() / 2 and are_day_numbers(numbers.to_numpy())
 
     @cached_property
     def _patterned(self) -> bool:
@@ -115,7 +143,7 @@ class Profile:
 
     @cached_property
     def is_unix(self) -> bool:
-        numbers = self.values.cast(pl.Float64, strict=False)
+        numbers = self.values.str.strip_chars("'\"").cast(pl.Float64, strict=False)
         numbers = numbers.filter(numbers.is_finite())
         return bool(numbers.len() > self.values.len() / 2 and unix_unit(numbers.to_numpy()))
 
@@ -129,6 +157,8 @@ class Profile:
         """Some of the dates have a time of day."""
         if self._patterned:
             return bool(re.search("%[-_0]?[HIklRTXrcs+]", str(self._pattern)))
+        if self._day_numbers:
+            return self.matches(r"[.,]0*[1-9]") > 0
         return self.share(dates.has_time_of_day(spelled(pl.col("cell")))) > 0
 
     @cached_property

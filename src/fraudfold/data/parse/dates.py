@@ -9,6 +9,7 @@ import re
 import polars as pl
 
 from fraudfold.columns import ROW
+from fraudfold.data.parse.ids import without
 from fraudfold.errors import InputError
 from fraudfold.io.raw_table import RawTable, shown
 
@@ -47,17 +48,23 @@ _MONTH_NAMES = (
     "nov november novembre noviembre",
     "dec december dez dezember déc décembre dic diciembre",
 )
-_MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
 _ZONE_HOURS |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 
 _Parsed = tuple[pl.Expr, pl.Expr | None, str | None]
 
 
+def unquoted(text: pl.Expr) -> pl.Expr:
+    """A time's text without the quotes that SQL dumps put around it; null where it is blank."""
+    return without(text.str.strip_chars("'\" "))
+
+
 def _fields(text: pl.Expr) -> pl.Expr:
     """The parts of each time as a struct. Its field "a" is null where the text is no time."""
     return (
-        text.str.to_lowercase()
+        unquoted(text)
+        .str.to_lowercase()
         .str.replace(_COMPACT + r"[t _]?([0-9]{2})([0-9]{2})([0-9]{2})?", "${1}-${2}-${3} ${4}:${5}:${6}")
         .str.replace(_COMPACT + r"\b", "${1}-${2}-${3}")
         .str.replace(r"^([0-9]{2})([a-z]{3})([0-9]{2})", "${1}-${2}-${3}")
@@ -70,7 +77,7 @@ def is_date(text: pl.Expr) -> pl.Expr:
     """Whether text looks like a date, and not like a version number or a sort code."""
     parts = _fields(text)
     written = pl.concat_str([parts.struct.field(field) for field in "abc"], separator=" ")
-    month = f"(?:[0-3]?[0-9]|{'|'.join(_MONTHS)})"
+    month = f"(?:[0-3]?[0-9]|{'|'.join(MONTHS)})"
     year_last = f"{month} {month} (?:(?:19|20)[0-9]{{2}}|[0-9]{{2}})"
     year_first = f"(?:19|20)?[0-9]{{2}} {month} [0-3]?[0-9]"
     return written.str.contains(f"^(?:{year_first}|{year_last})$") & ~text.str.contains(_VERSION)
@@ -105,7 +112,7 @@ def parse(table: RawTable, name: str, text: pl.Expr, order: str | None, *, insis
     month_first = ~year_first & (a.is_null() | (b.is_not_null() & (order == "mdy")))
     year = pl.when(year_first).then(a).otherwise(c)
     year = pl.when(year < 69).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
-    first, middle = a.fill_null(named("a", _MONTHS)), b.fill_null(named("b", _MONTHS))
+    first, middle = a.fill_null(named("a", MONTHS)), b.fill_null(named("b", MONTHS))
     month = pl.when(month_first).then(first).otherwise(middle)
     day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
     date = pl.format("{}-{}-{}", year, month, day).str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)

@@ -10,6 +10,9 @@ from fraudfold.io.raw_table import RawTable, first_of, memoised
 _NULLS = ["null", "NULL", "Null", "(null)", "\\N"]
 _NO_LEVEL = ["", *_NULLS, "NaN", "nan", "NAN", "NaT", "N/A", "n/a", "#N/A", "<NA>"]
 BLANKS = [*_NO_LEVEL, "NA", "na", "None", "none", "NONE", "-", "--", "–", "—", "?", "."]
+# What MySQL and ERP systems write for no date.
+_ZERO_DATES = ("0000-00-00", "0000/00/00", "00/00/0000", "00.00.0000", "00-00-0000")
+BLANKS += [day + clock for day in _ZERO_DATES for clock in ("", " 00:00", " 00:00:00", "T00:00:00")]
 
 # A whole number that passed through a float, or that was wrapped to keep a spreadsheet from doing that.
 _WRAPPED = r"""^(?:(-?[0-9]+)\.0+|="(.*)"|'([0-9]+))$"""

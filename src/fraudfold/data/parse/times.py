@@ -10,12 +10,16 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from fraudfold.columns import Array
+from fraudfold.columns import ROW, Array
 from fraudfold.data.options import ReadOptions
 from fraudfold.data.parse import dates
-from fraudfold.data.parse.ids import spelled, without
+from fraudfold.data.parse.date_orders import FIRST, FileOrders, file_orders, in_one_order
+from fraudfold.data.parse.dates import unquoted
+from fraudfold.data.parse.ids import spelled
 from fraudfold.data.parse.numbers import numbers_in
-from fraudfold.data.parse.split_times import joined
+from fraudfold.data.parse.periods import period_of, period_start
+from fraudfold.data.parse.serials import are_day_numbers, from_day_number, names_a_date
+from fraudfold.data.parse.split_times import joined, part_named
 from fraudfold.data.parse.timezones import local_clock, zone_named
 from fraudfold.data.vocabulary import meanings
 from fraudfold.durations import DAY, TICK, ticks
@@ -24,15 +28,20 @@ from fraudfold.io.raw_table import Cells, RawTable, first_of, memoised, shown
 
 # Seconds in each unit. "excel" is days as spreadsheets count them.
 UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86_400, "excel": 86_400}
+UNITS |= {"week": 7 * 86_400, "month": 30 * 86_400}
 
 _NAMED_UNITS = {"milli": "ms", "second": "s", "minute": "min", "hour": "h", "day": "d"}
+_NAMED_UNITS |= {"week": "week", "weeks": "week", "month": "month", "months": "month"}
 _UNIT_NAMES = {"second": "s", "sec": "s", "minute": "min", "hour": "h", "day": "d", "millisecond": "ms"}
+_UNIT_NAMES |= {"week": "week", "month": "month"}
 _UNIT_NAMES |= {f"{name}s": unit for name, unit in _UNIT_NAMES.items()} | {unit: unit for unit in UNITS}
 _ORDERS = dict.fromkeys(("dmy", "day", "day-first", "dayfirst"), "dmy")
 _ORDERS |= dict.fromkeys(("mdy", "month", "month-first", "monthfirst"), "mdy") | {"ymd": "ymd"}
 _UNIX = (6e8, 4.2e9)  # seconds: 1989 to 2103
-_EXCEL_1970 = 25_569
 _MICROSECONDS = pl.Datetime("us")
+_NO_TIME = pl.when(pl.col(ROW).is_null()).then(
+    pl.lit(None, _MICROSECONDS)
+)  # a column, where a literal is one value
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,7 @@ class TimeFormat:
     dates_only: bool | None = None
     clock_digits: int | None = None
     pattern: str | None = None
+    file_orders: FileOrders = ()
 
 
 @dataclass(frozen=True)
@@ -82,17 +92,20 @@ def _choice(value: str | None, choices: dict[str, str], flag: str) -> str | None
 
 @memoised
 def read_times(table: RawTable, names: tuple[str, ...], form: TimeFormat, insist: bool = True) -> ParsedTimes:
-    """Read one column, or several that make up a time. `insist` holds the column to the date order."""
+    """Read one column, or several that make up a time.
+
+    `insist` is for the transactions' own time, which is held to the date order.
+    """
     ways: list[_Written] = []
     if len(names) == 1:
         for cells in table.columns[names[0]]:
             known = ways[-1][2] if ways else form
-            patterned = not cells.dtype.is_temporal() and _by_pattern(table, without(cells.text), known)
+            patterned = not cells.dtype.is_temporal() and _by_pattern(table, unquoted(cells.text), known)
             ways.append(patterned or _from_cells(table, names[0], cells, known, insist))
     elif patterned := _by_pattern(table, _spaced(table, names), form):
         ways = [patterned]
     else:
-        text, digits = joined(table, names, form.clock_digits)
+        text, digits = joined(table, names, form.clock_digits, form.unit)
         ways = [_from_text(table, names[0], text, replace(form, clock_digits=digits), insist)]
     walls, instants, (*_, form), bases = zip(*ways, strict=True)
     wall, basis = table.materialize(first_of(walls)), max(bases)
@@ -114,20 +127,34 @@ def read_times(table: RawTable, names: tuple[str, ...], form: TimeFormat, insist
 def read_reports(table: RawTable, name: str, like: TimeFormat) -> tuple[pl.Expr, str | None]:
     """Report times on the clock of transactions written `like` that, and the date order that they took.
 
-    A date alone is the end of that day.
+    A date alone is the end of that day, and a week or a month likewise.
     """
-    if like.dated is False:  # offsets from the same start, in the same unit
-        form = replace(like, dates_only=None)
-    else:
-        form = TimeFormat(order=like.order, zone=like.zone, pattern=like.pattern)
-    times = read_times(table, (name,), form, insist=False)
-    dated = times.format.dated or not all(_is_numeric(table, cells) for cells in table.columns[name])
-    if dated != (like.dated is not False) and table.count(times.clock.is_not_null()):
+    offsets = like.dated is False  # from the same start, in the same unit
+    times = read_times(
+        table, (name,), replace(like, dates_only=None) if offsets else _beside(like), insist=False
+    )
+    counts = all(_is_numeric(table, cells) for cells in table.columns[name])
+    if counts != offsets and bool(table.count(times.clock.is_not_null())) == offsets:
         raise InputError(
             f"The report times in {name} and the transaction times cannot be compared: only one has dates. "
             "Write both the same way, or add `--label-time none`."
         )
-    return times.clock + (DAY - TICK) if times.format.dates_only else times.clock, times.format.order
+    length = {"week": "7d", "month": "30d" if offsets else "1mo"}.get(times.format.unit or "", "1d")
+    return times.clock.dt.offset_by(
+        length
+    ) - TICK if times.format.dates_only else times.clock, times.format.order
+
+
+def read_other(table: RawTable, name: str, like: TimeFormat) -> ParsedTimes | None:
+    """A column of times that plays no part; None if its date order is unclear."""
+    with suppress(InputError):
+        return read_times(table, (name,), replace(_beside(like), dates_only=False), insist=False)
+    return None
+
+
+def _beside(like: TimeFormat) -> TimeFormat:
+    """How to read another column of dates, where the transactions' time is written `like` that."""
+    return replace(like, unit=None, dated=True, dates_only=None, clock_digits=None)
 
 
 def check_pattern(pattern: str, columns: Sequence[tuple[RawTable, tuple[str, ...]]]) -> None:
@@ -143,13 +170,18 @@ def check_pattern(pattern: str, columns: Sequence[tuple[RawTable, tuple[str, ...
         )
 
 
+def as_flags(names: Sequence[str]) -> str:
+    """The setting that makes these columns the time, for a message."""
+    return " ".join(f"`--time {shlex.quote(name)}`" for name in names)
+
+
 def _spaced(table: RawTable, names: tuple[str, ...]) -> pl.Expr:
-    return pl.concat_str([without(table.text(name)) for name in names], separator=" ")
+    return pl.concat_str([unquoted(table.text(name)) for name in names], separator=" ")
 
 
 def fits_pattern(table: RawTable, names: tuple[str, ...], pattern: str) -> bool:
     """Whether a strftime pattern reads most of a time's cells, in any one of the ways they are stored."""
-    texts = [_spaced(table, names)] if names[1:] else [without(c.text) for c in table.columns[names[0]]]
+    texts = [_spaced(table, names)] if names[1:] else [unquoted(c.text) for c in table.columns[names[0]]]
     return any(_fitted(table, text, pattern) for text in texts)
 
 
@@ -178,20 +210,34 @@ def unix_unit(values: Array) -> str | None:
     return next(fits, None) if high < 2 * low else None
 
 
+def _first_figures(table: RawTable, cells: Cells) -> pl.Series:
+    """The first cells that have a digit. Words such as "unknown" say nothing of how times are written."""
+    text = unquoted(cells.text)
+    return table.first(spelled(text), text.str.contains("[0-9]"), 200)["value"]
+
+
 def _is_numeric(table: RawTable, cells: Cells) -> bool:
     """Whether the cells count time, rather than spell it as 2024-03-31 or 20240331 do."""
     if cells.dtype.is_temporal():
         return False
-    text = spelled(cells.text)
-    some = table.first(text, without(cells.text).is_not_null(), 200)["value"]
+    some = _first_figures(table, cells)
     figures = some.str.contains(r"^[+-]?[0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?$").sum()
     compact = some.str.contains(r"^(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9](?:[0-9]{4}|[0-9]{6})?$").sum()
-    return compact <= some.len() / 2 < figures
+    return compact <= some.str.contains("[1-9]").sum() / 2 and figures > some.len() / 2
 
 
 def _from_text(table: RawTable, name: str, text: pl.Expr, form: TimeFormat, insist: bool) -> _Written:
-    wall, utc, order = dates.parse(table, name, table.materialize(text), form.order, insist=insist)
-    basis = {"dmy": "day first", "mdy": "month first"}.get(order or "", "")
+    text = table.materialize(text)
+    wall, utc, order = dates.parse(table, name, text, form.order, insist=insist)
+    if order in FIRST and len(table.files) > 1:
+        orders = file_orders(table, name, text, order, form.file_orders, main=insist, ask=not form.order)
+        if orders:
+            text, form = (
+                table.materialize(in_one_order(text, orders, order)),
+                replace(form, file_orders=orders),
+            )
+            wall, utc, _ = dates.parse(table, name, text, order, insist=True)
+    basis = f"{FIRST[order]} first" if order in FIRST and not form.file_orders else ""
     return wall, utc, replace(form, order=order or form.order), basis
 
 
@@ -202,22 +248,49 @@ def _from_cells(table: RawTable, name: str, cells: Cells, form: TimeFormat, insi
         moment = cells.raw.dt.cast_time_unit("us")
         utc = moment.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return _in_range(table, moment.dt.replace_time_zone(None)), _in_range(table, utc), form, ""
-    if not _is_numeric(table, cells):
-        return _from_text(table, name, without(cells.text), form, insist)
+    if form.dated is not False and form.unit in (None, "week", "month"):
+        weekly = form.unit == "week" or (form.unit is None and "week" in meanings(name))
+        if unit := period_of(_first_figures(table, cells), weekly=weekly):
+            start = period_start(spelled(unquoted(cells.text)), unit)
+            return (
+                start,
+                None,
+                replace(form, unit=unit, dated=True),
+                f"{unit}s of the calendar, each at its first day",
+            )
+    if _is_numeric(table, cells):
+        return _from_numbers(table, name, cells, form)
+    if insist and table.sample(cells.text.str.to_lowercase().is_in(list(dates.MONTHS)), 200).mean() == 1:
+        year = next((other for other in table.columns if part_named(other) == "year"), None)
+        fix = (
+            f"Name both, as in {as_flags((year, name))}" if year else "Add years to it, or add `--time none`"
+        )
+        raise InputError(f"{name} holds months without their year. {fix}")
+    return _from_text(table, name, unquoted(cells.text), form, insist)
 
+
+def _from_numbers(table: RawTable, name: str, cells: Cells, form: TimeFormat) -> _Written:
     count = numbers_in(table, name, cells, None, ".").value
+    if cells.dtype == pl.String and table.first(cells.text, cells.text != "")["value"][0][0] in "'\"":
+        count = unquoted(cells.text).cast(pl.Float64, strict=False)
+    if form.dated:  # among dates, 0 stands for none
+        count = pl.when(count != 0).then(count)
     unit, dated, basis = form.unit, form.dated, ""
     if unit is None or dated is None:
         values = table.sampled(count).cast(pl.Float64).to_numpy()
         if unit is None:
-            unit, basis = _unit(name, values)
-        dated = unit == "excel" or bool(np.quantile(values, 0.1) * UNITS[unit] > _UNIX[0])
+            unit, basis = _calendar_unit(values) if dated else _unit(name, values)
+        if unit is None:
+            return _NO_TIME, None, form, ""
+        unix = unit not in ("week", "month") and np.quantile(values, 0.1) * UNITS[unit] > _UNIX[0]
+        dated = unit == "excel" or bool(unix)
     step = UNITS[unit] * 1e6
-    if unit == "excel":  # a serial is only good to the millisecond
-        elapsed = ((count - _EXCEL_1970) * 86_400_000).round() * 1000
+    if unit == "excel":
+        moment = from_day_number(count)
     else:
         elapsed = count // 1000 if step < 1 else (count.cast(pl.Float64) * round(step)).round()
-    wall = table.materialize(_in_range(table, elapsed.cast(pl.Int64, strict=False).cast(_MICROSECONDS)))
+        moment = elapsed.cast(pl.Int64, strict=False).cast(_MICROSECONDS)
+    wall = table.materialize(_in_range(table, moment))
     # A Unix time is an instant, but it says nothing of a zone unless the user does.
     instant = wall if dated and form.zone and unit != "excel" else None
     return wall, instant, replace(form, unit=unit, dated=dated), basis
@@ -229,22 +302,33 @@ def _in_range(table: RawTable, moment: pl.Expr) -> pl.Expr:
     return moment if table.aggregate(held.all())[0] else pl.when(held).then(moment)
 
 
-def _unit(name: str, values: Array) -> tuple[str, str]:
-    if unit := unix_unit(values):
+def _calendar_unit(values: Array) -> tuple[str | None, str]:
+    """The unit in which the numbers are dates of our era, if there is one."""
+    if values.size and (unit := unix_unit(values)):
         return unit, f"Unix time in {unit}"
-    words = meanings(name)
-    if named := [_NAMED_UNITS[word] for word in words if word in _NAMED_UNITS]:
-        return named[0], f"counted in {named[0]}, as its name says"
+    return ("excel", "days as a spreadsheet counts them") if are_day_numbers(values) else (None, "")
+
+
+def _unit(name: str, values: Array) -> tuple[str | None, str]:
+    words, (unit, basis) = meanings(name), _calendar_unit(values)
+    named = next((_NAMED_UNITS[word] for word in words if word in _NAMED_UNITS), None)
+    if not values.size or (unit and (unit != "excel" or names_a_date(name))):
+        return unit, basis
+    if named:
+        return named, f"counted in {named}{'s' if named in ('week', 'month') else ''}, as its name says"
     low, high = np.quantile(values, [0.01, 0.99])
-    if 32_874 < low <= high < 55_000 and {"date", "time"} & set(words):  # 1990 to 2050
-        return "excel", "days as a spreadsheet counts them"
     core = values[(values >= low) & (values <= high)]
     daily = [unit for unit in ("ms", "s", "min", "h") if _has_daily_cycle(core * UNITS[unit] / 86_400)]
     if len(daily) == 1:
         return daily[0], f"counted in {daily[0]}, the one unit under which volume has a 24-hour cycle"
     raise InputError(
         f"{name} runs from {values.min():g} to {values.max():g}, and the data does not show its unit. "
-        "Add `--time-unit d` for days, or h, min, s or ms."
+        + (
+            "Add `--time-unit excel` for a spreadsheet's day numbers"
+            if unit
+            else "Add `--time-unit d` for days"
+        )
+        + ", or month, week, h, min, s or ms."
     )
 
 
