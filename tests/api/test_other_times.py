@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 
-import numpy as np
 import polars as pl
 import pytest
 
@@ -51,10 +50,3 @@ def test_a_small_batch_is_scored_whatever_its_other_date_holds():
 
     assert scores("unknown") == scores("") == scores("0") == scores(None)
     assert scores("03/12/2018") == scores("2018-03-12") != scores("2017-12-03")
-
-
-def test_dates_whose_order_the_model_never_saw_are_blank_with_a_warning():
-    rows = payments(signup=SIGNUP)
-    with pytest.warns(UserWarning, match="signup can be read in more than one order"):
-        scored = quick(rows).model.score(rows.head(1).with_columns(signup=pl.lit("03/12/2018")))
-    assert np.isfinite(scored["score"][0])

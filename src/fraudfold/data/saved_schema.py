@@ -8,9 +8,7 @@ from itertools import takewhile
 from typing import Any
 
 import msgspec
-import polars as pl
 
-from fraudfold.columns import literal_col
 from fraudfold.data.apply_schema import apply_schema
 from fraudfold.data.infer.label_link import link_files
 from fraudfold.data.infer.profile import profile
@@ -19,7 +17,7 @@ from fraudfold.data.parse.times import read_times
 from fraudfold.data.schema import Condition, Schema
 from fraudfold.data.transactions import Roles, Transactions
 from fraudfold.errors import InputError, suggest
-from fraudfold.io.raw_table import RawTable, load, plain_errors, shown
+from fraudfold.io.raw_table import RawTable, load, plain_errors
 
 _STORED: tuple[str, ...] = (
     "roles",
@@ -90,20 +88,7 @@ def read_with_schema(
         if schema.roles.time:  # these times may show a date order for the others, where training's did not
             times = read_times(table, schema.roles.time, saved.time_format)
             schema = replace(schema, time_format=times.format)
-        return _with_times(apply_schema(table, schema), needs)
-
-
-def _with_times(tx: Transactions, needs: list[str]) -> Transactions:
-    """A column in which no time can be read stays text. Where the model counts from it, it must be blank."""
-    types = tx.rows.collect_schema()
-    for name in (name for name in needs if tx.kinds[name] == "time" and types[name] == pl.String):
-        cells = tx.rows.select(literal_col(name)).collect().to_series()
-        if (dated := cells.filter(cells.str.contains("[1-9]"))).len():
-            raise InputError(
-                f"{name} holds {shown(dated[0])}, which is no clear date. Write it as in 2024-03-31."
-            )
-        tx = replace(tx, rows=tx.rows.with_columns(pl.lit(None, pl.Datetime("us")).alias(name)))
-    return tx
+        return apply_schema(table, schema)
 
 
 @contextmanager

@@ -121,15 +121,15 @@ def test_an_odd_extra_column_does_not_stop_a_run(name, values):
     assert ff.inspect(orders().with_columns(pl.Series(name, values * 3000)))
 
 
-def test_a_batch_whose_other_date_is_missing_scores_as_blank_and_an_unclear_one_is_refused():
+def test_a_batch_whose_other_date_is_missing_scores_as_blank_and_an_unclear_one_with_a_warning():
     age = pl.duration(days=400 - 300 * pl.col("is_fraud") + pl.col("order_id") * 7 % 500)
     frame = orders().with_columns(signup=pl.col("created_at") - age)
     quick(frame).save("run")
     model, batch = ff.load("run/model"), frame.tail(3)
     worded, blank = (model.score(batch.with_columns(signup=pl.lit(c, pl.String))) for c in ("unknown", None))
     assert worded["score"].equals(blank["score"])
-    with pytest.raises(ff.InputError, match="signup holds '01/02/2018'"):
-        model.score(batch.with_columns(signup=pl.lit("01/02/2018")))
+    with pytest.warns(UserWarning, match="signup can be read in more than one order"):
+        assert model.score(batch.with_columns(signup=pl.lit("01/02/2018")))["score"].equals(blank["score"])
 
 
 def test_a_stray_word_among_measurements_is_a_stated_blank(edited, found):
