@@ -70,7 +70,12 @@ def test_every_finding_has_its_code_and_remedy(swept):
 def test_no_card_or_transaction_is_named(payments, swept):
     repeated = pl.concat([payments, payments.tail(3)])
     pair = "CUSTOMER_ID+TERMINAL_ID"
-    run = ff.evaluate(repeated, score="live", entity=pair, by=pair)
+    with pytest.raises(ff.InputError, match="includes CUSTOMER_ID"):
+        ff.evaluate(repeated, score="live", entity=pair, by=pair)
+    run = ff.evaluate(repeated, score="live", by="TERMINAL_ID")
+    # Earlier releases took such segments, and their results still open.
+    run.results["segments"]["column"] = pair
+    run.results["segments"]["rows"][0]["value"] = "card-zq1+7"
     assert "tx-zq" in str(run.results) and "card-zq" in str(run.results)
     assert "3 rows repeat another's TRANSACTION_ID. They are set aside." in words(run.report())
     assert not re.search("(tx|card)-zq", run.report() + swept.report())

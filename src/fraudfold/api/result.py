@@ -28,10 +28,10 @@ from fraudfold.serving.storage import model_files
 
 RESULTS = "results.json"
 RUNS = Path("fraudfold-runs")
-NEEDS_PICKLE = FindingType(
+UNSAFE_TO_SAVE = FindingType(
     "model_not_saved",
-    "Saving the model [would take a pickle](scoring.md#what-is-saved)",
-    "{name} is not saved, because that would take a pickle[: {example}].",
+    "Saving the model [would take a pickle or training rows](scoring.md#what-is-saved)",
+    "{name} is not saved, because that would take a pickle or training rows[: {example}].",
     "Score with run.model in this process.",
     "note",
 )
@@ -144,7 +144,7 @@ class Backtest:
         try:
             _ = self.model.serialized.files
         except ValueError as error:
-            finding = to_json(NEEDS_PICKLE(name=self.selected, example=str(error)))
+            finding = to_json(UNSAFE_TO_SAVE(name=self.selected, example=str(error)))
             if finding not in self.results["findings"]:
                 self.results["findings"].append(finding)
         else:

@@ -3,10 +3,11 @@
 from datetime import timedelta
 
 import numpy as np
+import polars as pl
 
 from fraudfold.backtesting.fit_task import FitResult
 from fraudfold.backtesting.spec import BacktestSpec
-from fraudfold.columns import Array
+from fraudfold.columns import AMOUNT, CARD, ROW, TIME, Array, literal_col
 from fraudfold.data.saved_schema import schema_to_save
 from fraudfold.evaluation.assess import Assessment
 from fraudfold.evaluation.threshold_transfer import Target, earlier_alerts, threshold_for
@@ -16,7 +17,10 @@ from fraudfold.results.describe import describe_split
 from fraudfold.results.json import to_json
 from fraudfold.results.schema import AlertRate, ModelSummary, RunResult
 from fraudfold.serving.detector import Detector
+from fraudfold.serving.input_profile import ColumnProfile, profile_inputs
 from fraudfold.validation.folds import Split
+
+PROFILED_ROWS = 100_000
 
 
 def final_threshold(
@@ -59,4 +63,19 @@ def detector_of(
         typical=fit.typical,
         calibrator=calibrator,
         serialized=fit.model,
+        profile=_profile(spec, features, result.model.train_rows if result.model else tx.size),
     )
+
+
+def _profile(spec: BacktestSpec, features: FeatureSpec, train_rows: int) -> dict[str, ColumnProfile]:
+    """The columns that the features read, in a sample of the final training window."""
+    tx, final = spec.tx, spec.plan.final
+    kinds: dict[str, str] = {name: tx.kinds[name] for name in features.columns}
+    kinds |= dict.fromkeys(features.categories, "category")
+    if tx.roles.amount and AMOUNT in features.inputs:
+        kinds[tx.roles.amount] = "number"
+    rows = tx.rows.filter(pl.col(ROW).hash() % (train_rows // PROFILED_ROWS + 1) == 0)
+    if final:
+        rows = rows.filter(pl.col(TIME).is_between(final.train_start, final.train_end, closed="left"))
+    sample = rows.select(TIME, CARD, *map(literal_col, kinds)).collect(engine="streaming")
+    return profile_inputs(sample, kinds)

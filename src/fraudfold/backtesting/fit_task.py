@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from threadpoolctl import ThreadpoolController
 
-from fraudfold.columns import DRAW, LABEL, WEIGHT, Array
+from fraudfold.columns import CARD, DRAW, LABEL, WEIGHT, Array
 from fraudfold.features.build import TABLE_ROW, FeatureTable
 from fraudfold.models.candidates import Candidate
 from fraudfold.models.serialization import SerializedModel
@@ -45,7 +45,7 @@ class FitTask:
 
     Attributes:
         groups: Candidates that one fit serves, largest first.
-        train: TABLE_ROW, LABEL, WEIGHT and DRAW of the training rows.
+        train: TABLE_ROW, LABEL, WEIGHT, CARD and DRAW of the training rows.
         assess, recent: TABLE_ROW of the rows to score.
         negative_sample_rate: The share of genuine training rows to draw.
     """
@@ -77,6 +77,7 @@ def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
         table,
         train[LABEL].to_numpy(),
         weight=None if train[WEIGHT].has_nulls() else train[WEIGHT].to_numpy(),
+        cards=train[CARD],
         categories=task.table.spec.categories,
         negative_sample_rate=rate,
         seed=task.seed,
@@ -85,6 +86,8 @@ def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
     targets = [task.assess.collect(), *([window] if task.score_train else [])]
     tables = _Tables([task.table.take(rows[TABLE_ROW].to_numpy()) for rows in targets])
     of_recent = _Tables([task.table.take(task.recent.collect()[TABLE_ROW].to_numpy())])
+    genuine = train[LABEL] == 0
+    typical = typical_row(table.filter(genuine), train[CARD].filter(genuine)) if task.keep_model else None
     for group in task.groups:
         group[0].spec.backend.load()
     threads = ThreadpoolController()
@@ -116,7 +119,7 @@ def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
                 default_threshold=rate / (1 + rate) if model.fitted.probabilities else None,
                 seconds=seconds * (member.n_estimators or 1) / (largest.n_estimators or 1),
                 model=SerializedModel(model) if task.keep_model else None,
-                typical=typical_row(table.filter(train[LABEL] == 0)) if task.keep_model else None,
+                typical=typical,
             )
             yield member.name, fit
 

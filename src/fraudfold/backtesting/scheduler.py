@@ -17,7 +17,7 @@ from fraudfold.backtesting.cache import Cache, candidate_key, digest
 from fraudfold.backtesting.cross_fitting import halves, merged
 from fraudfold.backtesting.fit_task import FitResult, FitTask, run_fit_task, undersampled
 from fraudfold.backtesting.spec import BacktestSpec
-from fraudfold.columns import DRAW, HALF, INPUT_COLUMNS, LABEL, ROW, WEIGHT, literal_col
+from fraudfold.columns import CARD, DRAW, HALF, INPUT_COLUMNS, LABEL, ROW, WEIGHT, literal_col
 from fraudfold.execution.executor import Executor
 from fraudfold.execution.scratch import FrameStore
 from fraudfold.features.build import TABLE_ROW, FeatureTable, Partition, build_partition, plan_partitions
@@ -64,7 +64,11 @@ class FitScheduler:
     def __init__(
         self, spec: BacktestSpec, rows: pl.LazyFrame, fold_rows: pl.DataFrame, context: ExecutionContext
     ) -> None:
-        self._spec, self._rows, self._fold_rows = spec, rows, fold_rows.select(ROW, WEIGHT, DRAW).rechunk()
+        # Fits only count the cards that share a category's level, so their numbers need not travel.
+        counted = spec.tx.roles.card and any(each.categories for each in spec.features.values())
+        card = pl.when(pl.col(CARD).is_not_null()).then(pl.col(CARD).hash()) if counted else pl.lit(None)
+        self._spec, self._rows = spec, rows
+        self._fold_rows = fold_rows.select(ROW, WEIGHT, DRAW, card.alias(CARD)).rechunk()
         self._executor, self._cache, self._progress = context.executor, context.cache, context.progress
         self._half = fold_rows[HALF].to_numpy() if HALF in fold_rows.columns else None
         self._tables: dict[FeatureSpec, FeatureTable] = {}

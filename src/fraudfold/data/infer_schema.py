@@ -12,6 +12,7 @@ from fraudfold.data.duplicates import check_repeats, find_duplicates
 from fraudfold.data.infer.column_types import holds_codes
 from fraudfold.data.infer.early_rows import early
 from fraudfold.data.infer.outcomes import twins
+from fraudfold.data.infer.personal import mark_personal
 from fraudfold.data.infer.repeating_keys import repeating_keys
 from fraudfold.data.infer.roles import assign_roles
 from fraudfold.data.infer.time_check import check_time
@@ -82,7 +83,8 @@ NEGATIVE_AMOUNTS = FindingType(
 def infer_schema(table: RawTable, options: ReadConfig) -> Inferred:
     """Guess roles and kinds from a sample, then settle the rest on whole columns."""
     draft, guessed = assign_roles(table, options)
-    schema, found = complete_schema(table, draft, _twins, partial(_keys, options=options))
+    personal = partial(mark_personal, categories=listed(options.category))
+    schema, found = complete_schema(table, draft, _twins, partial(_keys, options=options), personal)
     return schema, [*table.findings, *guessed, *found]
 
 

@@ -57,6 +57,7 @@ class Schema:
         links: One for each label file.
         undated_key: The key by which frauds are listed with no report times.
         unique_id: The id alone tells a repeat. Otherwise time, amount and card must be alike too.
+        personal: The columns that identify people or single transactions, with the evidence.
     """
 
     roles: Roles
@@ -80,6 +81,7 @@ class Schema:
     undated_key: str | None = None
     days: tuple[int, int] | None = None
     unique_id: bool = False
+    personal: dict[str, str] = field(default_factory=dict)
 
     def parts(self, *names: str | None) -> list[str]:
         """The columns that these names stand for: several for a compound key, and none for None."""

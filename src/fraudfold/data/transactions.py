@@ -88,5 +88,10 @@ class Transactions:
         return self.schema.barred
 
     @property
+    def personal(self) -> dict[str, str]:
+        """Columns that identify people or single transactions, with the evidence. No model stores them."""
+        return self.schema.personal
+
+    @property
     def compounds(self) -> dict[str, list[str]]:
         return self.schema.compounds

@@ -205,6 +205,8 @@ def _typed(table: RawTable, schema: Schema, name: str, usable: pl.Expr) -> tuple
             return value, []
         fate = "read as blank, since different ids" if blanked else "kept as written, though a few ids"
         about: dict[str, Any] = {"rows": table.count(mangled), "example": table.example(name, mangled)}
+        if name != roles.id and name in schema.personal:
+            about["example"] = None  # rounding leaves most of a card's number
         return value, [MANGLED_IDS(name=name, fate=fate, level=None if blanked else "note", **about)]
     if kind == "number":
         value, unreadable, _ = numbers(table, name, schema.decimal, schema.usual_decimal)

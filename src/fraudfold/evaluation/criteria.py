@@ -10,6 +10,7 @@ from fraudfold.data.transactions import Transactions
 from fraudfold.errors import InputError, check_count, suggest
 from fraudfold.evaluation.options import MetricOptions
 from fraudfold.evaluation.ranking import top_ks
+from fraudfold.evaluation.segment_columns import check_segments
 from fraudfold.metrics import LOWER_IS_BETTER, Policy, parse_policy
 from fraudfold.metrics.policies import names_policy
 from fraudfold.metrics.registry import lookup, needing, ranking_metrics
@@ -107,11 +108,7 @@ class Criteria:
         by = tuple(dict.fromkeys(column_named(tx, name, "--by") for name in self.by))
         baseline = tuple(dict.fromkeys(column_named(tx, name, "--baseline") for name in self.baseline))
         for name in by:
-            if name in (tx.roles.card, tx.roles.id, tx.roles.label) or tx.kinds[name] == "time":
-                raise InputError(
-                    f"`--by {name}` does not divide rows into segments. Choose a column such as a country or "
-                    "channel."
-                )
+            check_segments(tx, name)
         reverse = tuple(column_named(tx, name, "--reverse") for name in self.reverse)
         for name in (shlex.quote(name) for name in reverse if name not in (*scores, *baseline)):
             flag = "--score" if scores else "--baseline"

@@ -5,7 +5,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from fraudfold.columns import Array
+from fraudfold.columns import CARD, Array
+from fraudfold.data.shared_levels import shared_levels
 from fraudfold.evaluation.stages import StageData
 from fraudfold.metrics import ranking
 from fraudfold.results.schema import Segment, Segments
@@ -23,8 +24,8 @@ def segments(test: StageData, score: Array, threshold: float) -> Segments:
 
 
 def _segments(test: StageData, column: pl.Series, score: Array, threshold: float) -> list[Segment]:
-    """The largest segments, with the rest pooled. Numbers with many values are cut into fifths."""
-    names, order = _names(column)
+    """The largest segments of many people, and the rest pooled. Numbers with many values go in fifths."""
+    names, order = _names(column, test.rows[CARD])
     found = []
     for name in order:
         which = (names == name).to_numpy()
@@ -38,7 +39,7 @@ def _segments(test: StageData, column: pl.Series, score: Array, threshold: float
     return found
 
 
-def _names(column: pl.Series) -> tuple[pl.Series, list[str]]:
+def _names(column: pl.Series, cards: pl.Series) -> tuple[pl.Series, list[str]]:
     if column.dtype.is_numeric() and column.n_unique() > MOST_SEGMENTS:
         values = column.cast(pl.Float64).to_numpy()
         cuts = np.unique([float(f"{cut:.3g}") for cut in np.nanquantile(values, [0.2, 0.4, 0.6, 0.8])])
@@ -49,7 +50,8 @@ def _names(column: pl.Series) -> tuple[pl.Series, list[str]]:
     text = column.cast(pl.String)
     names = (text.str.strip_suffix(".0") if column.dtype.is_float() else text).fill_null(BLANK).rename("name")
     counts = names.value_counts().sort("count", "name", descending=[True, False])
-    order = counts.filter(pl.col("count") >= FEWEST_ROWS)["name"].head(MOST_SEGMENTS).to_list()
+    shared = shared_levels(names, cards, rows=FEWEST_ROWS)
+    order = counts.filter(pl.col("name").is_in(shared.implode()))["name"].head(MOST_SEGMENTS).to_list()
     if len(order) < counts.height:
         names = pl.select(pl.when(names.is_in(order)).then(names).otherwise(pl.lit(OTHER))).to_series()
         order = list(dict.fromkeys([*order, OTHER]))

@@ -97,8 +97,23 @@ def own_feature(tx: Transactions, column: str) -> Feature:
         raise InputError(
             f"{column} is a raw time, which no model can use. Leave it out; the hour is derived for you."
         )
+    if column in tx.personal:
+        raise InputError(_personal_feature(tx, column))
     numeric = tx.kinds[column] != "category" and tx.rows.collect_schema()[column].is_numeric()
     return Feature(column, "number" if numeric else "category", column)
+
+
+def _personal_feature(tx: Transactions, column: str) -> str:
+    cause = (
+        f"{column} cannot be a feature, since the saved model would hold its values: {tx.personal[column]}."
+    )
+    if column in (tx.roles.card, tx.roles.id, *tx.roles.entities):
+        return f"{cause} Take it from --include or --features."
+    name = shlex.quote(column)
+    return (
+        f"{cause} Take it from --include or --features, and give it a history with `--entity {name}`. "
+        f"If it is not personal data, add `--category {name}` instead."
+    )
 
 
 def sampled_by_label(tx: Transactions, rows: pl.LazyFrame) -> bool:

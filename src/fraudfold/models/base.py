@@ -24,11 +24,12 @@ class TrainingData:
 
 
 class InputNeeds(NamedTuple):
-    """Named columns instead of a matrix; categories left as text; blanks filled in."""
+    """Named columns instead of a matrix; categories left as text; blanks filled in; rare levels pooled."""
 
     frame: bool = False
     raw: bool = False
     filled: bool = False
+    pooled: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Turn a typed table into numbers, by rules learnt on training rows alone."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -7,10 +8,12 @@ import numpy as np
 import polars as pl
 
 from fraudfold.columns import Array
+from fraudfold.data.shared_levels import shared_levels
 
 FEWEST_ROWS = 20
 PRIOR_FRAUDS = 2.0
 FOLDS = 5
+RARE = "(rare)"
 _FEW_LEVELS = 10
 _LARGEST = 1e30  # leaves float32 room to add and subtract
 
@@ -20,7 +23,8 @@ class Encoding:
     """A number for each common level of each category, and optionally a stand-in for blank numbers.
 
     A level becomes the log of its fraud rate over the overall one, pulled towards 0 where it has few
-    frauds to show. Rare and unseen levels are 0: as risky as the average.
+    frauds to show. Rare and unseen levels are 0: as risky as the average. So are those of only a few
+    cards, which a saved model must not name.
     """
 
     levels: dict[str, dict[str, float]]
@@ -35,11 +39,12 @@ class Encoding:
         categories: list[str],
         fill: bool,
         weight: Array | None = None,
+        cards: pl.Series | None = None,
     ) -> "Encoding":
         """`weight` is how many transactions each row stands for."""
         levels = {}
         for name in categories:
-            counts = _Counts(table[name], label, weight)
+            counts = _Counts(table[name], label, weight, cards)
             lift, common = counts.lift()
             levels[name] = dict(zip(counts.levels.filter(common), lift[common].tolist(), strict=True))
         numbers = [column for column in table if fill and column.name not in levels]
@@ -61,13 +66,17 @@ class Encoding:
         if (levels := self.levels.get(column.name)) is not None:
             if not levels:
                 return pl.Series(column.name, np.zeros(len(column)))
-            return _spelled(column).replace_strict(levels, default=0.0, return_dtype=pl.Float64)
+            return respelled(_spelled(column), levels).replace_strict(
+                levels, default=0.0, return_dtype=pl.Float64
+            )
         if column.has_nulls() and column.name in self.fills:
             return column.cast(pl.Float64).fill_null(self.fills[column.name])
         return column
 
 
-def cross_fitted(column: pl.Series, label: Array, weight: Array | None) -> pl.Series:
+def cross_fitted(
+    column: pl.Series, label: Array, weight: Array | None, cards: pl.Series | None = None
+) -> pl.Series:
     """A category's values for the rows that its encoding is learnt from, which are in time order.
 
     A value learnt from a row's own label makes noise look like signal, so each row takes that of the other
@@ -75,7 +84,7 @@ def cross_fitted(column: pl.Series, label: Array, weight: Array | None) -> pl.Se
     backwards, and can no longer tell levels apart. So a level keeps its one value in a column whose
     separation of the classes owes little to own labels.
     """
-    counts = _Counts(column, label, weight)
+    counts = _Counts(column, label, weight, cards)
     lift, common = counts.lift()
     whole = lift[counts.level]
     if common.sum() <= _FEW_LEVELS or not counts.frauds.any() or not counts.genuine.any():
@@ -94,10 +103,13 @@ def cross_fitted(column: pl.Series, label: Array, weight: Array | None) -> pl.Se
 class _Counts:
     """Each row's level, and its weight as a fraud or as a genuine row. The average fraud weighs 1."""
 
-    def __init__(self, column: pl.Series, label: Array, weight: Array | None) -> None:
+    def __init__(
+        self, column: pl.Series, label: Array, weight: Array | None, cards: pl.Series | None
+    ) -> None:
         spelled = _spelled(column)
         self.levels = spelled.unique().sort()
         self.level = spelled.cast(pl.Enum(self.levels)).to_physical().to_numpy()
+        self._shared = self.levels.is_in(shared_levels(spelled, cards).implode()).to_numpy()
         weight = np.ones(len(label)) if weight is None else weight
         if total := (weight * label).sum():
             weight = weight * (np.count_nonzero(weight * label) / total)
@@ -109,7 +121,7 @@ class _Counts:
         level = self.level[rows]
         count = partial(np.bincount, level, minlength=len(self.levels))
         seen, frauds, expected = count(), count(self.frauds[rows]), count(self._expected[rows])
-        common = seen * len(self.level) >= FEWEST_ROWS * len(level)
+        common = self._shared & (seen * len(self.level) >= FEWEST_ROWS * len(level))
         return np.where(common, np.log((frauds + PRIOR_FRAUDS) / (expected + PRIOR_FRAUDS)), 0.0), common
 
     def separation(self, values: Array) -> float:
@@ -121,6 +133,33 @@ def middle(column: pl.Series) -> float:
     """The median of a numeric column; 0 if it is all blank."""
     median = column.cast(pl.Float64).median()
     return median if isinstance(median, float) else 0.0
+
+
+def plain_code(text: pl.Expr) -> pl.Expr:
+    """A numeric code without the zeros that a spreadsheet takes away, or that a float adds."""
+    return text.str.replace(r"^0*([0-9]+)(?:\.0+)?$", "${1}")
+
+
+def respelled(column: pl.Series, levels: Iterable[str]) -> pl.Series:
+    """Numeric codes as `levels` write them, where only one of those is the same number.
+
+    >>> respelled(pl.Series(["5", "5.0", "7", "007"]), ["05", "7", "07"]).to_list()
+    ['05', '05', '7', '007']
+    """
+    code = plain_code(pl.col("level")).alias("code")
+    known = pl.DataFrame({"level": list(levels)}, {"level": pl.String}).with_columns(code)
+    known = known.filter(pl.col("code").str.contains("^[0-9]+$") & pl.col("code").is_unique())
+    if known.is_empty():
+        return column
+    written = column.unique().to_frame("level").with_columns(code)
+    changed = written.join(known, on="code").filter(pl.col("level") != pl.col("level_right"))
+    return column.replace(changed["level"], changed["level_right"]) if changed.height else column
+
+
+def pooled(column: pl.Series, levels: list[str]) -> pl.Series:
+    """A category as text, with any level but these as `RARE`."""
+    column = respelled(column.cast(pl.String), levels)
+    return column.scatter((~column.is_in(levels)).arg_true(), RARE)
 
 
 def _spelled(column: pl.Series) -> pl.Series:

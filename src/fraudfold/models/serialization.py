@@ -29,11 +29,11 @@ class SerializedModel:
         (file,) = self._source.keys() - {PREPROCESSOR}
         encoding = stored["encoding"] and Encoding(**stored["encoding"])
         fitted = BACKENDS[file].restore(self._source[file])
-        return Model(Preprocessor(encoding, stored["form"]), fitted, stored["kept"])
+        return Model(Preprocessor(encoding, stored["form"], stored.get("shared", {})), fitted, stored["kept"])
 
     @cached_property
     def files(self) -> dict[str, bytes]:
-        """Raises ValueError for an estimator that could not be loaded again safely."""
+        """Raises ValueError for an estimator that holds training rows, or could not be loaded safely."""
         if not isinstance(self._source, Model):
             return self._source
         model = self._source

@@ -2,17 +2,18 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from fraudfold.columns import Array
+from fraudfold.data.shared_levels import shared_levels
 from fraudfold.errors import InputError, require, suggest
 from fraudfold.models.base import N_ESTIMATORS, Backend, TrainingData
 from fraudfold.models.candidates import OWN_PARAMS, Candidate
-from fraudfold.models.encoding import Encoding, cross_fitted
+from fraudfold.models.encoding import Encoding, cross_fitted, pooled
 from fraudfold.models.imbalance import ImbalanceStrategy, undo_undersampling
 
 Form = Literal["matrix", "polars", "pandas"]
@@ -20,16 +21,21 @@ Form = Literal["matrix", "polars", "pandas"]
 
 @dataclass(frozen=True, eq=False)
 class Preprocessor:
-    """How a typed table becomes what a model takes: encoded or as it is, a matrix or a named frame."""
+    """How a typed table becomes what a model takes: encoded or as it is, a matrix or a named frame.
+
+    A category in `shared` stays text, and keeps only those levels.
+    """
 
     encoding: Encoding | None
     form: Form
+    shared: dict[str, list[str]] = field(default_factory=dict)
 
     def __call__(self, table: pl.DataFrame) -> Any:
         if self.encoding is not None:
             if self.form == "matrix":
                 return self.encoding.matrix(table)
             table = self.encoding.table(table)
+        table = table.with_columns(pooled(table[name], levels) for name, levels in self.shared.items())
         if self.form == "polars":
             return table
         return require("pandas", "This model").DataFrame({column.name: column.to_numpy() for column in table})
@@ -59,15 +65,16 @@ class Training:
         label: Array,
         *,
         weight: Array | None = None,
+        cards: pl.Series | None = None,
         categories: Sequence[str] = (),
         negative_sample_rate: float = 1.0,
         seed: int = 0,
         pandas: bool = False,
     ) -> None:
-        self._table, self._label, self._weight = table, label, weight
+        self._table, self._label, self._weight, self._cards = table, label, weight, cards
         self._categories, self._rate = list(categories), negative_sample_rate
         self._seed, self._pandas = seed, pandas
-        self._inputs: dict[tuple[Form, bool, bool], tuple[Preprocessor, Any]] = {}
+        self._inputs: dict[tuple[Form, bool, bool, bool], tuple[Preprocessor, Any]] = {}
         self._last: tuple[tuple[Preprocessor, ImbalanceStrategy], TrainingData] | None = None
 
     def fit(self, candidate: Candidate) -> Model:
@@ -84,18 +91,23 @@ class Training:
     def _preprocessed(self, candidate: Candidate) -> tuple[Preprocessor, Any]:
         needs = candidate.spec.backend.needs(candidate.spec, candidate.library_params, self._seed)
         form: Form = "matrix" if not needs.frame else "pandas" if self._pandas else "polars"
-        resampled, raw = candidate.imbalance.resampled, Preprocessor(None, form)
+        resampled = candidate.imbalance.resampled
         encode, fill = resampled or not needs.raw, resampled or needs.filled
-        if (key := (form, encode, fill)) not in self._inputs:
-            self._inputs[key] = self._encoded(form, fill) if encode else (raw, raw(self._table))
+        if (key := (form, encode, fill, needs.pooled)) not in self._inputs:
+            self._inputs[key] = self._encoded(form, fill) if encode else self._raw(form, needs.pooled)
         return self._inputs[key]
+
+    def _raw(self, form: Form, pool: bool) -> tuple[Preprocessor, Any]:
+        columns = [self._table[name].cast(pl.String) for name in self._categories if pool]
+        raw = Preprocessor(None, form, {c.name: shared_levels(c, self._cards).to_list() for c in columns})
+        return raw, raw(self._table)
 
     def _encoded(self, form: Form, fill: bool) -> tuple[Preprocessor, Any]:
         """The preprocessor for new rows, and the training rows as the model is to see them."""
-        table, label = self._table, self._label
+        table, label, cards, names = self._table, self._label, self._cards, self._categories
         weight = np.where(label == 1, 1, 1 / self._rate) * (1 if self._weight is None else self._weight)
-        encoding = Encoding.learn(table, label, categories=self._categories, fill=fill, weight=weight)
-        numbers = table.with_columns(cross_fitted(table[name], label, weight) for name in self._categories)
+        encoding = Encoding.learn(table, label, categories=names, fill=fill, weight=weight, cards=cards)
+        numbers = table.with_columns(cross_fitted(table[name], label, weight, cards) for name in names)
         return Preprocessor(encoding, form), Preprocessor(replace(encoding, levels={}), form)(numbers)
 
     def _rebalanced(self, X: Any, form: Form, strategy: ImbalanceStrategy) -> TrainingData:

@@ -19,10 +19,15 @@ TRUSTED = [
     "xgboost.core.Booster",
     "xgboost.sklearn.XGBClassifier",
 ]
+# Where neighbours, support vector machines and other kernel methods keep the rows that they were fitted on.
+_ROWS = {"_fit_X", "support_vectors_", "X_fit_", "X_train_", "X_", "component_indices_"}
 
 
 def dump_trusted(estimator: Any) -> bytes:
-    """Serialise an estimator, unless `load_trusted` would refuse it."""
+    """Serialise an estimator, unless it holds training rows or `load_trusted` would refuse it."""
+    for part in _parts(estimator, set()):
+        if _ROWS & getattr(part, "__dict__", {}).keys():
+            raise ValueError(f"{type(part).__name__} keeps the rows that it was trained on")
     content = skops.io.dumps(estimator)
     _refuse_strangers(content)
     return content

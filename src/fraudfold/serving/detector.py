@@ -25,6 +25,7 @@ from fraudfold.models.serialization import SerializedModel
 from fraudfold.options import method_keywords
 from fraudfold.serving.explain import main_reasons
 from fraudfold.serving.history import after_history, check_history
+from fraudfold.serving.input_profile import ColumnProfile, broken_columns
 from fraudfold.serving.options import ScoreConfig
 from fraudfold.serving.queue import daily_queue
 from fraudfold.serving.storage import model_files, read_model, write_model
@@ -42,6 +43,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
         promised: What validation promised at the threshold.
         history_needed: How far back `history` must reach from the first new row.
         deployed: The time as of which it was trained.
+        profile: What its input columns were like in training. The earliest saved models have none.
     """
 
     name: str
@@ -58,6 +60,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
     typical: dict[str, Any]
     calibrator: Calibrator | None
     serialized: SerializedModel
+    profile: dict[str, ColumnProfile] = {}
 
     @property
     def features(self) -> list[str]:
@@ -84,6 +87,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
             raise InputError("--threshold must be a number, on the scale of the scores.")
         keys, own = self._needs()
         new = self._read(config.rows, needs=[*keys, *own], labelled=False, **files)
+        self._check_columns(new, force=config.force)
         past = None
         if config.history is not None and new.first is not None:
             blocks = bool(self.block and self.schema.roles.card)
@@ -116,7 +120,9 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
         try:
             files = self.serialized.files
         except ValueError as error:
-            raise InputError(f"{self.name} cannot be saved without pickle: {error}.") from error
+            raise InputError(
+                f"{self.name} cannot be saved without pickle or training rows: {error}."
+            ) from error
         settings = msgspec.to_builtins(self, builtin_types=(timedelta,), enc_hook=lambda model: None)
         del settings["serialized"]
         settings["reading"] = to_stored(self.schema)
@@ -124,6 +130,16 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
         with whole_folder(target, overwrite=overwrite, written=model_files) as draft:
             write_model(draft, settings, files)
         return target
+
+    def _check_columns(self, new: Transactions, *, force: bool) -> None:
+        if broken := broken_columns(new.rows.collect(), self.profile):
+            more = f" {len(broken) - 5} more columns have changed too." if len(broken) > 5 else ""
+            cause = f"In {new.name}, {' '.join(broken[:5])}{more}"
+            if not force:
+                raise InputError(
+                    f"{cause} Export it as the training data was, or score it anyway with `--force`."
+                )
+            warnings.warn(cause, stacklevel=4)
 
     def _blocked(self, rows: pl.DataFrame, past: Transactions | None, timing: LabelTiming) -> pl.Series:
         """As in a fold deployed with this model; blank where there is no history to tell by."""

@@ -5,18 +5,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fraudfold.models.encoding import middle
+from fraudfold.data.shared_levels import shared_levels
+from fraudfold.models.encoding import FEWEST_ROWS, middle
 from fraudfold.models.training import Model
 
 REASONS = 3
 
 
-def typical_row(table: pl.DataFrame) -> dict[str, Any]:
-    """Each number's median, and each category's commonest level."""
-    return {
-        column.name: middle(column) if column.dtype.is_numeric() else column.mode().sort(nulls_last=True)[0]
-        for column in table
-    }
+def typical_row(table: pl.DataFrame, cards: pl.Series) -> dict[str, Any]:
+    """Each number's median, and each category's commonest level among those that many people share."""
+    return {each.name: middle(each) if each.dtype.is_numeric() else _commonest(each, cards) for each in table}
+
+
+def _commonest(column: pl.Series, cards: pl.Series) -> Any:
+    shared = column.is_in(shared_levels(column, cards, rows=FEWEST_ROWS).implode())
+    return column.filter(shared.fill_null(True)).mode().sort(nulls_last=True).first()
 
 
 def main_reasons(model: Model, table: pl.DataFrame, typical: dict[str, Any]) -> pl.Series:

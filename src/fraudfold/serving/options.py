@@ -14,5 +14,6 @@ class ScoreConfig(Options):
     labels: Any = option(None, "FILE", "The history's fraud reports, if it has no labels.", repeat=True)
     top_k: int | None = option(None, "K", "Give each day's queue of K cards, with reasons, not every row.")
     threshold: float | None = option(None, "SCORE", "Alert from this score, instead of the saved threshold.")
+    force: bool = option(False, "", "Score rows even if a column is plainly unlike the training data's.")
     sheet: str | int | None = option(None, "NAME", "The sheet of a workbook, by name or number.")
     encoding: str | None = option(None, "NAME", "The encoding of text files, such as cp1251 or shift_jis.")

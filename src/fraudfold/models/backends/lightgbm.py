@@ -1,5 +1,6 @@
 """LightGBM."""
 
+import re
 from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Any, Self
@@ -100,7 +101,9 @@ class LightGBMModel(Backend):
         return np.asarray(self._booster.predict(X, pred_contrib=True))[:, :-1]
 
     def dump(self) -> bytes:
-        return self._booster.model_to_string().encode()
+        # Each feature's least and greatest value is one person's, and prediction needs neither.
+        ranges = "feature_infos=" + " ".join(["none"] * self._booster.num_feature())
+        return re.sub("(?m)^feature_infos=.*", ranges, self._booster.model_to_string(), count=1).encode()
 
     @cached_property
     def _trees(self) -> Trees | None:

@@ -17,7 +17,8 @@ _CLASSES = {
     "forest": "sklearn.ensemble:RandomForestClassifier",
 }
 _LIBRARIES = ("sklearn.", "imblearn.", "lightgbm.", "xgboost.")
-_TAKE_TEXT = ("sklearn.compose", "sklearn.preprocessing._encoders", "sklearn.preprocessing._target_encoder")
+_KEEP_LEVELS = ("sklearn.preprocessing._encoders", "sklearn.preprocessing._target_encoder")
+_TAKE_TEXT = ("sklearn.compose", *_KEEP_LEVELS)
 
 
 def fraud_scores(estimator: Any, X: Any) -> NDArray[np.float64]:
@@ -99,7 +100,9 @@ class SklearnModel(Backend):
         if spec.estimator is None:
             return InputNeeds(filled=spec.name == "logistic")
         raw = _takes_raw_columns(estimator := configured(spec, params, seed))
-        return InputNeeds(frame=True, raw=raw, filled=not raw and _needs_values(estimator))
+        # An encoder keeps every level that it is shown, and is saved with them.
+        pooled = any(_module(part).startswith(_KEEP_LEVELS) for part in _parts(estimator))
+        return InputNeeds(frame=True, raw=raw, filled=not raw and _needs_values(estimator), pooled=pooled)
 
     @classmethod
     def staged(cls, spec: ModelSpec, params: Params) -> bool:

@@ -1,0 +1,30 @@
+"""The levels of a category that many people share, which are the only ones that a run hands on."""
+
+import math
+
+import polars as pl
+
+FEWEST_PEOPLE = 3  # the usual least cell of published tables. More costs accuracy on local shops' postcodes
+
+
+def people(card: pl.Expr) -> pl.Expr:
+    """How many people some rows belong to: one for each card, and one for each row without."""
+    return card.drop_nulls().n_unique() + card.null_count()
+
+
+def shared_levels(
+    column: pl.Series, cards: pl.Series | None, *, rows: int = 1, fewest: int = FEWEST_PEOPLE
+) -> pl.Series:
+    """The levels, in order, that have so many rows and people, or a quarter of all people if that is fewer.
+
+    >>> towns = pl.Series(["Bern"] * 20 + ["Bivio"] * 20)
+    >>> shared_levels(towns, pl.Series([*range(20)] + [0] * 20)).to_list()
+    ['Bern']
+    """
+    table = pl.DataFrame({"level": column}).with_columns(
+        card=pl.lit(None, pl.Int8) if cards is None else cards
+    )
+    holders = people(pl.col("card"))
+    fewest = min(fewest, math.ceil(table.select(holders).item() / 4))
+    levels = table.group_by("level").agg(shared=(holders >= fewest) & (pl.len() >= rows))
+    return levels.filter("shared")["level"].drop_nulls().sort()
