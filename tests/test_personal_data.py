@@ -133,3 +133,10 @@ def test_the_advice_on_a_personal_column_works():
         quick(frame, by="e")
     run = quick(frame, category="e", by="e")
     assert "e" in run.model.features and "personal_category" in codes(run)
+
+
+def test_a_listed_account_that_matches_nothing_is_not_quoted(found):
+    frame = payments(25).drop("is_fraud")
+    listed = pl.DataFrame({"d": [*frame["d"].unique().sort()[:5], "DE" + "7" * 20]})
+    message = found(ff.read(frame, labels=listed, labels_on="d"), "unmatched_reports").message
+    assert message.startswith("1 of the 6") and "777" not in message

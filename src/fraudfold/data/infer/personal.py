@@ -63,7 +63,7 @@ def mark_personal(table: RawTable, schema: Schema, categories: Sequence[str]) ->
     known = {roles.card: "it is the card", roles.id: "it is the transaction's id"}
     plain = {*known, *roles.time, roles.label, roles.amount, roles.weight, roles.currency, *schema.scores}
     columns = [
-        Profile(table if name in table.columns else table.labels or table, name)
+        Profile(next(each for each in (table, *table.labels) if name in each.columns), name)
         for name, kind in schema.kinds.items()
         if name not in plain and kind != "time" and name not in schema.compounds
     ]

@@ -1,5 +1,6 @@
 """Separate lists of frauds or labels, joined to the transactions on an id or an account."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -219,7 +220,9 @@ def _check_ids(table: RawTable, schema: Schema, place: int, *, covering: bool) -
     finding = UNMATCHED_REPORTS(count=stray.len(), size=size, level=level, example=shown(stray[0]), **about)
     enough = not covering or rows.height >= min(size, table.size) / 2
     if rows.height and (enough or _alike(stray, rows[_KEY]).sum() > stray.len() / 2):
-        return [finding]
+        # An account's number may be in an error, but not in results that are handed on.
+        private = replace(finding, message=str(finding.redacted))
+        return [finding if link.own == schema.roles.id else private]
     own = ids.key(table, link.own).value
     example = table.first(own, own.is_not_null() & usable_rows(table, schema))["value"].first()
     raise InputError(
