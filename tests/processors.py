@@ -160,7 +160,7 @@ def paypal_cases(rows):
         "Case type": either("Chargeback", "Claim"),
         "Case ID": "PP-D-" + pl.col("case"),
         "Transaction date": PAID.dt.strftime("%Y/%m/%d %H:%M:%S"),
-        "Case reason": by_kind(["Unauthorized"] * 2, ["Non receipt", "Special"]),
+        "Case reason": by_kind(["Unauthorized"] * 2, ["Non receipt", "Not as described"]),
         "Claimant email address": pl.col("who") + "@example.com",
         "Response due date": (REPORTED + timedelta(days=10)).dt.strftime("%Y/%m/%d %H:%M:%S"),
         "Case filing date": REPORTED.dt.strftime("%Y/%m/%d %H:%M:%S"),

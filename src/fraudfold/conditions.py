@@ -35,7 +35,7 @@ class _Token(NamedTuple):
     start: int
 
 
-class Condition(NamedTuple):
+class ParsedCondition(NamedTuple):
     """`holds` is over the keys of `inputs`, each of which stands for a column and the way to read it.
 
     >>> found = parse('''"Reason code" = 10.4 OR "Reason code" LIKE 'F%' ''', "--fraud-if")
@@ -51,7 +51,7 @@ class Condition(NamedTuple):
         return list(dict.fromkeys(name for name, _ in self.inputs.values()))
 
 
-def parse(text: str, flag: str) -> Condition:
+def parse(text: str, flag: str) -> ParsedCondition:
     """A blank makes a comparison unknown, and a condition that is unknown does not hold."""
     tokens, inputs, words = list(_tokens(text, flag)), dict[str, tuple[str, Reading]](), []
     for part in _comparisons(tokens):
@@ -66,7 +66,7 @@ def parse(text: str, flag: str) -> Condition:
             words.append(word)
     try:
         # Without the brackets, a stray last word would pass for an alias.
-        return Condition(pl.sql_expr(f"({' '.join(words)})").fill_null(False), inputs)
+        return ParsedCondition(pl.sql_expr(f"({' '.join(words)})").fill_null(False), inputs)
     except pl.exceptions.PolarsError:
         raise InputError(
             f"{setting(flag, text)} cannot be read {_place(text, tokens)}. Write it as after WHERE in SQL, "

@@ -65,5 +65,7 @@ def _resolved(config: ReadConfig, table: RawTable, tx: Transactions) -> dict[str
         "unknown_if": rules + [rule for rule in listed(config.unknown_if) if rule.lower() == "none"],
         "scores": list(schema.scores),
     }
+    if len(schema.links) + bool(schema.fraud_if) > 1:  # one name could mean something else in another file
+        del options["label"], options["label_time"]
     options |= {keyword: value for keyword, value in config.changed().items() if keyword not in options}
     return {keyword: value for keyword, value in options.items() if value not in (None, [])}

@@ -1,7 +1,7 @@
 """The schema of a saved model: how it is stored, and how it reads new data just as the training data was."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from itertools import takewhile
@@ -12,23 +12,15 @@ import msgspec
 from fraudfold.data.apply_schema import apply_schema
 from fraudfold.data.infer.label_link import link_files
 from fraudfold.data.infer.profile import profile
-from fraudfold.data.labels.conditions import columns_of
+from fraudfold.data.labels.conditions import check_placed, columns_of
 from fraudfold.data.parse.times import read_times
 from fraudfold.data.schema import Condition, Schema
 from fraudfold.data.transactions import Roles, Transactions
 from fraudfold.errors import InputError, suggest
 from fraudfold.io.raw_table import RawTable, load, plain_errors
 
-_STORED: tuple[str, ...] = (
-    "roles",
-    "kinds",
-    "barred",
-    "compounds",
-    "fraud_values",
-    "unknown_if",
-    "decisions",
-)
-_STORED += ("fraud_if", "label_files")
+_STORED = ("roles", "kinds", "barred", "compounds", "fraud_values", "unknown_if", "decisions")
+_STORED_IF_SET = ("fraud_if", "label_files", "links", "date_orders")
 
 
 def schema_to_save(tx: Transactions) -> Schema:
@@ -36,7 +28,7 @@ def schema_to_save(tx: Transactions) -> Schema:
     schema, times = tx.schema, tx.schema.time_format
     order = times.order or next((link.date_order for link in schema.links if link.date_order), None)
     times = replace(times, zone=times.zone or tx.timezone, order=order, file_orders=())
-    kept = {name: getattr(schema, name) for name in (*_STORED, "negative_amounts", "date_orders")}
+    kept = {name: getattr(schema, name) for name in (*_STORED, *_STORED_IF_SET, "negative_amounts")}
     return Schema(time_format=times, usual_decimal=schema.usual_decimal, **kept)
 
 
@@ -48,7 +40,8 @@ def to_stored(schema: Schema) -> dict[str, Any]:
         del formats["pattern"]
     if schema.negative_amounts:
         formats["negative_amounts"] = True
-    names = (*_STORED, "date_orders") if schema.date_orders else _STORED
+    bare = Schema(schema.roles, {}, schema.time_format)
+    names = (*_STORED, *(name for name in _STORED_IF_SET if getattr(schema, name) != getattr(bare, name)))
     return msgspec.to_builtins({name: getattr(schema, name) for name in names} | {"spelling": formats})
 
 
@@ -68,6 +61,7 @@ def read_with_schema(
     needs: list[str],
     labelled: bool,
     labels: Any = None,
+    fraud_if: Sequence[str] = (),
     sheet: Any = None,
     encoding: Any = None,
 ) -> Transactions:
@@ -84,6 +78,13 @@ def read_with_schema(
                 hint = suggest(name, [column for column in table.columns if column not in saved.kinds])
                 fix = hint if hint.endswith("?") else "Add it to the export."
                 raise InputError(f"{lacking[0]} has no column {name}, which the model needs. {fix}")
+        for text in fraud_if:
+            check_placed(text, table.labels or [table], "--fraud-if")
+        saved = (
+            replace(saved, label_files=replace(saved.label_files, fraud_if=tuple(fraud_if)))
+            if fraud_if
+            else saved
+        )
         schema = _narrowed(table, saved, needs, labelled)
         if schema.roles.time:  # these times may show a date order for the others, where training's did not
             times = read_times(table, schema.roles.time, saved.time_format)
@@ -99,7 +100,10 @@ def _without_reading_options(saved: Schema) -> Iterator[None]:
     except InputError as error:
         sentences = error.args[0].split(". ")
         cause = list(
-            takewhile(lambda sentence: not re.search("--(?!labels|sheet|encoding)", sentence), sentences)
+            takewhile(
+                lambda sentence: not re.search(r"--(?!labels(?!-)|fraud-if|sheet|encoding)", sentence),
+                sentences,
+            )
         )
         if not 0 < len(cause) < len(sentences):
             raise
@@ -120,9 +124,7 @@ def _narrowed(table: RawTable, saved: Schema, needs: list[str], labelled: bool) 
     fraud_if = possible(saved.fraud_if)
     columns = list(profile(table, saved.time_format.pattern).values())
     theirs = {"label": saved.roles.label, "label_time": saved.roles.label_time}
-    linked = link_files(
-        table, columns, replace(saved, roles=roles), {r: n for r, n in theirs.items() if n}, ask=False
-    )
+    linked = link_files(table, columns, replace(saved, roles=roles), {r: n for r, n in theirs.items() if n})
     links = tuple(each.link for each in linked)
     by_times = roles.label_time and not (saved.roles.label or saved.fraud_if or saved.label_files.fraud_if)
     if labelled and not (links or roles.label or fraud_if or by_times):

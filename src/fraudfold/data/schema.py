@@ -73,11 +73,11 @@ class Schema:
     negative_amounts: bool = False
     usual_decimal: str | None = None
     date_orders: dict[str, str] = field(default_factory=dict)
+    links: tuple[LabelLink, ...] = ()
     # The rest holds only for the table that it was inferred from, so a saved model goes without.
     reasons: dict[str, str] = field(default_factory=dict)
     scores: tuple[str, ...] = ()
     decimal: str | None = None
-    links: tuple[LabelLink, ...] = ()
     undated_key: str | None = None
     days: tuple[int, int] | None = None
     unique_id: bool = False

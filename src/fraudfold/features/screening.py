@@ -11,7 +11,7 @@ import polars as pl
 
 from fraudfold.columns import ID, LABEL, ROW, TIME, WEIGHT, in_order, literal_col
 from fraudfold.data.infer.column_types import named_as_quantity
-from fraudfold.data.infer.label_sources import TELLS_LABEL
+from fraudfold.data.infer.outcomes import TELLS_LABEL
 from fraudfold.data.labels.join import FROM_LABEL_FILE
 from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions

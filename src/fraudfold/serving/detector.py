@@ -22,7 +22,7 @@ from fraudfold.features.kernels import warm_up
 from fraudfold.features.spec import FeatureSpec
 from fraudfold.metrics import Calibrator
 from fraudfold.models.serialization import SerializedModel
-from fraudfold.options import method_keywords
+from fraudfold.options import listed, method_keywords
 from fraudfold.serving.explain import main_reasons
 from fraudfold.serving.history import after_history, check_history
 from fraudfold.serving.input_profile import ColumnProfile, broken_columns
@@ -92,7 +92,14 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
         if config.history is not None and new.first is not None:
             blocks = bool(self.block and self.schema.roles.card)
             labelled = self.spec.uses_labels or blocks or labels is not None
-            past = self._read(config.history, needs=keys, labelled=labelled, labels=labels, **files)
+            past = self._read(
+                config.history,
+                needs=keys,
+                labelled=labelled,
+                labels=labels,
+                fraud_if=listed(config.fraud_if),
+                **files,
+            )
         check_history(new, past, self.history_needed)
 
         timing = LabelTiming(self.delay, self.dates_only)

@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from fraudfold.options import Options, flag, option
+from fraudfold.options import Names, Options, flag, option
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,9 @@ class ScoreConfig(Options):
     history: Any = option(None, "FILE", "Earlier transactions, with their labels where known.", repeat=True)
     _: KW_ONLY
     labels: Any = option(None, "FILE", "The history's fraud reports, if it has no labels.", repeat=True)
+    fraud_if: Names | None = option(
+        None, "COND", "The rows of --labels that mean fraud, if not as in training.", repeat=True
+    )
     top_k: int | None = option(None, "K", "Give each day's queue of K cards, with reasons, not every row.")
     threshold: float | None = option(None, "SCORE", "Alert from this score, instead of the saved threshold.")
     force: bool = option(False, "", "Score rows even if a column is plainly unlike the training data's.")

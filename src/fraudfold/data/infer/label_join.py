@@ -1,7 +1,12 @@
-"""The column of the transactions and the column of a label file that hold the same ids."""
+"""The column of the transactions and the column of a label file that hold the same ids.
+
+Values decide, since a list of disputes has ids of its own. But any small number matches a counter, so there
+names must.
+"""
 
 from collections.abc import Sequence
-from itertools import chain
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
@@ -9,13 +14,14 @@ import polars as pl
 from fraudfold.conditions import setting
 from fraudfold.data.infer import rules
 from fraudfold.data.infer.profile import FEW, Profile
-from fraudfold.data.infer.rules import HOLDERS, IdName, Rule
+from fraudfold.data.infer.rules import KEYS, IdName
 from fraudfold.data.labels.join import whole_ids
 from fraudfold.data.parse import ids
 from fraudfold.errors import InputError
+from fraudfold.io.raw_table import RawTable, memoised
 
 _SHARED = 1.25  # payments for each listed value, above which it names an account and not a payment
-_OF_OTHERS = {*HOLDERS, "merchant", "destination", "device", "contact"}
+_NAMED = 3  # the `support` from which names alone will do
 
 
 class Join(NamedTuple):
@@ -25,78 +31,79 @@ class Join(NamedTuple):
     theirs: str
     by_key: bool
 
+    def flag(self) -> str:
+        return setting("--labels-on", self.own if self.own == self.theirs else f"{self.own}={self.theirs}")
 
-class _Pair(NamedTuple):
+
+@dataclass(frozen=True)
+class _Pair:
     own: Profile
     theirs: Profile
 
     @property
-    def alike(self) -> bool:
-        same = self.own.name.casefold() == self.theirs.name.casefold()
-        return same or (bool(self.own.words) and self.own.words == self.theirs.words)
+    def support(self) -> int:
+        """How strongly names say that the two hold the same."""
+        own, theirs, named = self.own.words, self.theirs.words, rules.id_name(self.theirs)
+        alike = self.own.name.casefold() == self.theirs.name.casefold() or (own and own == theirs)
+        if alike and theirs != {"id"}:
+            return _NAMED + 2
+        if rules.id_name(self.own) and (named == IdName.TRANSACTION_ID or theirs >= {"tx", "id"}):
+            return _NAMED + (named == IdName.TRANSACTION_ID)
+        return 2 if alike or named == IdName.ID else int(bool(named) or len(self.theirs.table.columns) == 1)
 
-    @property
-    def named(self) -> IdName:
-        of_payment = self.theirs.words >= {"tx", "id"}
-        return rules.id_name(self.theirs) or (IdName.OTHER_TRANSACTION_ID if of_payment else IdName.NONE)
+    @cached_property
+    def listed(self) -> pl.Series:
+        return _values(self.theirs.table, self.theirs.name)
 
-    @property
+    @cached_property
     def shared(self) -> pl.Series:
-        """The values that both have."""
-        table, key = self.own.table, ids.key(self.own.table, self.own.name).value
-        return table.distinct(
-            key, key.is_in(_listed(self.theirs).cast(table.dtype(key), strict=False).implode())
-        )
+        found = _present(self.own.table, self.own.name, self.theirs.table)
+        return found.filter(found.is_in(self.listed.implode()))
 
+    @property
+    def mostly_match(self) -> bool:
+        return self.shared.len() >= max(1, min(self.listed.len(), self.own.table.size) / 2)
 
-_BY_NAME: list[Rule[_Pair]] = [
-    Rule(
-        "the same name, that of a payment's id",
-        lambda p: p.alike and "tx" in p.theirs.words,
-        lambda p: p.named,
-    ),
-    Rule("named as the transaction's id and no more", lambda p: p.named == IdName.TRANSACTION_ID),
-    Rule("the same name, that of an id", lambda p: p.alike and p.named),
-    Rule("named id and no more", lambda p: p.named == IdName.ID),
-    Rule("the same name", lambda p: p.alike),
-    Rule("named as some id", lambda p: p.named, lambda p: p.named),
-    Rule("the only column", lambda p: len(p.theirs.table.columns) == 1),
-]
+    @property
+    def evident(self) -> bool:
+        """Names say so, or more values match than numbers in that range would by chance."""
+        if not self.shared.len() or self.support >= _NAMED or not self.own.numeric:
+            return bool(self.shared.len())
+        own, theirs = (each.cast(pl.Float64, strict=False) for each in (self.own.values, self.listed))
+        low, high = float(own.quantile(0) or 0), float(own.quantile(1) or 0)
+        density = self.own.table.size / (1 + self.own.mean_duplicates) / (high - low + 1)
+        return self.shared.len() > 1 + 3 * density * theirs.is_between(low, high).arg_true().len()
+
+    @property
+    def serial(self) -> bool:
+        """A short file's own serial numbers."""
+        numbers = self.listed.cast(pl.Int64, strict=False).drop_nulls().to_numpy()
+        short = 5 <= len(numbers) < self.own.table.size / 2
+        return short and numbers.max() - numbers.min() < 1.2 * len(numbers)
 
 
 def find_join(own: Sequence[Profile], theirs: Sequence[Profile], id: str | None, time: Sequence[str]) -> Join:
-    """Values decide, since a list of disputes has ids of its own. A list of accounts is a question.
-
-    `id` is the transaction's id, if the user named it.
-    """
+    """A join on the payment if there is one, and else on an account. `id` is the one that the user named."""
     table, file = own[0].table, theirs[0].table
-    likely = {c.name: c for name in (id, *rules.ids(own)) for c in own if c.name == name}
-    others = [c for c in own if c.name not in likely and rules.could_be_key(c) and not _measures(c)]
-    single = [c for c in others if c.mean_duplicates < 3 and not c.words & _OF_OTHERS]
-    # An account's number may well be some payment's number too.
-    of_payments = [c for c in theirs if c.name == id or not (c.numeric and c.words & _OF_OTHERS)]
-    named = _named([*likely.values(), *(c for c in single if file.find(c.name))], of_payments)
-    found = _matching(named, [*likely.values(), *single], of_payments)
-    if not found and not any("tx" in pair.theirs.words for pair in named):
-        repeated = [
-            c
-            for c in (*likely.values(), *others)
-            if c.mean_duplicates and (c.distinct > FEW or c.words & _OF_OTHERS)
-        ]
-        found = _matching([pair for pair in _named(repeated, theirs) if pair.alike], repeated, theirs)
-    if not (found := found or next(iter(named), None)):
+    likely = list({c.name: c for name in (id, *rules.ids(own)) for c in own if c.name == name}.values())
+    named = _pairs(likely, theirs)
+    if found := next((pair for pair in named if pair.support >= _NAMED and pair.mostly_match), None):
+        return _joined(found, time)
+    others = [c for c in own if c not in likely and _could_be_id(c)]
+    single = [c for c in others if c.mean_duplicates < 3 and not c.words & KEYS]
+    found = _evident(_pairs(likely + single, theirs)) or _by_numbers(named or _pairs(single, theirs), time)
+    if not found and not any(pair.support >= _NAMED and "tx" in pair.theirs.words for pair in named):
+        repeated = _pairs(
+            [c for c in others if c not in single and (c.distinct > FEW or c.words & KEYS)], theirs
+        )
+        found = _evident(repeated) or _by_numbers([pair for pair in repeated if pair.support], time)
+    if not (found := found or next((pair for pair in named if pair.support), None)):
         raise InputError(
             f"{file.name} has no column of transaction ids: none of {', '.join(list(file.columns)[:20])} has "
             f"the values of a column of {table.name}. Export an id in both files, or name the two columns "
             "with --labels-on."
         )
-    if (join := _joined(found, time)).by_key:
-        on = join.own if join.own == join.theirs else f"{join.own}={join.theirs}"
-        raise InputError(
-            f"{file.name} lists values of {join.own}, which different transactions share. If it is a list of "
-            f"accounts, add {setting('--labels-on', on)} to mark their payments as fraud."
-        )
-    return join
+    return _joined(found, time)
 
 
 def given_join(
@@ -111,61 +118,75 @@ def given_join(
     if right or not (name or their_name):
         return None
     ours = (
-        [Profile(table, name)]
-        if name
-        else sorted(filter(rules.could_be_key, own), key=rules.id_name, reverse=True)
+        [Profile(table, name)] if name else sorted(filter(_could_be_id, own), key=rules.id_name, reverse=True)
     )
-    others = [column for column in theirs if their_name in (None, column.name)]
-    found = _matching(_named(ours, others), ours, others)
-    return found and _joined(found, time)
+    pairs = _pairs(ours, [column for column in theirs if their_name in (None, column.name)])
+    found = _evident(pairs) or _by_numbers(pairs, time)
+    return _joined(found, time) if found else None
 
 
-def _named(own: Sequence[Profile], theirs: Sequence[Profile]) -> list[_Pair]:
-    """The pairs that names suggest, best first."""
-    fit = [column for column in theirs if column.shape == "empty" or rules.could_be_key(column)]
-    return rules.ranked([_Pair(column, other) for column in own for other in fit], _BY_NAME)
-
-
-def _matching(named: list[_Pair], own: Sequence[Profile], theirs: Sequence[Profile]) -> _Pair | None:
-    """The first pair whose values mostly match, `named` ones first.
-
-    A label file may cover far more time than the transactions. Then some will do, if no chance explains it.
-    """
-    fit = [c for c in theirs if rules.could_be_key(c) and not _measures(c) and c.distinct > c.filled / 10]
-    pairs = named + [pair for column in own for other in fit if (pair := _Pair(column, other)) not in named]
-    serial = [pair for pair in pairs if _counts_itself(pair)]
-    pairs = [pair for pair in pairs if pair not in serial]
-    partly = (pair for pair in pairs if (pair in named or not pair.theirs.numeric) and pair.shared.len())
-    return next(chain(filter(_mostly_match, pairs), partly, filter(_mostly_match, serial)), None)
-
-
-def _mostly_match(pair: _Pair) -> bool:
-    return pair.shared.len() >= max(1, min(_listed(pair.theirs).len(), pair.own.table.size) / 2)
-
-
-def _measures(column: Profile) -> bool:
-    return (
+def _could_be_id(column: Profile) -> bool:
+    measures = (
         column.numeric
         and "id" not in column.words
-        and bool(column.words & {"amount", "value", "measure", "code", "result"})
+        and column.words & {"amount", "value", "measure", "code", "result"}
     )
+    return rules.could_be_key(column) and not measures
 
 
-def _counts_itself(pair: _Pair) -> bool:
-    """A short file's own serial numbers match those of the transactions, and mean nothing."""
-    numbers = _listed(pair.theirs).cast(pl.Int64, strict=False).drop_nulls().to_numpy()
-    return 5 <= len(numbers) < pair.own.table.size / 2 and numbers.max() - numbers.min() < 1.2 * len(numbers)
+def _pairs(own: Sequence[Profile], theirs: Sequence[Profile]) -> list[_Pair]:
+    """Best supported first. A number that is named as another column or as an account is no payment's id."""
+
+    def possible(pair: _Pair) -> bool:
+        ours, other = pair.own, pair.theirs
+        if pair.support > _NAMED + 1 or other.shape == "empty":
+            return True
+        namesake = other.words != {"id"} and ours.table.find(other.name)
+        misnamed = other.numeric and (namesake or (other.words & KEYS and ours.mean_duplicates < 1))
+        return _could_be_id(other) and not misnamed and other.distinct > other.filled / 20
+
+    pairs = filter(possible, (_Pair(column, other) for column in own for other in theirs))
+    return sorted(pairs, key=lambda pair: -pair.support)
 
 
-def _listed(column: Profile) -> pl.Series:
-    return column.table.distinct(ids.key(column.table, column.name).value)
+def _evident(pairs: Sequence[_Pair]) -> _Pair | None:
+    """A label file may cover far more time than the transactions, so some matches will do."""
+    evident = [pair for pair in pairs if pair.evident]
+    return next((pair for pair in evident if pair.mostly_match), next(iter(evident), None))
+
+
+def _by_numbers(pairs: Sequence[_Pair], time: Sequence[str]) -> _Pair | None:
+    """Of numbers that could match by chance: the only ones that do."""
+    matching = [pair for pair in pairs if pair.mostly_match]
+    matching = [pair for pair in matching if not pair.serial or len(matching) == 1]
+    if len({pair.theirs.name for pair in matching}) > 1:
+        first, second = next((a, b) for a in matching for b in matching if a.theirs is not b.theirs)
+        one, other = _joined(first, time), _joined(second, time)
+        raise InputError(
+            f"The numbers in both {one.theirs} and {other.theirs} of {first.theirs.table.name} match "
+            f"transactions. Say which are their ids: {one.flag()} or {other.flag()}"
+        )
+    return next(iter(matching), None)
+
+
+def _values(table: RawTable, name: str) -> pl.Series:
+    return table.distinct(ids.key(table, name).value.cast(pl.String))
+
+
+@memoised
+def _present(table: RawTable, name: str, file: RawTable) -> pl.Series:
+    """The values of a column that occur anywhere in the file, found in one pass."""
+    key, listed = ids.key(table, name).value, pl.concat(_values(file, each) for each in file.columns)
+    return table.distinct(key, key.is_in(listed.cast(table.dtype(key), strict=False).implode())).cast(
+        pl.String
+    )
 
 
 def _joined(pair: _Pair, time: Sequence[str]) -> Join:
     table, key = pair.own.table, whole_ids(pair.own.table, pair.own.name)
-    listed = key.is_in(pair.shared.implode())
+    listed = key.is_in(pair.shared.cast(table.dtype(key)).implode())
     # Overlapping exports repeat a payment, but at the same time.
     payment = pl.concat_str(key, *(table.text(name).fill_null("") for name in time), separator=" ")
     payments = table.distinct(payment, listed).len() if time else table.count(listed)
-    of_account = pair.own.words & _OF_OTHERS and not rules.id_name(pair.own) and payments > pair.shared.len()
-    return Join(pair.own.name, pair.theirs.name, bool(of_account) or payments > _SHARED * pair.shared.len())
+    most = 1 if pair.own.words & KEYS else _SHARED
+    return Join(pair.own.name, pair.theirs.name, payments > most * pair.shared.len())

@@ -1,15 +1,18 @@
 """How each label file is read: its join, its report times, and which of its rows are frauds."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from fraudfold.conditions import setting
 from fraudfold.data.infer import label_role
+from fraudfold.data.infer.fraud_reasons import fraud_reasons
 from fraudfold.data.infer.label_join import Join, find_join, given_join
 from fraudfold.data.infer.profile import Profile, profile
 from fraudfold.data.infer.report_time import report_time, time_columns
 from fraudfold.data.infer.rules import Guess
-from fraudfold.data.labels.conditions import as_text, understood
+from fraudfold.data.labels.conditions import as_text, columns_of, understood
 from fraudfold.data.schema import Condition, LabelLink, Schema
 from fraudfold.errors import InputError, suggest
 from fraudfold.findings import Finding, FindingType
@@ -32,27 +35,81 @@ class Linked(NamedTuple):
 
 
 def link_files(
-    table: RawTable, own: Sequence[Profile], schema: Schema, named: Mapping[str, str | None], *, ask: bool
+    table: RawTable, own: Sequence[Profile], schema: Schema, named: Mapping[str, str | None]
 ) -> list[Linked]:
     """Link each of the table's label files to its columns `own`.
 
     Args:
-        schema: What is settled so far: the time, any given id, and the options.
+        schema: What is settled so far: the time, any given id, and the options. A saved model's has the
+            links of its training too, and a file that is laid out like one of those is read like it.
         named: The label and the report time, if they are named; None switches the guess off. A file that
             lacks the name has a guess.
-        ask: Raise what a user would have to settle, instead of taking a list of frauds at its word.
     """
-    on, time = schema.label_files.on, schema.roles.time
     files = [list(profile(file, schema.time_format.pattern).values()) for file in table.labels]
-    given = [[given_join(text, own, theirs, time) for text in on] for theirs in files]
-    for text, *joins in zip(on, *given, strict=True) if ask else ():
-        if not any(joins):
-            raise InputError(f"{setting('--labels-on', text)} {_why_not(text, table)}")
+    saved = [_saved_link(table, file, schema.links) for file in table.labels]
+    joins = iter(_joins(own, [theirs for theirs, link in zip(files, saved, strict=True) if not link], schema))
     linked = []
-    for theirs, joins in zip(files, given, strict=True):
-        join = next(filter(None, joins), None) or find_join(own, theirs, schema.roles.id, time)
-        linked.append(_link(table, theirs, join, schema, named, ask))
+    for theirs, link in zip(files, saved, strict=True):
+        if link:
+            like = replace(
+                schema,
+                label_files=replace(
+                    schema.label_files,
+                    fraud_if=schema.label_files.fraud_if or tuple(map(as_text, link.fraud_if)),
+                ),
+            )
+            linked.append(
+                _link(
+                    table,
+                    theirs,
+                    Join(link.own, link.theirs, link.by_key),
+                    like,
+                    {"label": link.label, "label_time": link.time},
+                )
+            )
+        else:
+            linked.append(_link(table, theirs, next(joins), schema, named))
     return linked
+
+
+def _saved_link(table: RawTable, file: RawTable, links: Sequence[LabelLink]) -> LabelLink | None:
+    """Of the links whose columns the file has, the one with most."""
+
+    def columns(link: LabelLink) -> list[str]:
+        return [
+            *filter(None, (link.theirs, link.label, link.time)),
+            *(n for c in link.fraud_if for n in columns_of(file, c)),
+        ]
+
+    fitting = (link for link in links if link.own in table.columns and all(map(file.find, columns(link))))
+    link = max(fitting, key=lambda link: len(columns(link)), default=None)
+    return link and replace(link, theirs=str(file.find(link.theirs)))
+
+
+def _joins(own: Sequence[Profile], files: Sequence[list[Profile]], schema: Schema) -> list[Join]:
+    """A list of accounts must be named as one, and that does not make one of a file of payments beside it."""
+    on, time, id = schema.label_files.on, schema.roles.time, schema.roles.id
+    given = [[given_join(text, own, theirs, time) for text in on] for theirs in files]
+    for text, *joins in zip(on, *given, strict=True) if not schema.links else ():
+        if not any(joins):
+            raise InputError(f"{setting('--labels-on', text)} {_why_not(text, own[0].table)}")
+    chosen = []
+    for theirs, joins in zip(files, given, strict=True):
+        join = min(filter(None, joins), key=lambda join: join.by_key, default=None)
+        if not join and (join := find_join(own, theirs, id, time)).by_key:
+            raise InputError(
+                f"{theirs[0].table.name} lists values of {join.own}, which different transactions share. "
+                f"If it is a list of accounts, add {join.flag()} to mark their payments as fraud."
+            )
+        chosen.append(join)
+    if sum(join.by_key for join in chosen) < 2:
+        return chosen
+    by_payment = list(chosen)
+    for place, theirs in enumerate(files):
+        with suppress(InputError):
+            if chosen[place].by_key and not (join := find_join(own, theirs, id, time)).by_key:
+                by_payment[place] = join
+    return by_payment if any(join.by_key for join in by_payment) else chosen
 
 
 def applying(texts: Sequence[str], table: RawTable, flag: str) -> tuple[Condition, ...]:
@@ -66,7 +123,6 @@ def _link(
     join: Join,
     schema: Schema,
     named: Mapping[str, str | None],
-    ask: bool,
 ) -> Linked:
     file, options, findings = theirs[0].table, schema.label_files, list[Finding]()
     free = [column for column in theirs if column.name != join.theirs]
@@ -81,17 +137,20 @@ def _link(
         label = Guess((), f"the frauds are those in {file.name} with {' or '.join(map(as_text, fraud_if))}")
     elif not (label := guesses.get("label", Guess())).names:
         free = [column for column in free if column.name != time.name]
+        reasons = fraud_reasons(free, listed=True)
+        if reasons.mixed and not reasons.condition and (len(table.labels) > 1 or schema.links):
+            reasons = reasons._replace(question=None)  # other files, or other weeks, hold the frauds
         label, fraud_if, noticed = label_role.frauds_among(
-            free, free, values=schema.fraud_values, by_label="label" not in guesses, ask=ask
+            [] if "label" in guesses else free, reasons, schema.fraud_values
         )
         findings += noticed
-    reasons = {
+    why = {
         "id": f"it matches {join.theirs} in {file.name}",
         "label_time": time.reason,
         "label": label.reason or f"the frauds are those listed in {file.name}",
     }
     unknown_if = applying(options.unknown_if, file, "--unknown-if")
-    return Linked(LabelLink(*join, label.name, time.name, fraud_if, unknown_if), reasons, findings)
+    return Linked(LabelLink(*join, label.name, time.name, fraud_if, unknown_if), why, findings)
 
 
 def _why_not(text: str, table: RawTable) -> str:

@@ -1,8 +1,9 @@
 """Which columns hold the label and the report time."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from fraudfold.data.infer.fraud_reasons import fraud_reasons
+from fraudfold.data.infer.fraud_reasons import FraudReasons
 from fraudfold.data.infer.profile import FEW, Profile
 from fraudfold.data.infer.rules import REPORT, UNITS, WHEN, Guess, Rule, first_match
 from fraudfold.data.labels.values import verdicts
@@ -27,6 +28,10 @@ def _mentions_fraud(column: Profile) -> bool:
     return bool(words & {"fraud", "chargeback"}) and not words & {"measure", "decided", "final", "code"}
 
 
+def _holds_ids(column: Profile) -> bool:
+    return column.distinct == column.filled > 2 and "tx" in column.words
+
+
 _LABELS: list[Rule[Profile]] = [
     Rule("its name and its values are those of a label", is_label, asks=True),
     Rule(
@@ -35,7 +40,9 @@ _LABELS: list[Rule[Profile]] = [
         asks=True,
     ),
     Rule(
-        "its name says so", lambda c: _named_as_label(c) and c.shape != "time" and c.distinct < FEW, asks=True
+        "its name says so",
+        lambda c: _named_as_label(c) and c.shape != "time" and c.distinct < FEW and not _holds_ids(c),
+        asks=True,
     ),
 ]
 
@@ -44,32 +51,29 @@ def label(columns: Sequence[Profile]) -> Guess:
     return first_match(columns, _LABELS, "label")
 
 
-def frauds_among(
-    columns: Sequence[Profile],
-    disputes: Sequence[Profile],
-    *,
-    values: Sequence[str],
-    by_label: bool = True,
-    or_listed: bool = True,
-    ask: bool = True,
-) -> tuple[Guess, tuple[Condition, ...], list[Finding]]:
-    """A label among the columns, or else a condition on the reasons among those about `disputes`.
+class Frauds(NamedTuple):
+    """A label, or else a condition. With neither, every dispute is a fraud."""
 
-    A chargeback is a label only until a reason says that it was about something else. With `or_listed`,
-    having neither means that every dispute is a fraud.
-    """
-    columns, reasons = columns if by_label else [], fraud_reasons(disputes)
-    explained = bool(reasons.condition or reasons.mixed or reasons.question) and not values
+    label: Guess = Guess()
+    fraud_if: tuple[Condition, ...] = ()
+    findings: Sequence[Finding] = ()
+
+
+def frauds_among(columns: Sequence[Profile], reasons: FraudReasons, fraud_values: Sequence[str]) -> Frauds:
+    """A chargeback is a label only until a reason says that it was about something else."""
+    explained = bool(reasons.condition or reasons.question) and not fraud_values
     of_disputes = [c for c in columns if explained and "chargeback" in c.words and "fraud" not in c.words]
     if (guess := label([column for column in columns if column not in of_disputes])).names:
-        return guess, (), []
-    if ask and reasons.question:
+        return Frauds(guess)
+    if reasons.question:
         raise reasons.question
-    if not reasons.mixed:
-        guess = label(list(filter(is_label, of_disputes)))
-        if guess.names or or_listed or not reasons.condition:
-            return guess, (), []
-    return Guess((), reasons.why), (reasons.condition or "FALSE",), reasons.findings
+    if reasons.mixed:
+        return by_reason(reasons)
+    return Frauds(label(list(filter(is_label, of_disputes))))
+
+
+def by_reason(reasons: FraudReasons) -> Frauds:
+    return Frauds(Guess((), reasons.why), (reasons.condition or "FALSE",), reasons.findings)
 
 
 def holds_reports(column: Profile) -> bool:

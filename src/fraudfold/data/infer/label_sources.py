@@ -4,14 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import polars as pl
+
 from fraudfold.data.infer import label_role
+from fraudfold.data.infer.fraud_reasons import fraud_reasons, is_reason
 from fraudfold.data.infer.label_link import REPORT_TIMES_UNUSED, Linked, applying, link_files
+from fraudfold.data.infer.label_role import Frauds
+from fraudfold.data.infer.outcomes import TELLS_LABEL
 from fraudfold.data.infer.profile import Profile
 from fraudfold.data.infer.rules import Guess
 from fraudfold.data.labels.conditions import as_text, check_placed, columns_of, understood
 from fraudfold.data.labels.join import FROM_LABEL_FILE
+from fraudfold.data.labels.values import read_labels
 from fraudfold.data.options import ReadOptions
-from fraudfold.data.schema import LabelFileOptions, Schema
+from fraudfold.data.parse import ids
+from fraudfold.data.schema import TOLERANCE, LabelFileOptions, Schema
 from fraudfold.data.transactions import Kind
 from fraudfold.durations import format_duration, parse_duration
 from fraudfold.errors import InputError
@@ -19,7 +26,6 @@ from fraudfold.findings import Finding
 from fraudfold.io.raw_table import RawTable, match_name
 from fraudfold.options import flag_name, listed
 
-TELLS_LABEL = "it tells the label"
 _ROLES = ("label", "label_time")
 
 
@@ -74,42 +80,63 @@ def label_sources(
         elif name.lower() == "none" and not table.find(name):
             roles[role], theirs[role] = Guess(), None
         else:
-            tables = (table, *table.labels)
             source = f"{table.name}, like {table.labels[0].name}," if table.labels else table.name
-            name = match_name(name, [c for each in tables for c in each.columns], flag_name(role), source)
-            roles[role] = Guess((name,), "given")
-            theirs |= {} if schema.fraud_if else {role: None}
-    linked = link_files(table, free, schema, theirs, ask=True)
+            names = [column for each in (table, *table.labels) for column in each.columns]
+            roles[role] = Guess((match_name(name, names, flag_name(role), source),), "given")
+    taken = {name for guess in roles.values() for name in guess.names}
+    unused = [column for column in free if column.name not in taken]
+    time = roles.get("label_time", Guess()) if "label_time" in given else label_role.label_time(unused)
+    own = _own_frauds(table, [c for c in unused if c.name != time.name], time, schema, "label" in given)
+    schema = replace(schema, fraud_if=own.fraud_if)
+    if own.fraud_if or "label" not in roles:
+        roles["label"] = own.label
+
+    theirs |= {role: None for role, guess in roles.items() if guess.names and not own.fraud_if}
+    linked = link_files(table, free, schema, theirs)
     schema = replace(schema, links=tuple(each.link for each in linked))
-    findings = [finding for each in linked for finding in each.findings]
+    findings = [*own.findings, *(finding for each in linked for finding in each.findings)]
     if schema.label_files.lookback and not any(link.by_key and link.time for link in schema.links):
         raise InputError(
             "--lookback counts back from the report of an account, and no label file lists accounts with "
             "report times. Leave it out, or add --labels-on and --label-time."
         )
-
-    taken = {name for guess in roles.values() for name in guess.names}
-    free = [column for column in free if column.name not in taken]
-    timed = "label_time" in given or (any(link.time for link in schema.links) and not schema.fraud_if)
-    if not timed and (guess := label_role.label_time(free)).names:
-        roles["label_time"], findings = guess, [f for f in findings if f.code != REPORT_TIMES_UNUSED.code]
-    if schema.fraud_if:
-        roles["label"] = Guess(
-            (), f"the frauds are the rows with {' or '.join(map(as_text, schema.fraud_if))}"
-        )
-    elif not linked and "label" not in given:
-        time = roles.get("label_time", Guess()).name
-        free = [column for column in free if column.name != time]
-        disputes = [column for column in free if "chargeback" in column.words]
-        roles["label"], fraud_if, findings = label_role.frauds_among(
-            free, disputes, values=schema.fraud_values, or_listed=bool(time)
-        )
-        schema = replace(schema, fraud_if=fraud_if)
-        if not (roles["label"].names or fraud_if or time):
-            raise _no_label(table, free)
-    if not linked and not roles["label"].reason and (time := roles.get("label_time", Guess()).name):
-        roles["label"] = Guess((), f"the frauds are the rows with a {time}")
+    if time.names and (own.fraud_if or not any(link.time for link in schema.links)):
+        roles["label_time"], findings = time, [f for f in findings if f.code != REPORT_TIMES_UNUSED.code]
+    if not (linked or roles["label"].reason) and time.names:
+        roles["label"] = Guess((), f"the frauds are the rows with a {time.name}")
     return LabelSources(_with_files(roles, linked), schema, findings)
+
+
+def _own_frauds(table: RawTable, free: Sequence[Profile], time: Guess, schema: Schema, given: bool) -> Frauds:
+    """What the transactions say themselves. Beside label files that is only their disputes with a reason."""
+    if schema.fraud_if:
+        why = f"the frauds are the rows with {' or '.join(map(as_text, schema.fraud_if))}"
+        return Frauds(Guess((), why), schema.fraud_if)
+    if given or schema.label_files.fraud_if:
+        return Frauds()
+    reasons = fraud_reasons(_of_disputes(table, free, time), listed=False)
+    found = label_role.frauds_among([] if table.labels else free, reasons, schema.fraud_values)
+    if found.label.reason or (time.names and not table.labels):
+        return found
+    if not (reasons.condition or table.labels):
+        raise _no_label(table, free)
+    return label_role.by_reason(reasons) if reasons.condition else found
+
+
+def _of_disputes(table: RawTable, free: Sequence[Profile], time: Guess) -> list[Profile]:
+    """The columns named for disputes, and reasons that only disputed payments have."""
+    named = [column for column in free if "chargeback" in column.words]
+    flags = [column.name for column in named if label_role.is_label(column)]
+    marks = [
+        *(ids.filled(table, name) for name in time.names),
+        *(read_labels(table, n, ())[0].eq_missing(1) for n in flags),
+    ]
+
+    def only_theirs(column: Profile) -> bool:
+        filled = ids.filled(table, column.name)
+        return table.count(filled & ~pl.any_horizontal(marks)) <= TOLERANCE * table.count(filled)
+
+    return named + [c for c in free if marks and c not in named and is_reason(c) and only_theirs(c)]
 
 
 def label_columns(table: RawTable, schema: Schema) -> tuple[dict[str, Kind], dict[str, str]]:

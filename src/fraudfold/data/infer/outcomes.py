@@ -14,6 +14,7 @@ from fraudfold.data.vocabulary import STOP_WORDS, name_words
 from fraudfold.io.raw_table import RawTable
 
 OUTCOME = "it is an outcome of the decision"
+TELLS_LABEL = "it tells the label"
 DISPUTE = "it describes the dispute, which comes later"
 
 OWNERS = {"card", "account", "customer", "merchant", "device", "contact"}
@@ -70,7 +71,8 @@ def outcome_reason(column: Profile) -> str | None:
 
 def twins(table: RawTable, schema: Schema, names: list[str]) -> dict[str, str]:
     """Those of the columns that mark the same rows as an outcome does, each with the reason to bar it."""
-    barred = (name for name, why in schema.barred.items() if why in (OUTCOME, DISPUTE))
+    barred = [name for name, why in schema.barred.items() if why in (OUTCOME, DISPUTE, TELLS_LABEL)]
+    barred += filter(None, [schema.own_label_time])
     outcomes = {name: marks for name in barred if (marks := _marks(table, schema, name))}
     found = {}
     for name in names if outcomes else ():

@@ -44,6 +44,7 @@ def complete_labels(table: RawTable, schema: Schema) -> tuple[Schema, list[Findi
         for holder, conditions in [(table, schema), *files]:
             for condition in getattr(conditions, field):
                 asked.setdefault(condition, []).append(holder)
+        asked.pop("FALSE", None)  # the guess for a file with no fraud among its disputes
         for condition, holders in asked.items():
             check_met(condition, holders, schema, flag)
     key = undated_key(table, schema)

@@ -1,5 +1,6 @@
 """The rows of a table that --fraud-if or --unknown-if mean."""
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
@@ -97,7 +98,7 @@ def check_met(condition: Condition, tables: Sequence[RawTable], schema: Schema, 
     held = "".join(f" {name} holds {values_shown(table, name)}." for name in columns_of(table, condition)[:2])
     raise InputError(
         f"{setting(flag, condition)} holds for no row of {table.name}.{held} "
-        "Letter case counts, except with ILIKE."
+        + ("Letter case counts, except with ILIKE." if re.search("'[A-Za-z%]", condition) else "Check it.")
     )
 
 
@@ -130,6 +131,8 @@ def _evaluated(table: RawTable, text: str, flag: str, *values: pl.Expr) -> pl.Ex
 def _read(table: RawTable, name: str, reading: Reading, schema: Schema) -> pl.Expr:
     """Times are ISO text, which sorts as they do."""
     column = Profile(table, name, schema.time_format.pattern)
+    if reading == "number" and column.matches("^[0-9]{16,}$") > 0.5:  # ids, which floats would run together
+        return ids.category(table, name).cast(pl.Int128, strict=False)
     if reading == "number" or (reading == "as it is" and column.shape == "number"):
         return numbers(table, name, schema.decimal, schema.usual_decimal).value.cast(pl.Float64)
     if column.shape != "time":

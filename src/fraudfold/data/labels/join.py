@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from fraudfold.columns import LABEL, REPORTED, ROW, TIME
+from fraudfold.data.infer.profile import FEW
 from fraudfold.data.labels.conditions import holds_for_blanks, where
 from fraudfold.data.labels.report_times import NO_TIME, report_times
 from fraudfold.data.labels.values import read_labels
@@ -177,7 +178,9 @@ def _label(file: RawTable, link: LabelLink, schema: Schema) -> tuple[pl.Expr, li
 def _listing(table: RawTable, schema: Schema, place: int) -> _Listing:
     file, link = table.labels[place], schema.links[place]
     (label, findings), reported = _label(file, link, schema), NO_TIME
-    complete = link.label is not None and (not file.size or file.count(label != 1) > 0)
+    complete = link.label is not None and (
+        file.count(label != 1) > 0 if file.size else len(schema.links) == 1
+    )
     if link.unknown_if:
         unknown = where(file, link.unknown_if, schema, "--unknown-if")
         label = pl.when(unknown).then(pl.lit(_UNKNOWN, pl.Int8)).otherwise(label)
@@ -219,7 +222,11 @@ def _check_ids(table: RawTable, schema: Schema, place: int, *, covering: bool) -
     level: Level = "warning" if stray.len() > 0.05 * size else "note"
     finding = UNMATCHED_REPORTS(count=stray.len(), size=size, level=level, example=shown(stray[0]), **about)
     enough = not covering or rows.height >= min(size, table.size) / 2
-    if rows.height and (enough or _alike(stray, rows[_KEY]).sum() > stray.len() / 2):
+    # A few reports may all be of other months, where other files match.
+    few = stray.len() < FEW and any(
+        _listing(table, schema, other).rows.height for other in range(len(schema.links))
+    )
+    if (enough or _alike(stray, rows[_KEY]).sum() > stray.len() / 2) if rows.height else few:
         # An account's number may be in an error, but not in results that are handed on.
         private = replace(finding, message=str(finding.redacted))
         return [finding if link.own == schema.roles.id else private]

@@ -20,7 +20,10 @@ def header(results: Overview) -> RenderableType:
     """The data, roles and plan: all that is known before fitting."""
     lines = [
         ("Data", f"{results.data.name}: {sentences.data_sentence(results)}"),
-        ("Columns", "; ".join(f"{role}: {column}" for role, column, _ in tables.roles(results).rows)),
+        (
+            "Columns",
+            "; ".join(f"{role}: {column or why}" for role, column, why in tables.roles(results).rows),
+        ),
         ("Left out", sentences.left_out_sentence(results)),
         ("Plan", sentences.plan_sentence(results)),
     ]
