@@ -19,6 +19,7 @@ class LabelLink:
         by_key: Those are ids of cards or accounts, and each stands for many payments.
         label, time: The file's columns of labels and of report times.
         fraud_if: With any of these, the rows that meet none are no reports of fraud.
+        columns: All that it has, by which a saved model knows a file of this layout again.
     """
 
     own: str
@@ -29,6 +30,7 @@ class LabelLink:
     fraud_if: tuple[Condition, ...] = ()
     unknown_if: tuple[Condition, ...] = ()
     date_order: str | None = None
+    columns: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

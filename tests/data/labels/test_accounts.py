@@ -116,3 +116,17 @@ def test_a_list_without_times_still_shows_a_real_signal():
 def test_features_from_labels_are_refused_with_a_list_that_has_no_times():
     with pytest.raises(ff.InputError, match="would give the answer away"):
         ff.build_features(**shop(0, life=20, dated=False), features="handbook")
+
+
+def test_naming_the_account_leaves_a_file_of_payments_joined_on_the_payment():
+    labels = [
+        pl.DataFrame({"user_id": [1]}),
+        PAYMENTS.filter(user_id=2).head(3).select("user_id", payment_id="id"),
+    ]
+    assert ff.read(PAYMENTS, labels=labels, labels_on="user_id").frauds == 12 + 3
+
+
+@pytest.mark.parametrize("name", ["card_expiry", "last_seen", "exported"])
+def test_an_accounts_other_dates_do_not_date_the_list(name):
+    users = pl.DataFrame({"user_id": [1, 2], name: [day(50), day(60)]})
+    assert ff.read(PAYMENTS, labels=users, labels_on="user_id").schema.undated_key == "user_id"

@@ -149,3 +149,108 @@ def test_the_join_is_found_by_values_and_not_in_a_files_own_serial_numbers(optio
 def test_a_join_that_cannot_be_made_is_refused(on, message):
     with pytest.raises(InputError, match=message):
         read(PAYMENTS, labels=DISPUTES, labels_on=on)
+
+
+FRAUDS = TRUTH.filter("fraud").select(id="ch_" + pl.col("key"), reported="reported")
+
+
+def cycling(frame, name, *values):
+    return frame.with_columns(
+        pl.Series(name, values).gather(pl.int_range(frame.height, eager=True) % len(values))
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("fraud_type", ["Stolen", "Not received as issued", "Refund abuse", "Mule"]),
+        ("merchant", ["Scamper Toys", "Quality Inn", "Tesco"]),
+        ("reason", ["Stolen card", "Non-Counterfeit Fraud", None]),
+    ],
+)
+def test_a_list_of_frauds_stays_whole(name, values):
+    check(read(PAYMENTS, labels=cycling(FRAUDS, name, *values)))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("Category", ["Fraud", "Service"]),
+        ("resolution", ["Confirmed fraud", "False positive"]),
+        ("motif", ["Fraude", "Pas de fraude", "Carte volée"]),
+        ("reason", ["Manual review"]),
+    ],
+)
+def test_a_column_that_may_tell_frauds_from_the_rest_is_a_question(name, values):
+    labels = cycling(FRAUDS, name, *values)
+    some, every = advice(PAYMENTS, labels=labels)
+    assert read(PAYMENTS, **some).frauds == (labels[name] == values[0]).sum()
+    check(read(PAYMENTS, **every))
+
+
+def test_reasons_in_free_text_are_a_question_and_are_never_listed():
+    disputes = DISPUTES.with_columns(Reason=pl.format("{} says {}", "id", "Reason"))
+    assert advice(PAYMENTS, labels=disputes)[0]["fraud_if"] == "Reason ILIKE '%fraud%'"
+
+
+def test_the_payments_own_disputes_count_beside_a_label_file_and_what_they_alone_fill_in_is_barred():
+    rows = INLINE.rename({"Dispute Reason": "Reason"}).with_columns(
+        sent=pl.col("Dispute Status").str.slice(0, 1)
+    )
+    tx = read(rows.drop("Dispute Status", "Disputed Amount"), labels=FRAUDS.head(9))
+    check(tx)
+    assert "sent" in tx.barred
+
+
+@pytest.mark.parametrize(
+    ("others", "taken"),
+    [
+        ({"settlement_date": 4, "delivered_at": 2, "paid": 0}, "opened"),
+        ({"dispute_due_date": 30, "closed": 40}, "opened"),
+        ({"seen": 3}, "a question"),
+    ],
+)
+def test_the_report_time_is_none_of_the_payments_own_nor_a_deadline(others, taken):
+    times = {name: p.PAID + timedelta(days=days, seconds=20) for name, days in others.items()}
+    labels = TRUTH.filter("fraud").select(id="ch_" + pl.col("key"), **times, opened="reported")
+    options = {"label_time": "opened"} if taken == "a question" and advice(PAYMENTS, labels=labels) else {}
+    check(read(PAYMENTS, labels=labels, **options))
+
+
+def test_each_label_file_keeps_its_own_report_time_in_a_rerun_and_a_history():
+    first, rest = FRAUDS.head(20).rename({"reported": "created"}), TRUTH.filter("fraud").tail(-20)
+    labels = [first, rest.select(id="ch_" + pl.col("key"), created="paid", dispute_date="reported")]
+    tx = read(PAYMENTS, labels=labels)
+    saved = from_stored(to_stored(schema_to_save(tx)))
+    check(read(PAYMENTS, labels=labels, **tx.options))
+    check(read_with_schema(PAYMENTS, saved, needs=[], labelled=True, labels=labels))
+
+
+def test_a_history_is_read_by_the_reasons_of_training_or_by_its_own_condition():
+    saved = schema_to_save(read(PAYMENTS, labels=DISPUTES))
+    changed = DISPUTES.with_columns(Reason=pl.lit("R7"))
+    history = {"needs": [], "labelled": True, "labels": changed}
+    assert read_with_schema(PAYMENTS, saved, **history).frauds == 0
+    check(read_with_schema(PAYMENTS, saved, **history, fraud_if=["Reason = 'R7'"]), p.DISPUTED)
+
+
+NUMBERED = TRUTH.select("amount", time="paid").with_row_index("transaction_id")
+
+
+@pytest.mark.parametrize("ids", [range(500, 520), range(1400, 9000, 20)], ids=["a burst", "cumulative"])
+def test_a_named_id_beats_other_numbers_that_match_a_counter(ids):
+    labels = pl.DataFrame({"case_id": [3 * n for n in range(len(ids))], "transaction_id": ids})
+    frauds = read(NUMBERED, labels=labels).rows.filter(pl.col(LABEL) == 1).collect()["transaction_id"]
+    assert frauds.to_list() == [each for each in ids if each < NUMBERED.height]
+
+
+def test_numbers_that_could_match_by_chance_are_a_question():
+    rows, listed = NUMBERED.with_columns(order_id=pl.col("transaction_id") // 2), list(range(0, 700, 7))
+    assert advice(rows, labels=pl.DataFrame({"order_id": listed}))[0]["labels_on"] == "order_id"
+    offers = advice(NUMBERED, labels=pl.DataFrame({"a": listed, "b": listed[::-1]}))
+    assert [offer["labels_on"] for offer in offers] == ["transaction_id=a", "transaction_id=b"]
+
+
+def test_a_small_file_beside_others_may_be_empty_or_hold_nothing_of_use():
+    extra = [pl.DataFrame({"id": ["ch_1"], "is_fraud": [1]}).clear(), pl.DataFrame({"charge_id": ["ch_1"]})]
+    check(read(PAYMENTS, labels=[FRAUDS, *extra, DISPUTES.filter(Reason="general")]))

@@ -108,10 +108,11 @@ def fraud_reasons(columns: Sequence[Profile], *, listed: bool) -> FraudReasons:
     main = max(deciding, key=lambda values: (bool(values.other), len(values.fraud), len(values.unclear)))
     condition = " OR ".join(one_of(v.column.name, v.fraud) for v in telling or rest if v.fraud)
     names = " or ".join(values.column.name for values in telling if values.fraud)
-    if others:
-        settled = frauds and telling and unclear <= _MOST_UNCLEAR * (frauds + others + unclear)
-    else:
-        settled = not unclear or (not frauds and len(main.unclear) == 1)
+    understood = frauds and telling and unclear <= _MOST_UNCLEAR * (frauds + others + unclear)
+    settled = understood if others else not unclear
+    if len(main.fraud) > FEW and others + unclear:  # free text, which is too long to list and may be personal
+        word = next((found[0] for value in main.fraud if (found := _FRAUD.search(value.lower()))), "fraud")
+        condition, settled = f"{identifier(main.column.name)} ILIKE '%{word}%'", False
     chosen = [value for values in telling for value in values.fraud]
     example = f"{_some(chosen)}. The rest have {_some(main.other + main.unclear)}"
     return FraudReasons(

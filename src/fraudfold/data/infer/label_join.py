@@ -44,9 +44,9 @@ class _Pair:
     def support(self) -> int:
         """How strongly names say that the two hold the same."""
         own, theirs, named = self.own.words, self.theirs.words, rules.id_name(self.theirs)
-        alike = self.own.name.casefold() == self.theirs.name.casefold() or (own and own == theirs)
-        if alike and theirs != {"id"}:
-            return _NAMED + 2
+        same, alike = self.own.name.casefold() == self.theirs.name.casefold(), own and own == theirs
+        if (same or alike) and theirs != {"id"}:
+            return _NAMED + 1 + same
         if rules.id_name(self.own) and (named == IdName.TRANSACTION_ID or theirs >= {"tx", "id"}):
             return _NAMED + (named == IdName.TRANSACTION_ID)
         return 2 if alike or named == IdName.ID else int(bool(named) or len(self.theirs.table.columns) == 1)

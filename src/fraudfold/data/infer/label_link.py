@@ -73,7 +73,7 @@ def link_files(
 
 
 def _saved_link(table: RawTable, file: RawTable, links: Sequence[LabelLink]) -> LabelLink | None:
-    """Of the links whose columns the file has, the one with most."""
+    """Of the links whose columns the file has, the one for the most similar layout."""
 
     def columns(link: LabelLink) -> list[str]:
         return [
@@ -81,8 +81,11 @@ def _saved_link(table: RawTable, file: RawTable, links: Sequence[LabelLink]) -> 
             *(n for c in link.fraud_if for n in columns_of(file, c)),
         ]
 
+    layout = {*file.columns}
     fitting = (link for link in links if link.own in table.columns and all(map(file.find, columns(link))))
-    link = max(fitting, key=lambda link: len(columns(link)), default=None)
+    link = max(
+        fitting, key=lambda link: len(layout & {*link.columns}) / len(layout | {*link.columns}), default=None
+    )
     return link and replace(link, theirs=str(file.find(link.theirs)))
 
 
@@ -150,7 +153,11 @@ def _link(
         "label": label.reason or f"the frauds are those listed in {file.name}",
     }
     unknown_if = applying(options.unknown_if, file, "--unknown-if")
-    return Linked(LabelLink(*join, label.name, time.name, fraud_if, unknown_if), why, findings)
+    return Linked(
+        LabelLink(*join, label.name, time.name, fraud_if, unknown_if, None, tuple(file.columns)),
+        why,
+        findings,
+    )
 
 
 def _why_not(text: str, table: RawTable) -> str:
