@@ -6,7 +6,7 @@ from replay import DAY
 
 import fraudfold as ff
 from fraudfold.validation.options import SplitOptions
-from fraudfold.validation.plan import make_plan
+from fraudfold.validation.planner import make_plan
 from fraudfold.validation.scores_plan import plan_for_scores
 
 

@@ -12,7 +12,7 @@ import fraudfold as ff
 from fraudfold.columns import CARD, REPORTED, TIME
 from fraudfold.validation.label_delay import plan_delay
 from fraudfold.validation.options import SplitOptions
-from fraudfold.validation.plan import make_plan
+from fraudfold.validation.planner import make_plan
 from fraudfold.validation.scores_plan import plan_for_scores
 
 

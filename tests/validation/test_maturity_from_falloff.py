@@ -7,7 +7,7 @@ from replay import DAY
 
 import fraudfold as ff
 from fraudfold.validation.options import SplitOptions
-from fraudfold.validation.plan import make_plan
+from fraudfold.validation.planner import make_plan
 from fraudfold.validation.scores_plan import plan_for_scores
 
 PLANNERS = pytest.mark.parametrize("planner", [make_plan, plan_for_scores])
@@ -59,9 +59,10 @@ def test_labels_that_all_take_a_month_give_that_month(planner):
     assert 30 * DAY <= plan.timing.delay <= 31 * DAY
 
 
-def test_a_delay_too_long_for_the_file_is_shortened_and_called_optimistic():
+def test_a_delay_too_long_for_two_stages_is_shortened_and_called_optimistic():
     made = world(0, 240, 100, median=25)
-    plan = make_plan(made.tx, SplitOptions())
+    assert make_plan(made.tx, SplitOptions()).delay_source == "inferred"
+    plan = make_plan(made.tx, SplitOptions(validation="prequential"))
     assert (plan.delay_source, [finding.code for finding in plan.findings]) == ("shortened", ["short_delay"])
     assert made.unreported(plan.folds[-1]) < 0.3
 

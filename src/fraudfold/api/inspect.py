@@ -13,7 +13,6 @@ from fraudfold.api.run_toml import written
 from fraudfold.backtesting.fold_data import collect_fold_data
 from fraudfold.backtesting.spec import BacktestRequest, BacktestSpec
 from fraudfold.data.transactions import Transactions
-from fraudfold.durations import format_time
 from fraudfold.errors import InputError, with_flags
 from fraudfold.execution.executor import Executor
 from fraudfold.findings import FindingType
@@ -26,6 +25,7 @@ from fraudfold.results.json import from_json, to_json
 from fraudfold.results.schema import InspectResult
 from fraudfold.validation.folds import Split
 from fraudfold.validation.label_timing import frauds_of
+from fraudfold.validation.plan_errors import setting_text
 
 _EXAMPLES = 5
 
@@ -85,12 +85,10 @@ def _command(spec: BacktestSpec, config: BacktestConfig) -> str:
         flags |= {name: value for name, value in spec.tx.options.items() if name not in ("source", "scores")}
     if config.models is not None:
         flags["models"] = as_text(config.models, spec.candidates)
-    if plan.test and plan.test_start:
-        start = format_time(plan.test_start).replace(" ", "T")
-        planned = {"train": plan.train, "test": plan.test, "folds": plan.per_stage, "test_start": start}
-        # A shortened delay is left to be planned again, so that the run still calls itself optimistic.
-        if plan.delay_source != "shortened":
-            flags = planned | {"delay": plan.timing.delay} | flags
+    # A shortened delay is left to be planned again, so that the run still calls itself optimistic.
+    if plan.folds and plan.delay_source != "shortened":
+        planned = plan.settings | {"test_start": setting_text(plan.test_start)}
+        flags = planned | {"validation": "training" if plan.strategy == "training" else None} | flags
     sources = config.source if isinstance(config.source, list | tuple) else [config.source]
     named = all(isinstance(each, str | os.PathLike) for each in sources)
     words = ["fraudfold", "backtest", *listed(sources if named else spec.tx.options.get("source", "FILE"))]

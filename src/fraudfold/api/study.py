@@ -32,13 +32,14 @@ def study(config: StudyConfig) -> Backtest:
     if kind not in kinds:
         raise InputError(f"There is no study {kind}. {suggest(str(kind), kinds)}")
     lengths = () if config.arms is None else parse_durations(config.arms, "--arms", most=MOST_ARMS)
-    if config.validation not in (("prequential",) if kind == "retrain" else ("prequential", "holdout")):
+    if config.validation not in (None, "prequential", "training", None if kind == "retrain" else "holdout"):
         raise InputError(f"study {kind} needs consecutive windows in time. Leave out --validation.")
 
     def work(spec: BacktestSpec, context: ExecutionContext) -> RunOutput:
         arms, output = choose_arms(kind, spec, lengths), run_backtest(spec, context)
         selected = [each for each in spec.candidates if each.name == output.result.selected]
-        found = run_study(kind, arms, replace(spec, candidates=selected, train_metrics=False), context)
+        spec = replace(spec, candidates=selected, criteria=output.criteria, train_metrics=False)
+        found = run_study(kind, arms, spec, context)
         found = structs.replace(found, sentence=study_sentence(found))
         return replace(output, result=structs.replace(output.result, kind="study", study=found))
 

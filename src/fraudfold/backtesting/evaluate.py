@@ -27,7 +27,8 @@ def evaluate_columns(tx: Transactions, columns: Sequence[str], plan: Plan, crite
         data = collect_fold_data(tx, rows, plan.folds, frauds_of(rows), criteria, executor, extra=columns)
     if not plan.folds:
         data = FoldData(data.rows, sharing_unknown(data.rows, partial(halves, seed=seed), seed=seed))
-    stages = data.stages(criteria, plan)
+    stages = data.stages(criteria.for_plan(plan), plan)
+    criteria = stages["test"].criteria
 
     labelled = rows.drop_nulls(LABEL).select(LABEL, WEIGHT, *map(literal_col, columns)).collect()
     scorers, weight = [], labelled[WEIGHT] if tx.roles.weight else None
@@ -41,4 +42,4 @@ def evaluate_columns(tx: Transactions, columns: Sequence[str], plan: Plan, crite
     table = PredictionTable.collect(stages, [*scorers, *baselines(criteria, tx.roles)])
     assessment = Assessment(table, criteria, tx.roles, executor.local)
     result = assessment.result("evaluate", describe(tx, plan, data.splits))
-    return RunOutput(diagnosed(result), assessment.scores())
+    return RunOutput(diagnosed(result), assessment.scores(), criteria)

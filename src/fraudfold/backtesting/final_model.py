@@ -9,6 +9,7 @@ from fraudfold.backtesting.fit_task import FitResult
 from fraudfold.backtesting.spec import BacktestSpec
 from fraudfold.columns import AMOUNT, CARD, ROW, TIME, Array, literal_col
 from fraudfold.data.saved_schema import schema_to_save
+from fraudfold.durations import DAY
 from fraudfold.evaluation.assess import Assessment
 from fraudfold.evaluation.threshold_transfer import Target, earlier_alerts, threshold_for
 from fraudfold.features.spec import FeatureSpec
@@ -55,7 +56,7 @@ def detector_of(
         promised=to_json(threshold.validation),
         history_needed=min(features.lookback, seen),
         deployed=plan.timing.as_of,
-        delay=plan.timing.delay,
+        delay=plan.timing.delay + plan.timing.period - DAY,  # scoring counts from the end of a date's day
         dates_only=tx.dates_only,
         block=plan.block,
         schema=schema_to_save(tx),

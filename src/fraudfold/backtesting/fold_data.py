@@ -28,6 +28,7 @@ from fraudfold.models.imbalance import ImbalanceStrategy
 from fraudfold.validation.folds import STAGES, Fold, Split, split_rows
 from fraudfold.validation.label_timing import labels_as_of
 from fraudfold.validation.plan import Plan
+from fraudfold.validation.short_plan import SELECTION_FRAUDS
 
 _Shares = list[tuple[datetime, datetime, float]]  # windows, and the share of genuine rows to keep in each
 
@@ -39,16 +40,22 @@ class FoldData(NamedTuple):
     splits: list[Split]
 
     def stages(self, criteria: Criteria, plan: Plan) -> Stages:
-        """Each stage's assessed rows, once it is certain that validation has something to select by."""
+        """Each stage's assessed rows, with the criteria settled on the validation stage."""
         splits = {name: [split for split in self.splits if split.stage == name] for name in STAGES}
         stages = {name: StageData.gather(self.rows, splits[name], criteria, plan) for name in STAGES}
-        labels = stages["validation"].rows[LABEL]
+        validation = stages["validation"]
+        labels = validation.rows[LABEL]
+        # The planner cannot foresee what a user's splitter does.
         if not 0 < labels.sum() < labels.count():
             raise InputError(
                 f"The validation stage has {labels.count():,} rows and {labels.sum():,} frauds, so there is "
-                "nothing to select by. Lengthen --test, add --folds, or move --test-start."
+                "nothing to set a threshold by. Export more of both classes."
             )
-        return stages
+        frauds = (validation.label * (1 if validation.share is None else validation.share)).sum()
+        criteria = replace(criteria, selects=plan.selects and round(frauds) >= SELECTION_FRAUDS)
+        if criteria.fit_k and validation.in_time:
+            criteria = criteria.for_volume(validation.daily_volume)
+        return {name: replace(stage, criteria=criteria) for name, stage in stages.items()}
 
 
 def collect_fold_data(
@@ -99,10 +106,8 @@ def _training_shares(
         return [(fold.train_start, fold.train_end, 1.0) for fold in folds], [0] * len(folds)
     counts = {}
     for place, fold in enumerate(folds):
-        inside = pl.col(TIME).is_between(fold.train_start, fold.train_end, closed="left")
-        inside &= pl.col(LABEL).is_not_null()
-        counts[f"rows {place}"] = inside.sum()
-        counts[f"frauds {place}"] = (inside & (labels_as_of(fold.start) == 1)).sum()
+        counts[f"rows {place}"] = fold.trained_on.sum()
+        counts[f"frauds {place}"] = (fold.trained_on & (labels_as_of(fold.trained_at) == 1)).sum()
     totals = rows.select(**counts).collect(engine="streaming").row(0)
     shares = []
     for fold, size, frauds in zip(folds, totals[::2], totals[1::2], strict=True):

@@ -38,13 +38,15 @@ class ModelScorer:
         checked = [split.recent for split in (*splits[last + 1 :], self._final)]
         splits[last] = replace(splits[last], recent=np.unique(np.concatenate(checked)))
         among = [np.searchsorted(splits[last].recent, rows) for rows in checked]
-        candidates = self._spec.candidates
+        candidates, ks = self._spec.candidates, stages["test"].criteria.ks
         requests = [FitRequest(split, candidates, self._spec.train_metrics) for split in splits]
         fits = self._scheduler.fit(requests, "Fitting models")
-        return [self._predictions(each, [fit[each.name] for fit in fits], last, among) for each in candidates]
+        return [
+            self._predictions(each, [fit[each.name] for fit in fits], last, among, ks) for each in candidates
+        ]
 
     def _predictions(
-        self, candidate: Candidate, fits: list[FitResult], last: int, among: list[Array]
+        self, candidate: Candidate, fits: list[FitResult], last: int, among: list[Array], ks: tuple[int, ...]
     ) -> Predictions:
         """`among` finds each later fit's recent rows in those that the fit at `last` scored."""
         about = Predictions(candidate.name, model=candidate.spec.name, params=candidate.plain_params())
@@ -53,7 +55,7 @@ class ModelScorer:
         folds: dict[Stage, slice] = {"validation": slice(last + 1), "test": slice(last + 1, None)}
         self.importances[candidate.name] = [fit.importance for fit in fits[folds["test"]]]
         trained = [
-            {} if fit.train_scores is None else evaluator(fit.train_scores, self._spec.criteria.ks)
+            {} if fit.train_scores is None else evaluator(fit.train_scores, ks)
             for evaluator, fit in zip(self._on_training, fits, strict=False)
         ]
         defaults = {stage: [fit.default_threshold or 0.5 for fit in fits[folds[stage]]] for stage in folds}

@@ -15,9 +15,8 @@ from fraudfold.backtesting.scheduler import ExecutionContext, FitRequest, FitSch
 from fraudfold.backtesting.shuffled_benchmark import shuffled_benchmark, shuffled_from, shuffled_pool
 from fraudfold.backtesting.spec import BacktestSpec
 from fraudfold.columns import LABEL, TIME
-from fraudfold.durations import format_time
-from fraudfold.errors import InputError
 from fraudfold.evaluation.assess import Assessment
+from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.diagnostics import diagnosed
 from fraudfold.evaluation.predictions import PredictionTable
 from fraudfold.evaluation.scorers import baselines
@@ -40,22 +39,20 @@ NO_FINAL_MODEL = FindingType(
 
 @dataclass(frozen=True, eq=False)
 class RunOutput:
-    """The content of results.json and scores.parquet, and the model."""
+    """The content of results.json and scores.parquet, the criteria as applied, and the model."""
 
     result: RunResult
     scores: pl.DataFrame
+    criteria: Criteria
     detector: Detector | None = None
 
 
 def run_backtest(spec: BacktestSpec, context: ExecutionContext) -> RunOutput:
-    tx, plan, criteria = spec.tx, spec.plan, spec.criteria
+    tx, plan = spec.tx, spec.plan
     context.progress("Cutting folds", 0, 1)
     data, final, benchmark, scheduler = _cut_folds(spec, context)
-    if not any(split.trainable for split in data.splits if split.stage == "validation"):
-        raise InputError(
-            "No training window of the validation stage holds both fraud and genuine rows. Lengthen --train."
-        )
-    stages, models = data.stages(criteria, plan), ModelScorer(spec, scheduler, data, final)
+    stages, models = data.stages(spec.criteria, plan), ModelScorer(spec, scheduler, data, final)
+    criteria = stages["test"].criteria
     splits, recent_weight = data.splits, weights_at(data.rows, final.recent)
     del data
 
@@ -84,7 +81,7 @@ def run_backtest(spec: BacktestSpec, context: ExecutionContext) -> RunOutput:
     )
     calibrator = assessment.calibrator_at(threshold)
     detector = detector_of(spec, features, fit, result, calibrator) if fit.model else None
-    return RunOutput(diagnosed(result), assessment.scores(), detector)
+    return RunOutput(diagnosed(result), assessment.scores(), criteria, detector)
 
 
 def prepare(
@@ -108,16 +105,11 @@ def _cut_folds(
     if plan.final is None:
         (rows, _), scheduler = prepare(spec, [], context, frauds)
         labelled, label = rows[LABEL].is_not_null().arg_true().to_numpy(), rows[LABEL].drop_nulls().to_numpy()
-        if plan.mature and not 0 < label.sum() < len(label):
-            raise InputError(
-                f"Labels are mature until {format_time(plan.mature)}, which leaves {len(label):,} rows and "
-                f"{label.sum():,} frauds. Check --as-of and --delay."
-            )
         split = partial(shuffled_splits, folds=plan.per_stage, seed=seed, splitter=plan.splitter)
         final = Split("test", 0, labelled, label, labelled[:0], label[:0])
         return FoldData(rows, sharing_unknown(rows, split, seed=seed)), final, [], scheduler
 
     folds = [*plan.folds, plan.final, shuffled_pool(plan)]
     (rows, (*splits, final, pool)), scheduler = prepare(spec, folds, context, frauds)
-    benchmark = shuffled_from(pool, splits[plan.per_stage :], rows, seed=seed)
+    benchmark = shuffled_from(pool, splits[-plan.per_stage :], rows, seed=seed)
     return FoldData(rows, splits), final, benchmark, scheduler

@@ -26,7 +26,7 @@ PARTS, ENOUGH_FRAUDS = 4, 300
 
 def shuffled_pool(plan: Plan) -> Fold:
     """The stretch to shuffle, as a fold that trains on all of it."""
-    first, last = plan.folds[plan.per_stage], plan.folds[-1]
+    first, last = plan.test_folds[0], plan.folds[-1]
     needed = last.train_end - last.train_start + (last.end - first.start) / PARTS
     return Fold("test", 0, min(first.start, last.end - needed), last.end, last.end, last.end)
 

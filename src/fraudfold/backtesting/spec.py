@@ -14,7 +14,10 @@ from fraudfold.features.spec import FeatureSpec
 from fraudfold.models.candidates import Candidate
 from fraudfold.models.search import expand
 from fraudfold.models.training import check_candidates
-from fraudfold.validation.plan import DEFAULT_FOLDS, Plan, make_plan
+from fraudfold.validation.plan import DEFAULT_FOLDS, Plan
+from fraudfold.validation.planner import make_plan
+
+DEFAULT_MODEL = "boosted"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +65,13 @@ class BacktestRequest:
         criteria = self.criteria.for_data(tx, in_time=options.in_time)
         sets = [candidate.features for candidate in candidates] if candidates else [None]
         plan = make_plan(tx, options, warm_up=warm_up_length(tx, options, sets), most_folds=most_folds)
+        criteria = criteria.for_plan(plan)
         screening = screen(tx, options, plan.timing, test_start=plan.test_start)
         spec_of = partial(feature_spec, tx, options, screening, plan.timing.lag)
         if candidates is None:
             # History does not always help, so validation chooses between it and the file's own columns.
             choice = wanted_features(options) == "auto" and screening.kept and spec_of(None).keys
-            candidates = expand(default_search(feature_sets=bool(choice)))
+            candidates = expand(default_search(feature_sets=bool(choice)) if plan.selects else DEFAULT_MODEL)
         features = {name: spec_of(name) for name in dict.fromkeys(each.features for each in candidates)}
         if tx.roles.weight and any(candidate.imbalance.resampled for candidate in candidates):
             raise InputError(
@@ -78,5 +82,5 @@ class BacktestRequest:
 
 def default_search(*, feature_sets: bool) -> list[str]:
     """The models tried when the user names none: small exact trees, and larger ones with random cuts."""
-    shapes = ("boosted", "boosted num_leaves=31 extra_trees=true")
+    shapes = (DEFAULT_MODEL, "boosted num_leaves=31 extra_trees=true")
     return [f"{shape} features=auto,columns" if feature_sets else shape for shape in shapes]

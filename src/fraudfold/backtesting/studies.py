@@ -32,13 +32,13 @@ def run_study(kind: StudyKind, arms: Sequence[Arm], spec: BacktestSpec, context:
     """`spec` has the selected candidate alone."""
     own = next((arm.name for arm in arms if arm.length is None), format_duration(spec.plan.timing.delay))
     reference = {"delay": own, "train": arms[-1].name, "retrain": arms[0].name}[kind]
-    folds = [fold for fold in spec.plan.folds if fold.stage == "test"]
+    folds = list(spec.plan.test_folds)
     frauds = frauds_of(spec.plan.timing.apply(spec.tx.rows))
     decay: list[ModelAge] = []
     scores = {}
     if kind == "retrain":
         test, frozen = _frozen(spec, folds, context, frauds)
-        window = folds[0].end - folds[0].start
+        window = spec.plan.period.between(folds[0].start, folds[0].end)
         for arm in arms:
             every = arm.length // window if arm.length else len(folds)
             scores[arm.name] = np.concatenate([frozen[i - i % every][i] for i in range(len(folds))])
@@ -71,16 +71,21 @@ def run_study(kind: StudyKind, arms: Sequence[Arm], spec: BacktestSpec, context:
 def _vary(
     kind: StudyKind, arm: Arm, spec: BacktestSpec, folds: list[Fold]
 ) -> tuple[BacktestSpec, list[Fold]]:
-    length = arm.length
+    length, period = arm.length, spec.plan.period
     if length is None:
         return spec, folds
     if kind == "train":
-        return spec, [replace(fold, train_start=fold.train_end - length) for fold in folds]
+        return spec, [replace(fold, train_start=period.shift(fold.train_end, -length)) for fold in folds]
     timing = replace(spec.plan.timing, delay=length, own_reports=False)
     features = {name: structs.replace(each, label_delay=timing.lag) for name, each in spec.features.items()}
-    sooner = spec.plan.timing.delay - length
+    sooner = period.gap(spec.plan.timing.delay) - period.gap(length)
     slide = sooner if spec.plan.train else timedelta()
-    moved = [replace(f, train_start=f.train_start + slide, train_end=f.train_end + sooner) for f in folds]
+    moved = [
+        replace(
+            f, train_start=period.shift(f.train_start, slide), train_end=period.shift(f.train_end, sooner)
+        )
+        for f in folds
+    ]
     return replace(spec, plan=replace(spec.plan, timing=timing), features=features), moved
 
 

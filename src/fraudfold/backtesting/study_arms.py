@@ -10,7 +10,8 @@ from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, TICK, floor, format_duration, format_span
 from fraudfold.errors import InputError
 from fraudfold.results.schema import StudyKind
-from fraudfold.validation.plan import check_whole_days
+from fraudfold.validation.period import Period
+from fraudfold.validation.planner import check_whole_days
 
 RETRAIN_FOLDS, MOST_ARMS = 8, 20
 
@@ -27,8 +28,10 @@ def plan_for_arms(
     kind: StudyKind, lengths: Sequence[timedelta], backtest: BacktestRequest, tx: Transactions
 ) -> BacktestSpec:
     """The backtest's plan, changed where it was left open so that the most demanding arm fits too."""
-    for length in lengths if tx.dates_only else ():
-        check_whole_days(tx.name, {"arms": length}, None)
+    if tx.dates_only and lengths:
+        period = Period() if kind == "delay" else Period.of(tx)
+        for length in lengths:
+            check_whole_days(tx.name, {"arms": length}, None, period)
     if kind == "retrain":
         most = RETRAIN_FOLDS
         if lengths and backtest.options.test is None:
@@ -51,16 +54,17 @@ def plan_for_arms(
 
 def _longest_arm(kind: StudyKind, spec: BacktestSpec) -> timedelta:
     plan = spec.plan
-    first = plan.folds[plan.per_stage]
+    first = plan.test_folds[0]
     assert spec.tx.first
     begin = floor(spec.tx.first, DAY)
-    train = plan.train or first.end - first.start
-    return (first.train_end if kind == "train" else first.start - train) - begin
+    train = plan.train or min(first.end - first.start, first.train_end - first.train_start)
+    return plan.period.between(begin, first.train_end if kind == "train" else first.start - train)
 
 
 def choose_arms(kind: StudyKind, spec: BacktestSpec, lengths: Sequence[timedelta]) -> list[Arm]:
     plan = spec.plan
-    delay, window, last = plan.timing.delay, plan.folds[0].end - plan.folds[0].start, []
+    assert plan.test
+    delay, window, last = plan.timing.delay, plan.test, []
     if kind == "retrain":
         stage = plan.per_stage * window
         lengths = lengths or [n * window for n in (1, 2, 4, 8, 16) if n < plan.per_stage]
@@ -78,6 +82,7 @@ def choose_arms(kind: StudyKind, spec: BacktestSpec, lengths: Sequence[timedelta
     elif not lengths:
         longest = _longest_arm(kind, spec)
         unit = 7 * DAY if longest >= 28 * DAY else DAY if longest >= 4 * DAY else DAY / 24
+        unit = max(unit, plan.period.length) if spec.tx.dates_only else unit
         doubling = (n * unit for n in (1, 2, 4, 8, 16, 32) if n * unit <= longest)
         lengths = sorted({*doubling, plan.train or longest})
     arms = [*(Arm(format_duration(length), length) for length in lengths), *last]

@@ -48,7 +48,7 @@ class Assessment:
         self.selected = selected = select(self.candidates, criteria)
         self.rivals, validation = runners_up(self.candidates, selected, criteria), self.stages["validation"]
         finalists = [selected, *(each for each in self.rivals if each.within_bound == selected.within_bound)]
-        self.promised = promise(validation, finalists)
+        self.promised = promise(validation, finalists if criteria.selects else [selected])
         del vars(validation)["evaluators"]  # these cached groupings are large, and have done their job
         score = selected.scores["validation"]
         self.calibrator = fit_calibrator(validation.label, score, weight=validation.weight)

@@ -38,7 +38,7 @@ def chart_data(test: StageData, drawn: Sequence[Evaluated], score: Array, thresh
     stops = np.union1d(tables[0]["threshold"].to_numpy(), [threshold])[::-1]
     explored = threshold_table(test.label, score, thresholds=stops, **test.pooled)
     columns = ["threshold", *(name for name in explored.columns[1:] if METRICS[name].slider)]
-    daily, by_k = _top_k(test, score) if test.in_time else ([], [])
+    daily, by_k = _top_k(test, score) if test.in_time and test.criteria.ks else ([], [])
     volume = test.daily_volume if daily else None
     return ChartData(curves, explored.select(columns).to_dict(as_series=False), daily, by_k, volume)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
+from fraudfold.durations import format_span
 from fraudfold.errors import InputError, check_count, suggest
 from fraudfold.evaluation.options import MetricOptions
 from fraudfold.evaluation.ranking import top_ks
@@ -15,8 +16,10 @@ from fraudfold.metrics import LOWER_IS_BETTER, Policy, parse_policy
 from fraudfold.metrics.policies import names_policy
 from fraudfold.metrics.registry import lookup, needing, ranking_metrics
 from fraudfold.options import listed
+from fraudfold.validation.plan import Plan
 
 MOST_KS = 20
+DEFAULT_KS = (100, 50, 20, 10, 5, 2, 1)
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,10 @@ class Criteria:
         select: The metric or policy that selects the model, as the user wrote it.
         metric: What is compared for it.
         select_policy: The policy whose threshold that metric is taken at, if it needs one.
+        fit_k: No --top-k was given, so one that suits the day's volume is still to be added to `ks`.
         money: Amounts can be added up.
         reverse: The columns of scores in which lower is riskier.
+        selects: Validation decides between candidates. Otherwise the first is kept.
     """
 
     select: str
@@ -40,15 +45,18 @@ class Criteria:
     by: tuple[str, ...]
     baseline: tuple[str, ...]
     seed: int
+    fit_k: bool = False
     money: bool = False
     reverse: tuple[str, ...] = ()
+    selects: bool = True
 
     @classmethod
     def parse(cls, options: MetricOptions) -> "Criteria":
         """Check all that can be checked without the data."""
-        ks, alert_cost = top_ks(options.top_k), options.alert_cost
+        fit_k, alert_cost = options.top_k is None, options.alert_cost
+        ks = () if options.top_k is None else top_ks(options.top_k)
         select = str(options.select).strip().lower()
-        if not 1 <= len(ks) <= MOST_KS:
+        if not fit_k and not 1 <= len(ks) <= MOST_KS:
             raise InputError(f"--top-k takes 1 to {MOST_KS} numbers, not {len(ks)}.")
         if alert_cost is not None and not 0 <= alert_cost < math.inf:
             raise InputError(
@@ -59,7 +67,11 @@ class Criteria:
             ks = top_ks([*ks, int(k)])
         select_policy = parse_policy(select) if names_policy(select) else None
         chosen = parse_policy(options.policy) if options.policy else select_policy or parse_policy("f1")
-        known = [*ranking_metrics(ks, cards=True), *needing("probabilities"), *needing("threshold")]
+        known = [
+            *ranking_metrics(ks or DEFAULT_KS[:1], cards=True),
+            *needing("probabilities"),
+            *needing("threshold"),
+        ]
         known = [name for name in known if "unknown" not in lookup(name).needs]
         if not select_policy and select not in known:
             raise InputError(
@@ -71,7 +83,8 @@ class Criteria:
         seed = check_count(options.seed, "--seed", least=0, most=2**31 - 1)
         by, baseline = tuple(listed(options.by)), tuple(listed(options.baseline))
         reverse = tuple(listed(options.reverse))
-        return cls(select, metric, select_policy, chosen, ks, alert_cost, by, baseline, seed, reverse=reverse)
+        settings = select, metric, select_policy, chosen, ks, alert_cost, by, baseline, seed
+        return cls(*settings, fit_k=fit_k, reverse=reverse)
 
     def for_data(self, tx: Transactions, *, in_time: bool, scores: Sequence[str] = ()) -> "Criteria":
         """Check that the data allow what was asked for, and spell its columns as the data do."""
@@ -117,6 +130,22 @@ class Criteria:
             )
         money = tx.roles.amount is not None and len(tx.currencies) <= 1
         return replace(self, by=by, baseline=baseline, money=money, reverse=reverse)
+
+    def for_plan(self, plan: Plan) -> "Criteria":
+        """Without daily queues, where a date stands for a week or a month."""
+        if not plan.period.coarse:
+            return self
+        if self.ks:
+            raise InputError(
+                f"The dates are {format_span(plan.period.length)} apart, so there is no daily queue. Leave "
+                "out --top-k, and any --select at k."
+            )
+        return replace(self, fit_k=False)
+
+    def for_volume(self, daily_volume: float) -> "Criteria":
+        """With the longest usual queue of at most a fifth of a day. One that holds all ranks nothing."""
+        k = next((k for k in DEFAULT_KS if 5 * k <= daily_volume), 1)
+        return replace(self, ks=top_ks([k, *self.ks]), fit_k=False)
 
     def sort_key(self, value: float) -> float:
         """A value of the selection metric, turned so that higher is better and undefined is worst."""

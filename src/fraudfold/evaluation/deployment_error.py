@@ -10,13 +10,15 @@ from fraudfold.evaluation.stages import Stages
 from fraudfold.evaluation.threshold_transfer import on_one_scale
 from fraudfold.metrics import at_threshold, threshold_table
 
+LEARNING = 0.15  # the relative change in alerts, or in a precision's odds, with e times the training
+
 
 def deployment_errors(stages: Stages, selected: Evaluated) -> dict[str, float]:
     """A standard error for each metric that a change in the fraud rate, or another fit, would move."""
     test, tuned = stages["test"], selected.tuned
-    drift = _fraud_rate_change(stages)
+    drift, learnt = _fraud_rate_change(stages), LEARNING * test.growth
     errors = {
-        metric: drift * found.mean * (1 - found.mean)
+        metric: math.hypot(drift, learnt) * found.mean * (1 - found.mean)
         for metric, found in selected.metrics["test"].items()
         if "precision" in metric and found.mean is not None
     }
@@ -36,7 +38,7 @@ def deployment_errors(stages: Stages, selected: Evaluated) -> dict[str, float]:
         alerted = weight[score >= tuned.threshold]
         alerts = max(alerted.sum() ** 2 / (alerted**2).sum() if alerted.any() else 0, 1)
         checked = max(alerts * np.mean(recent) / len(score), 1)
-        error = checked**-0.5
+        error = math.hypot(checked**-0.5, learnt)
         ends = max(len(alerted), 1) * np.exp([-2 * error, 2 * error])
         ranks = ends.round().astype(int).clip(1, len(score))
         thresholds = np.partition(score, -ranks)[-ranks]

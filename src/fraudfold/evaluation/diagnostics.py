@@ -9,6 +9,7 @@ from fraudfold.findings import Finding, FindingType, Level
 from fraudfold.results.json import as_stored
 from fraudfold.results.schema import RunResult, ScorerKind, Verdict
 from fraudfold.validation.folds import STAGES
+from fraudfold.validation.short_plan import SELECTION_FRAUDS
 
 MIN_FRAUDS, MIN_CLUSTERS = 100, 10
 Check = Callable[[RunResult], Iterator[Finding]]
@@ -136,7 +137,7 @@ NO_VERDICT = FindingType(
 RIVAL_BETTER = FindingType(
     "rival_better",
     "Another candidate did clearly better on the test stage",
-    "{selected} won on validation, but {rivals} did clearly better on the test stage.",
+    "{selected} was chosen, but {rivals} did clearly better on the test stage.",
     "Fraud may have changed between the stages. Use more folds, and choose again as labels arrive.",
 )
 CLOSE_CALL = FindingType(
@@ -165,6 +166,25 @@ def _rivals(result: RunResult) -> Iterator[Finding]:
         if rivals:
             more = f" and {len(rivals) - 1} more" if rivals[1:] else ""
             yield finding(selected=selected, rivals=rivals[0] + more)
+
+
+NO_SELECTION = FindingType(
+    "no_selection",
+    f"Validation lies in the training period, or has under {SELECTION_FRAUDS} frauds",
+    "{cause}, so nothing was selected: {kept}.",
+    "A longer export would allow a choice. Until then, name first the one that you would use.",
+    "note",
+)
+
+
+@_check
+def _unselected(result: RunResult) -> Iterator[Finding]:
+    inside, several = result.plan.strategy == "training", len(result.candidates) > 1
+    if not result.selection.made and (inside or several):
+        few = f"The validation stage has only {result.total('validation', 'frauds'):.0f} frauds"
+        cause = "There is no validation stage apart from the training period" if inside else few
+        kept = f"{result.selected} is kept for being the first" if several else f"{result.selected} is used"
+        yield NO_SELECTION(cause=cause, kept=kept, level="warning" if several else "note")
 
 
 OVERFITTING = FindingType(
@@ -255,7 +275,7 @@ def _maturity(result: RunResult) -> Iterator[Finding]:
 FEW_FRAUDS = FindingType(
     "few_frauds",
     f"A stage has under {MIN_FRAUDS} frauds, or the test stage under {MIN_CLUSTERS} separate incidents",
-    "The choice rests on {validation:,} frauds and the test figures on {test:,}{bunched}.",
+    "The {choice} rests on {validation:,} frauds and the test figures on {test:,}{bunched}.",
     "Go by the intervals, not the single figures. A longer export would narrow them.",
 )
 
@@ -265,7 +285,8 @@ def _few(result: RunResult) -> Iterator[Finding]:
     (validation, test), clusters = (round(result.total(s, "frauds")) for s in STAGES), result.fraud_clusters
     if min(validation, test) < MIN_FRAUDS or clusters < MIN_CLUSTERS:
         bunched = f", which amount to about {clusters:.0f} separate incidents" if clusters < test / 2 else ""
-        yield FEW_FRAUDS(validation=validation, test=test, bunched=bunched)
+        choice = "choice" if result.selection.made else "threshold"
+        yield FEW_FRAUDS(choice=choice, validation=validation, test=test, bunched=bunched)
 
 
 FRAUD_RATE_DRIFT = FindingType(

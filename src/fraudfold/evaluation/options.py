@@ -15,7 +15,12 @@ class MetricOptions(SeedOptions):
         "How the threshold is chosen: f1, fbeta:2, precision:0.8, recall:0.8, fpr:0.01, alerts:100 or "
         "savings. Default: the policy that selects, or else f1.",
     )
-    top_k: int | Sequence[int] = option(100, "K", "Cards or transactions checked in a day.", repeat=True)
+    top_k: int | Sequence[int] | None = option(
+        None,
+        "K",
+        "Cards or transactions checked in a day. Default: 100, or fewer where a day has under 500.",
+        repeat=True,
+    )
     alert_cost: float | None = option(None, "AMOUNT", "The cost of checking one alert.")
     baseline: Names | None = option(None, "COL", "A score that is live today, to compare with.", repeat=True)
     reverse: Names | None = option(None, "COL", "A score or baseline where lower is riskier.", repeat=True)

@@ -12,6 +12,8 @@ from fraudfold.validation.folds import Stage
 
 def select(candidates: Sequence[Evaluated], criteria: Criteria) -> Evaluated:
     """The best on validation, of those that keep the policy's bound if any do. The first wins a tie."""
+    if not criteria.selects:
+        return candidates[0]
     best = _best(candidates, criteria, "validation")
     if math.isnan(best.selection_score["validation"]):
         raise InputError(
@@ -31,7 +33,8 @@ def hindsight(candidates: Sequence[Evaluated], selected: Evaluated, criteria: Cr
     """What it cost not to know the test stage when selecting."""
     best, own = _best([selected, *candidates], criteria, "test"), selected.selection_score
     cost = abs(best.selection_score["test"] - own["test"])
-    return Selection(criteria.select, criteria.metric, own["validation"], own["test"], best.name, cost)
+    scores = own["validation"], own["test"]
+    return Selection(criteria.select, criteria.metric, *scores, best.name, cost, criteria.selects)
 
 
 def _best(candidates: Sequence[Evaluated], criteria: Criteria, stage: Stage) -> Evaluated:

@@ -35,6 +35,7 @@ class StageData:
         share: Each row's share of itself where folds assess the same rows; otherwise None.
         recent_weights: For each fold, the weights of the latest rows before its deployment.
         unreported: The share of the stage's fraud that is still labelled genuine, and the most it could be.
+        growth: As in the `Plan`.
     """
 
     splits: Sequence[Split]
@@ -45,6 +46,7 @@ class StageData:
     criteria: Criteria
     recent_weights: list[Array | None]
     unreported: tuple[float, float]
+    growth: float = 0.0
 
     @classmethod
     def gather(
@@ -70,7 +72,8 @@ class StageData:
         recent = [weights_at(fold_rows, split.recent) for split in splits]
         first, last = splits[0].fold, splits[-1].fold
         unreported = plan.unreported(first.start, last.end) if first and last else (0.0, 0.0)
-        return cls(splits, rows, np.append(0, np.cumsum(sizes)), days, share, criteria, recent, unreported)
+        bounds = np.append(0, np.cumsum(sizes))
+        return cls(splits, rows, bounds, days, share, criteria, recent, unreported, plan.growth)
 
     @property
     def in_time(self) -> bool:

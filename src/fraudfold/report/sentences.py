@@ -43,11 +43,20 @@ def plan_sentence(results: Overview) -> str:
     steps = [f"wait {plan.delay}{source} for labels", f"assess {plan.test}"]
     if plan.train:
         steps.insert(0, "train on all history" if plan.train == "all" else f"train on {plan.train}")
-    folds = plural(plan.folds, "repeat" if plan.strategy == "repeated" else "fold")
-    sentences = [
-        f"{capital(', '.join(steps))}.",
-        f"{folds} to select on, then {plan.folds} to test from {moment(plan.test_start, results)}.",
-    ]
+    unit, start = "repeat" if plan.strategy == "repeated" else "fold", moment(plan.test_start, results)
+    folds, sentences = plural(plan.validation_folds or plan.folds, unit), [f"{capital(', '.join(steps))}."]
+    if plan.strategy == "training":
+        sentences.append(
+            f"{plural(plan.folds, unit)} to test from {start}. This plan is for too little data to select a "
+            f"model on. The threshold is cross-validated on {folds} of the training period."
+        )
+    else:
+        job = "to select on" if plan.selects else "to set the threshold on (too few frauds to select)"
+        sentences.append(f"{folds} {job}, then {plan.folds} to test from {start}.")
+    if plan.period:
+        sentences.append(
+            f"Each date stands for {plan.period}: the wait runs from its end, and there is no daily queue."
+        )
     if plan.block and results.data.roles.card:
         sentences.append(f"Cards reported in the last {plan.block} are blocked.")
     return " ".join(sentences)

@@ -81,6 +81,7 @@ def _plan(plan: Plan) -> PlanSummary:
             missing=missing,
             missing_at_most=at_most,
         )
+    validation_folds = len(plan.folds) - len(plan.test_folds)
     return PlanSummary(
         strategy=plan.strategy,
         folds=plan.per_stage,
@@ -92,6 +93,9 @@ def _plan(plan: Plan) -> PlanSummary:
         test_start=plan.test_start,
         as_of=plan.timing.as_of,
         maturity=maturity,
+        validation_folds=None if validation_folds in (0, plan.per_stage) else validation_folds,
+        selects=plan.selects,
+        period=format_duration(plan.period.length) if plan.period.coarse else None,
     )
 
 

@@ -64,7 +64,7 @@ class MaturitySummary(Struct, frozen=True):
     incidents: int | None = None
 
 
-class PlanSummary(Struct, frozen=True):
+class PlanSummary(Struct, frozen=True, omit_defaults=True):
     strategy: str
     folds: int
     delay: str
@@ -75,6 +75,9 @@ class PlanSummary(Struct, frozen=True):
     test_start: datetime | None
     as_of: datetime | None
     maturity: MaturitySummary | None
+    validation_folds: int | None = None
+    selects: bool = True
+    period: str | None = None
 
 
 class TrainingWindow(Struct, frozen=True, omit_defaults=True):
@@ -217,13 +220,14 @@ class CandidateResult(ScorerResult, frozen=True, kw_only=True):
     params: dict[str, Any]
 
 
-class Selection(Struct, frozen=True):
+class Selection(Struct, frozen=True, omit_defaults=True):
     by: str
     metric: str
     validation: Number
     test: Number
     best_in_hindsight: str
     cost: Number
+    made: bool = True
 
 
 class Interval(Struct, frozen=True):

@@ -17,7 +17,8 @@ from fraudfold.sklearn_compat.frames import CLOCK_OPTIONS, transactions_of
 from fraudfold.validation.folds import Fold, Schedule, Split, split_rows
 from fraudfold.validation.label_timing import LabelTiming, frauds_of
 from fraudfold.validation.options import SplitOptions
-from fraudfold.validation.plan import check_whole_days
+from fraudfold.validation.period import Period
+from fraudfold.validation.planner import check_whole_days
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class Prequential:
         assert tx.first and delay and test
         start = clock_time(self.start, tx.timezone, "--start")
         if tx.dates_only:
-            check_whole_days("X", durations._asdict(), start)
+            check_whole_days("X", durations._asdict(), start, Period(), start_name="start")
         labelled = LabelTiming(delay, tx.dates_only).apply(tx.rows).filter(pl.col(LABEL).is_not_null())
         rows, frauds = labelled.select(ROW, TIME, CARD, LABEL, REPORTED).collect(), frauds_of(labelled)
         schedule = Schedule(delay, self.folds, test, train or tx.first, start, block, self.sample)

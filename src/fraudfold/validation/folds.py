@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from fraudfold.columns import CARD, LABEL, REPORTED, TIME
 from fraudfold.validation.label_timing import labels_as_of
+from fraudfold.validation.period import Period
 
 Stage = Literal["validation", "test"]
 STAGES: tuple[Stage, ...] = ("validation", "test")
@@ -20,6 +22,9 @@ Labels = NDArray[np.int8]
 @dataclass(frozen=True)
 class Fold:
     """A model deployed at `start`: trained on [train_start, train_end) and assessed on [start, end).
+
+    A validation fold may instead lie inside its training window. It then trains on the rest of that window,
+    with the labels that it is assessed with.
 
     Attributes:
         block_start: Frauds reported from here on block their cards; None blocks nothing.
@@ -39,6 +44,18 @@ class Fold:
     labels_as_of: datetime | None = None
     train_share: float | None = None
     recent: tuple[datetime, datetime] | None = None
+
+    @property
+    def trained_on(self) -> pl.Expr:
+        """Whether a row is one to train on."""
+        window = pl.col(TIME).is_between(self.train_start, self.train_end, closed="left")
+        held_out = pl.col(TIME).is_between(self.start, self.end, closed="left")
+        return window & ~held_out & pl.col(LABEL).is_not_null()
+
+    @property
+    def trained_at(self) -> datetime:
+        """Training labels are as known at this time."""
+        return self.labels_as_of if self.labels_as_of and self.start < self.train_end else self.start
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +93,8 @@ class Split:
 class Schedule:
     """Two stages, one delay apart: consecutive windows or, with `train_share`, repeats of one.
 
-    `train` is the length of a sliding training window, or the fixed start of an expanding one.
+    `train` is the length of a sliding training window, or the fixed start of an expanding one. With
+    `edges`, the validation folds are the blocks between those, inside the first test fold's training window.
     """
 
     delay: timedelta
@@ -87,35 +105,45 @@ class Schedule:
     block: timedelta | None = None
     train_share: float | None = None
     recent: timedelta | None = None
+    edges: tuple[datetime, ...] | None = None
+    period: Period = field(default_factory=Period)
 
     @property
     def stage_length(self) -> timedelta:
         return self.test if self.train_share else self.folds * self.test
 
     def start(self, stage: Stage) -> datetime:
-        return self.test_start if stage == "test" else self.test_start - self.delay - self.stage_length
+        before = self.period.gap(self.delay) + self.stage_length
+        return self.test_start if stage == "test" else self.period.shift(self.test_start, -before)
 
     def train_start(self, train_end: datetime) -> datetime:
-        return self.train if isinstance(self.train, datetime) else train_end - self.train
+        return self.train if isinstance(self.train, datetime) else self.period.shift(train_end, -self.train)
 
     def stage_folds(self, stage: Stage) -> list[Fold]:
-        first = self.start(stage)
-        starts = [first if self.train_share else first + index * self.test for index in range(self.folds)]
-        return [
-            Fold(
-                stage,
-                index,
-                train_start=self.train_start(deployed - self.delay),
-                train_end=deployed - self.delay,
-                start=deployed,
-                end=deployed + self.test,
-                block_start=deployed - self.block if self.block else None,
-                labels_as_of=self.test_start if stage == "validation" else None,
-                train_share=self.train_share,
-                recent=(deployed - self.recent, deployed) if self.recent and stage == "test" else None,
-            )
-            for index, deployed in enumerate(starts)
-        ]
+        if stage == "validation" and self.edges is not None:
+            windows = enumerate(pairwise(self.edges))
+            return [self._fold(stage, index, *window, deployed=self.test_start) for index, window in windows]
+        first, shift = self.start(stage), self.period.shift
+        starts = enumerate(
+            shift(first, (0 if self.train_share else n) * self.test) for n in range(self.folds)
+        )
+        return [self._fold(stage, n, start, shift(start, self.test), deployed=start) for n, start in starts]
+
+    def _fold(self, stage: Stage, index: int, start: datetime, end: datetime, *, deployed: datetime) -> Fold:
+        shift = self.period.shift
+        train_end = shift(deployed, -self.period.gap(self.delay))
+        return Fold(
+            stage,
+            index,
+            train_start=self.train_start(train_end),
+            train_end=train_end,
+            start=start,
+            end=end,
+            block_start=start - self.block if self.block else None,
+            labels_as_of=self.test_start if stage == "validation" else None,
+            train_share=self.train_share,
+            recent=(shift(start, -self.recent), start) if self.recent and stage == "test" else None,
+        )
 
 
 def split_rows(fold: Fold, rows: pl.DataFrame, frauds: pl.DataFrame) -> Split:
@@ -130,10 +158,8 @@ def split_rows(fold: Fold, rows: pl.DataFrame, frauds: pl.DataFrame) -> Split:
         return is_blocked(window, frauds, deployed=start, since=since)
 
     train, window = between(fold.train_start, fold.train_end)
-    train_label = _labels_at(window, fold.start)
-    if window[LABEL].has_nulls():
-        labelled = window[LABEL].is_not_null().to_numpy()
-        train, train_label = train[labelled], train_label[labelled]
+    kept = window.select(fold.trained_on).to_series().to_numpy()
+    train, train_label = train[kept], _labels_at(window, fold.trained_at)[kept]
     if fold.train_share:
         drawn = _draw_each_class(train_label, fold.train_share, seed=fold.index)
         train, train_label = train[drawn], train_label[drawn]

@@ -2,23 +2,26 @@
 
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import polars as pl
 
-from fraudfold.columns import REPORTED, TIME
+from fraudfold.columns import DECLINED, LABEL, REPORTED, TIME
 from fraudfold.data.parse.timezones import clock_time
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, TICK, floor, format_span, format_time
-from fraudfold.errors import InputError
 from fraudfold.findings import Finding, FindingType
 from fraudfold.validation.auto_plan import Timeline
 from fraudfold.validation.label_timing import LabelTiming, frauds_of
 from fraudfold.validation.maturity import DISPUTE_DAYS, FEWEST_REPORTS, Maturity, maturity_of
 from fraudfold.validation.maturity_from_falloff import falloff_of
 from fraudfold.validation.options import DelayOptions
+from fraudfold.validation.period import Period
+from fraudfold.validation.plan_errors import PlanError, Settings
 
 ASSUMED_DELAY = 7 * DAY
+_SAY_WHEN = "Say when the labels were exported, for example"
 STALE_LABELS = FindingType(
     "stale_labels",
     "Fraud stops implausibly early, after the test stage",
@@ -39,29 +42,60 @@ class LabelDelay(NamedTuple):
         """What may stand in for the delay if the file is too short for it, longest first."""
         if self.delay_source == "assumed":
             return timeline.nominal_delays(self.timing.delay)
-        return [self.maturity.shortest_delay * DAY] if self.maturity and self.delay_source != "given" else []
+        if not self.maturity or self.delay_source == "given":
+            return []
+        shorter = {self.maturity.shortest_delay * DAY}
+        shorter |= {_room(timeline)} if self.maturity.reports and _exported_late(timeline) else set()
+        return sorted((each for each in shorter if each < self.timing.delay), reverse=True)
 
 
-def plan_delay(tx: Transactions, options: DelayOptions) -> LabelDelay:
+class Survey:
+    """What planning reads from the rows. Each is read once, however many plans are tried."""
+
+    def __init__(self, tx: Transactions) -> None:
+        self.tx = tx
+        self.falloff, self.genuine = cache(partial(falloff_of, tx)), cache(partial(_genuine_rows, tx))
+
+    @cached_property
+    def frauds(self) -> pl.DataFrame:
+        return frauds_of(self.tx.rows, LABEL, DECLINED)
+
+    @cached_property
+    def period(self) -> Period:
+        return Period.of(self.tx)
+
+
+def _genuine_rows(tx: Transactions, step: timedelta) -> pl.DataFrame:
+    genuine = tx.rows.filter(pl.col(LABEL) == 0, ~pl.col(DECLINED))
+    return genuine.group_by(pl.col(TIME).dt.truncate(step)).len().collect(engine="streaming")
+
+
+def plan_delay(tx: Transactions, options: DelayOptions, survey: Survey | None = None) -> LabelDelay:
     """The export time, the maturity curve and the delay."""
+    survey = survey or Survey(tx)
     given = options.durations().delay
     delay, source = (given, "given") if given else (ASSUMED_DELAY, "assumed")
     if tx.first is None or tx.last is None:
         return LabelDelay(LabelTiming(delay, tx.dates_only), source)
-    frauds = frauds_of(tx.rows)
+    frauds, period = survey.frauds, survey.period
+    end = period.shift(tx.last, period.length) if tx.dates_only else tx.last
     if not options.as_of:
-        as_of = _newest_report(frauds) or (tx.last + DAY if tx.dates_only else tx.last)
+        as_of = _newest_report(frauds) or end
     elif (as_of := clock_time(options.as_of, tx.timezone, "--as-of")) <= tx.first:
-        raise InputError(f"`--as-of {options.as_of}` is before {tx.name} starts, on {format_time(tx.first)}.")
-    timeline = Timeline(tx.first, tx.last, as_of, tx.dates_only, frauds)
-    maturity = maturity_of(frauds, as_of, dates_only=tx.dates_only)
+        cause = f"`--as-of {options.as_of}` is before {tx.name} starts, on {format_time(tx.first)}."
+        raise PlanError(cause, _SAY_WHEN, {"as_of": floor(end + DAY - TICK, DAY)})
+    timeline = Timeline(tx.first, tx.last, as_of, tx.dates_only, frauds, survey.genuine, period)
+    # The curves count from the end of a date's day; a week or a month ends this much later.
+    rest = period.longest - DAY
+    maturity = maturity_of(frauds.with_columns(pl.col(TIME) + rest), as_of, dates_only=tx.dates_only)
     # Labels exported after the wait for the last row are final, so a fall in fraud is a real one.
     final = options.as_of and as_of - tx.last >= (given or DISPUTE_DAYS * DAY)
     if maturity is None and not final:
-        maturity = falloff_of(tx, as_of)
+        maturity = survey.falloff(as_of - rest)
     if maturity and not given:
         delay, source = _delay_of(tx, timeline, maturity)
-    return LabelDelay(LabelTiming(delay, tx.dates_only, as_of), source, maturity, timeline)
+    timing = LabelTiming(delay, tx.dates_only, as_of, period=period.longest)
+    return LabelDelay(timing, source, maturity, timeline)
 
 
 def _newest_report(frauds: pl.DataFrame) -> datetime | None:
@@ -82,6 +116,8 @@ def _delay_of(tx: Transactions, timeline: Timeline, maturity: Maturity) -> tuple
     # Where no longer wait would fit, no answer could make the plan safer.
     if maturity.settled or _room(timeline) <= ASSUMED_DELAY:
         return ASSUMED_DELAY, "assumed"
+    if maturity.incidents >= FEWEST_REPORTS and _exported_late(timeline):
+        return max(maturity.delay * DAY, _room(timeline)), "measured"
 
     if not maturity.reports:
         if timeline.as_of - timeline.frauds[TIME][-1] > _room(timeline):
@@ -97,10 +133,13 @@ def _delay_of(tx: Transactions, timeline: Timeline, maturity: Maturity) -> tuple
         cause = f"{tx.name} is too young ({age}) to tell how late labels arrive."
     # The curve's own delay is only a lower bound here, so a short one must not be offered.
     example = min(max(maturity.delay, 30) * DAY, _room(timeline))
-    raise InputError(
-        f"{cause} Export more months, or say how long to wait before a payment counts as genuine, for "
-        f"example `--delay {example.days}d`."
-    )
+    lead = "Export more months, or say how long to wait before a payment counts as genuine, for example"
+    raise PlanError(cause, lead, {"delay": example})
+
+
+def _exported_late(timeline: Timeline) -> bool:
+    """Whether even the newest rows have waited for their labels as long as any plan has room to."""
+    return timeline.as_of - timeline.last >= _room(timeline) > timedelta()
 
 
 def stale_labels(tx: Transactions, timeline: Timeline, *, refuse: bool) -> Finding:
@@ -115,8 +154,8 @@ def stale_labels(tx: Transactions, timeline: Timeline, *, refuse: bool) -> Findi
     room = _room(replace(timeline, as_of=day + DAY))
     more = [f"--delay {room.days}d"] if earlier and not earlier.settled and room > ASSUMED_DELAY else []
     if refuse:
-        flags = " ".join(f"`{flag}`" for flag in (f"--as-of {date}", *more))
-        raise InputError(f"{cause} Say when they were exported, for example {flags}.")
+        answer: Settings = {"as_of": day + DAY} | ({"delay": room} if more else {})
+        raise PlanError(cause, "Say when they were exported, for example", answer)
     return STALE_LABELS(cause=cause, date=" ".join([date, *more]))
 
 

@@ -28,17 +28,19 @@ class LabelTiming:
         dates_only: Transactions have no time of day, so the delay runs from the end of theirs.
         as_of: When the labels were exported. A later report is ignored: that row counts as genuine.
         own_reports: False to set recorded report times aside and let every label take the delay.
+        period: How long after its date a transaction may have been made: more for weeks and months.
     """
 
     delay: timedelta
     dates_only: bool = False
     as_of: datetime | None = None
     own_reports: bool = True
+    period: timedelta = DAY
 
     @property
     def lag(self) -> timedelta:
         """From a transaction's recorded time to the moment that its label is mature."""
-        return self.delay + (DAY - TICK if self.dates_only else timedelta())
+        return self.delay + (self.period - TICK if self.dates_only else timedelta())
 
     @property
     def reported(self) -> pl.Expr:
@@ -69,7 +71,7 @@ def labels_as_of(moment: datetime) -> pl.Expr:
     return known.fill_null(False).cast(pl.Int8).alias(LABEL)
 
 
-def frauds_of(rows: pl.LazyFrame) -> pl.DataFrame:
-    """The time, report time and card of every fraud, oldest first."""
-    frauds = rows.filter((pl.col(LABEL) == 1) | pl.col(REPORTED).is_not_null()).select(TIME, REPORTED, CARD)
-    return frauds.collect(engine="streaming").sort(TIME)
+def frauds_of(rows: pl.LazyFrame, *more: str) -> pl.DataFrame:
+    """The time, report time, card and `more` columns of every fraud, oldest first."""
+    frauds = rows.filter((pl.col(LABEL) == 1) | pl.col(REPORTED).is_not_null())
+    return frauds.select(TIME, REPORTED, CARD, *more).collect(engine="streaming").sort(TIME)

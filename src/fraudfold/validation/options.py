@@ -8,7 +8,7 @@ from fraudfold.durations import Duration, parse_duration
 from fraudfold.errors import InputError, check_count, suggest
 from fraudfold.options import Options, option
 
-STRATEGIES = ("prequential", "holdout", "repeated", "shuffled")
+STRATEGIES = ("prequential", "training", "holdout", "repeated", "shuffled")
 MOST_FOLDS = 500
 
 
@@ -66,10 +66,15 @@ class WindowOptions(DelayOptions):
 @dataclass(frozen=True, kw_only=True)
 class SplitOptions(WindowOptions):
     train: Duration | None = option(
-        None, "LENGTH", "Each training window, or all. Default: the longest that fits, up to 26w."
+        None,
+        "LENGTH",
+        "Each training window, or all. Default: the longest that fits, up to 26w or 300 frauds.",
     )
     validation: Any = option(
-        "prequential", "KIND", f"One of {', '.join(STRATEGIES)}.", python="Or a scikit-learn splitter."
+        None,
+        "KIND",
+        f"One of {', '.join(STRATEGIES)}. Default: prequential, or training where the file is too short.",
+        python="Or a scikit-learn splitter.",
     )
     sample: float = option(0.7, "SHARE", "The share of each class that a repeated fold trains on.")
 
@@ -78,7 +83,7 @@ class SplitOptions(WindowOptions):
         kind = self.validation
         if isinstance(kind, str) and kind not in STRATEGIES:
             raise InputError(f"`--validation {kind}` is unknown. {suggest(kind, STRATEGIES)}")
-        if not isinstance(kind, str) and (not hasattr(kind, "split") or hasattr(kind, "delay")):
+        if not isinstance(kind, str | None) and (not hasattr(kind, "split") or hasattr(kind, "delay")):
             raise InputError(
                 f"validation takes one of {', '.join(STRATEGIES)} or a scikit-learn splitter. For folds in "
                 "time, pass train, delay, test, folds and test_start to backtest itself."
@@ -93,4 +98,4 @@ class SplitOptions(WindowOptions):
 
     @property
     def in_time(self) -> bool:
-        return isinstance(self.validation, str) and self.validation != "shuffled"
+        return isinstance(self.validation, str | None) and self.validation != "shuffled"

@@ -30,7 +30,9 @@ def timeline(results: RunResult) -> Iterator[Chart]:
     names += ["saved model"] if results.model else []
 
     def windows(name: str, edges: Sequence[Sequence[datetime | None]], colour: str, **more: object) -> Plotly:
-        found = [(place, start, end) for place, (start, end) in enumerate(edges) if start and end]
+        found = [
+            (place, start, end) for place, (start, end) in enumerate(edges) if start and end and start < end
+        ]
         # A bar's length on a date axis is in milliseconds.
         unit = DAY / 86_400_000 if results.data.dated else DAY
         return bars(name, [(b - a) / unit for _, a, b in found], [place for place, _, _ in found], colour) | {
@@ -58,7 +60,10 @@ def by_day(results: RunResult) -> Iterator[Chart]:
     """Volume and fraud over the whole file, with both stages shaded."""
     if len(days := results.data.by_day) < 3:
         return
-    pooled, first = Activity.of(days, most=MOST_BARS), datetime.fromisoformat(str(days[0].day))
+    pooled, first = (
+        Activity.of(days, most=MOST_BARS, period=results.plan.period),
+        datetime.fromisoformat(str(days[0].day)),
+    )
     middles = (first + (place + 0.5) * pooled.step * DAY for place in range(len(pooled.volume)))
     x = [instant(middle, results) for middle in middles]
     note = f"Each bar is the mean of {pooled.step} days." if pooled.step > 1 else ""

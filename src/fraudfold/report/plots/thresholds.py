@@ -11,7 +11,7 @@ from fraudfold.report.plots.chart import Chart, Plotly
 from fraudfold.report.plots.colours import BLUE, INK, LEVEL_PEN, SHARES, STAGE_PENS, VERMILION, Pen
 from fraudfold.report.plots.marks import bars, line, upright
 from fraudfold.results.schema import RunResult
-from fraudfold.validation.folds import Stage
+from fraudfold.validation.folds import STAGES, Stage
 
 MOST_DOTS = 40
 
@@ -43,15 +43,15 @@ def tradeoff(results: RunResult) -> Iterator[Chart]:
 
 def promises(results: RunResult) -> Iterator[Chart]:
     """Each figure in every fold, beside what was promised."""
-    size = results.plan.folds
-    if size < 2:
+    before, size = (len(results.stage_folds(stage)) for stage in STAGES)
+    if max(before, size) < 2:
         return
-    x: dict[Stage, range] = {"validation": range(1, size + 1), "test": range(size + 1, 2 * size + 1)}
-    numbers, dots = list(range(1, size + 1)), size <= MOST_DOTS
-    shown = (numbers, numbers) if size <= 6 else ([1], [1, size])
+    x: dict[Stage, range] = {"validation": range(1, before + 1), "test": range(before + 1, before + size + 1)}
+    dots = size <= MOST_DOTS
+    shown = (range(1, before + 1), range(1, size + 1)) if size <= 6 else ([1], [1, size])
     across = axis(
         "Validation folds, then test folds",
-        tickvals=[*shown[0], *(size + number for number in shown[1])],
+        tickvals=[*shown[0], *(before + number for number in shown[1])],
         ticktext=[str(number) for stage in shown for number in stage],
         tickangle=0,
         showgrid=False,
@@ -60,7 +60,7 @@ def promises(results: RunResult) -> Iterator[Chart]:
         if not any(each.folds["validation"] + each.folds["test"]):
             continue
         data = [line(s, x[s], each.folds[s], STAGE_PENS[s], dots=dots, hoverinfo="y+name") for s in x]
-        data.append(line("promised", [0.5, 2 * size + 0.5], [each.promised] * 2, LEVEL_PEN))
+        data.append(line("promised", [0.5, before + size + 0.5], [each.promised] * 2, LEVEL_PEN))
         words = capital(each.words)
         rate = axis(words, rangemode="tozero", hoverformat=",.2~f")
         y = share_axis(words) if each.formatter is percent else rate

@@ -36,7 +36,10 @@ def _sections(results: InspectResult) -> Iterator[RenderableType]:
         yield Columns(TextTable(["set aside", "line", "reason"], rows, left=3))
     if days := data.by_day:
         dates = f"{moment(days[0].day, results)} to {moment(days[-1].day, results)}"
-        yield facts([*_activity("By day", dates, days), *_activity("By hour", "0 to 23", data.by_hour)])
+        period = results.plan.period if results.plan else None
+        yield facts(
+            [*_activity("By day", dates, days, period), *_activity("By hour", "0 to 23", data.by_hour)]
+        )
 
     names, plan = results.features, results.plan
     lines = [
@@ -52,10 +55,12 @@ def _sections(results: InspectResult) -> Iterator[RenderableType]:
         yield findings(results.findings)
 
 
-def _activity(heading: str, span: str, rows: Sequence[DayCounts | HourCounts]) -> Iterator[tuple[str, str]]:
+def _activity(
+    heading: str, span: str, rows: Sequence[DayCounts | HourCounts], period: str | None = None
+) -> Iterator[tuple[str, str]]:
     if not rows:
         return
-    pooled = Activity.of(rows, most=CELLS)
+    pooled = Activity.of(rows, most=CELLS, period=period)
     volume, rate = pooled.volume, np.nan_to_num(pooled.rate)
     yield heading, span + (f", {pooled.step} days a bar" if pooled.step > 1 else "")
     yield "  rows", f"{_bars(volume)}  {volume.min():,.0f} to {volume.max():,.0f}"
@@ -74,7 +79,8 @@ def _timeline(results: InspectResult, first: datetime, last: datetime) -> Render
     rows = []
     for fold in results.folds:
         opens, closes, start, end = map(cell, (fold.train_start, fold.train_end, fold.start, fold.end))
-        bar = " " * opens + "░" * (closes - opens) + "·" * (start - closes) + "█" * max(end - start, 1)
+        waiting, end = " " * opens + "░" * (closes - opens) + "·" * (start - closes), max(end, start + 1)
+        bar = waiting[:start] + "█" * (end - start) + waiting[end:]
         counts = f"{fold.rows:,}", f"{fold.frauds:,}"
         rows.append([f"{fold.stage} {fold.fold + 1}", bar, moment(fold.start or first, results), *counts])
     headings = ["", "░ training  · delay  █ assessed", "from", "rows", "frauds"]

@@ -67,7 +67,8 @@ def _candidates(results: RunResult) -> TextTable:
 
 
 def _decision(results: RunResult) -> Iterator[tuple[str, RenderableType]]:
-    yield "Selected", text(results.selected, "bold") + text(f". {sentences.hindsight_sentence(results)}")
+    heading = "Selected" if results.selection.made else "Kept"
+    yield heading, text(results.selected, "bold") + text(f". {sentences.hindsight_sentence(results)}")
     yield "Verdict", comparisons.verdict_sentence(results)
     ranking = f"Average precision {bracketed(results.estimate('average_precision'))}"
     ranking += ", which is optimistic." if sentences.optimistic(results) else "."

@@ -1,0 +1,90 @@
+"""Refusals whose advice has been tried: settings are offered only once a plan has been made with them."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from itertools import chain, islice
+from typing import Any
+
+from fraudfold.durations import DAY, HOUR, MINUTE
+from fraudfold.errors import InputError
+from fraudfold.validation.options import WindowOptions
+from fraudfold.validation.plan import Plan
+from fraudfold.validation.plan_errors import PlanError, Settings, as_flags
+
+
+@dataclass(frozen=True, eq=False)
+class Adviser:
+    """Plans with `options`, and where that is refused, looks for the least change that is not."""
+
+    planner: Callable[[Any], Plan]
+    options: WindowOptions
+
+    def plan(self) -> Plan:
+        try:
+            return self.planner(self.options)
+        except PlanError as error:
+            raise InputError(f"{error.cause} {self._advice(error)}") from None
+
+    def _advice(self, error: PlanError) -> str:
+        lead, fixes = error.lead, self._fixes(error.answer, error.delay)
+        if error.answer and not fixes:
+            lead, fixes = "Try", self._fixes({}, error.delay)
+        if fixes:
+            return f"{lead} {', or '.join(map(as_flags, fixes))}."
+        advice = (
+            "These data cannot support a backtest in time. That takes about ten frauds, time for them to be "
+            "reported, and then more frauds to test on. Export a longer period."
+        )
+        if hasattr(self.options, "validation") and self._attempt({"validation": "shuffled"}):
+            advice += " To ignore time, for figures that are optimistic, use `--validation shuffled`."
+        return advice
+
+    def _fixes(self, answer: Settings, delay: timedelta | None) -> list[Settings]:
+        """The answer alone; with one window setting changed; with all; and last with a shorter delay."""
+        if answer and self._attempt(answer):
+            return [answer]
+        kind, names = getattr(self.options, "validation", None), ["test", "train", "test_start"]
+        names = names if kind in ("holdout", "repeated") else ["folds", *names]  # those have one window
+        given = [name for name in names if getattr(self.options, name, None)]
+        singles = (self._spelled(answer | {name: None}, shortened=False) for name in given)
+        if found := list(filter(None, singles))[:2]:
+            return found
+        opened, longest = answer | dict.fromkeys(given), answer.get("delay", delay)
+        tries = [opened, opened | {"validation": None}] if kind else [opened]
+        shorter = (self._shorter_delay(each, longest) for each in tries if longest)
+        return list(islice(filter(None, chain(map(self._spelled, tries), shorter)), 1))
+
+    def _shorter_delay(self, opened: Settings, below: timedelta) -> Settings | None:
+        """The longest that leaves the stages enough fraud or, failing that, the longest that can be run."""
+        for ample in (True, False):
+            for unit, most in ((DAY, below), (HOUR, DAY), (MINUTE, HOUR)):
+
+                def fails(count: int, ample: bool = ample, unit: timedelta = unit) -> bool:
+                    plan = self._attempt(opened | {"delay": count * unit})
+                    return plan is None or (ample and not plan.ample)
+
+                counts = range(1, math.ceil(min(below, most) / unit))
+                if counts and not fails(1):
+                    return self._spelled(opened | {"delay": bisect_left(counts, True, key=fails) * unit})
+        return None
+
+    def _spelled(self, changes: Settings, *, shortened: bool = True) -> Settings | None:
+        """The changes, with each None replaced by what is then planned: a flag cannot be taken back."""
+        plan = self._attempt(changes)
+        if plan is None or (plan.delay_source == "shortened" and not shortened):
+            return None
+        opened = {name for name, value in changes.items() if value is None}
+        opened |= {"validation"} if opened and plan.strategy == "training" else set()
+        opened |= {"delay"} if opened and plan.delay_source == "shortened" else set()
+        spelled = changes | {name: value for name, value in plan.settings.items() if name in opened}
+        spelled = {name: value for name, value in spelled.items() if value is not None}
+        return spelled if spelled and self._attempt(spelled) else None
+
+    def _attempt(self, changes: Settings) -> Plan | None:
+        try:
+            return self.planner(replace(self.options, **changes))
+        except InputError:
+            return None
