@@ -16,6 +16,7 @@ PROSE = "The payment's own id,When it was made (ISO 8601),Amount in euros,Whethe
     [
         [PROSE, NAMES],
         [NAMES, PROSE],
+        ["Report,Payments,ACME_EU,Confidential", NAMES],
         ["番号,日時,金額,不正", NAMES],
         [NAMES, ",UTC,EUR,"],
         [NAMES, "string,datetime,number,number"],
@@ -48,3 +49,20 @@ def test_a_first_row_with_words_for_some_numbers_is_data(lines):
     Path("a.csv").write_text("\n".join(lines))
     table = load("a.csv")
     assert (",".join(table.columns), table.size, table.findings) == (lines[0], 21, [])
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        ["ch_aa,lost,open,n/a"],
+        ["ch_aa,other,open,pending"],
+        ["first,stolen,open,pending"],
+        ["first,other,NULL,NA"],
+        ["a,b,c,d", "e,f,g,h", "i,j,k,l"],
+    ],
+)
+def test_first_rows_without_figures_are_kept(first):
+    rest = [f"ch_z{letter},stolen,2024-03-01,10.00" for letter in "abcdefghijklmnop"]
+    Path("a.csv").write_text("\n".join(["id,reason,closed,recovered", *first, *rest]))
+    table = load("a.csv")
+    assert (list(table.columns), table.size) == (["id", "reason", "closed", "recovered"], 16 + len(first))

@@ -15,7 +15,7 @@ from fraudfold.data.infer.outcomes import twins
 from fraudfold.data.infer.personal import mark_personal
 from fraudfold.data.infer.repeating_keys import repeating_keys
 from fraudfold.data.infer.roles import assign_roles
-from fraudfold.data.infer.time_check import check_time
+from fraudfold.data.infer.time_check import check_day_numbers, check_time
 from fraudfold.data.labels.checks import complete_labels
 from fraudfold.data.labels.declines import declined_note, declines
 from fraudfold.data.labels.join import check_matches
@@ -84,7 +84,9 @@ def infer_schema(table: RawTable, options: ReadConfig) -> Inferred:
     """Guess roles and kinds from a sample, then settle the rest on whole columns."""
     draft, guessed = assign_roles(table, options)
     personal = partial(mark_personal, categories=listed(options.category))
-    schema, found = complete_schema(table, draft, _twins, partial(_keys, options=options), personal)
+    schema, found = complete_schema(
+        table, draft, check_day_numbers, _twins, partial(_keys, options=options), personal
+    )
     return schema, [*table.findings, *guessed, *found]
 
 

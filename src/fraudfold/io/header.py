@@ -9,8 +9,10 @@ from fraudfold.errors import InputError
 from fraudfold.findings import Finding, FindingType
 
 HEAD = 300  # the rows that are looked at, of which most should be data
+_MOST_BELOW = 2  # rows of descriptions or units under the names
 
 _PLAIN_VALUE = re.compile(r"-?\d+[.,]\d+|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[ T]\d.*)?")
+_BLANK = re.compile(r"(?i)\W*|#?n/?a|nan|nat|null|none|\\N")
 _NUMBERED_NAME = re.compile(r"[^\W\d]+\d{1,3}")
 
 SEVERAL_HEADERS = FindingType(
@@ -52,6 +54,8 @@ def find_header(head: Sequence[Sequence[str | None]], name: str) -> Header:
     end = top
     while end + 1 in headings:
         end += 1
+    if end > top + _MOST_BELOW:
+        end = top
     stack = sorted({*range(top, end + 1), *(each for each in headings if each < top and each in full)})
     note = SEVERAL_HEADERS(name=name, rows=len(stack), chosen=stack.index(top) + 1)
     return Header(head[top], end, [note] if len(stack) > 1 else [])
@@ -66,7 +70,10 @@ def _headings(rows: list[list[str]], full: list[int]) -> list[int]:
         return []
     headings = []
     for position, row in enumerate(rows):
-        values = [_is_value(row[column]) for column in numeric if column < len(row) and row[column]]
+        cells = [row[column] for column in numeric if column < len(row)]
+        values = [_is_value(cell) for cell in cells if not _BLANK.fullmatch(cell)]
+        if position > full[0] and _like_data(row, rows[position + 1 :]):
+            break
         if values and not any(values):
             headings.append(position)
         elif position in full and sum(values) > len(values) / 2:
@@ -74,16 +81,36 @@ def _headings(rows: list[list[str]], full: list[int]) -> list[int]:
     return headings
 
 
+def _like_data(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a cell recurs further down its column, or looks like the ids there."""
+    columns = zip_longest(*(other for other in below if other != row))  # a header may be repeated
+    for cell, column in zip(row, columns, strict=False):
+        cells, shape = list(filter(None, column)), _shape(cell)
+        alike = {other for other in cells if _shape(other) == shape}
+        if cell and (cell in cells or len(alike) > len(cells) / 2):
+            return True
+    return False
+
+
+def _shape(cell: str) -> tuple[str, bool, int]:
+    """Its punctuation, whether it has letters, and its length unless it has digits."""
+    return (
+        re.sub(r"[^\W_]", "", cell),
+        any(map(str.isalpha, cell)),
+        0 if re.search(r"\d", cell) else len(cell),
+    )
+
+
 def _is_value(cell: str) -> bool:
     return sum(map(str.isdigit, cell)) > sum(map(str.isalpha, cell)) and not _NUMBERED_NAME.fullmatch(cell)
 
 
-def _as_names(row: list[str]) -> tuple[int, bool, bool, bool]:
-    """How well a row would do as names. Units repeat or have gaps, and descriptions are prose."""
+def _as_names(row: list[str]) -> tuple[int, bool, int, bool]:
+    """How well a row would do as names. Units repeat or have gaps. Descriptions have spaces or capitals."""
     cells = [cell for cell in row if cell]
     return (
         len(set(cells)),
         sum(len(cell.split()) for cell in cells) <= 2.5 * len(cells),
-        any("_" in cell for cell in cells),
+        sum(2 * ("_" in cell) + cell.islower() for cell in cells),
         sum(map(str.isascii, cells)) > len(cells) / 2,
     )

@@ -64,7 +64,7 @@ def test_a_nameless_part_of_a_year_needs_its_unit(unit, patterns, expected):
     [("month", {}, 30), ("week_no", {}, 7), ("t", {"time": "t", "time_unit": "months"}, 30)],
 )
 def test_counted_months_have_thirty_days(name, options, days):
-    tx = read(pl.DataFrame({name: [2, 0, 1, 3], "fraud": 0}), **options)
+    tx = read(pl.DataFrame({name: [0, 1, 2, 3], "fraud": 0}), **options)
     assert (tx.last - tx.first, tx.dated, tx.dates_only) == (timedelta(3 * days), False, True)
 
 

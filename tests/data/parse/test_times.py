@@ -277,6 +277,8 @@ def test_quotes_around_a_time_are_ignored(columns):
     [
         ("chargeback_date", "45294.875", {}),
         ("reported_at", "45294,875", {}),
+        ("reportedTime", "45294.875", {}),
+        ("Dispute Created (UTC)", "45294.875", {}),
         ("x", "45294.875", {"label_time": "x"}),
     ],
 )

@@ -140,8 +140,7 @@ def assign_roles(table: RawTable, options: ReadConfig) -> tuple[Schema, list[Fin
 
 def _guess_time_and_label(roles: _Assignment, given: dict[str, list[str]], schema: Schema) -> Schema:
     """The schema with all that concerns labels."""
-    known = {role: roles.one(role) for role in ("label", "card")}
-    roles.guess("time", lambda free: time_role.time(free, schema, **known))
+    roles.guess("time", lambda free: time_role.time(free, schema.time_format, roles.one("card")))
     schema = replace(schema, roles=Roles(time=roles.chosen["time"], id=roles.one("id")))
     free = roles.free("category", "id", "card", "entity", "label", "label_time")
     found, schema, findings = label_sources(roles.table, free, schema, given)

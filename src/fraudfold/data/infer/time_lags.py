@@ -1,6 +1,7 @@
 """What the gaps between a row's times say about which of them is the payment's."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ _LATE = 0.95  # days. Time zones and clocks explain less.
 _SOON = 7  # days within which most payments are booked
 _STRAY = 0.02  # the share of rows that may go against a pattern
 _FEWEST = 5  # rows that make one
+T = TypeVar("T")
 
 
 def in_days(times: pl.Series) -> Array:
@@ -33,9 +35,9 @@ class Lag:
     fraud: Array
 
     @classmethod
-    def between(cls, later: Array, earlier: Array, fraud: Array) -> "Lag":
+    def between(cls, later: Array, earlier: Array, fraud: Array | None = None) -> "Lag":
         both = ~np.isnan(later - earlier)
-        return cls((later - earlier)[both], fraud[both])
+        return cls((later - earlier)[both], (np.zeros_like(both) if fraud is None else fraud)[both])
 
     @property
     def follows(self) -> bool:
@@ -59,11 +61,34 @@ class Lag:
         return bool(late.sum() >= max(_FEWEST, late.size / 2))
 
 
-def fixed_per_card(fixed: Array, varying: Array, card: pl.Series) -> bool:
-    """Whether each card has an earlier time of its own in `fixed`, while `varying` moves on."""
-    rows = pl.DataFrame({"card": card, "fixed": fixed, "varying": varying}, nan_to_null=True).drop_nulls()
-    cards = rows["card"].n_unique()
-    changes, moves = (rows.select("card", name).n_unique() - cards for name in ("fixed", "varying"))
-    if moves < 4 * _FEWEST or changes > _STRAY * moves or rows["fixed"].n_unique() < 4 * _FEWEST:
+def truncates(coarse: Array, fine: Array) -> bool:
+    """Whether `coarse` is the hour, day, week or month in which `fine` falls, perhaps in another zone."""
+    both = ~np.isnan(coarse - fine)
+    coarse, fine = coarse[both], fine[both]
+    if coarse.size < _FEWEST or not _on_the_hour(coarse) or _on_the_hour(fine):
         return False
-    return bool(np.nanmedian(varying - fixed) > _LATE)
+    if (coarse % 1 == 0.5).all():  # dates, which were taken at noon
+        coarse = coarse - 0.5
+    steps, gaps = np.diff(np.unique(coarse)), fine - coarse
+    period = min(np.median(steps), 31) if steps.size else 31
+    inside, near = (((gaps >= -slack) & (gaps < period + slack)).mean() for slack in (0, _LATE))
+    return bool(inside > 0.5 and near >= 1 - _STRAY)
+
+
+def _on_the_hour(days: Array) -> bool:
+    return np.allclose(days * 24, np.round(days * 24), rtol=0, atol=1e-6)
+
+
+def signups(times: dict[T, Array], card: pl.Series) -> list[T]:
+    """The times that stay the same for each card, and come before the one that changes most."""
+
+    def changes(days: Array) -> int:
+        rows = pl.DataFrame({"card": card, "days": days}, nan_to_null=True).drop_nulls()
+        return rows.n_unique() - rows["card"].n_unique()
+
+    counts = {key: changes(days) for key, days in times.items()}
+    if (most := max(counts.values(), default=0)) < 4 * _FEWEST:
+        return []
+    varying = times[max(counts, key=counts.__getitem__)]
+    fixed = (k for k in times if counts[k] <= _STRAY * most and np.unique(times[k]).size >= 4 * _FEWEST)
+    return [k for k in fixed if (varying - times[k] > _LATE).sum() > (varying - times[k] <= _LATE).sum()]

@@ -2,26 +2,24 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import permutations, takewhile
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
 
 from fraudfold.columns import ROW, Array
-from fraudfold.data.infer import label_role, rules
+from fraudfold.data.infer import rules
 from fraudfold.data.infer.profile import Profile
 from fraudfold.data.infer.rules import HOLDERS, REPORT, UNITS, WHEN, Guess, Rule, first_match
-from fraudfold.data.infer.time_lags import Lag, fixed_per_card, in_days
-from fraudfold.data.labels.conditions import where
-from fraudfold.data.labels.values import verdicts
+from fraudfold.data.infer.time_lags import Lag, in_days, signups, truncates
 from fraudfold.data.parse.periods import month_number, period_of
 from fraudfold.data.parse.split_times import PART_WORDS, part_named
-from fraudfold.data.parse.times import as_flags, read_other
-from fraudfold.data.schema import TOLERANCE, Schema
+from fraudfold.data.parse.times import TimeFormat, as_flags, read_other, read_times
+from fraudfold.data.schema import TOLERANCE
+from fraudfold.data.vocabulary import meanings, name_words
 from fraudfold.errors import InputError
-from fraudfold.io.raw_table import SAMPLE, RawTable
 
-_OTHERS, _UNKNOWN, _PAYMENTS = range(3)  # whose time a name says that it is
+_OTHERS, _UNKNOWN, _BOOKINGS, _PAYMENTS = range(4)  # whose time a name says that it is
 _IN_A_YEAR = {"month": 12, "week": 53}
 
 
@@ -29,14 +27,22 @@ def holds_unix_times(column: Profile) -> bool:
     return bool(column.words & WHEN) and column.is_unix
 
 
-def _whose(column: Profile) -> int:
-    if "later" in column.words or (column.words & {*HOLDERS} and "tx" not in column.words):
+def _whose(name: str) -> int:
+    words, written = {*meanings(name)}, {*name_words(name)}
+    if "later" in words or (words & {*HOLDERS} and "tx" not in words):
         return _OTHERS
-    return _PAYMENTS if "tx" in column.words or column.words <= WHEN | {"day", "amount"} else _UNKNOWN
+    if written & {"booking", "buchung", "buchungs"}:  # a hotel's sale, but a bank's entry in its ledger
+        return _BOOKINGS
+    named = "tx" in words or "paid" in written or words <= WHEN | {"day", "amount"}
+    return _PAYMENTS if named else _UNKNOWN
 
 
 def _plain_time(column: Profile) -> bool:
     return column.shape == "time" and column.words <= WHEN | {"tx"}
+
+
+def named_better(column: Profile, other: str) -> bool:
+    return _plain_time(column) and _whose(column.name) == _PAYMENTS > _whose(other)
 
 
 def _own_time(column: Profile) -> bool:
@@ -79,76 +85,67 @@ _OTHER_TIMES: list[Rule[Profile]] = [
 ]
 
 
-def time(columns: Sequence[Profile], schema: Schema, *, label: str | None, card: str | None) -> Guess:
-    """Of several times, those that the gaps between them rule out are dropped. Then names decide.
-
-    `schema` has the options for times and labels, and `label` and `card` are those that were given.
-    """
+def time(columns: Sequence[Profile], form: TimeFormat, card: str | None) -> Guess:
+    """Names decide, among the times that are neither signups nor patchy. Gaps then check the winner."""
     own = [column for column in columns if not column.words & (REPORT | {"aside", "measure"})]
     moments = [c for c in own if c.shape == "time" or _own_time(c)]
-    if len(moments) < 2:
+    if not moments or (len(moments) < 2 and not _parts(columns, "year")):
         return _by_name(own, columns)
     table, days = moments[0].table, dict[Profile, Array]()
     for column in moments:
-        if times := read_other(table, column.name, schema.time_format):
+        if times := read_other(table, column.name, form):
             days[column] = in_days(table.sample(times.clock))
-    fraud = _sampled_frauds(table, schema, columns, label)
-    card = table.find(card) or rules.card(columns).name
-    out = _ruled_out(days, fraud, table.sample(table.text(card)) if card else None)
+    filled = {c: each for c, each in days.items() if np.isnan(each).mean() <= TOLERANCE}
+    surest = max((_whose(c.name) for c in filled), default=-1)
+    out = {c: "has blanks" for c in days if c not in filled and _whose(c.name) <= min(surest, _UNKNOWN)}
+    if card := table.find(card) or rules.card(columns).name:
+        fixed = signups(days, table.sample(table.text(card)))
+        out |= dict.fromkeys(fixed, "is earlier and the same for each card")
     guess = _by_name([column for column in own if column not in out], columns)
-    best = next((days[column] for column in days if column.name == guess.name), None)
-    for rival in (c for c in days if c not in out and _whose(c) == _UNKNOWN and _filled(days[c])):
-        if best is not None and Lag.between(best, days[rival], fraud).share_later() > 0.5:
+    rivals = {
+        c: filled[c]
+        for c in filled
+        if c not in out and c.name not in guess.names and _whose(c.name) != _OTHERS
+    }
+    if guess.names and rivals:
+        guess = _against(guess, rivals, columns, form)
+    return Guess(guess.names, "; ".join([guess.reason, *(f"{c.name} {why}" for c, why in out.items())]))
+
+
+def _against(
+    guess: Guess, rivals: dict[Profile, Array], columns: Sequence[Profile], form: TimeFormat
+) -> Guess:
+    """The winner by name, unless it only rounds another time or is the booking that follows it."""
+    table, name, best = columns[0].table, guess.names[0], None
+    with suppress(InputError):  # it is raised again when the time is read
+        times = read_times(table, guess.names, form)
+        best = in_days(table.sample(times.clock)) if times.format.dated else None
+    if best is None:
+        return guess
+
+    def one_of(better: list[Profile], why: str) -> Guess:
+        found = _by_name(better, [column for column in columns if column.name not in guess.names[:1]])
+        return Guess(found.names, f"{found.reason}; {name} {why}")
+
+    if finer := [c for c in rivals if truncates(best, rivals[c])]:
+        return one_of(finer, "only rounds it down")
+    lags = {c: Lag.between(best, days) for c, days in rivals.items() if not truncates(days, best)}
+    paid = [c for c in lags if _whose(c.name) == _PAYMENTS and lags[c].share_later(0)]
+    if paid and _whose(name) == _BOOKINGS:
+        return one_of(paid, "comes later, as a booking does")
+    # Logins, quotes and carts come before a payment too, so only a name as good casts doubt on a plain one.
+    for rival, lag in lags.items():
+        if lag.share_later() > 0.5 and (_whose(name) < _PAYMENTS or "tx" in rival.words):
             raise which_time(guess.names, time_with_clock(rival, columns).names, "in most rows")
-    return Guess(guess.names, "; ".join([guess.reason, *out.values()]))
+    return guess
 
 
 def which_time(later: Sequence[str], earlier: Sequence[str], when: str) -> InputError:
+    choices = (later, earlier) if _whose(later[0]) == _PAYMENTS else (earlier, later)
     return InputError(
-        f"{later[0]} comes days after {earlier[0]} {when}, so it may be the time of the booking. "
-        f"Say when the payment was made: {as_flags(earlier)} or {as_flags(later)}"
+        f"{later[0]} comes days after {earlier[0]} {when}, so either may be the time of the payment. "
+        f"Say which: {' or '.join(map(as_flags, choices))}"
     )
-
-
-def _sampled_frauds(table: RawTable, schema: Schema, columns: Sequence[Profile], label: str | None) -> Array:
-    """Which rows of the sample are frauds; none, if the labels are not to be had before the time is."""
-    with suppress(InputError):
-        if schema.fraud_if:
-            return table.sample(where(table, schema.fraud_if, schema, "--fraud-if")).to_numpy()
-        if name := label or label_role.label(columns).name:
-            labels, _ = verdicts(table.sample(table.text(name)), schema.fraud_values)
-            return labels.eq_missing(1).to_numpy()
-    return np.zeros(min(table.size, SAMPLE), dtype=bool)
-
-
-def _filled(days: Array) -> bool:
-    return bool(np.isnan(days).mean() <= TOLERANCE)
-
-
-def _ruled_out(days: dict[Profile, Array], fraud: Array, card: pl.Series | None) -> dict[Profile, str]:
-    """The times that another shows not to be the payment's, and how."""
-
-    def signup(one: Profile, other: Profile) -> str | None:
-        fixed = card is not None and fixed_per_card(days[one], days[other], card)
-        return "is earlier and the same for each card" if fixed else None
-
-    def booking(one: Profile, other: Profile) -> str | None:
-        lag, named = Lag.between(days[one], days[other], fraud), _whose(one) == _PAYMENTS
-        if lag.for_frauds and _whose(other) >= min(_whose(one), _UNKNOWN):
-            return "comes later for frauds"
-        if _whose(other) < _whose(one):
-            return None
-        # Minutes or hours do not outweigh a name, since a session or an order starts before its payment.
-        if lag.share_later() or (not named and lag.share_later(0) > 0.9):
-            return "comes later, as a booking does"
-        return None if named or _filled(days[one]) else "has blanks"
-
-    out: dict[Profile, str] = {}
-    for test in (signup, booking):
-        for one, other in permutations(days, 2):
-            if one not in out and other not in out and _filled(days[other]) and (why := test(one, other)):
-                out[one] = f"{one.name} {why}"
-    return out
 
 
 def _by_name(own: Sequence[Profile], columns: Sequence[Profile]) -> Guess:
@@ -192,8 +189,8 @@ def _periods(own: Sequence[Profile]) -> Guess:
             steps = np.unique(counts.to_numpy())
             if steps.size < 3 or np.diff(steps).max() > 1:
                 continue
-            # 1 to 12 could be the months of several years, laid over each other.
-            if steps[0] == 0 or steps[-1] > _IN_A_YEAR[part] or _in_file_order(column):
+            # Up to 12 could be the months of several years, laid over each other.
+            if steps[-1] > _IN_A_YEAR[part] or _in_file_order(column):
                 return Guess((column.name,), f"it counts {part}s")
             doubtful.append(column.name)
     if doubtful:

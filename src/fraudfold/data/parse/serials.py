@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from fraudfold.columns import Array
-from fraudfold.data.vocabulary import meanings
+from fraudfold.data.vocabulary import meanings, name_words
 
 _1970, _1990, _2050 = 25_569, 32_874, 55_000
-_OF_DATES = {"date", "time", "day", "created", "report", "later", "aside"}
-_OF_OTHERS = {"id", "code", "amount", "value", "milli", "second", "minute", "hour"}
+_OF_EVENTS = {"time", "day", "report"}
+_OF_OTHERS = {"id", "code", "amount", "value", "milli", "second", "minute", "hour", "destination"}
 
 
 def are_day_numbers(values: Array) -> bool:
@@ -22,11 +22,16 @@ def are_day_numbers(values: Array) -> bool:
 
 
 def names_a_date(name: str) -> bool:
-    """Whether a name allows that. The values alone do not decide, since 45294 is also a postcode."""
+    """Whether a name says so. The values alone do not decide, since 45294 is also a postcode or a salary.
+
+    >>> [names_a_date(n) for n in ("closed_on", "reportedTime", "time_on_page", "spend_to_date")]
+    [True, True, False, False]
+    """
     words = set(meanings(name))
-    return (
-        bool(words & _OF_DATES or re.search(r"(?:[_ ](?i:at|on)|[a-z]At)$", name)) and not words & _OF_OTHERS
-    )
+    dated = words & {"date", "created"} or re.search(r"(?:[_ ](?i:at|on)|[a-z](?:At|On))$", name)
+    stamped = {*name_words(name)} & {"timestamp", "datetime"}
+    plain = words & _OF_EVENTS and words <= _OF_EVENTS | {"tx", "fraud", "chargeback", "label"}
+    return bool(dated or stamped or plain) and not words & _OF_OTHERS
 
 
 def from_day_number(count: pl.Expr) -> pl.Expr:
