@@ -140,3 +140,8 @@ def test_a_listed_account_that_matches_nothing_is_not_quoted(found):
     listed = pl.DataFrame({"d": [*frame["d"].unique().sort()[:5], "DE" + "7" * 20]})
     message = found(ff.read(frame, labels=listed, labels_on="d"), "unmatched_reports").message
     assert message.startswith("1 of the 6") and "777" not in message
+
+
+def test_a_file_of_four_cards_names_none_of_their_holders():
+    frame = payments(4).select("id", "time", "card_id", "amount", "is_fraud", "e", "g")
+    assert leaked(handed_on(quick(frame, folds=1, block="off")), [*{*frame["e"]}, *{*frame["g"]}]) == []

@@ -1,7 +1,5 @@
 """The levels of a category that many people share, which are the only ones that a run hands on."""
 
-import math
-
 import polars as pl
 
 FEWEST_PEOPLE = 3  # the usual least cell of published tables. More costs accuracy on local shops' postcodes
@@ -15,7 +13,7 @@ def people(card: pl.Expr) -> pl.Expr:
 def shared_levels(
     column: pl.Series, cards: pl.Series | None, *, rows: int = 1, fewest: int = FEWEST_PEOPLE
 ) -> pl.Series:
-    """The levels, in order, that have so many rows and people, or a quarter of all people if that is fewer.
+    """The levels, in order, that have so many rows and people, or everyone if there are fewer people.
 
     >>> towns = pl.Series(["Bern"] * 20 + ["Bivio"] * 20)
     >>> shared_levels(towns, pl.Series([*range(20)] + [0] * 20)).to_list()
@@ -25,6 +23,6 @@ def shared_levels(
         card=pl.lit(None, pl.Int8) if cards is None else cards
     )
     holders = people(pl.col("card"))
-    fewest = min(fewest, math.ceil(table.select(holders).item() / 4))
+    fewest = min(fewest, table.select(holders).item())
     levels = table.group_by("level").agg(shared=(holders >= fewest) & (pl.len() >= rows))
     return levels.filter("shared")["level"].drop_nulls().sort()

@@ -1,7 +1,9 @@
+from random import Random
+
 import numpy as np
 import polars as pl
 import pytest
-from people import IDENTIFIERS, ORDINARY, payments
+from people import IDENTIFIERS, ORDINARY, digits, payments, word
 
 import fraudfold as ff
 
@@ -50,3 +52,35 @@ def test_large_sums_and_times_are_not_identifiers(card):
         login_unix=random.integers(1_600_000_000, 1_700_000_000, frame.height),
     )
     assert not ff.read(frame).personal.keys() & {"balance", "x", "y", "login_unix"}
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("x", lambda r: f"{word(r)}.{word(r)}".lower()),
+        ("x", lambda r: f"{word(r)[:5].upper()}{digits(r, 4)}F"),
+        ("x", lambda r: r.randbytes(32).hex()),
+        ("姓名", lambda r: "".join(chr(r.randrange(0x4E00, 0x5E00)) for _ in range(3))),
+        ("tax_code", lambda r: f"{digits(r, 8)}Z"),
+        ("bank_holder", lambda r: f"{word(r)} {word(r)}"),
+    ],
+)
+def test_an_identifier_of_no_known_shape_is_found_without_a_card(name, make):
+    random = Random(0)
+    values = random.choices([make(random) for _ in range(30)], k=3000)
+    frame = payments(60, card=False).select("time", "amount", "is_fraud", pl.Series(name, values))
+    assert list(ff.read(frame).personal) == [name]
+
+
+def test_popular_things_stay_but_long_numbers_are_personal_however_uneven():
+    rank = np.minimum(np.random.default_rng(0).zipf(1.5, 3000), 100)
+    frame = payments(60, card=False).select("time", "amount", "is_fraud")
+    frame = frame.with_columns(
+        x=pl.Series([f"chrome {n}.0" for n in rank[::-1]]), y=pl.Series(3_164_366_263 + rank * 12_345_677)
+    )
+    assert list(ff.read(frame).personal) == ["y"]
+
+
+def test_a_handful_of_people_are_still_people():
+    frame = payments(6, card=False).select("time", "amount", "is_fraud", "g", "h", customer_name="e")
+    assert ff.read(frame, card="none").personal.keys() == {"g", "h", "customer_name"}

@@ -53,7 +53,7 @@ _PERSON_WORDS = """card account customer contact address name holder owner perso
     fullname forename vorname nachname inhaber prenom titulaire apellido titular nome street passport ssn"""
 _QUALIFIER_WORDS = "id full given family middle legal billing bill ship aside home second other line 1 2"
 _THING_WORDS = """merchant product item sku article model brand plan issuer company business carrier
-    version browser os city town state county description descriptor job"""
+    version browser os city town state county description descriptor job domain"""
 _PERSON, _QUALIFIERS, _THINGS = (set(w.split()) for w in (_PERSON_WORDS, _QUALIFIER_WORDS, _THING_WORDS))
 
 
@@ -114,35 +114,44 @@ def _evidence(column: Profile) -> str | None:
     for what, pattern in _SHAPES.items():
         if _share(values, pattern) >= 0.2:
             return f"it holds {what}"
-    if len(values) < _FEWEST_LEVELS:
+    if len(values) < 2:
         return None
-    if _named_for_people(column) and _share(values, r"^[0-9]{1,5}$|^[\w-]+\.[a-z.]{2,6}$") < 0.5:
+    # With few levels, a card is a brand and a customer is new or returning. A name is still a name.
+    many = len(values) >= _FEWEST_LEVELS or words & {"name", "holder"}
+    if many and _named_for_people(column) and _share(values, r"^[0-9]{1,5}$|^[\w-]+\.[a-z.]{2,6}$") < 0.5:
         return "its name says so"
     if words & _THINGS and not words & (_PERSON - {"name"}):
         return None
-    if _share(values, rf"(?i)^(?:\D*[\s._])?(?:{'|'.join(_COMMON_NAMES.split())})(?:[\s._,]\D*)?$") >= 0.2:
+    names = rf"(?i)^(?:\D*[\s._])?(?:{'|'.join(_COMMON_NAMES.split())})(?:[\s._,]\D*)?$"
+    if _share(values, names) >= max(0.2, 3 / len(values)):
         return "it holds people's names"
-    return "it holds long id numbers" if _id_digits(values) >= 9 and _flat(column) else None
+    return "it holds long id numbers" if _id_digits(values) >= 9 else None
 
 
 def _hint(column: Profile, key: bool) -> str | None:
     """What marks a column as personal unless the rows show that many people share its values."""
     values = _distinct(column)
-    if column.words & {*_THINGS, "code", "bank"}:
+    if column.words & _THINGS:
+        return None
+    # A tax code is longer than a BIN or a postcode, and has figures where a kind of payment has none.
+    coded = column.words & {"code", "bank"} and not column.words & {"holder", "owner"}
+    if coded and _share(values, r"^\D*$|^.{0,8}$") > 0.2:
         return None
     if key and _named_for_people(column):
         return "its name says so"
     if key and column.mean_duplicates >= 1:
         return "it is an id that repeats, and no card shows that people share it"
-    if not _flat(column):
+    if (head := _head(column)) >= 0.5:
         return None
     if _share(values, _FULL_NAME) >= 0.8:
         return "its values look like people's names"
-    if _share(values, "^[A-Z]{2,6}[0-9]{2}[A-Z0-9]{3,11}[A-Z]$") >= 0.8:
-        return "its values look like national ids"
     # A measurement of so many digits would not come twice.
     if _id_digits(values) >= 7 and (not column.numeric or column.distinct < 0.95 * column.filled):
         return "it holds long id numbers"
+    # Whatever its shape, it takes more than a word to single someone out. Among things, a few are popular.
+    long = (values.str.len_bytes() >= 7) & ~values.str.contains(r"^\p{LC}+$")
+    if not column.numeric and long.sum() >= 0.8 * len(values) and head < 0.2 + 5 / len(values):
+        return "its values are long and evenly spread, and no card shows that people share them"
     return None
 
 
@@ -178,10 +187,10 @@ def _id_digits(values: pl.Series) -> float:
     return float(np.median(digits * ((digits >= 0.4 * length) & (length <= 34))))
 
 
-def _flat(column: Profile) -> bool:
-    """Whether rows spread over many values. The commonest is left out, since it may stand for a blank."""
+def _head(column: Profile) -> float:
+    """The share of rows with five common values. The commonest is left out: it may stand for a blank."""
     counts = column.values.unique_counts().sort(descending=True).to_numpy()[1:]
-    return bool(2 * counts[:5].sum() < counts.sum())
+    return float(counts[:5].sum() / counts.sum())
 
 
 def _unshared(column: Profile, owners: pl.Series) -> float:
