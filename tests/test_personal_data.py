@@ -145,3 +145,13 @@ def test_a_listed_account_that_matches_nothing_is_not_quoted(found):
 def test_a_file_of_four_cards_names_none_of_their_holders():
     frame = payments(4).select("id", "time", "card_id", "amount", "is_fraud", "e", "g")
     assert leaked(handed_on(quick(frame, folds=1, block="off")), [*{*frame["e"]}, *{*frame["g"]}]) == []
+
+
+def test_an_encoder_that_is_given_its_levels_gets_the_column_as_it_is():
+    frame = payments(60).select("id", "time", "card_id", "amount", "is_fraud", "country")
+    frame = frame.with_columns(pl.col("country").replace("US", "DE").alias("town"))
+    frame = frame.with_columns(town=pl.when(pl.col("card_id") == 70_001).then(pl.lit("US")).otherwise("town"))
+    encoder = OneHotEncoder(categories=[["DE", "FR", "US", "United Kingdom"]])
+    model = make_pipeline(make_column_transformer((encoder, ["town"])), LogisticRegression())
+    run = quick(frame, models=model, folds=1, features=["town"], block="off")
+    assert run.model.score(frame)["score"].n_unique() == 4

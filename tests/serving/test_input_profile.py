@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import fraudfold as ff
+from fraudfold.models.encoding import Encoding
 from fraudfold.serving.input_profile import broken_columns
 
 MODE, AMOUNT = pl.col("entry_mode"), pl.col("amount")
@@ -95,3 +96,10 @@ def test_real_days_are_never_stopped(shared):
     model = ff.backtest(tx, models="tree max_depth=2", features="columns", as_of=as_of, no_cache=True).model
     days = tx.rows.collect().group_by(pl.col("ff:time").dt.date())
     assert [found for _, day in days if (found := broken_columns(day, model.profile))] == []
+
+
+def test_a_rare_spelling_that_training_had_is_not_taken_for_the_common_one():
+    table = pl.DataFrame({"mode": ["05"] * 50 + ["07"] * 50 + ["5"] * 2})
+    encoding = Encoding.learn(table, np.array([1] * 50 + [0] * 52), categories=["mode"], fill=False)
+    common, rare, seven, respelled = encoding.table(pl.DataFrame({"mode": ["05", "5", "07", "7"]}))["mode"]
+    assert common > rare == 0 > seven == respelled

@@ -46,7 +46,10 @@ class Encoding:
         for name in categories:
             counts = _Counts(table[name], label, weight, cards)
             lift, common = counts.lift()
-            levels[name] = dict(zip(counts.levels.filter(common), lift[common].tolist(), strict=True))
+            # A rare 5 beside a common 05 is kept too, or scoring would take it for that level respelled.
+            code = pl.select(plain_code(pl.lit(counts.levels))).to_series()
+            kept = code.is_in(code.filter(common).implode()).to_numpy()
+            levels[name] = dict(zip(counts.levels.filter(kept), lift[kept].tolist(), strict=True))
         numbers = [column for column in table if fill and column.name not in levels]
         return cls(levels, {column.name: middle(column) for column in numbers})
 

@@ -100,8 +100,9 @@ class SklearnModel(Backend):
         if spec.estimator is None:
             return InputNeeds(filled=spec.name == "logistic")
         raw = _takes_raw_columns(estimator := configured(spec, params, seed))
-        # An encoder keeps every level that it is shown, and is saved with them.
-        pooled = any(_module(part).startswith(_KEEP_LEVELS) for part in _parts(estimator))
+        # An encoder that is not given its levels keeps all that it is shown, and is saved with them.
+        encoders = (part for part in _parts(estimator) if _module(part).startswith(_KEEP_LEVELS))
+        pooled = any(isinstance(encoder.categories, str) for encoder in encoders)
         return InputNeeds(frame=True, raw=raw, filled=not raw and _needs_values(estimator), pooled=pooled)
 
     @classmethod
