@@ -1,12 +1,14 @@
 import json
 from datetime import timedelta
 from functools import cache
+from unittest.mock import ANY
 
 import numpy as np
 import polars as pl
 import pytest
 from msgspec import structs
 from payments import orders, quick
+from people import payments
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -26,6 +28,7 @@ BROKEN = {
     "entry_mode is blank in 200 of 200": {"entry_mode": pl.lit("")},
     "entry_mode has one of its usual levels in 0 of 200": {"entry_mode": pl.lit("chip")},
     "signal is blank or not a number": {"signal": pl.lit("high")},
+    "amount is zero in nearly every row": {"amount": AMOUNT * 0},
     "amount is on another scale": {"amount": AMOUNT * 100},
     "live is on another scale": {"live": pl.col("live") / 1000},
 }
@@ -85,7 +88,7 @@ def test_what_whole_days_of_training_did_too_is_not_broken():
 
 def test_the_profile_is_a_key_that_a_model_can_go_without():
     stored = json.loads((model().save("saved") / "model.json").read_text())["profile"]
-    assert stored["entry_mode"] == {"filled": 1.0, "levels": ["1", "5"], "common": 1.0}
+    assert stored["entry_mode"] == {"filled": 1.0, "levels": ["1", "5"], "common": 1.0, "commonest": ANY}
     assert stored["amount"]["sizes"] == pytest.approx(np.exp(3.04 + np.array([-1.28, 0, 1.28])), rel=0.15)
 
 
@@ -95,7 +98,7 @@ def test_real_days_are_never_stopped(shared):
     as_of = tx.first + timedelta(days=150)
     model = ff.backtest(tx, models="tree max_depth=2", features="columns", as_of=as_of, no_cache=True).model
     days = tx.rows.collect().group_by(pl.col("ff:time").dt.date())
-    assert [found for _, day in days if (found := broken_columns(day, model.profile))] == []
+    assert [found for _, day in days if (found := broken_columns(day, model.profile)[0])] == []
 
 
 def test_a_rare_spelling_that_training_had_is_not_taken_for_the_common_one():
@@ -103,3 +106,17 @@ def test_a_rare_spelling_that_training_had_is_not_taken_for_the_common_one():
     encoding = Encoding.learn(table, np.array([1] * 50 + [0] * 52), categories=["mode"], fill=False)
     common, rare, seven, respelled = encoding.table(pl.DataFrame({"mode": ["05", "5", "07", "7"]}))["mode"]
     assert common > rare == 0 > seven == respelled
+
+
+def test_one_channels_batch_may_lack_what_that_channel_never_has():
+    rows = ORDERS.with_columns(signal=pl.when(MODE == "05").then("signal"))
+    batch = rows.tail(600).filter(MODE == "01")
+    with pytest.warns(UserWarning, match="signal is blank.*the same entry_mode"):
+        assert quick(rows).model.score(batch).height == batch.height
+
+
+def test_a_history_is_checked_like_the_new_rows():
+    rows = payments(400).select("id", "time", "card_id", "amount", "is_fraud")
+    fitted = quick(rows, folds=1).model
+    with pytest.raises(ff.InputError, match="amount is on another scale"):
+        fitted.score(rows.tail(50), rows.head(-50).with_columns(AMOUNT * 100))

@@ -87,7 +87,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
             raise InputError("--threshold must be a number, on the scale of the scores.")
         keys, own = self._needs()
         new = self._read(config.rows, needs=[*keys, *own], labelled=False, **files)
-        self._check_columns(new, force=config.force)
+        self._check_columns(new, [*keys, *own], force=config.force)
         past = None
         if config.history is not None and new.first is not None:
             blocks = bool(self.block and self.schema.roles.card)
@@ -100,6 +100,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
                 fraud_if=listed(config.fraud_if),
                 **files,
             )
+            self._check_columns(past, keys, force=config.force)
         check_history(new, past, self.history_needed)
 
         timing = LabelTiming(self.delay, self.dates_only)
@@ -138,11 +139,15 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
             write_model(draft, settings, files)
         return target
 
-    def _check_columns(self, new: Transactions, *, force: bool) -> None:
-        if broken := broken_columns(new.rows.collect(), self.profile):
+    def _check_columns(self, tx: Transactions, names: list[str], *, force: bool) -> None:
+        profile = {name: column for name, column in self.profile.items() if name in names}
+        broken, alike = broken_columns(tx.rows.collect(), profile)
+        if broken:
             more = f" {len(broken) - 5} more columns have changed too." if len(broken) > 5 else ""
-            cause = f"In {new.name}, {' '.join(broken[:5])}{more}"
-            if not force:
+            cause = f"In {tx.name}, {' '.join(broken[:5])}{more}"
+            if alike:
+                cause += f" That may be because all its rows have the same {alike[0]}."
+            elif not force:
                 raise InputError(
                     f"{cause} Export it as the training data was, or score it anyway with `--force`."
                 )

@@ -10,7 +10,7 @@ from fraudfold.columns import CARD, TIME, literal_col
 from fraudfold.data.shared_levels import people, shared_levels
 from fraudfold.models.encoding import FEWEST_ROWS, plain_code
 
-Check = Literal["blank", "levels", "scale"]
+Check = Literal["blank", "levels", "zeros", "scale", "alike"]
 
 FEWEST_EXPECTED = 15  # cards that should have shown a thing, before its absence says anything
 OTHER_SCALE = 20  # well beyond drift, and well short of cents for euros
@@ -23,7 +23,9 @@ class ColumnProfile(Struct, frozen=True, omit_defaults=True):
 
     Attributes:
         filled: The share of rows that are not blank.
-        levels: A category's common levels, and `common` the share of its filled rows that have one.
+        levels: A category's common levels.
+        common: The share of filled rows that have one of those, or a number other than zero.
+        commonest: The share of filled rows that have a category's or a key's commonest value.
         sizes: The first, fifth and ninth decile of a number's size, zeros apart, to two digits.
         waived: The checks that a day of training would itself have failed.
     """
@@ -31,6 +33,7 @@ class ColumnProfile(Struct, frozen=True, omit_defaults=True):
     filled: float
     levels: tuple[str, ...] = ()
     common: float = 0.0
+    commonest: float = 1.0
     sizes: tuple[float, ...] = ()
     waived: tuple[Check, ...] = ()
 
@@ -45,7 +48,7 @@ class _Fault(NamedTuple):
 
 
 def profile_inputs(rows: pl.DataFrame, kinds: Mapping[str, str]) -> dict[str, ColumnProfile]:
-    """Profile these columns of training rows. A column that is no number or category has only its blanks."""
+    """Profile these columns of training rows. Of a key, no value is kept."""
     profile = {name: _profile(rows, name, kind) for name, kind in kinds.items()}
     if not (faults := list(_faults(profile))):
         return profile
@@ -58,25 +61,34 @@ def profile_inputs(rows: pl.DataFrame, kinds: Mapping[str, str]) -> dict[str, Co
     return profile
 
 
-def broken_columns(rows: pl.DataFrame, profile: Mapping[str, ColumnProfile]) -> list[str]:
-    """A sentence for each column that no ordinary batch would have."""
+def broken_columns(rows: pl.DataFrame, profile: Mapping[str, ColumnProfile]) -> tuple[list[str], list[str]]:
+    """A sentence for each column unlike training's, and the sound columns that have one value in all rows.
+
+    Those show that the batch is a slice, such as one merchant's, which need not be like the whole.
+    """
     faults = [each for each in _faults(profile) if each.column in rows.columns]
     said = (pl.when(each.found).then(each.words).alias(str(place)) for place, each in enumerate(faults))
     found = rows.select(said).row(0) if faults and rows.height else ()
-    return [f"{fault.column} {words}." for fault, words in zip(faults, found, strict=False) if words]
+    shown = [(fault, words) for fault, words in zip(faults, found, strict=False) if words]
+    broken = {fault.column: f"{fault.column} {words}." for fault, words in shown if fault.check != "alike"}
+    return list(broken.values()), [fault.column for fault, _ in shown if fault.column not in broken]
 
 
 def _profile(rows: pl.DataFrame, name: str, kind: str) -> ColumnProfile:
     filled = rows.select(CARD, value=literal_col(name)).drop_nulls("value")
     share, value = round(filled.height / max(rows.height, 1), 2), pl.col("value")
-    if kind == "category" and filled.height:
+    if kind in ("category", "key") and filled.height:
         spelled = filled.select(_level(value)).to_series()
+        commonest = round(int(spelled.unique_counts().to_numpy().max()) / len(spelled), 2)
+        if kind == "key":
+            return ColumnProfile(share, commonest=commonest)
         levels = shared_levels(spelled, filled[CARD], rows=FEWEST_ROWS)
         common = int(spelled.is_in(levels.implode()).sum()) / len(spelled)
-        return ColumnProfile(share, tuple(levels), round(common, 2))
+        return ColumnProfile(share, tuple(levels), round(common, 2), commonest)
     if kind == "number" and (sized := filled.filter(_size(value) > 0)).select(_PEOPLE).item() >= FEWEST_ROWS:
         sizes = sized.select(_size(value)).to_series()
-        return ColumnProfile(share, sizes=tuple(float(f"{sizes.quantile(at):.2g}") for at in _DECILES))
+        deciles = tuple(float(f"{sizes.quantile(at):.2g}") for at in _DECILES)
+        return ColumnProfile(share, common=round(sized.height / filled.height, 2), sizes=deciles)
     return ColumnProfile(share)
 
 
@@ -92,7 +104,14 @@ def _column_faults(name: str, column: ColumnProfile) -> Iterator[_Fault]:
         words = f"is {blank} in {{}} of {{}} rows, against {1 - column.filled:.0%} in training"
         missing = _missing(filled, column.filled, among=value.is_null() | filled)
         yield _Fault(name, "blank", missing, pl.format(words, value.null_count(), pl.len()))
-    if column.common >= 0.5:
+    if column.commonest < 1:
+        alike = (value.n_unique() == 1) & filled.all() & (column.commonest**_PEOPLE < 0.001)
+        yield _Fault(name, "alike", alike, pl.lit("has one value"))
+    if column.common >= 0.5 and column.sizes:
+        zeros = _missing((_size(value) > 0).fill_null(False), column.common, among=filled)
+        words = f"is zero in nearly every row, against {1 - column.common:.0%} in training"
+        yield _Fault(name, "zeros", zeros, pl.lit(words))
+    elif column.common >= 0.5:
         known = _level(value).is_in(list(column.levels)).fill_null(False)
         words = f"has one of its usual levels in {{}} of {{}} rows, against {column.common:.0%} in training"
         missing = _missing(known, column.common, among=filled)
