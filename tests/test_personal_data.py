@@ -155,3 +155,11 @@ def test_an_encoder_that_is_given_its_levels_gets_the_column_as_it_is():
     model = make_pipeline(make_column_transformer((encoder, ["town"])), LogisticRegression())
     run = quick(frame, models=model, folds=1, features=["town"], block="off")
     assert run.model.score(frame)["score"].n_unique() == 4
+
+
+def test_a_faulty_cell_is_shown_to_the_user_but_not_saved():
+    shifted = pl.col("signal").cast(pl.String).replace(str(orders()["signal"][9]), "Ivo Zzyzx")
+    run = quick(orders().with_columns(shifted), folds=1)
+    saved = run.save("run")
+    assert "Zzyzx" in repr(run.findings) and "not_numbers" in codes(ff.open_run(saved))
+    assert "Zzyzx" not in (saved / "results.json").read_text()

@@ -31,7 +31,7 @@ RUNS = Path("fraudfold-runs")
 UNSAFE_TO_SAVE = FindingType(
     "model_not_saved",
     "Saving the model [would take a pickle or training rows](scoring.md#what-is-saved)",
-    "{name} is not saved, because that would take a pickle or training rows[: {example}].",
+    "{name} is not saved, because that would take a pickle or training rows: {cause}.",
     "Score with run.model in this process.",
     "note",
 )
@@ -42,7 +42,7 @@ class Backtest:
     """The result of `backtest`, `evaluate` or `study`. Print it for the terminal's summary.
 
     Attributes:
-        results: The content of results.json.
+        results: The content of results.json, which leaves out the cells that findings quote.
         scores: The selected candidate's assessed rows.
         model: That candidate fitted on the newest mature window; None after `evaluate`.
         set_aside: The rows that could not be read, with their lines and reasons.
@@ -127,10 +127,15 @@ class Backtest:
             write_table(self.scores, draft / "scores.parquet")
             if self.set_aside.height:
                 write_table(self.set_aside, draft / "set_aside.csv")
+            # The folder may be handed on, and a faulty cell can hold anything.
+            findings = [
+                each | {"message": each.get("redacted") or each["message"]}
+                for each in self.results["findings"]
+            ]
             texts = {
                 "run.toml": self.config,
                 "report.html": self.report(),
-                RESULTS: json.dumps(self.results, indent=1, allow_nan=False) + "\n",
+                RESULTS: json.dumps(self.results | {"findings": findings}, indent=1, allow_nan=False) + "\n",
             }
             for name, content in texts.items():
                 # The name of a file need not be valid Unicode.
@@ -144,7 +149,7 @@ class Backtest:
         try:
             _ = self.model.serialized.files
         except ValueError as error:
-            finding = to_json(UNSAFE_TO_SAVE(name=self.selected, example=str(error)))
+            finding = to_json(UNSAFE_TO_SAVE(name=self.selected, cause=error))
             if finding not in self.results["findings"]:
                 self.results["findings"].append(finding)
         else:
