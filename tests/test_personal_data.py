@@ -140,3 +140,26 @@ def test_a_listed_account_that_matches_nothing_is_not_quoted(found):
     listed = pl.DataFrame({"d": [*frame["d"].unique().sort()[:5], "DE" + "7" * 20]})
     message = found(ff.read(frame, labels=listed, labels_on="d"), "unmatched_reports").message
     assert message.startswith("1 of the 6") and "777" not in message
+
+
+def test_a_file_of_four_cards_names_none_of_their_holders():
+    frame = payments(4).select("id", "time", "card_id", "amount", "is_fraud", "e", "g")
+    assert leaked(handed_on(quick(frame, folds=1, block="off")), [*{*frame["e"]}, *{*frame["g"]}]) == []
+
+
+def test_an_encoder_that_is_given_its_levels_gets_the_column_as_it_is():
+    frame = payments(60).select("id", "time", "card_id", "amount", "is_fraud", "country")
+    frame = frame.with_columns(pl.col("country").replace("US", "DE").alias("town"))
+    frame = frame.with_columns(town=pl.when(pl.col("card_id") == 70_001).then(pl.lit("US")).otherwise("town"))
+    encoder = OneHotEncoder(categories=[["DE", "FR", "US", "United Kingdom"]])
+    model = make_pipeline(make_column_transformer((encoder, ["town"])), LogisticRegression())
+    run = quick(frame, models=model, folds=1, features=["town"], block="off")
+    assert run.model.score(frame)["score"].n_unique() == 4
+
+
+def test_a_faulty_cell_is_shown_to_the_user_but_not_saved():
+    shifted = pl.col("signal").cast(pl.String).replace(str(orders()["signal"][9]), "Ivo Zzyzx")
+    run = quick(orders().with_columns(shifted), folds=1)
+    saved = run.save("run")
+    assert "Zzyzx" in repr(run.findings) and "not_numbers" in codes(ff.open_run(saved))
+    assert "Zzyzx" not in (saved / "results.json").read_text()
