@@ -54,8 +54,8 @@ def export(rate, rows, wait):
         GIVES_AWAY: {
             "pattern": fraud * random.integers(1, 4, rows),
             "queue": np.where(fraud, "red", random.choice(["green", "blue", "grey"], rows)),
-            "written_off": only(fraud, amount),
-            "lost": fraud * amount,
+            "written_off": only(fraud, amount + 15),
+            "lost": fraud * (amount + 15),
             "handler": only(fraud, random.choice(["ann", "bo"], rows)),
             "points_earned": only(~fraud, random.normal(size=rows)),
             "nearly": chance(0.97, rate / 20),
@@ -193,7 +193,7 @@ def test_a_flag_that_is_all_fraud_goes_though_it_misses_many_frauds():
     leaks = {
         "locked": locked | (draw > 0.9998),
         "tier": pl.when(locked).then(pl.lit("frozen")).otherwise((draw * 1000 % 3).cast(int).cast(str) + "a"),
-        "repaid": locked * pl.col("amount"),
+        "repaid": locked * (pl.col("amount") + 15),
     }
     honest = {"hit": locked | (draw > 0.995), "rare": fraud & (draw < 0.1), "level": draw + 0.5 * fraud}
     rows = rows.with_columns(**leaks, **honest)

@@ -1,7 +1,7 @@
 """The second step of reading: every decision, and the checks that only a guess or an option calls for."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import astuple, replace
 from functools import partial
 
@@ -9,15 +9,15 @@ import polars as pl
 
 from fraudfold.columns import DECLINED, LABEL
 from fraudfold.data.duplicates import check_repeats, find_duplicates
-from fraudfold.data.infer.column_types import holds_codes
-from fraudfold.data.infer.early_rows import early
-from fraudfold.data.infer.outcomes import twins
+from fraudfold.data.infer.column_types import began_as_numbers, holds_codes
+from fraudfold.data.infer.outcomes import OUTCOME
 from fraudfold.data.infer.personal import mark_personal
 from fraudfold.data.infer.repeating_keys import repeating_keys
 from fraudfold.data.infer.roles import assign_roles
 from fraudfold.data.infer.time_check import check_day_numbers, check_time
+from fraudfold.data.infer.twins import twins
 from fraudfold.data.labels.checks import complete_labels
-from fraudfold.data.labels.declines import declined_note, declines
+from fraudfold.data.labels.declines import decisions_by_value, declined_note, declines
 from fraudfold.data.labels.join import check_matches
 from fraudfold.data.options import ReadConfig
 from fraudfold.data.parse.numbers import numbers
@@ -34,7 +34,7 @@ Inferred = tuple[Schema, list[Finding]]
 Step = Callable[[RawTable, Schema], Inferred]
 
 _MOST_CLASHES = 0.2  # the share of rows that may reuse a guessed id for another transaction
-_FEWEST_NEGATIVE = 10  # a few refunds are no statement
+_FEWEST_NEGATIVE, _NEARLY_ALL = 10, 0.8  # refunds or a ledger's debits are no statement
 
 COLUMNS_DIFFER = FindingType(
     "columns_differ",
@@ -84,9 +84,8 @@ def infer_schema(table: RawTable, options: ReadConfig) -> Inferred:
     """Guess roles and kinds from a sample, then settle the rest on whole columns."""
     draft, guessed = assign_roles(table, options)
     personal = partial(mark_personal, categories=listed(options.category))
-    schema, found = complete_schema(
-        table, draft, check_day_numbers, _twins, partial(_keys, options=options), personal
-    )
+    guesses = (partial(step, options=options) for step in (_numbers, _outcomes, _keys))
+    schema, found = complete_schema(table, draft, check_day_numbers, *guesses, personal)
     return schema, [*table.findings, *guessed, *found]
 
 
@@ -152,7 +151,21 @@ def _other_times(table: RawTable, schema: Schema) -> Inferred:
     return replace(schema, barred=barred, date_orders=orders), []
 
 
-def _twins(table: RawTable, schema: Schema) -> Inferred:
+def _numbers(table: RawTable, schema: Schema, options: ReadConfig) -> Inferred:
+    """Later words or leading zeros must not retype a column for the folds before them."""
+    given = {*map(table.find, listed(options.category)), *schema.parts(*schema.compounds)}
+    others = [name for name in _without_role(table, schema) if schema.kinds[name] in ("category", "key")]
+    found = [name for name in others if name not in given and began_as_numbers(table, schema, name)]
+    return replace(schema, kinds=schema.kinds | dict.fromkeys(found, "number")), []
+
+
+def _outcomes(table: RawTable, schema: Schema, options: ReadConfig) -> Inferred:
+    """Bar what only its values show to be an outcome."""
+    named = [name for name, why in schema.barred.items() if why == OUTCOME]
+    fates = decisions_by_value(table, schema, [*named, *_without_role(table, schema)])
+    schema = replace(schema, barred=schema.barred | dict.fromkeys(fates, OUTCOME))
+    if "none" not in map(str.lower, listed(options.unknown_if)):
+        schema = replace(schema, decisions=tuple(dict.fromkeys((*schema.decisions, *fates))))
     return replace(schema, barred=schema.barred | twins(table, schema, _without_role(table, schema))), []
 
 
@@ -176,8 +189,9 @@ def _keys(table: RawTable, schema: Schema, options: ReadConfig) -> Inferred:
 def _sign(table: RawTable, schema: Schema) -> Inferred:
     if not (name := schema.roles.amount):
         return schema, []
-    amounts = early(table, schema, numbers(table, name, schema.decimal, schema.usual_decimal).value)
-    if (amounts < 0).sum() <= max(_FEWEST_NEGATIVE, (amounts > 0).sum()):
+    amount = numbers(table, name, schema.decimal, schema.usual_decimal).value
+    negative, signed = table.aggregate((amount < 0).sum(), (amount != 0).sum())
+    if negative <= _FEWEST_NEGATIVE or negative < _NEARLY_ALL * signed:
         return schema, []
     return replace(schema, negative_amounts=True), [NEGATIVE_AMOUNTS(name=name)]
 
@@ -194,14 +208,24 @@ def _kinds(table: RawTable, schema: Schema) -> Inferred:
 
 def _declines(table: RawTable, schema: Schema) -> Inferred:
     """Silence on a declined payment says nothing, unless the file's frauds are mostly found by declining."""
-    if not (declined := declines(table, schema.decisions)):
-        return schema, []
-    fraud = pl.col(LABEL).eq_missing(1)
-    counts = typed_rows(table, schema).joined.select(DECLINED, fraud=fraud, both=fraud & pl.col(DECLINED))
-    rows, frauds, among = counts.sum().collect(engine="streaming").row(0)
-    labelled = 2 * among > frauds
-    note = declined_note(declined, rows, among, labelled=labelled)
-    return replace(schema, decisions=()) if labelled else schema, [note]
+
+    def counted(names: Iterable[str]) -> tuple[int, ...]:
+        rows = typed_rows(table, replace(schema, decisions=tuple(names))).joined
+        fraud = pl.col(LABEL).eq_missing(1)
+        counts = rows.select(DECLINED, fraud=fraud, both=fraud & pl.col(DECLINED))
+        return counts.sum().collect(engine="streaming").row(0)
+
+    declined, notes = declines(table, schema.decisions), []
+    decisions = list(schema.decisions)
+    for name in list(declined):
+        rows, frauds, among = counted(decisions if len(declined) == 1 else [name])
+        if 2 * among > frauds:
+            notes.append(declined_note({name: declined.pop(name)}, rows, among, labelled=True))
+            decisions.remove(name)
+    if declined:
+        rows, _, among = counted(decisions)
+        notes.append(declined_note(declined, rows, among, labelled=False))
+    return replace(schema, decisions=tuple(decisions)), notes
 
 
 def _id(table: RawTable, schema: Schema) -> Inferred:

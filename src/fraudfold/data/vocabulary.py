@@ -14,8 +14,26 @@ GENUINE = (
     *("legitim", "kein betrug", "légitime", "legítimo", "legítima"),
 )
 UNDECIDED = ("unknown", "pending", "unlabeled", "unlabelled")
-DECLINE_WORDS = r"(?i)declin|refus|reject|denied|deny|block|fail|abgelehnt|rechaz|denegad|recusad"
+
+# Patterns for cells. Cards and accounts are "blocked" too, so that word alone shows no payment's fate.
+REFUSED_WORDS = "(?i)declin|refus|reject|denied|deny|fail|abgelehnt|rechaz|denegad|recusad"
+DECLINE_WORDS = REFUSED_WORDS + "|block"
 STOP_WORDS = DECLINE_WORDS + "|cancel|void|storniert|annul"
+PAID_WORDS = r"(?i)settle|captured|authori[sz]ed|\bpaid|refunded|charge[d ]*back|bezahlt|gebucht|pagad|payé"
+MISSING_WORDS = (
+    r"(?i)^\W*$|^#|^[+-]?inf(?:inity)?$|^(?:unk|n\W*[adv]|k\W*a|nil|tbd|err)\W*$|^(?:not?|kein|sin|sem)[\W_]"
+    "|unknown|missing|none|null|blank|empty|undefined|unavailable|unspecified|invalid|error|pending"
+    "|unbekannt|fehl|keine|inconnu|manquant|desconocid|desconhecid"
+)
+
+# Words for names. All of them have the meaning "decided".
+APPROVED = {"approved", "approval", "accepted", "authorized", "authorised"}
+DECLINED = {"declined", "decline", "refused", "refusal", "rejected", "denied", "abgelehnt", "rechazado"}
+FAILED = {"failed", "failure"}
+_REFUNDED = """refund refunds refunded reversed reversal erstattet erstattung erstattungs ruckerstattung
+    rembourse remboursement reembolso reembolsado estorno estornado"""
+REFUNDED = set(_REFUNDED.split())
+
 _CURRENCIES = """usd eur gbp jpy cny chf cad aud nzd sek nok dkk pln czk huf ron bgn rub uah inr idr myr sgd
     hkd krw thb php vnd brl mxn ars clp zar ngn kes egp aed sar ils kwd"""
 CURRENCY_CODES = (*_CURRENCIES.split(), "try")
@@ -74,11 +92,11 @@ _MEANINGS = {
     "status": "status state statut estado etat",
     "outcome": "outcome decision action disposition entscheidung",
     "result": "result response resp reason ergebnis resultat resultado",
-    "decided": """approved approval declined decline accepted rejected refused refusal blocked cancelled
-        canceled authorized authorised refunded refund failure failed flagged reversed paid""",
+    "decided": " ".join({*APPROVED, *DECLINED, *FAILED, *REFUNDED})
+    + " blocked cancelled canceled flagged paid",
     "final": "final rule review gateway issuer processor acquirer",
-    "check": "cvv cvc cv avs ds secure kyc verification verified match check marital employment",
-    "measure": """count cnt nb avg mean average max min std rate ratio share risk score prob probability
+    "check": "cvv cvc cv avs ds otp secure kyc verification verified match check marital employment",
+    "measure": """count cnt nb avg mean average max min std rate ratio share pct risk score prob probability
         window since age velocity prior previous prev past history last first pred predicted balance limit fee
         tax discount distance len length available""",
     "": "at on of the de du la del der in utc local gmt new old pos entry cash credit debit",

@@ -56,8 +56,6 @@ def feature_spec(
         every = (f.named_apart(tx.kinds) for each in sets.values() for f in each if f.name != f.column)
         derived = {feature.name: feature for feature in every}
         features = [derived.get(n) or own_feature(tx, column_named(tx, n, "--features")) for n in wanted]
-        screened = {feature.name: feature for feature in screening.kept}  # it may have found codes
-        features = [screened.get(feature.name, feature) for feature in features]
         _check_named(tx, screening, features)
     else:
         if wanted == "handbook" and not (tx.first and tx.roles.card and tx.roles.amount):

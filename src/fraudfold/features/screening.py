@@ -10,14 +10,12 @@ import numpy as np
 import polars as pl
 
 from fraudfold.columns import ID, LABEL, ROW, TIME, WEIGHT, in_order, literal_col
-from fraudfold.data.infer.column_types import named_as_quantity
 from fraudfold.data.infer.outcomes import TELLS_LABEL
 from fraudfold.data.labels.join import FROM_LABEL_FILE
 from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY
 from fraudfold.errors import InputError
-from fraudfold.features.codes import risk_zigzags
 from fraudfold.features.leakage import LeakageTest, leakage_test
 from fraudfold.features.options import FeatureOptions
 from fraudfold.features.spec import Feature
@@ -41,13 +39,6 @@ LEAKY_COLUMN = FindingType(
     "filled in after the fraud was known.",
     "If it is not known when the payment is made, add --exclude {col}.",
 )
-CODES_BY_RISK = FindingType(
-    "numeric_codes",
-    "Columns of numbers were taken as [codes](columns.md#numbers-or-codes) by their fraud rates",
-    "The numbers in {names} are used as categories: fraud rises and falls erratically from one to the next.",
-    "If one is a quantity, say so in its name with a word such as count or score.",
-    "note",
-)
 
 
 @dataclass(frozen=True)
@@ -58,7 +49,6 @@ class Screening:
         excluded: The columns from which nothing may be made.
         span: The time from the first row to the last that screening could see.
         sampled_by_label: Row weights depend on the label, so history cannot be used.
-        codes: The columns of numbers that are kept as categories.
     """
 
     kept: tuple[Feature, ...] = ()
@@ -68,16 +58,14 @@ class Screening:
     suspects: dict[str, LeakageTest] = field(default_factory=dict)
     span: timedelta = timedelta()
     sampled_by_label: bool = False
-    codes: tuple[str, ...] = ()
 
     def unused(self, used: Sequence[str]) -> dict[str, str]:
         """The dropped columns that were not asked for by name anyway."""
         return {column: reason for column, reason in self.dropped.items() if column not in used}
 
     def findings(self, used: Sequence[str]) -> list[Finding]:
-        """A warning for each suspect column that a model did use, and a note on its codes."""
-        codes = ", ".join(name for name in self.codes if name in used)
-        found = [CODES_BY_RISK(names=codes)] if codes else []
+        """A warning for each suspect column that a model did use."""
+        found = []
         sources = {age.name: str(age.column) for age in self.ages}
         for name, test in self.suspects.items():
             if name in used:
@@ -167,7 +155,7 @@ def screen(
     rows = _visible_rows(tx, timing, test_start, features + keys)
     sample, label, weight = _sample(rows)
     unreported = _unreported(tx, timing, test_start, sample)
-    kept, codes, suspects = [], [], {}
+    kept, suspects = [], {}
     for feature in features:
         values = sample[feature.name]
         found = leakage_test(values, label, weight, unreported=unreported)
@@ -184,12 +172,7 @@ def screen(
         if found.suspect and feature.column != roles.amount:
             suspects[feature.name] = found
         if reason is None or feature.column in included:
-            quantity = feature.column == roles.amount or named_as_quantity(feature.name)
-            if feature.function == "number" and not quantity and risk_zigzags(values, label):
-                codes.append(feature.name)
-            kept.append(
-                Feature(feature.name, "category", feature.column) if feature.name in codes else feature
-            )
+            kept.append(feature)
         elif reason in (_GIVES_AWAY, _LATER):
             dropped[str(feature.column)] = reason
             excluded.add(str(feature.column))
@@ -206,7 +189,7 @@ def screen(
     ages = tuple(feature for feature in kept if feature.function == "hours_since")
     span = (test_start or tx.last) - tx.first if tx.first and tx.last else timedelta()
     own = tuple(feature for feature in kept if feature not in ages)
-    return Screening(own, ages, dropped, frozenset(excluded), suspects, span, sampled, tuple(codes))
+    return Screening(own, ages, dropped, frozenset(excluded), suspects, span, sampled)
 
 
 def _visible_rows(

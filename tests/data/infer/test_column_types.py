@@ -76,7 +76,10 @@ def test_the_advice_for_codes_can_be_pasted(edited, found):
 ZIPF = 1 / np.arange(1, 121) / (1 / np.arange(1, 121)).sum()
 DRAWS = {
     "dense codes": (lambda r: r.choice(r.permutation(120), 6000, p=ZIPF), "category"),
-    "sparse codes": (lambda r: r.choice(r.choice(900, 30), 6000), "category"),
+    "packs": (lambda r: r.choice([1, 2, 3, 4, 8, 16, 32, 64, 128], 6000), "number"),
+    "nights": (lambda r: r.choice([1, 2, 3, 4, 5, 7, 7, 10, 14, 14, 21, 28], 6000), "number"),
+    "widths": (lambda r: r.choice(r.choice(900, 120), 6000, p=ZIPF), "number"),
+    "a card's own code": (lambda r: r.choice(r.permutation(20), 60)[np.arange(6000) % 60], "number"),
     "counts": (lambda r: r.geometric(0.1, 6000), "number"),
     "ages": (lambda r: r.normal(40, 12, 6000).round(), "number"),
     "ages of a few cards": (lambda r: r.integers(18, 80, 60)[np.arange(6000) % 60], "number"),
@@ -92,25 +95,24 @@ def test_codes_are_told_from_quantities_by_how_often_each_occurs(found, draw):
     assert (tx.kinds["x"], bool(found(tx, "numeric_codes"))) == (kind, kind == "category")
 
 
-@pytest.mark.parametrize(
-    ("risk", "coded"),
-    [
-        (lambda x, late: x % 7 == 3, True),
-        (lambda x, late: abs(x - 20) < 4, False),
-        (lambda x, late: late & (x % 7 == 3), False),
-    ],
-    ids=["scattered", "one stretch", "scattered in the test stage alone"],
-)
-def test_equally_common_codes_are_told_by_the_labels_before_the_test(risk, coded):
+@pytest.mark.parametrize("name", ["x", "item_count"])
+@pytest.mark.parametrize(("word", "share"), [("3+", 0.25), ("VIP", 0.05), ("C", 0.25), ("M", 0.9)])
+def test_a_level_among_a_few_numbers_is_no_blank(name, word, share):
     random = np.random.default_rng(0)
-    x, late = random.integers(40, size=6000), np.arange(6000) > 4500
-    frame = orders().with_columns(x=x, is_fraud=random.random(6000) < 0.03 + 0.4 * risk(x, late))
-    run = quick(frame)
-    assert any(f.code == "numeric_codes" and " x " in f.message for f in run.findings) == coded
-    run.save("run")
-    frame.write_csv("a.csv")  # which holds no integers
-    model = ff.load("run/model")
-    assert model.score("a.csv")["score"].equals(model.score(frame)["score"])
+    cells = np.where(random.random(6000) < share, word, random.choice(["1", "2", "5"], 6000))
+    assert read(orders().with_columns(pl.Series(name, cells))).rows.collect()[name].to_list() == list(cells)
+
+
+@pytest.mark.parametrize(("form", "first"), [("onbekend", 0), ("E{}", 4000), ("{:03}", 4000)])
+def test_numbers_stay_numbers_despite_one_foreign_word_or_later_codes(edited, found, form, first):
+    numbers = np.random.default_rng(0).integers(1, 60, 6000)
+    cells = {row: form.format(numbers[row]) for row in range(first, 6000, 1 if first else 3)}
+    tx = read(edited("x", cells, orders().with_columns(x=numbers)))
+    padded = form == "{:03}"
+    assert tx.rows.collect()["x"].to_list() == [
+        None if row in cells and not padded else number for row, number in enumerate(numbers)
+    ]
+    assert bool(found(tx, "not_numbers")) != padded
 
 
 @pytest.mark.parametrize(

@@ -21,29 +21,69 @@ def test_outcomes_are_barred_and_checks_made_beforehand_are_not(clean):
     assert list(tx.barred) == list(columns)[:4]
 
 
-AFTERWARDS = """Converted Amount Refunded, refund_total_eur, was_refunded, refunded_to_card,
-    Erstattungsbetrag, chargeback_fee, Fee, Taxes On Fee, net, Captured, Amount Captured, declined_by_issuer,
-    amount_paid, merchant_dispute_status"""
+AFTERWARDS = """Converted Amount Refunded, refund_total_eur, was_refunded, refunded_to_card, refunds,
+    last_refund_date, refund_amount_cents, Erstattungsbetrag, chargeback_fee, Captured, Amount Captured,
+    declined_by_issuer, card_declined, decline_message, amount_paid, merchant_dispute_status"""
 BEFOREHAND = """merchant_refund_rate, refunded_30d, customer_refund_total, previous_refund, days_since_refund,
-    failed_logins, refundable, shipping_fee, net_worth, tax, customer_chargebacks, declined_attempts"""
+    failed_logins, refundable, shipping_fee, net_worth, tax, customer_chargebacks, declined_attempts,
+    erstattungsfaehig, billet_remboursable, tarifa_reembolsable, refund_policy, non_refund_ticket,
+    cookies_rejected, merchant_refund_pct, card_declined_yesterday, declined_today, total_declined,
+    user_rejected_logins, transfer_fee, booking_fee, net_amount, customer_refunds"""
 
 
-@pytest.mark.parametrize(("names", "barred"), [(AFTERWARDS, True), (BEFOREHAND, False)])
-def test_a_name_that_holds_an_outcome_is_one_unless_it_is_about_the_past(clean, names, barred):
+@pytest.mark.parametrize(("names", "later"), [(AFTERWARDS, True), (BEFOREHAND, False)])
+def test_a_name_that_holds_an_outcome_is_one_unless_it_is_about_the_past(clean, names, later):
     random, names = np.random.default_rng(1), [name.strip() for name in names.split(",")]
     tx = read(clean.with_columns(pl.Series(name, random.integers(3, size=300)) for name in names))
-    assert list(tx.barred) == (names if barred else [])
+    assert list(tx.barred) == (names if later else [])
 
 
-def test_a_twin_of_an_outcome_is_barred_whatever_its_name():
-    back, failed = pl.col("order_id") % 23 == 0, pl.col("order_id") % 10 == 1
-    frame = orders().with_columns(
-        refund=back * pl.col("amount"),
-        status=pl.when(failed).then(pl.lit("Failed")).otherwise(pl.lit("Paid")),
-        in_yen=back * pl.col("amount") * 150,
-        kept=~back * pl.col("amount"),
-        message=pl.when(failed).then(pl.lit("No funds")).otherwise(pl.lit("Complete")),
-        payout=pl.when(~failed).then(pl.col("order_id") % 300),
-        related=pl.col("order_id") % 5 == 1,
-    )
-    assert list(read(frame).barred) == ["refund", "status", "in_yen", "kept", "message", "payout"]
+ROW, AMOUNT = pl.col("order_id"), pl.col("amount")
+BACK, FAILED, FOREIGN = ROW % 23 == 0, ROW % 10 == 1, ROW % 7 == 2
+STATUS = pl.when(FAILED).then(pl.lit("Failed")).otherwise(pl.lit("Paid"))
+
+
+def barred(**columns):
+    return set(read(orders().with_columns(**columns)).barred)
+
+
+def test_a_twin_of_a_refund_is_barred_whatever_its_name_unless_it_is_known_beforehand():
+    twins = {"refund": BACK * AMOUNT, "in_yen": BACK * AMOUNT * 150, "kept": ~BACK * AMOUNT}
+    assert barred(**twins, related=ROW % 46 == 0, prior_returns=BACK) == {*twins}
+
+
+@pytest.mark.parametrize("name", ["closed_by", "first_reviewer"])
+def test_what_only_disputed_rows_fill_in_is_barred(name):
+    disputed = pl.when(BACK).then(pl.lit("won"))
+    assert name in barred(dispute_status=disputed, **{name: pl.when(BACK).then(ROW % 9)})
+
+
+@pytest.mark.parametrize("none", [0, None])
+def test_a_refund_is_told_by_its_values_in_any_language(none):
+    returned = pl.when(BACK).then(AMOUNT / (1 + (ROW % 5 == 0))).otherwise(none)
+    honest = {"tip": FOREIGN * AMOUNT / 10, "spent_abroad": FOREIGN * (AMOUNT + 20 * (ROW % 4 == 0))}
+    assert barred(importo_rimborsato=returned, **honest) == {"importo_rimborsato"}
+
+
+def test_the_cause_of_a_decision_or_of_a_fee_is_kept():
+    action = pl.when(BACK).then(pl.lit("review")).otherwise(pl.lit("allow"))
+    causes = {"cvv_result": FAILED, "stolen_list": FAILED, "far_away": BACK, "is_foreign": FOREIGN}
+    assert barred(status=STATUS, action=action, fee=1.5 * FOREIGN, **causes) == {"status", "action"}
+
+
+@pytest.mark.parametrize(
+    ("charged", "leaks"),
+    [
+        (0.3 + 0.029 * AMOUNT, False),
+        (~FAILED * (0.3 + 0.029 * AMOUNT), True),
+        (pl.when(~FAILED).then(0.3), True),
+        (0.3 + 0.029 * AMOUNT + 15 * pl.col("is_fraud"), True),
+    ],
+    ids=["by the amount", "zero if declined", "blank if declined", "more if disputed"],
+)
+def test_a_fee_is_barred_if_it_changes_with_declines_or_disputes(charged, leaks):
+    assert ("Fee" in barred(status=STATUS, Fee=charged.round(2))) == leaks
+
+
+def test_a_net_amount_is_barred_if_disputes_change_it_and_not_for_being_net_of_tax():
+    assert barred(net_amount=(AMOUNT / 1.19).round(2), net=AMOUNT - 15 * pl.col("is_fraud")) == {"net"}

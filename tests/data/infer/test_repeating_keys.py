@@ -33,6 +33,8 @@ NO_KEYS = {
     "batch": text(ROW // 20),
     "count": WHO,
     "round sum": WHO * 1000 + 100_000,
+    "population": WHO * 2671 + 100_000,
+    "browser": pl.format("Chrome {}.0.{}", 100 + WHO // 10, WHO),
     "signup": WHO * 86_413 + 1_400_000_000,
     "few levels": text(WHO % 30),
     "card by another name": text(OTHER + 5),

@@ -74,10 +74,8 @@ def with_column(clean, name, values):
         ("approved", [False, True]),
         ("is_declined", ["Y", "N"]),
         ("is_refused_by_psp", [True, False]),
-        ("acme_declined", [1, 0]),
+        ("payment_denied", [1, 0]),
         ("blocked_by_merchant", [1, 0]),
-        ("journal", ["Refused", "Settled"]),
-        ("x7", ["failed", "captured"]),
     ],
 )
 def test_declined_payments_are_unknown_unless_they_are_fraud(clean, found, name, values):
@@ -108,6 +106,11 @@ def test_declined_payments_are_unknown_unless_they_are_fraud(clean, found, name,
         ("previous_journal", ["Refused", "Settled"]),
         ("cookies_refused", [True, False]),
         ("declined_24h", [1, 0]),
+        *((name, [1, 0]) for name in ("dcc_declined", "tracking_denied", "is_retry_after_decline")),
+        *((name, [1, 0]) for name in ("declined_today", "num_declined")),
+        ("otp_result", ["denied", "success"]),
+        ("credit_application", ["declined", "approved"]),
+        ("subscription_state", ["blocked", "paid"]),
     ],
 )
 def test_what_is_not_plainly_a_decline_keeps_its_label(clean, name, values):
@@ -118,6 +121,26 @@ def test_declined_payments_keep_their_labels_where_they_hold_most_of_the_frauds(
     tx = read(clean.with_columns(status=pl.Series(["paid", "declined"] * 150)))
     assert (tx.frauds, tx.unknown, tx.schema.decisions) == (30, 0, ())
     assert "taken as known" in found(tx, "declined_payments").message
+
+
+@pytest.mark.parametrize("values", [["Refused", "Settled"], ["failed", "captured"]])
+def test_declines_beside_a_payments_fates_are_unknown_under_any_name(clean, values):
+    frame = clean.with_columns(x7=pl.Series(values * 150))
+    tx = read(frame)
+    assert (tx.unknown, list(tx.barred)) == (frame.filter(x7=values[0], is_fraud=0).height, ["x7"])
+
+
+def test_fates_under_another_name_count_only_if_they_are_early_and_no_status_tells(clean):
+    late = clean.with_columns(plan=pl.Series(["paid"] * 299 + ["failed"]))
+    assert (read(late).unknown, read(late).barred) == (0, {})
+    both = with_column(clean, "status", ["declined", "paid"])
+    assert read(both.with_columns(invoice=pl.Series(["failed", "paid", "paid"] * 100))).unknown == 140
+
+
+def test_a_column_whose_declines_hold_most_frauds_leaves_those_of_another_unknown(clean):
+    frame = with_column(clean, "status", ["declined", "paid"]).with_columns(rule_action=pl.col("is_fraud"))
+    tx = read(frame.with_columns(pl.col("rule_action").replace_strict({1: "reject", 0: "allow"})))
+    assert (tx.unknown, tx.schema.decisions) == (140, ("status",))
 
 
 def test_a_label_can_tell_declines_unless_they_are_called_fraud(clean):

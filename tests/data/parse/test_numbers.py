@@ -97,6 +97,12 @@ def test_a_statements_amounts_are_those_of_the_positive_file_also_for_a_saved_mo
     assert read_with_schema(credit, saved, needs=["amount"], labelled=False).rows.collect()[AMOUNT][0] == -5
 
 
+@pytest.mark.parametrize("debits", [pl.int_range(300) < 60, pl.int_range(300) % 5 < 3])
+def test_signs_stay_unless_nearly_all_are_negative(clean, debits):
+    ledger = clean.with_columns(pl.col("amount").abs() * (1 - 2 * debits))
+    assert read(ledger).rows.collect()[AMOUNT].to_list() == ledger["amount"].to_list()
+
+
 @pytest.mark.parametrize("cell", ["-1", "", "inf", "heavy"])
 def test_a_weight_must_be_a_number_in_every_row(clean, edited, cell):
     assert read(clean, weight="RATIO").rows.collect()[WEIGHT].equals(clean["ratio"])

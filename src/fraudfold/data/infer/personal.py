@@ -155,6 +155,8 @@ def _named_for_people(column: Profile) -> bool:
 
 def _long_numbers(column: Profile) -> bool:
     """Whether a column of numbers could be one of ids: long and whole, and neither sums nor times."""
+    if max(map(len, column.values.to_list()), default=0) < 5:  # most columns, and far quicker
+        return False
     text = column.values.str.replace_all(" ", "", literal=True)
     if text.str.contains(r"^[0-9]+(?:\.[0-9]+){2,}$").any():
         return True

@@ -13,13 +13,15 @@ from fraudfold.data.parse.numbers import NUMBER, bare
 from fraudfold.data.parse.serials import are_day_numbers, names_a_date
 from fraudfold.data.parse.split_times import time_of_day
 from fraudfold.data.parse.times import fits_pattern, unix_unit
-from fraudfold.data.vocabulary import NO, YES, meanings, name_words
-from fraudfold.io.raw_table import SAMPLE, RawTable
+from fraudfold.data.vocabulary import MISSING_WORDS, NO, YES, meanings, name_words
+from fraudfold.io.raw_table import SAMPLE, RawTable, memoised
 
 # "digits" are codes that only look like numbers: they have leading zeros, or more digits than a float.
 Shape = Literal["empty", "boolean", "number", "digits", "time", "clock", "prose", "words"]
 
 FEW = 50  # rows from which repetition means nothing
+FEW_LEVELS = 20  # so few different numbers lose little as a category
+DIGITS = r"^(?:0[0-9]+|[0-9]{16,})$"
 _WHOLE = r"^-?[0-9]+$|^[1-9][0-9]{0,2}(?:[,.\s][0-9]{3})+$|[eE]\+"
 
 
@@ -28,31 +30,21 @@ class Profile:
 
     def __init__(self, table: RawTable, name: str, pattern: str | None = None):
         self.table, self.name, self._pattern = table, name, pattern
-        self.words = frozenset(meanings(name))
+        self.words, self.written = frozenset(meanings(name)), frozenset(name_words(name))
 
     def without(self, written: set[str]) -> frozenset[str]:
         """The meanings in the name, if these words of it are left out."""
         return frozenset(meanings(" ".join(word for word in name_words(self.name) if word not in written)))
 
-    @cached_property
-    def without_agent(self) -> frozenset[str]:
-        """The meanings in the name, short of who did it, as in refused_by_bank."""
-        return frozenset(meanings(" ".join(takewhile(lambda word: word != "by", name_words(self.name)))))
+    def says_only(self, allowed: set[str]) -> bool:
+        """Whether the name has only these words or meanings, short of who did it, as in refused_by_bank."""
+        words = takewhile(lambda word: word != "by", name_words(self.name))
+        return all(word in allowed or {*meanings(word)} <= allowed for word in words)
 
     @cached_property
     def values(self) -> pl.Series:
         """A few hundred cells that are not blank."""
-        return self._some(self._text) if self._stand_ins else self._written
-
-    def _some(self, text: pl.Expr) -> pl.Series:
-        some = self.table.sample(text, 500).drop_nulls()
-        if some.len() < 100 and self.table.size > 500:
-            some = self.table.sampled(text).head(500)
-        return some.alias("cell")
-
-    @cached_property
-    def _written(self) -> pl.Series:
-        return self._some(without(self.table.text(self.name)))
+        return _some(self.table, self.name, *self._stand_ins)
 
     @property
     def _text(self) -> pl.Expr:
@@ -61,13 +53,10 @@ class Profile:
     @cached_property
     def _stand_ins(self) -> list[str]:
         """Words that take the place of a missing number, if the rest of the column is numbers."""
-        cells = self._written
+        cells = _some(self.table, self.name)
         if not cells.cast(pl.Float64, strict=False).has_nulls() or not cells.str.contains("[0-9]").any():
             return []
-        words = cells.to_frame().filter(~bare(pl.col("cell")).str.contains(NUMBER)).to_series()
-        numbers = cells.len() - words.len()
-        found = stand_ins(words, numbers)
-        return found if numbers and numbers >= 0.8 * cells.filter(~cells.is_in(found)).len() else []
+        return stand_ins(cells) if mostly_numbers(cells) else []
 
     def share(self, test: pl.Expr) -> float:
         """The share of `values` that pass a test on ``pl.col("cell")``."""
@@ -88,7 +77,7 @@ class Profile:
             dated = "date" in self.words and self._patterned  # a "time" in figures is as often a duration
             if dated or (self.words & {"date", "time"} and self._share_of_dates >= 0.8):
                 return "time"
-            return "digits" if self.values.str.contains(r"^(?:0[0-9]+|[0-9]{16,})$").any() else "number"
+            return "digits" if self.values.str.contains(DIGITS).any() else "number"
         if self.values.str.to_lowercase().is_in([*YES, *NO, "0", "1"]).all():
             return "boolean"
         if self.matches("[0-9]") >= 0.8:
@@ -170,10 +159,6 @@ class Profile:
     def _counts(self) -> pl.Series:
         return self._cells.unique_counts().cast(pl.Float64)
 
-    def holds(self, pattern: str) -> bool:
-        """Whether any cell of the sample contains a pattern, however rarely."""
-        return self._cells.unique().str.contains(pattern).any()
-
     @property
     def coverage(self) -> float:
         """The share of rows that are not blank."""
@@ -205,18 +190,41 @@ class Profile:
         return pairs / max(self.filled, 1) * max(1, self.table.size / SAMPLE)
 
 
-def stand_ins(words: pl.Series, numbers: int) -> list[str]:
-    """Which of the words in a column that has so many numbers may only say that a number is missing.
+@memoised
+def _some(table: RawTable, name: str, *also_blank: str) -> pl.Series:
+    text = table.text(name)
+    if any(cells.dtype == pl.String for cells in table.columns[name]):
+        text = without(text, [*BLANKS, *also_blank])
+    some = table.sample(text, 500).drop_nulls()
+    if some.len() < 100 and table.size > 500:
+        some = table.sampled(text).head(500)
+    return some.alias("cell")
 
-    The commonest does. Among mostly numbers so do a few more, unless they look like codes, as B and 7A do.
 
-    >>> stand_ins(pl.Series(["unknown", "unknown", "Unknown", "error", "B"]), numbers=95)
-    ['Unknown', 'error', 'unknown']
+def _are_numbers(cells: pl.Series) -> pl.Series:
+    return cells.to_frame().select(bare(pl.first()).str.contains(NUMBER)).to_series()
+
+
+def mostly_numbers(cells: pl.Series) -> bool:
+    """Whether four in five of the cells are numbers, stand-ins aside."""
+    numbers = len(cells.filter(_are_numbers(cells)))
+    return 0 < numbers >= 0.8 * len(cells.filter(~cells.is_in(stand_ins(cells))))
+
+
+def stand_ins(cells: pl.Series) -> list[str]:
+    """The words among numbers that can mean "missing".
+
+    Among many different numbers the commonest word can, whatever its language. Among few it is a level.
+
+    >>> stand_ins(pl.Series(["1", "2", "3+", "3+", "unknown", "n.a.", "VIP"]))
+    ['n.a.', 'unknown']
     """
-    folded = words.str.to_lowercase().alias("word")
-    common = folded.value_counts().sort("count", "word", descending=True)["word"].head(5)
-    spelled_out = common.filter(common.str.contains(r"^\D{3,}$") & (numbers > words.len()))
-    return words.filter(folded.is_in([*common.head(1), *spelled_out])).unique().sort().to_list()
+    numeric = _are_numbers(cells)
+    words = cells.filter(~numeric)
+    missing = words.str.contains(MISSING_WORDS)
+    if words.len() and cells.filter(numeric).n_unique() > FEW_LEVELS:
+        missing |= words == words.mode().min()
+    return words.filter(missing).unique().sort().to_list()
 
 
 def profile(table: RawTable, pattern: str | None = None) -> dict[str, Profile]:

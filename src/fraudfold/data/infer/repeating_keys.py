@@ -1,9 +1,10 @@
 """Keys that only their values show: many different ids, each of which comes back."""
 
+import numpy as np
 import polars as pl
 
 from fraudfold.data.infer.early_rows import sample_times
-from fraudfold.data.infer.profile import FEW, Profile
+from fraudfold.data.infer.profile import FEW, FEW_LEVELS, Profile
 from fraudfold.data.infer.rules import MOST_ENTITIES, UNITS, WHEN, could_be_key
 from fraudfold.data.parse import dates
 from fraudfold.data.parse.ids import compound, spelled
@@ -12,6 +13,7 @@ from fraudfold.io.raw_table import SAMPLE, RawTable
 
 _NO_KEY = WHEN | UNITS | {"measure", "amount", "value", "step", "code"}
 _FEWEST_LEVELS = 2 * FEW  # with fewer, a category serves better
+_VERSION = r"[A-Za-z][ /][0-9]+\.[0-9]|^[0-9]+\.[0-9]+\.[0-9]+$"
 _KEY, _OTHER, _TIME = pl.col("key"), pl.col("other"), pl.col("time")
 
 
@@ -41,7 +43,11 @@ def repeating_keys(table: RawTable, schema: Schema, names: list[str]) -> list[st
 def _holds_ids(column: Profile, kind: str) -> bool:
     if kind not in ("key", "category", "number") or column.words & _NO_KEY:
         return False
-    if (kind == "number" and not _serial_numbers(column)) or not could_be_key(column):
+    if (
+        (kind == "number" and not _serial_numbers(column))
+        or not could_be_key(column)
+        or column.matches(_VERSION) > 0.5
+    ):
         return False
     least = _FEWEST_LEVELS if kind == "category" else FEW
     # Among words without figures, as among cities or browsers, a few levels hold many of the rows.
@@ -51,10 +57,12 @@ def _holds_ids(column: Profile, kind: str) -> bool:
 
 def _serial_numbers(column: Profile) -> bool:
     """Long numbers of about one size, which are neither round, as sums of money are, nor times."""
-    values = column.values.cast(pl.Float64, strict=False).unique()
-    low, high = values.quantile(0.1) or 0, values.quantile(0.9) or 0
-    alike = (low >= 1e4 and high < 1.2 * low) or (low >= 1e5 and high < 12 * low)
-    if not alike or (values % 10 == 0).sum() > values.len() / 2:
+    values = np.unique(column.values.cast(pl.Float64, strict=False).drop_nulls().to_numpy())
+    if len(values) < FEW_LEVELS:
+        return False
+    low, high = values[len(values) // 10], values[-len(values) // 10]
+    alike = (low >= 1e4 and high < 1.2 * low) or (low >= 1e5 and "id" in column.words)
+    if not alike or np.mean(values % 10 == 0) > 0.5:
         return False
     return not column.is_unix and column.share(dates.is_date(spelled(pl.col("cell")))) < 0.8
 
@@ -65,13 +73,13 @@ def _comes_back(rows: pl.DataFrame, size: int) -> bool:
     repeats = rows.height - rows["key"].n_unique()
     returns = rows.sort(_TIME, _KEY)["key"].rle().len() - rows["key"].n_unique()
     # A sample of one row in n holds one in n of the rows that share a row's value.
-    shared_with = _pairs(counts) / max(int(counts.sum()), 1) * max(1, size / SAMPLE)
+    shared_with = pairs(counts) / max(int(counts.sum()), 1) * max(1, size / SAMPLE)
     return (counts > 1).sum() >= 10 and shared_with >= 0.5 and returns > repeats / 10
 
 
 def _follows_from_other(rows: pl.DataFrame, column: Profile) -> bool:
     """It groups the rows as another key does, describes that key in words, or numbers its payments."""
-    own, other, both = (_pairs(rows.group_by(by).len()["len"]) for by in (_KEY, _OTHER, (_KEY, _OTHER)))
+    own, other, both = (pairs(rows.group_by(by).len()["len"]) for by in (_KEY, _OTHER, (_KEY, _OTHER)))
     if column.matches("[0-9@]") < 0.5:
         return both > 0.9 * other
     steps = rows.select(_KEY.cast(pl.Float64, strict=False), _OTHER, _TIME).sort(_TIME, _KEY)
@@ -79,7 +87,7 @@ def _follows_from_other(rows: pl.DataFrame, column: Profile) -> bool:
     return both > 0.9 * (own + other - both) or rising > 0.95
 
 
-def _pairs(counts: pl.Series) -> float:
+def pairs(counts: pl.Series) -> float:
     """The ordered pairs of rows that share a value. Unlike numbers of levels, they compare in a sample."""
     rows = counts.cast(pl.Float64)
     return float((rows * (rows - 1)).sum())

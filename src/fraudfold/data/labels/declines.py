@@ -3,23 +3,27 @@
 import re
 from collections.abc import Sequence
 
-from fraudfold.data.infer.outcomes import OWNERS, known_beforehand
-from fraudfold.data.infer.profile import FEW, Profile
+from fraudfold.data.infer.early_rows import early_cells
+from fraudfold.data.infer.outcomes import OWNERS, VERDICT, known_beforehand
+from fraudfold.data.infer.profile import Profile
 from fraudfold.data.labels.values import folded
 from fraudfold.data.parse.ids import BLANKS
-from fraudfold.data.vocabulary import DECLINE_WORDS, NO, YES, meanings, name_words
+from fraudfold.data.schema import Schema
+from fraudfold.data.vocabulary import (
+    APPROVED,
+    DECLINE_WORDS,
+    DECLINED,
+    FAILED,
+    NO,
+    PAID_WORDS,
+    REFUNDED,
+    REFUSED_WORDS,
+    STOP_WORDS,
+    YES,
+    meanings,
+)
 from fraudfold.findings import Finding, FindingType
 from fraudfold.io.raw_table import RawTable
-
-_APPROVED = "(?i)approv|accept|authori[sz]ed"
-_VERDICT = {"status", "outcome", "result", "decided"}
-_REFUSED = "(?i)declin|refus|reject|denied|abgelehnt|rechaz|denegad|recusad"
-_NO_PAYMENT = "(?i)refund|log_?[io]n|cookie|consent|offer"
-# Values that only a payment takes, and values that a login or a document takes too.
-_PAID = (
-    r"(?i)^(?:settled|captured|authori[sz]ed|paid|refunded|charge[d ]*back|bezahlt|gebucht|pagad[oa]|payé)\b"
-)
-_PASSED = "(?i)^(?:approv|aprob|aprov|accept|succe|complet|genehmigt|fraud|ok$)"
 
 DECLINED_PAYMENTS = FindingType(
     "declined_payments",
@@ -40,32 +44,37 @@ DECLINED_FRAUDS = FindingType(
 
 
 def tells_decision(column: Profile) -> bool:
-    """Whether a column holds the payment's own fate, and not a refund's, a check's or a login's."""
-    words = column.without_agent - {"tx", "flag", "final", "code", "name", "fraud"}
-    name = column.name.lower()
-    if "by" not in name_words(column.name):
-        name = name.replace("block", "")  # as a name, "blocked" is as often said of the card
-    of_approval = _says(_APPROVED, name) or _says(DECLINE_WORDS, name)
-    if words and words <= _VERDICT and ("decided" not in words or of_approval):
-        return True
-    return not _of_something_else(column) and (_says(_REFUSED, name) or _holds_fates(column))
+    """Whether the name is that of the payment's own fate, and not of a refund's, a check's or an offer's."""
+    # Short of who did it, "blocked" is as often said of the card.
+    verdicts = {*APPROVED, *DECLINED, *FAILED, *(["blocked"] if "by" in column.written else [])}
+    allowed = {*verdicts, *VERDICT - {"decided"}, "tx", "flag", "final", "code", "name", "fraud", "bank"}
+    return bool(column.words & VERDICT) and column.says_only(allowed)
 
 
 def label_tells_decision(label: Profile, fraud_values: Sequence[str]) -> bool:
     """Whether a label such as Settled, Chargeback or Refused tells declines that do not count as fraud."""
-    return not any(_says(DECLINE_WORDS, str(value)) for value in fraud_values) and _holds_fates(label)
-
-
-def _of_something_else(column: Profile) -> bool:
-    others = column.without_agent & {*OWNERS, "chargeback", "aside", "address"}
-    return bool(others or known_beforehand(column) or re.search(_NO_PAYMENT, column.name))
-
-
-def _holds_fates(column: Profile) -> bool:
-    """Declines beside values such as Settled or Approved. "Failed" beside "passed" could be any check."""
-    if column.shape != "words" or column.distinct > FEW or not column.holds(DECLINE_WORDS):
+    if label.shape != "words" or any(_says(DECLINE_WORDS, str(value)) for value in fraud_values):
         return False
-    return column.holds(_PAID) or (column.holds(_REFUSED.replace("reject|", "")) and column.holds(_PASSED))
+    return bool(fraud_values and declines(label.table, [label.name]))
+
+
+def decisions_by_value(table: RawTable, schema: Schema, names: Sequence[str]) -> list[str]:
+    """Columns whose early rows hold fates such as Settled and Refused, if no name tells the declines."""
+    columns = [Profile(table, name) for name in names]
+    for name, cells in declines(table, [c.name for c in columns if tells_decision(c)]).items():
+        if early_cells(table, schema, name).is_in(cells).any():
+            return []
+    return [c.name for c in columns if schema.kinds[c.name] == "category" and _holds_fates(c, schema)]
+
+
+def _holds_fates(column: Profile, schema: Schema) -> bool:
+    """Declined beside "approved" or "passed" could be said of any application or check."""
+    others = column.words & {*OWNERS, "chargeback", "aside", "address"} or column.written & REFUNDED
+    if others or known_beforehand(column):
+        return False
+    cells = early_cells(column.table, schema, column.name).drop_nulls()
+    paid, refused, stopped = (cells.str.contains(words) for words in (PAID_WORDS, REFUSED_WORDS, STOP_WORDS))
+    return paid.any() and refused.sum() >= 0.01 * len(cells) and (paid | stopped).sum() >= 0.8 * len(cells)
 
 
 def declines(table: RawTable, names: Sequence[str]) -> dict[str, list[str]]:
@@ -80,7 +89,7 @@ def _declines(table: RawTable, name: str) -> list[str]:
     if (no | yes | text.is_in([blank.lower() for blank in BLANKS])).all():
         if _says(DECLINE_WORDS, name):
             return values.filter(yes).to_list()
-        return values.filter(no).to_list() if _says(_APPROVED, name) else []
+        return values.filter(no).to_list() if _says("(?i)" + "|".join(APPROVED), name) else []
     return [value for value in values.filter(text.str.contains(DECLINE_WORDS)) if _says(DECLINE_WORDS, value)]
 
 
