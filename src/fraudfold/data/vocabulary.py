@@ -65,7 +65,7 @@ _MEANINGS = {
         exported""",
     "fraud": """fraud frauds fraudulent fraude frauduleux frauduleuse fraudulento fraudulenta betrug betrugs
         betrugsfall scam laundering""",
-    "chargeback": "chargeback chargebacks cbk cb dispute disputed contracargo impaye ruckbuchung",
+    "chargeback": "chargeback chargebacks cbk cb dispute disputed contracargo impaye ruckbuchung ruckbuchungs",
     "label": "label labeled labelled class target y klasse classe clase etiqueta etiquette",
     "flag": "flag ind indicator bool binary is ist est es has was actual confirmed true",
     "report": """report reported reporting notified notification gemeldet melde meldung signalement signale
@@ -88,10 +88,10 @@ _MEANINGS = {
     "converted": "converted base normalized normalised",
     "currency": "currency ccy curr wahrung waehrung devise moneda divisa moeda",
     "code": """code mcc zip zipcode postcode postal plz bin iin country land pays pais mode type category
-        channel region eci sic codigo typ tipo""",
+        channel region city eci sic codigo typ tipo""",
     "status": "status state statut estado etat",
     "outcome": "outcome decision action disposition entscheidung",
-    "result": "result response resp reason ergebnis resultat resultado",
+    "result": "result response resp reason grund ergebnis resultat resultado",
     "decided": " ".join({*APPROVED, *DECLINED, *FAILED, *REFUNDED})
     + " blocked cancelled canceled flagged paid",
     "final": "final rule review gateway issuer processor acquirer",

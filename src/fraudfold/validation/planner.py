@@ -7,6 +7,7 @@ from functools import partial
 import polars as pl
 
 from fraudfold.columns import LABEL, REPORTED, TIME
+from fraudfold.conditions import identifier, setting
 from fraudfold.data.parse.timezones import clock_time
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import format_duration, format_span, format_time
@@ -141,9 +142,12 @@ def check_classes(tx: Transactions) -> None:
     """Refuse rows that are all fraud or all genuine."""
     genuine = tx.size - tx.frauds - tx.unknown
     if not tx.frauds or not genuine:
+        fix = "Export both kinds, or check --label and --fraud-value."
+        if tx.frauds and tx.unknown and (name := tx.roles.label) and not tx.schema.links:
+            every = setting("--fraud-if", f"{identifier(name)} IS NOT NULL")
+            fix = f"If the {tx.unknown:,} rows without a label are genuine, add {every}."
         raise InputError(
-            f"{tx.name} has only one class: {tx.frauds:,} frauds and {genuine:,} genuine rows. Export both "
-            "kinds, or check --label and --fraud-value."
+            f"{tx.name} has only one class: {tx.frauds:,} frauds and {genuine:,} genuine rows. {fix}"
         )
 
 

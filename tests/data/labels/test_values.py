@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import fraudfold as ff
 from fraudfold.columns import LABEL
 from fraudfold.data.read import read
 from fraudfold.data.saved_schema import from_stored, read_with_schema, schema_to_save, to_stored
@@ -191,3 +192,10 @@ def test_a_model_saved_without_decisions_takes_its_historys_labels_as_written(cl
 def test_a_rule_that_cannot_match_is_refused(clean, rule, message):
     with pytest.raises(InputError, match=message):
         read(clean, unknown_if=rule)
+
+
+def test_a_label_that_only_frauds_fill_in_is_answered_with_a_condition(clean):
+    frame = clean.with_columns(pl.col("is_fraud").replace(0, None))
+    with pytest.raises(InputError, match='fraud_if="is_fraud IS NOT NULL"'):
+        ff.backtest(frame)
+    assert read(frame, fraud_if="is_fraud IS NOT NULL").unknown == 0

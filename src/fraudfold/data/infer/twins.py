@@ -8,6 +8,7 @@ from fraudfold.data.infer.early_rows import early, early_cells, early_numbers
 from fraudfold.data.infer.outcomes import DISPUTE, MONEY, OUTCOME, TELLS_LABEL, known_beforehand, names_refund
 from fraudfold.data.infer.profile import Profile
 from fraudfold.data.labels.declines import declines
+from fraudfold.data.parse.ids import filled
 from fraudfold.data.schema import Schema
 from fraudfold.data.typed_rows import typed_rows
 from fraudfold.io.raw_table import RawTable
@@ -30,7 +31,11 @@ def twins(table: RawTable, schema: Schema, names: list[str]) -> dict[str, str]:
     found = {}
     if amount is not None:
         found = {c.name: REFUND for c in numeric if _is_refund(early_numbers(table, schema, c.name), amount)}
-    later = [*filter(None, [schema.own_label_time]), *found]
+    later = list(found)
+    # Where only frauds have a report time, its twins are screening's to find, on more rows.
+    if name := schema.own_label_time:
+        disputed = early(table, schema, filled(table, name)).to_numpy()
+        later += [name] if _frauds(table, schema).sum() < _OVERLAP * disputed.sum() else []
     for name, why in schema.barred.items():
         if why in (DISPUTE, TELLS_LABEL) or (why == OUTCOME and names_refund(Profile(table, name))):
             later.append(name)
@@ -55,11 +60,11 @@ def _minority(rows: Array) -> bool:
 
 def _is_refund(values: Array, amount: Array) -> bool:
     """Some refunds are partial, but a running sum is often more. A flag matches only one amount."""
-    filled = np.abs(values) > 0
-    whole, more = filled & (np.abs(values) == amount), np.abs(values) > amount
-    if not _minority(filled) or more.sum() > 0.02 * filled.sum():
+    given = np.abs(values) > 0
+    whole, more = given & (np.abs(values) == amount), np.abs(values) > amount
+    if not _minority(given) or more.sum() > 0.02 * given.sum():
         return False
-    return 2 * whole.sum() > filled.sum() and len(np.unique(amount[whole])) > 1
+    return 2 * whole.sum() > given.sum() and len(np.unique(amount[whole])) > 1
 
 
 def _marks(column: Profile, schema: Schema, amount: Array | None, *, by_value: bool = True) -> list[Array]:
