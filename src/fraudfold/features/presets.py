@@ -7,7 +7,7 @@ from datetime import timedelta
 from fraudfold.columns import AMOUNT, CARD
 from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
-from fraudfold.durations import DAY, HOUR, MINUTE, format_duration
+from fraudfold.durations import HOUR, MINUTE, format_duration
 from fraudfold.errors import InputError
 from fraudfold.features.history import HISTORY_FEATURES, AutoWindows, HistoryFeature
 from fraudfold.features.options import FeatureOptions
@@ -122,8 +122,7 @@ def _named_apart(features: list[Feature]) -> list[Feature]:
 def _clock(tx: Transactions, screening: Screening, *functions: str) -> list[Feature]:
     if tx.first is None:
         return []
-    # Over a short span the weekday only counts time.
-    usable = {"hour": not tx.dates_only, "weekday": screening.span >= 28 * DAY}
+    usable = {"hour": not tx.dates_only, "weekday": screening.weekdays}
     return [Feature(function, function) for function in functions if usable[function]]
 
 

@@ -47,7 +47,7 @@ class Screening:
 
     Attributes:
         excluded: The columns from which nothing may be made.
-        span: The time from the first row to the last that screening could see.
+        weekdays: The day of the week means something: rows are dated to the day, over four weeks or more.
         sampled_by_label: Row weights depend on the label, so history cannot be used.
     """
 
@@ -56,7 +56,7 @@ class Screening:
     dropped: dict[str, str] = field(default_factory=dict)
     excluded: frozenset[str] = frozenset()
     suspects: dict[str, LeakageTest] = field(default_factory=dict)
-    span: timedelta = timedelta()
+    weekdays: bool = False
     sampled_by_label: bool = False
 
     def unused(self, used: Sequence[str]) -> dict[str, str]:
@@ -189,7 +189,9 @@ def screen(
     ages = tuple(feature for feature in kept if feature.function == "hours_since")
     span = (test_start or tx.last) - tx.first if tx.first and tx.last else timedelta()
     own = tuple(feature for feature in kept if feature not in ages)
-    return Screening(own, ages, dropped, frozenset(excluded), suspects, span, sampled)
+    # Over a short span the weekday only counts time, and a week's or a month's date has none of its own.
+    weekdays = span >= 28 * DAY and timing.period == DAY
+    return Screening(own, ages, dropped, frozenset(excluded), suspects, weekdays, sampled)
 
 
 def _visible_rows(
