@@ -135,12 +135,12 @@ class Criteria:
         """Without daily queues, where a date stands for a week or a month."""
         if not plan.period.coarse:
             return self
-        if self.ks:
+        if "@" in self.metric:
             raise InputError(
-                f"The dates are {format_span(plan.period.length)} apart, so there is no daily queue. Leave "
-                "out --top-k, and any --select at k."
+                f"The dates are {format_span(plan.period.length)} apart, so there is no daily queue to "
+                "select by. Use `--select average_precision`."
             )
-        return replace(self, fit_k=False)
+        return replace(self, ks=(), fit_k=False)
 
     def for_volume(self, daily_volume: float) -> "Criteria":
         """With the longest usual queue of at most a fifth of a day. One that holds all ranks nothing."""
