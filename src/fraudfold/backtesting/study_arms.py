@@ -13,7 +13,7 @@ from fraudfold.results.schema import StudyKind
 from fraudfold.validation.period import Period
 from fraudfold.validation.planner import check_whole_days
 
-RETRAIN_FOLDS, MOST_ARMS = 8, 20
+RETRAIN_FOLDS, SHORT_RETRAIN_FOLDS, MOST_ARMS = 8, 3, 20
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,13 @@ def plan_for_arms(
             window = math.gcd(*(length // TICK for length in lengths)) * TICK
             backtest = replace(backtest, options=replace(backtest.options, test=window))
             most = min(max(2 * lengths[-1] // window, most), 60)
-        return backtest.for_data(tx, most_folds=most)
+        spec = backtest.for_data(tx, most_folds=most)
+        options, plan = backtest.options, spec.plan
+        if plan.strategy == "training" and plan.per_stage == 1 and not (options.folds or options.test):
+            # A short file's one window leaves no moment to retrain at.
+            options = replace(options, validation="training", folds=SHORT_RETRAIN_FOLDS)
+            return replace(backtest, options=options).for_data(tx)
+        return spec
     spec = backtest.for_data(tx)
     excess = lengths[-1] - _longest_arm(kind, spec) if lengths else timedelta()
     if excess <= timedelta():
