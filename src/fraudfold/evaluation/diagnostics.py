@@ -172,7 +172,7 @@ NO_SELECTION = FindingType(
     "no_selection",
     f"Validation lies in the training period, or has under {SELECTION_FRAUDS} frauds",
     "{cause}, so nothing was selected: {kept}.",
-    "A longer export would allow a choice. Until then, name first the one that you would use.",
+    "A longer export would allow a choice. Until then, give first the model or score that you would use.",
     "note",
 )
 

@@ -47,8 +47,9 @@ def plan_sentence(results: Overview) -> str:
     folds, sentences = plural(plan.validation_folds or plan.folds, unit), [f"{capital(', '.join(steps))}."]
     if plan.strategy == "training":
         sentences.append(
-            f"{plural(plan.folds, unit)} to test from {start}. This plan is for too little data to select a "
-            f"model on. The threshold is cross-validated on {folds} of the training period."
+            f"{plural(plan.folds, unit)} to test from {start}. No model is selected. The threshold is "
+            f"cross-validated on {folds} of the training period, with no wait for labels, so validation "
+            "figures and promises can be optimistic: go by the test stage."
         )
     else:
         job = "to select on" if plan.selects else "to set the threshold on (too few frauds to select)"
