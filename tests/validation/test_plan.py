@@ -32,7 +32,8 @@ def assert_sound(plan, tx):
     """Every window lies in the file, holds only mature labels, and keeps its distance."""
     delay = plan.timing.delay
     validation, test = plan.folds[: -plan.per_stage], plan.folds[-plan.per_stage :]
-    assert {fold.stage for fold in validation} == {"validation"}
+    assert [{fold.stage for fold in each} for each in (validation, test)] == [{"validation"}, {"test"}]
+    assert len(validation) == plan.per_stage or plan.strategy == "training"
     assert validation[-1].end + delay == test[0].start == plan.test_start
     assert max(test[-1].end, plan.final.train_end) <= plan.timing.as_of - delay
     assert test[-1].end <= tx.last + DAY
@@ -131,7 +132,7 @@ def lengths(*days):
     return st.none() | st.sampled_from(days).map(lambda count: count * DAY)
 
 
-@settings(max_examples=150)
+@settings(max_examples=400)
 @example(days=11, validation="holdout", requested={"train": 2 * DAY, "test": 2 * DAY, "delay": 1.5 * DAY})
 @given(
     days=st.sampled_from([2, 9, 25, 61, 150, 500]),

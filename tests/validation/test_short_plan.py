@@ -50,6 +50,10 @@ def late(random, count):
     return random.uniform(2, 20, count)
 
 
+def slow(random, count):
+    return random.uniform(5, 45, count)
+
+
 @pytest.mark.parametrize(
     ("days", "frauds", "more"),
     [
@@ -80,12 +84,26 @@ def test_a_quarter_is_tested_though_reported_cards_are_blocked():
     assert frauds_in(results, "test") >= results["data"]["frauds"] / 4
 
 
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(("frauds", "waits"), [(50, None), (400, slow)])
+def test_scarce_or_slowly_reported_fraud_leaves_the_test_its_quarter(export, frauds, waits, seed):
+    tx = export(31, 4000, rate=frauds / 4000, waits=waits, seed=seed)
+    assert frauds_in(ff.inspect(tx).results, "test") >= tx.frauds / 4
+
+
+def test_where_blocking_puts_a_quarter_out_of_reach_as_many_as_can_be_are_tested(export):
+    tx = export(31, 6000, rate=0.2, cards=330)
+    by_hand = ff.inspect(tx, validation="training", folds=3, test="5d").results
+    assert frauds_in(by_hand, "test") <= frauds_in(ff.inspect(tx).results, "test") < tx.frauds / 4
+
+
 def test_a_short_file_gets_the_default_model_and_a_threshold_from_held_out_blocks():
     rows = payments(31, 300)
     run = ff.backtest(rows, **QUICK)
     results, start = run.results, datetime.fromisoformat(run.results["plan"]["test_start"])
     assert [each["name"] for each in results["candidates"]] == ["boosted"]
     assert "no_selection" in codes(run)
+    assert "promises can be optimistic" in " ".join(str(run).split())
     mature = rows.filter(pl.col("time") < start - 7 * DAY)
     assert sorted(run.scores.filter(stage="validation")["id"]) == mature["id"].to_list()
     for fold in results["folds"][:-1]:
@@ -102,6 +120,24 @@ def test_nothing_unknown_at_the_test_start_shapes_that_threshold():
     one, two = (ff.backtest(each, **plan, **TREE).results["threshold"] for each in (rows, other))
     assert (one["tuned"], one["validation"]) == (two["tuned"], two["validation"])
     assert one["test"] != two["test"]
+
+
+def test_frauds_unreported_at_the_test_start_do_not_size_its_windows():
+    rows = payments(200, 60, rows=20_000)
+    wave = pl.col("time").is_between(START + 60 * DAY, START + 130 * DAY) & (pl.col("id") % 4 == 0)
+    options = SplitOptions(
+        validation="training", test_start=START + 130 * DAY, delay="70d", as_of="2040-01-01"
+    )
+    one, two = (
+        make_plan(ff.read(each), options)
+        for each in (rows, rows.with_columns(pl.col("is_fraud") | wave.cast(int)))
+    )
+    assert one.folds == two.folds
+
+
+def test_a_short_file_can_be_studied_for_retraining():
+    study = ff.study("retrain", payments(31, 300), **TREE).results["study"]
+    assert study["arms"][-1]["name"] == "never"
 
 
 @pytest.mark.parametrize(("days", "frauds", "plan"), [(31, 400, {}), (120, 150, {"folds": 1, "test": "7d"})])
@@ -183,7 +219,7 @@ def test_two_frauds_cannot_support_a_backtest():
 def test_weeks_and_months_are_kept_whole_and_waited_for_from_their_end(every, days):
     rows = payments(days, 400).with_columns(pl.col("time").dt.truncate(every).dt.date())
     starts = rows["time"].unique().sort().cast(pl.Datetime("us"))
-    run = ff.backtest(rows, **TREE)
+    run = ff.backtest(rows, top_k=100, **TREE)  # as a stored run.toml may have it
     for fold in run.results["folds"]:
         edges = {
             name: datetime.fromisoformat(fold[name]) for name in ("train_start", "train_end", "start", "end")
@@ -194,8 +230,11 @@ def test_weeks_and_months_are_kept_whole_and_waited_for_from_their_end(every, da
             assert edges["start"] - edges["train_end"] >= 7 * DAY
             trained = rows.filter(pl.col("time").is_between(edges["train_start"], edges["train_end"], "left"))
             assert fold["train_frauds"] == trained["is_fraud"].sum()
+    assert "weekday" not in run.results["features"]
     assert run.model.delay >= starts.diff().max() + 6 * DAY
     assert not [name for name in run.results["candidates"][0]["test"] if "@" in name]
+    with pytest.raises(ff.InputError, match="no daily queue"):
+        ff.backtest(rows, select="precision@10", **TREE)
     with pytest.raises(ff.InputError, match="whole periods") as error:
         ff.backtest(rows, test="10d", **TREE)
     assert ff.inspect(rows, **followed(error.value)).results["command"]

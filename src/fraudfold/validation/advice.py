@@ -35,8 +35,8 @@ class Adviser:
         if fixes:
             return f"{lead} {', or '.join(map(as_flags, fixes))}."
         advice = (
-            "These data cannot support a backtest in time. That takes about ten frauds, time for them to be "
-            "reported, and then more frauds to test on. Export a longer period."
+            "These data cannot support a backtest in time. That takes a dozen frauds or more: some to "
+            "learn from and, after the wait for their reports, others to test on. Export a longer period."
         )
         if hasattr(self.options, "validation") and self._attempt({"validation": "shuffled"}):
             advice += " To ignore time, for figures that are optimistic, use `--validation shuffled`."

@@ -18,7 +18,7 @@ from fraudfold.validation.maturity import Maturity
 from fraudfold.validation.options import WindowOptions
 from fraudfold.validation.period import Period
 from fraudfold.validation.plan_errors import PlanError, Settings
-from fraudfold.validation.short_plan import FEWEST_FRAUDS, SELECTION_FRAUDS
+from fraudfold.validation.short_plan import FEW_FRAUDS, SELECTION_FRAUDS
 
 DEFAULT_FOLDS = 4
 STALE_SHARE = 0.95
@@ -116,7 +116,7 @@ class Plan:
         # Once the test start is given, nothing after it decides whether there is a plan.
         held = count(schedule, fraud_in_test=not options.test_start)
         stale = last_fraud < end and self.unreported(end, end)[0] >= STALE_SHARE
-        stopped = held.test >= FEWEST_FRAUDS and end - last_fraud > schedule.stage_length
+        stopped = held.test >= FEW_FRAUDS and end - last_fraud > schedule.stage_length
         if (stale or stopped) and not (options.as_of or reports):
             # Refuse to assess rows that stale labels would pass off as genuine; warn if only training is hit.
             findings.append(stale_labels(tx, timeline, refuse=stale and last_fraud < folds[-1].end))

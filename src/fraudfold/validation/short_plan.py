@@ -1,7 +1,7 @@
 """Where two stages would starve each other: give the test its frauds, and validate in what comes before."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
@@ -15,7 +15,8 @@ from fraudfold.validation.fraud_counts import FraudCounter, Held
 from fraudfold.validation.period import WEEK
 
 SELECTION_FRAUDS = 20  # the fewest that may decide between candidates
-FEWEST_FRAUDS = 10  # the fewest that a plan of one stage may learn from
+FEW_FRAUDS = 10  # a plan of one stage learns from fewer only so that the test stage gets its share
+FEWEST_FRAUDS = 5
 LEAST_TESTED, AMPLY_TESTED = 0.26, 1 / 3  # the first is safely a quarter
 # Beyond both, a test stage need not hold any share of the frauds.
 SHORT_FILE, SHORT_STAGE = 9 * WEEK, 2 * WEEK
@@ -51,11 +52,13 @@ def choose_schedule(
             if (cut or ample(usual, held)) and fewest >= SELECTION_FRAUDS and not held.lack:
                 return usual
         short = short_schedule(count, replace(sizes, delay=delay), most=most)
-        if short and not (held := count(short)).lack and held.validation >= FEWEST_FRAUDS:
+        if short and not (held := count(short)).lack and _enough(held):
             # Cutting an assumed delay flatters the figures, so only a lack of time calls for it.
-            if ample(short, held) or (assumed and short.stage_length >= span / 4):
+            if assumed and (ample(short, held) or short.stage_length >= span / 4):
                 return short
-            fallbacks.append((held.test, short))
+            if ample(short, held) and held.validation >= FEW_FRAUDS:
+                return short
+            fallbacks.append((_merit(timeline, held), short))
     return max(fallbacks, key=lambda each: each[0])[1] if fallbacks else usual
 
 
@@ -63,7 +66,7 @@ def short_schedule(count: FraudCounter, sizes: WindowSizes, *, most: int) -> Sch
     """A test stage that ends with the mature rows or, if fraud stops in its first half, with the fraud."""
     timeline = count.timeline
     found = _ending(count, sizes, timeline.mature(sizes.delay), most)
-    if found is None or sizes.test_start or count(found).test < FEWEST_FRAUDS:
+    if found is None or sizes.test_start or count(found).test < FEW_FRAUDS:
         return found
     end = timeline.period.shift(timeline.floor(timeline.frauds[TIME][-1]), timeline.grain)
     stops = end < found.test_start + found.stage_length / 2
@@ -71,29 +74,25 @@ def short_schedule(count: FraudCounter, sizes: WindowSizes, *, most: int) -> Sch
 
 
 def _ending(count: FraudCounter, sizes: WindowSizes, end: datetime, most: int) -> Schedule | None:
-    """Sized by the frauds that are tested. Where blocking leaves too few at any size, by all of them."""
+    """With the usual number of folds if that tests a quarter of the frauds, else with what tests most."""
     # Shorter windows block fewer cards, since each starts afresh.
     more = [] if sizes.folds or sizes.test_start or not sizes.block else range(most, 1, -1)
+    tried = []
     for folds in (sizes.folds, *more):
-        schedules = list(_lengthening(count.timeline, replace(sizes, folds=folds), end, most))
-        if found := _by_share(count, schedules, lambda held: held.test):
-            held = count(found)
+        if schedules := list(_lengthening(count.timeline, replace(sizes, folds=folds), end, most)):
+            schedule, held = _by_share(count, schedules)
+            tried.append((_merit(count.timeline, held), schedule))
             if held.test >= LEAST_TESTED * count.timeline.labelled_frauds or not held.blocked:
-                return found
-    schedules = list(_lengthening(count.timeline, sizes, end, most))
-    return _by_share(count, schedules, lambda held: held.test + held.blocked)
+                break
+    return max(tried, key=lambda each: each[0])[1] if tried else None
 
 
-def _by_share(
-    count: FraudCounter, schedules: list[Schedule], tested: Callable[[Held], int]
-) -> Schedule | None:
+def _by_share(count: FraudCounter, schedules: list[Schedule]) -> tuple[Schedule, Held]:
     """The first with a quarter of the frauds, or up to a third while more are left before it.
 
     It stops short of that where too few would be left.
     """
     total = count.timeline.labelled_frauds
-    if not schedules:
-        return None
 
     @cache
     def cut(place: int) -> tuple[Schedule, Held]:
@@ -106,10 +105,20 @@ def _by_share(
     def long_enough(place: int) -> bool:
         held = cut(place)[1]
         wanted = max(LEAST_TESTED * total, min(AMPLY_TESTED * total, held.validation))
-        return starved(place) or tested(held) >= wanted
+        return starved(place) or held.test >= wanted
 
     place = bisect_left(range(len(schedules) - 1), True, key=long_enough)
-    return cut(place - 1 if place and starved(place) else place)[0]
+    return cut(place - 1 if place and starved(place) else place)
+
+
+def _enough(held: Held) -> bool:
+    return held.validation >= FEWEST_FRAUDS and held.validation + held.test > FEW_FRAUDS
+
+
+def _merit(timeline: Timeline, held: Held) -> tuple[bool, float, int]:
+    """Orders schedules by the frauds tested, up to their share, and then by those left to learn from."""
+    tested = min(held.test, LEAST_TESTED * timeline.labelled_frauds)
+    return _enough(held), tested, held.validation
 
 
 def _lengthening(timeline: Timeline, sizes: WindowSizes, end: datetime, most: int) -> Iterator[Schedule]:
@@ -119,11 +128,12 @@ def _lengthening(timeline: Timeline, sizes: WindowSizes, end: datetime, most: in
     room = period.between(timeline.begin, end) - gap - (sizes.train or 2 * grain)
     if room < grain:
         return
-    until = sizes.test_start or end
-    window = sizes.test or timeline.test_length(timeline.frauds.filter(pl.col(TIME) < until), until)
+    # With the test start given, no fraud that is unknown by then shapes the windows.
+    until = sizes.test_start - sizes.delay if sizes.test_start else end
+    window = sizes.test or timeline.test_length(timeline.frauds, until)
     every = (count * grain for count in range(1, room // grain + 1))
     shapes = set()
-    for length in [period.between(until, end)] if sizes.test_start else every:
+    for length in [period.between(sizes.test_start, end)] if sizes.test_start else every:
         folds = sizes.folds or min(max(length // window, 1), most)
         shapes.add((folds, sizes.test or timeline.whole(length / folds)))
     train = timeline.begin if sizes.train is None else sizes.train
