@@ -91,6 +91,13 @@ def test_scarce_or_slowly_reported_fraud_leaves_the_test_its_quarter(export, fra
     assert frauds_in(ff.inspect(tx).results, "test") >= tx.frauds / 4
 
 
+def test_quick_reports_let_an_assumed_delay_give_way_to_the_test(export):
+    tx = export(31, 4000, rate=0.05, cards=66, waits=lambda random, count: random.uniform(0, 3, count))
+    results = ff.inspect(tx).results
+    assert results["plan"]["delay_source"] == "shortened"
+    assert frauds_in(results, "test") > frauds_in(ff.inspect(tx, delay="7d").results, "test")
+
+
 def test_where_blocking_puts_a_quarter_out_of_reach_as_many_as_can_be_are_tested(export):
     tx = export(31, 6000, rate=0.2, cards=330)
     by_hand = ff.inspect(tx, validation="training", folds=3, test="5d").results

@@ -38,6 +38,12 @@ class LabelDelay(NamedTuple):
     maturity: Maturity | None = None
     timeline: Timeline | None = None
 
+    @property
+    def nominal(self) -> bool:
+        """Whether the delay is assumed, and no report times suggest that a shorter one would do."""
+        quicker = self.maturity and self.maturity.reports and self.maturity.delay * DAY < self.timing.delay
+        return self.delay_source == "assumed" and not quicker
+
     def shorter_delays(self, timeline: Timeline) -> list[timedelta]:
         """What may stand in for the delay if the file is too short for it, longest first."""
         if self.delay_source == "assumed":
