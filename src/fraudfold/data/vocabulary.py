@@ -65,7 +65,8 @@ _MEANINGS = {
         exported""",
     "fraud": """fraud frauds fraudulent fraude frauduleux frauduleuse fraudulento fraudulenta betrug betrugs
         betrugsfall scam laundering""",
-    "chargeback": "chargeback chargebacks cbk cb dispute disputed contracargo impaye ruckbuchung ruckbuchungs",
+    "chargeback": """chargeback chargebacks cbk cb dispute disputed contracargo impaye ruckbuchung
+        ruckbuchungs""",
     "label": "label labeled labelled class target y klasse classe clase etiqueta etiquette",
     "flag": "flag ind indicator bool binary is ist est es has was actual confirmed true",
     "report": """report reported reporting notified notification gemeldet melde meldung signalement signale
