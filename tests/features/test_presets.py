@@ -58,7 +58,7 @@ def test_history_features_by_name_are_warmed_up_and_columns_are_not():
     [
         ({"features": "reason,signal"}, "reason tells the label"),
         ({"include": "reason"}, "reason tells the label"),
-        ({"features": "amount,signal", "exclude": "signal"}, "exclude= leaves out"),
+        ({"features": "amount,signal", "exclude": "signal"}, "signal, which is in exclude=. Leave it out"),
         ({"features": "country_amount_over_usual", "entity": "country", "exclude": "amount"}, "needs amount"),
         ({"features": "status,signal"}, 'outcome of the decision.*include="status"'),
     ],

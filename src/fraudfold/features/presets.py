@@ -55,7 +55,10 @@ def feature_spec(
     if isinstance(wanted, tuple):
         every = (f.named_apart(tx.kinds) for each in sets.values() for f in each if f.name != f.column)
         derived = {feature.name: feature for feature in every}
-        features = [derived.get(n) or own_feature(tx, column_named(tx, n, "--features")) for n in wanted]
+        flag = "--features"
+        features = [
+            derived.get(name) or own_feature(tx, column_named(tx, name, flag), flag) for name in wanted
+        ]
         _check_named(tx, screening, features)
     else:
         if wanted == "handbook" and not (tx.first and tx.roles.card and tx.roles.amount):
@@ -91,11 +94,12 @@ def _check_named(tx: Transactions, screening: Screening, features: list[Feature]
             reason = screening.dropped[column]
             if reason == EXCLUDED:
                 raise InputError(
-                    f"`--features {feature.name}` needs {column}, which --exclude leaves out. Choose one."
+                    f"{feature.name} is in --features, and needs {column}, which is in --exclude. Leave it "
+                    "out of one."
                 )
             if reason == tx.barred.get(column):
                 raise InputError(
-                    f"{column} is left out: {reason}. Take it from --features, or add "
+                    f"{column} is left out: {reason}. Leave it out of --features, or add "
                     f"`--include {shlex.quote(column)}`."
                 )
 

@@ -74,32 +74,33 @@ class Screening:
         return found
 
 
-def own_feature(tx: Transactions, column: str) -> Feature:
-    """One of the file's columns, asked for by name."""
+def own_feature(tx: Transactions, column: str, flag: str = "--include") -> Feature:
+    """One of the file's columns, asked for by name with `flag`."""
     if column in (tx.roles.label, tx.roles.label_time) or tx.barred.get(column) in (
         FROM_LABEL_FILE,
         TELLS_LABEL,
     ):
-        raise InputError(f"{column} tells the label, so it cannot be a feature. Leave it out.")
+        raise InputError(f"{column} tells the label, so it cannot be a feature. Leave it out of {flag}.")
     if tx.kinds[column] == "time":
         raise InputError(
-            f"{column} is a raw time, which no model can use. Leave it out; the hour is derived for you."
+            f"{column} is a raw time, which no model can use. Leave it out of {flag}; the hour is derived "
+            "for you."
         )
     if column in tx.personal:
-        raise InputError(_personal_feature(tx, column))
+        raise InputError(_personal_feature(tx, column, flag))
     numeric = tx.kinds[column] != "category" and tx.rows.collect_schema()[column].is_numeric()
     return Feature(column, "number" if numeric else "category", column)
 
 
-def _personal_feature(tx: Transactions, column: str) -> str:
+def _personal_feature(tx: Transactions, column: str, flag: str) -> str:
     cause = (
         f"{column} cannot be a feature, since the saved model would hold its values: {tx.personal[column]}."
     )
     if column in (tx.roles.card, tx.roles.id, *tx.roles.entities):
-        return f"{cause} Take it from --include or --features."
+        return f"{cause} Leave it out of {flag}."
     name = shlex.quote(column)
     return (
-        f"{cause} Take it from --include or --features, and give it a history with `--entity {name}`. "
+        f"{cause} Leave it out of {flag}, and give it a history with `--entity {name}`. "
         f"If it is not personal data, add `--category {name}` instead."
     )
 
@@ -128,7 +129,7 @@ def screen(
     included = {column_named(tx, name, "--include") for name in listed(options.include)}
     excluded = {column_named(tx, name, "--exclude") for name in listed(options.exclude)}
     if both := included & excluded:
-        raise InputError(f"{both.pop()} is named by both --include and --exclude. Choose one.")
+        raise InputError(f"{both.pop()} is named by both --include and --exclude. Leave it out of one.")
     roles, types = tx.roles, tx.rows.collect_schema()
     in_role = {roles.label, roles.label_time, roles.card, roles.id, roles.weight}
     in_role |= {*roles.time, *roles.entities}
