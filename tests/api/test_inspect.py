@@ -53,3 +53,11 @@ def test_a_keyword_that_only_backtest_takes_is_not_offered_as_its_own_correction
 
 def test_the_offered_command_keeps_blocking_off():
     assert "--block off" in ff.inspect(orders(), block=None).results["command"]
+
+
+def test_the_offered_command_has_a_placeholder_for_each_frame():
+    frauds = orders().filter(is_fraud=1).select("order_id")
+    frauds[:5].write_csv("first.csv")
+    found = ff.inspect(orders().drop("is_fraud"), labels=["first.csv", frauds[5:]])
+    assert found.results["command"].startswith("fraudfold backtest FILE ")
+    assert "--labels first.csv --labels FILE" in found.results["command"]

@@ -89,9 +89,10 @@ def _command(spec: BacktestSpec, config: BacktestConfig) -> str:
     if plan.folds and plan.delay_source != "shortened":
         planned = plan.settings | {"test_start": setting_text(plan.test_start)}
         flags = planned | {"validation": "training" if plan.strategy == "training" else None} | flags
-    sources = config.source if isinstance(config.source, list | tuple) else [config.source]
-    named = all(isinstance(each, str | os.PathLike) for each in sources)
-    words = ["fraudfold", "backtest", *listed(sources if named else spec.tx.options.get("source", "FILE"))]
+    if "labels" in flags:
+        flags["labels"] = _files(flags["labels"])
+    read = isinstance(config.source, Transactions)
+    words = ["fraudfold", "backtest", *_files(spec.tx.options.get("source") if read else config.source)]
     known = {each.name: each.metadata for each in fields(config)}
     for name, value in written(flags).items():
         if known[name]["metavar"] == "":
@@ -100,3 +101,9 @@ def _command(spec: BacktestSpec, config: BacktestConfig) -> str:
             values = listed(value) if known[name]["repeat"] else [",".join(listed(value))]
             words += [word for each in values for word in (flag_name(name), each)]
     return shlex.join(words)
+
+
+def _files(sources: Any) -> list[str]:
+    """Their paths. FILE stands for each one that is in memory, until the user saves it."""
+    every = sources if isinstance(sources, list | tuple) else [sources]
+    return [os.fspath(each) if isinstance(each, str | os.PathLike) else "FILE" for each in every]
