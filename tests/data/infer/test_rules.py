@@ -62,6 +62,12 @@ def test_a_card_must_repeat_and_must_not_be_a_brand(clean, found):
     assert found(tx, "card_never_repeats")
 
 
+def test_a_holders_name_is_the_card_only_where_no_id_is(clean):
+    named = clean.with_columns(cardholder_name="Holder " + pl.col("card_id")).rename({"card_id": "user_id"})
+    assert read(named).roles.card == "user_id"
+    assert read(named.drop("user_id")).roles.card == "cardholder_name"
+
+
 def test_repeats_are_seen_in_a_table_larger_than_the_sample():
     frame = pl.select(card_id=pl.int_range(400_000) // 3, user_id=pl.int_range(400_000), fraud=0)
     roles = read(frame).roles

@@ -170,6 +170,7 @@ def _keys(columns: Sequence[Profile], sorts: Sequence[Sequence[str]], min_duplic
 
 def card(columns: Sequence[Profile]) -> Guess:
     found = _keys(columns, [[holder] for holder in HOLDERS], 0.25)
+    found.sort(key=lambda c: "name" in c.words)  # different people share a name
     return Guess(tuple(c.name for c in found[:1]), "its name says card or customer, and its values repeat")
 
 
