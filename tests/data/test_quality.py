@@ -86,3 +86,10 @@ def test_repeats_may_not_take_most_of_a_file(clean):
 
 def test_blank_ids_are_not_repeats(edited):
     assert read(edited("transaction_id", dict.fromkeys(range(20), ""))).size == 300
+
+
+def test_a_time_that_many_rows_lack_can_be_done_without(edited):
+    rows = edited("timestamp", dict.fromkeys(range(0, 300, 10)))
+    with pytest.raises(InputError, match='time="none"'):
+        read(rows)
+    assert read(rows, time="none").size == 300

@@ -22,7 +22,7 @@ from fraudfold.options import listed
 # Each reason to set a row aside, the role whose cells show it, and what to do if it is common.
 _FAULTS = {
     "more cells than the header": ("", "Put quotation marks around cells that contain the separator"),
-    "no time": ("time", "Check --time"),
+    "no time": ("time", "Check --time, or do without a time with `--time none`"),
     "unreadable time": ("time", "Check --time and --date-order, or give a pattern with --time-format"),
     "far-off time": ("time", "Check --time and --time-unit"),
     "unreadable label": ("label", "Check --label and --fraud-value"),
