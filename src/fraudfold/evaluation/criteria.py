@@ -49,6 +49,7 @@ class Criteria:
     money: bool = False
     reverse: tuple[str, ...] = ()
     selects: bool = True
+    policy_given: bool = False
 
     @classmethod
     def parse(cls, options: MetricOptions) -> "Criteria":
@@ -84,40 +85,11 @@ class Criteria:
         by, baseline = tuple(listed(options.by)), tuple(listed(options.baseline))
         reverse = tuple(listed(options.reverse))
         settings = select, metric, select_policy, chosen, ks, alert_cost, by, baseline, seed
-        return cls(*settings, fit_k=fit_k, reverse=reverse)
+        return cls(*settings, fit_k=fit_k, reverse=reverse, policy_given=bool(options.policy))
 
     def for_data(self, tx: Transactions, *, in_time: bool, scores: Sequence[str] = ()) -> "Criteria":
         """Check that the data allow what was asked for, and spell its columns as the data do."""
-        needs = set(lookup(self.metric).needs)
-        for policy in filter(None, (self.policy, self.select_policy)):
-            needs.update(lookup(policy.bounded or policy.metric).needs)
-        if "amounts" in needs or self.alert_cost is not None:
-            if tx.roles.amount is None:
-                raise InputError(
-                    f"Money figures need amounts, and {tx.name} has none. Name the column with --amount."
-                )
-            if len(tx.currencies) > 1:
-                raise InputError(
-                    f"{tx.roles.amount} is in several currencies ({', '.join(tx.currencies[:6])}), which "
-                    "cannot be added up. Give --amount a column converted to one currency."
-                )
-        if "alert_cost" in needs and self.alert_cost is None:
-            raise InputError(
-                "Cost and savings need the cost of checking one alert. Give it, as in `--alert-cost 5`."
-            )
-        if "days" in needs and tx.first is None:
-            raise InputError(
-                f"Alerts per day need times, and {tx.name} has none. Name the column with --time."
-            )
-        if "k" in needs and not in_time:
-            raise InputError(
-                f"`--select {self.select}` is a daily figure, so it needs folds in time. Select by "
-                "average_precision."
-            )
-        if "cards" in needs and tx.roles.card is None:
-            raise InputError(
-                f"`--select {self.select}` needs cards, and {tx.name} has none. Name the column with --card."
-            )
+        self._check_needs(tx, in_time=in_time)
         by = tuple(dict.fromkeys(column_named(tx, name, "--by") for name in self.by))
         baseline = tuple(dict.fromkeys(column_named(tx, name, "--baseline") for name in self.baseline))
         for name in by:
@@ -130,6 +102,51 @@ class Criteria:
             )
         money = tx.roles.amount is not None and len(tx.currencies) <= 1
         return replace(self, by=by, baseline=baseline, money=money, reverse=reverse)
+
+    def _check_needs(self, tx: Transactions, *, in_time: bool) -> None:
+        """Each refusal names the flags to do without, since the data may not have what they need."""
+
+        def needs(policy: Policy | None) -> set[str]:
+            return set(lookup(policy.bounded or policy.metric).needs) if policy else set()
+
+        selecting = needs(self.select_policy) if names_policy(self.select) else set()
+        wanted = {
+            "--select": {*lookup(self.metric).needs, *selecting},
+            "--policy": needs(self.policy) if self.policy_given else set(),
+            "--alert-cost": set() if self.alert_cost is None else {"amounts"},
+        }
+
+        def asking(need: str) -> str:
+            return " and ".join(flag for flag in wanted if need in wanted[flag])
+
+        if (flags := asking("amounts")) and tx.roles.amount is None:
+            raise InputError(
+                f"Money figures need amounts, and {tx.name} has none. Name the column with --amount, or "
+                f"leave out {flags}."
+            )
+        if flags and len(tx.currencies) > 1:
+            raise InputError(
+                f"{tx.roles.amount} is in several currencies ({', '.join(tx.currencies[:6])}), which cannot "
+                f"be added up. Give --amount a column converted to one currency, or leave out {flags}."
+            )
+        if asking("alert_cost") and self.alert_cost is None:
+            raise InputError(
+                "Cost and savings need the cost of checking one alert. Give it, as in `--alert-cost 5`."
+            )
+        if (flags := asking("days")) and tx.first is None:
+            raise InputError(
+                f"Alerts per day need times, and {tx.name} has none. Name the column with --time, or leave "
+                f"out {flags}."
+            )
+        if asking("k") and not in_time:
+            raise InputError(
+                f"`--select {self.select}` is a daily figure, so it needs folds in time. Leave it out."
+            )
+        if asking("cards") and tx.roles.card is None:
+            raise InputError(
+                f"`--select {self.select}` needs cards, and {tx.name} has none. Name the column with --card, "
+                "or leave out --select."
+            )
 
     def for_plan(self, plan: Plan) -> "Criteria":
         """Without daily queues, where a date stands for a week or a month."""
