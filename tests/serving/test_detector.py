@@ -173,3 +173,11 @@ def test_models_of_format_1_still_give_their_scores(name):
     for column in ("score", "probability"):
         assert scored[column].to_numpy() == pytest.approx(expected[column].to_numpy(), abs=1e-9)
     assert scored.select("alert", "blocked").equals(expected.select("alert", "blocked"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_doubt_about_the_report_time_is_not_raised_again_at_each_scoring():
+    rows = simulated().with_columns(TX_REPORTED=pl.when(pl.col("TX_FRAUD") == 1).then(TIME))
+    run = quick(rows, delay="7d")
+    assert "instant_reports" in [finding.code for finding in run.findings]
+    assert run.model.score(unlabelled(rows[-5:]), history=rows[:-5]).height == 5

@@ -178,7 +178,9 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
                 f"{tx.name} has no column {missing[0]}, which the model needs. Add it to the export."
             )
         for finding in tx.findings:
-            if finding.level == "warning" or finding.code in ("rows_set_aside", "encoding_assumed"):
+            # Which column is the report time was settled in training, and cannot be changed here.
+            news = finding.level == "warning" and finding.code != "instant_reports"
+            if news or finding.code in ("rows_set_aside", "encoding_assumed"):
                 warnings.warn(finding.message, stacklevel=4)
         return tx
 
