@@ -13,7 +13,7 @@ from replay import DAY
 
 import fraudfold as ff
 from fraudfold.errors import with_flags
-from fraudfold.validation.options import SplitOptions
+from fraudfold.validation.options import SplitOptions, WindowOptions
 from fraudfold.validation.planner import make_plan
 from fraudfold.validation.scores_plan import plan_for_scores
 
@@ -214,6 +214,20 @@ def test_the_delay_on_offer_is_near_the_longest_that_fits():
     with pytest.raises(ff.InputError) as error:
         make_plan(ff.read(payments(180, 240)), SplitOptions(delay="100d"))
     assert 50 <= int(followed(error.value)["delay"].removesuffix("d")) < 90
+
+
+def test_a_plan_that_no_settings_spell_out_is_not_called_impossible():
+    tx = ff.read(payments(365, 60, between=(250, 340)))
+    with pytest.raises(ff.InputError, match=r"Leave out folds=.$"):
+        plan_for_scores(tx, WindowOptions(folds=2, as_of=START + 385 * DAY))
+    assert plan_for_scores(tx, WindowOptions(as_of=START + 385 * DAY)).folds
+
+
+def test_a_short_file_whose_fraud_stops_is_offered_a_shorter_delay():
+    rows = payments(14, 120, between=(4, 8))
+    with pytest.raises(ff.InputError, match=r"older than the transactions.*as_of=.*delay=") as error:
+        ff.backtest(rows, **TREE)
+    assert frauds_in(ff.backtest(rows, **followed(error.value), **TREE).results, "test")
 
 
 def test_two_frauds_cannot_support_a_backtest():

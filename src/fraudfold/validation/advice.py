@@ -10,6 +10,7 @@ from typing import Any
 
 from fraudfold.durations import DAY, HOUR, MINUTE
 from fraudfold.errors import InputError
+from fraudfold.options import flag_name
 from fraudfold.validation.options import WindowOptions
 from fraudfold.validation.plan import Plan
 from fraudfold.validation.plan_errors import PlanError, Settings, as_flags
@@ -29,11 +30,13 @@ class Adviser:
             raise InputError(f"{error.cause} {self._advice(error)}") from None
 
     def _advice(self, error: PlanError) -> str:
-        lead, fixes = error.lead, self._fixes(error.answer, error.delay)
-        if error.answer and not fixes:
-            lead, fixes = "Try", self._fixes({}, error.delay)
-        if fixes:
-            return f"{lead} {', or '.join(map(as_flags, fixes))}."
+        if offer := self._offer(error):
+            return offer
+        # Some plans are made only where the windows are all open, and no settings spell them out.
+        if given := self._given():
+            opened = replace(self.options, **dict.fromkeys(given))
+            if replace(self, options=opened)._finds_plan():
+                return f"Leave out {' and '.join(map(flag_name, given))}."
         advice = (
             "These data cannot support a backtest in time. That takes a dozen frauds or more: some to "
             "learn from and, after the wait for their reports, others to test on. Export a longer period."
@@ -42,13 +45,29 @@ class Adviser:
             advice += " To ignore time, for figures that are optimistic, use `--validation shuffled`."
         return advice
 
+    def _offer(self, error: PlanError) -> str | None:
+        lead, fixes = error.lead, self._fixes(error.answer, error.delay)
+        if error.answer and not fixes:
+            lead, fixes = "Try", self._fixes({}, error.delay)
+        return f"{lead} {', or '.join(map(as_flags, fixes))}." if fixes else None
+
+    def _finds_plan(self) -> bool:
+        try:
+            return bool(self.planner(self.options))
+        except PlanError as error:
+            return bool(self._offer(error))
+
+    def _given(self) -> list[str]:
+        names = ["test", "train", "test_start"]
+        if getattr(self.options, "validation", None) not in ("holdout", "repeated"):  # those have one window
+            names.insert(0, "folds")
+        return [name for name in names if getattr(self.options, name, None)]
+
     def _fixes(self, answer: Settings, delay: timedelta | None) -> list[Settings]:
         """The answer alone; with one window setting changed; with all; and last with a shorter delay."""
         if answer and self._attempt(answer):
             return [answer]
-        kind, names = getattr(self.options, "validation", None), ["test", "train", "test_start"]
-        names = names if kind in ("holdout", "repeated") else ["folds", *names]  # those have one window
-        given = [name for name in names if getattr(self.options, name, None)]
+        kind, given = getattr(self.options, "validation", None), self._given()
         singles = (self._spelled(answer | {name: None}, shortened=False) for name in given)
         if found := list(filter(None, singles))[:2]:
             return found

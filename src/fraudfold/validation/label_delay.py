@@ -127,7 +127,7 @@ def _delay_of(tx: Transactions, timeline: Timeline, maturity: Maturity) -> tuple
 
     if not maturity.reports:
         if timeline.as_of - timeline.frauds[TIME][-1] > _room(timeline):
-            stale_labels(tx, timeline, refuse=True)
+            stale_labels(tx, timeline, _room(timeline), refuse=True)
         cause = (
             f"The fraud rate in {tx.name} falls off among the newest rows, as if reports took about "
             f"{maturity.days_until(0.5)} days, and the file is too short to wait for most of them."
@@ -148,7 +148,7 @@ def _exported_late(timeline: Timeline) -> bool:
     return timeline.as_of - timeline.last >= _room(timeline) > timedelta()
 
 
-def stale_labels(tx: Transactions, timeline: Timeline, *, refuse: bool) -> Finding:
+def stale_labels(tx: Transactions, timeline: Timeline, delay: timedelta, *, refuse: bool) -> Finding:
     """The warning that fraud stops long before the transactions do or, with `refuse`, that as an error."""
     day = floor(timeline.frauds[TIME][-1], DAY)
     cause = (
@@ -161,7 +161,7 @@ def stale_labels(tx: Transactions, timeline: Timeline, *, refuse: bool) -> Findi
     more = [f"--delay {room.days}d"] if earlier and not earlier.settled and room > ASSUMED_DELAY else []
     if refuse:
         answer: Settings = {"as_of": day + DAY} | ({"delay": room} if more else {})
-        raise PlanError(cause, "Say when they were exported, for example", answer)
+        raise PlanError(cause, "Say when they were exported, for example", answer, delay)
     return STALE_LABELS(cause=cause, date=" ".join([date, *more]))
 
 

@@ -119,7 +119,8 @@ class Plan:
         stopped = held.test >= FEW_FRAUDS and end - last_fraud > schedule.stage_length
         if (stale or stopped) and not (options.as_of or reports):
             # Refuse to assess rows that stale labels would pass off as genuine; warn if only training is hit.
-            findings.append(stale_labels(tx, timeline, refuse=stale and last_fraud < folds[-1].end))
+            refuse = stale and last_fraud < folds[-1].end
+            findings.append(stale_labels(tx, timeline, schedule.delay, refuse=refuse))
         if held.lack:
             cause = f"{held.lack}. {where_frauds_lie(timeline, tx.name)}"
             unblocked = schedule.block and not count(replace(schedule, block=None)).lack

@@ -52,8 +52,8 @@ def _plan(survey: Survey, warm_up: timedelta, most_folds: int, options: SplitOpt
     if not options.in_time:
         return _shuffled(tx, options, replace(plan, splitter=splitter))
     if (timeline := labels.timeline) is None:
-        cause = f"{tx.name} has no column that looks like a time."
-        raise PlanError(cause, "Name it with --time, or ignore time with", {"validation": "shuffled"})
+        cause = f"{tx.name} has no column that looks like a time. If it has one, name it with --time."
+        raise PlanError(cause, "Otherwise ignore time with", {"validation": "shuffled"})
 
     requested = requested_sizes(tx, options, timeline, labels.timing.delay)
     if tx.schema.undated_key:
