@@ -82,3 +82,30 @@ def test_an_open_training_length_gives_way_to_the_longest_delay():
 def test_impossible_studies_say_why(kind, options, message):
     with pytest.raises(ff.InputError, match=message):
         arms(kind, **options)
+
+
+def test_retraining_is_studied_on_several_windows_where_a_backtest_would_take_one():
+    month = ff.simulate(cards=150, terminals=300, days=31)
+    assert ff.inspect(month).results["plan"]["folds"] == 1
+    run = ff.study("retrain", month, models="tree max_depth=4", no_cache=True)
+    assert [arm["name"] for arm in run.results["study"]["arms"]][2:] == ["never"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "culprit"),
+    [
+        ("retrain", {"folds": 1}, "folds"),
+        ("retrain", {"arms": "10d"}, "arms"),
+        ("train", {"arms": "7d"}, "arms"),
+    ],
+)
+def test_a_study_that_does_not_fit_names_the_flag_without_which_it_does(kind, options, culprit):
+    with pytest.raises(ff.InputError, match=f"Leave out {culprit}=.$"):
+        arms(kind, **options)
+    assert len(arms(kind, **{culprit: None})[1]) > 1
+
+
+def test_a_study_is_not_told_to_shuffle():
+    with pytest.raises(ff.InputError, match=r"name it with time=.*cannot support") as refusal:
+        ff.study("delay", simulated(), time="none")
+    assert "shuffled" not in str(refusal.value)

@@ -8,6 +8,7 @@ from fraudfold.atomic import PathLike
 from fraudfold.backtesting.options import ExperimentOptions
 from fraudfold.data.options import ReadOptions
 from fraudfold.durations import Duration
+from fraudfold.errors import InputError
 from fraudfold.evaluation.options import MetricOptions
 from fraudfold.execution.options import ExecutionOptions
 from fraudfold.features.options import FeatureOptions
@@ -54,6 +55,13 @@ class StudyConfig(BacktestConfig, _StudyKind):
     arms: Duration | Sequence[Duration] | None = option(
         None, "LENGTHS", "The lengths to compare, as in 1d,7d,14d. Default: a spread of those that fit."
     )
+
+    def __post_init__(self) -> None:
+        # Checked here, so that a refused plan is never answered with a kind of validation that a study lacks.
+        holdout = None if self.kind == "retrain" else "holdout"
+        if self.validation not in (None, "prequential", "training", holdout):
+            raise InputError(f"study {self.kind} needs consecutive windows in time. Leave out --validation.")
+        super().__post_init__()
 
 
 @dataclass(frozen=True, kw_only=True)

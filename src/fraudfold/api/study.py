@@ -32,8 +32,6 @@ def study(config: StudyConfig) -> Backtest:
     if kind not in kinds:
         raise InputError(f"There is no study {kind}. {suggest(str(kind), kinds)}")
     lengths = () if config.arms is None else parse_durations(config.arms, "--arms", most=MOST_ARMS)
-    if config.validation not in (None, "prequential", "training", None if kind == "retrain" else "holdout"):
-        raise InputError(f"study {kind} needs consecutive windows in time. Leave out --validation.")
 
     def work(spec: BacktestSpec, context: ExecutionContext) -> RunOutput:
         arms, output = choose_arms(kind, spec, lengths), run_backtest(spec, context)

@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from typing import Any
 
 from fraudfold.backtesting.spec import BacktestRequest, BacktestSpec
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, TICK, floor, format_duration, format_span
 from fraudfold.errors import InputError
+from fraudfold.options import flag_name
 from fraudfold.results.schema import StudyKind
 from fraudfold.validation.period import Period
 from fraudfold.validation.planner import check_whole_days
 
 RETRAIN_FOLDS, SHORT_RETRAIN_FOLDS, MOST_ARMS = 8, 3, 20
+_WINDOWS = ("folds", "test", "train", "test_start", "validation")
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,38 @@ class Arm:
     length: timedelta | None
 
 
+class _NoRoom(InputError):
+    """There is a plan, but the arms do not fit it."""
+
+
 def plan_for_arms(
+    kind: StudyKind, lengths: Sequence[timedelta], backtest: BacktestRequest, tx: Transactions
+) -> BacktestSpec:
+    """A plan in which the arms fit, or a refusal that names flags without which they do."""
+
+    def plan(without: Sequence[str] = ()) -> BacktestSpec:
+        opened: dict[str, Any] = {name: None for name in without if name != "arms"}
+        arms = () if "arms" in without else lengths
+        spec = _plan(kind, arms, replace(backtest, options=replace(backtest.options, **opened)), tx)
+        choose_arms(kind, spec, arms)
+        return spec
+
+    try:
+        return plan()
+    except _NoRoom as error:
+        cause = error.args[0]
+    given = [name for name in _WINDOWS if getattr(backtest.options, name)]
+    given = ["arms", *given] if lengths else given
+    for without in dict.fromkeys([*zip(given), tuple(given), (*given, "delay")]):
+        with suppress(InputError):
+            plan(without)
+            break
+    else:
+        raise InputError(f"{cause} These data cannot support this study. Export a longer period.")
+    raise InputError(f"{cause} Leave out {' and '.join(map(flag_name, without))}.")
+
+
+def _plan(
     kind: StudyKind, lengths: Sequence[timedelta], backtest: BacktestRequest, tx: Transactions
 ) -> BacktestSpec:
     """The backtest's plan, changed where it was left open so that the most demanding arm fits too."""
@@ -39,11 +74,12 @@ def plan_for_arms(
             backtest = replace(backtest, options=replace(backtest.options, test=window))
             most = min(max(2 * lengths[-1] // window, most), 60)
         spec = backtest.for_data(tx, most_folds=most)
-        options, plan = backtest.options, spec.plan
-        if plan.strategy == "training" and plan.per_stage == 1 and not (options.folds or options.test):
-            # A short file's one window leaves no moment to retrain at.
-            options = replace(options, validation="training", folds=SHORT_RETRAIN_FOLDS)
-            return replace(backtest, options=options).for_data(tx)
+        if spec.plan.per_stage == 1 and backtest.options.folds is None:
+            # One window leaves no moment to retrain at.
+            for folds in (SHORT_RETRAIN_FOLDS, 2):
+                with suppress(InputError):
+                    options = replace(backtest.options, folds=folds, validation=spec.plan.strategy)
+                    return replace(backtest, options=options).for_data(tx)
         return spec
     spec = backtest.for_data(tx)
     excess = lengths[-1] - _longest_arm(kind, spec) if lengths else timedelta()
@@ -51,10 +87,11 @@ def plan_for_arms(
         return spec
     if kind == "delay" and backtest.options.train is None and spec.plan.train and spec.plan.train > excess:
         options = replace(backtest.options, train=spec.plan.train - excess)
-        return replace(backtest, options=options).for_data(tx)
-    raise InputError(
+        with suppress(InputError):
+            return replace(backtest, options=options).for_data(tx)
+    raise _NoRoom(
         f"The arm {format_duration(lengths[-1])} does not fit: before the test stage there is room for "
-        f"{format_span(_longest_arm(kind, spec))}. Shorten --arms, or use fewer --folds."
+        f"{format_span(_longest_arm(kind, spec))}."
     )
 
 
@@ -75,9 +112,9 @@ def choose_arms(kind: StudyKind, spec: BacktestSpec, lengths: Sequence[timedelta
         stage = plan.per_stage * window
         lengths = lengths or [n * window for n in (1, 2, 4, 8, 16) if n < plan.per_stage]
         if not lengths or any(length % window or length >= stage for length in lengths):
-            raise InputError(
+            raise _NoRoom(
                 f"The test stage is {plan.per_stage} × {format_duration(window)}, and retraining intervals "
-                "must be whole windows and shorter than it. Shorten --test, add --folds, or change --arms."
+                "must be whole windows and shorter than it."
             )
         last = [Arm("never", None)]
     elif kind == "delay":
@@ -93,7 +130,5 @@ def choose_arms(kind: StudyKind, spec: BacktestSpec, lengths: Sequence[timedelta
         lengths = sorted({*doubling, plan.train or longest})
     arms = [*(Arm(format_duration(length), length) for length in lengths), *last]
     if len(arms) < 2:
-        raise InputError(
-            f"study {kind} needs at least two lengths to compare. Give them, as in `--arms 7d,14d`."
-        )
+        raise _NoRoom(f"study {kind} needs at least two lengths to compare.")
     return arms
