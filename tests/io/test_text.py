@@ -6,6 +6,7 @@ import pytest
 
 import fraudfold as ff
 from fraudfold.errors import InputError
+from fraudfold.io.text import decoded
 
 
 def save(frame, encoding, name="a.csv"):
@@ -67,3 +68,8 @@ def test_a_run_records_its_encoding_and_scoring_takes_its_own():
     past, new = frame.head(-50), frame.tail(50)
     scored = run.model.score(save(new, "koi8-r"), save(past, "koi8-r", "past.csv"), encoding="koi8-r")
     assert scored["score"].equals(run.model.score(new, past)["score"])
+
+
+def test_utf8_is_believed_though_its_symbols_look_tidier_as_windows_1252():
+    text = ("id\tx\n" + "276c5673-d768-b1a9\t8.64 €\t+44 7700\t2022-09-03T11:01:12+10:00\n" * 800).encode()
+    assert decoded(text, "payments.csv", None) == (text, [])

@@ -68,13 +68,15 @@ def decoded(raw: bytes, name: str, encoding: str | None) -> tuple[bytes, list[Fi
     """The text in UTF-8, and what was assumed to get it. `encoding` is as `codec_named` gives it."""
     # A named encoding is believed however odd the text. Otherwise the threshold lets N°12 through, but not
     # another alphabet read as Windows-1252. The one step is the start, which has the column names.
-    match = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         raw,
         cp_isolation=[encoding] if encoding else ["utf_8", "utf_16", "cp1252"],
         threshold=math.inf if encoding else 1.0,
         steps=1,
         chunk_size=4096,
-    ).best()
+    )
+    # Other text is not valid Unicode by chance, though "8 €" misread as Windows-1252 can score as tidier.
+    match = min(matches, key=lambda each: each.encoding == "cp1252", default=None)
     if match is not None:
         text = raw if match.encoding == "utf_8" else str(match).encode()
         if b"\0" not in text[:4096].partition(b"\n")[0]:
