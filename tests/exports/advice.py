@@ -33,6 +33,9 @@ def follow(message, flags, export, chance):
     offers = [offer for offer in offers if any(_text(flags.get(n)) != _text(v) for n, v in offer.items())]
     choices = [flags | _added(offer, flags) for offer in offers if _true(offer, export)]
     choices += [{n: v for n, v in flags.items() if n not in out} for out in _left_out(message, named, flags)]
+    if known := re.search(r"no such column\. (?:Choose from|Did you mean) (.*)[.?]$", message):
+        meant = [name for name in known[1].split(", ") if name.startswith(_text(flags[named[0]])[0])]
+        choices += [flags | {named[0]: name} for name in meant]
     if choices:
         return chance.choice(choices)
     raise Refused(lack) if lack else Fault("no advice to follow", "see above")
