@@ -230,6 +230,15 @@ def test_a_short_file_whose_fraud_stops_is_offered_a_shorter_delay():
     assert frauds_in(ff.backtest(rows, **followed(error.value), **TREE).results, "test")
 
 
+def test_a_delay_that_hides_another_question_is_not_blamed_on_the_data():
+    tx = ff.read(payments(180, 150, between=(20, 65)))
+    with pytest.raises(ff.InputError, match=r"Leave out test= and delay=.$"):
+        make_plan(tx, SplitOptions(delay="90d", test="30d"))
+    with pytest.raises(ff.InputError, match="older than the transactions") as error:
+        make_plan(tx, SplitOptions())
+    assert make_plan(tx, SplitOptions(**followed(error.value))).folds
+
+
 def test_two_frauds_cannot_support_a_backtest():
     with pytest.raises(ff.InputError, match="cannot support a backtest") as error:
         make_plan(ff.read(payments(100, 2)), SplitOptions())

@@ -32,10 +32,11 @@ class Adviser:
     def _advice(self, error: PlanError) -> str:
         if offer := self._offer(error):
             return offer
-        # Some plans are made only where the windows are all open, and no settings spell them out.
-        if given := self._given():
-            opened = replace(self.options, **dict.fromkeys(given))
-            if replace(self, options=opened)._finds_plan():
+        # Some plans are made only where the windows are all open, and others after a further question.
+        windows = self._given()
+        for given in filter(None, (windows, [*windows, "delay"] if self.options.delay else [])):
+            opened: Settings = dict.fromkeys(given)
+            if replace(self, options=replace(self.options, **opened))._finds_plan():
                 return f"Leave out {' and '.join(map(flag_name, given))}."
         advice = (
             "These data cannot support a backtest in time. That takes a dozen frauds or more: some to "
