@@ -93,3 +93,11 @@ def test_a_time_that_many_rows_lack_can_be_done_without(edited):
     with pytest.raises(InputError, match='time="none"'):
         read(rows)
     assert read(rows, time="none").size == 300
+
+
+def test_report_times_in_an_unknown_form_ask_for_their_pattern(clean):
+    pattern, later = "%H:%M on %d.%m.%Y", pl.col("timestamp") + timedelta(days=2)
+    rows = clean.with_columns(reported=pl.when(pl.col("is_fraud") == 1).then(later.dt.strftime(pattern)))
+    with pytest.raises(InputError, match=r"are unreadable.*time_format="):
+        read(rows, label_time="reported")
+    assert read(rows, label_time="reported", time_format=pattern).roles.label_time == "reported"

@@ -50,7 +50,8 @@ def report_times(table: RawTable, name: str, label: pl.Expr, like: TimeFormat) -
     fault, example = f"the {total:,} report times in {name} are unreadable", table.example(name, wrong)
     if count > max(1, TOLERANCE * total) or count == total:
         raise InputError(
-            f"{count:,} of {fault}, such as {example}. Mend them, or name another column with --label-time."
+            f"{count:,} of {fault}, such as {example}. Give their pattern with --time-format, name another "
+            "column with --label-time, or mend them."
         )
     return reported, [UNUSABLE_REPORTS(count=count, fault=fault, example=example)]
 
