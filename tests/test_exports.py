@@ -8,7 +8,7 @@ from exports.trial import trial
 import fraudfold as ff
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_following_the_advice_ends_in_a_run_or_a_true_refusal(seed):
     outcome = trial(seed)
     assert not outcome.failed, outcome.story

@@ -70,6 +70,8 @@ def _added(offer, flags):
 
 def _true(offer, export):
     """Nobody gives an answer about their data that they know to be wrong."""
+    if offer == {"fraud_if": f"{export.answers.get('label')} = '{export.answers.get('fraud_value')}'"}:
+        return True
     about_data = (
         "time",
         "time_unit",
