@@ -199,3 +199,8 @@ def test_a_label_that_only_frauds_fill_in_is_answered_with_a_condition(clean):
     with pytest.raises(InputError, match='fraud_if="is_fraud IS NOT NULL"'):
         ff.backtest(frame)
     assert read(frame, fraud_if="is_fraud IS NOT NULL").unknown == 0
+
+
+def test_a_chargeback_column_in_words_is_a_label_and_no_list_of_reasons(clean):
+    words = clean.with_columns(chargeback=pl.col("is_fraud").replace_strict({1: "fraud", 0: "legit"}))
+    assert read(words.drop("is_fraud")).roles.label == "chargeback"

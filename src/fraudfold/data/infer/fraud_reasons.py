@@ -89,7 +89,7 @@ def fraud_reasons(columns: Sequence[Profile], *, listed: bool) -> FraudReasons:
     few = (
         c for c in fit if not is_reason(c) and c.distinct <= FEW and ("code" in c.words or c.shape == "words")
     )
-    rest = [values for values in map(_classified, few) if values.fraud]
+    rest = [values for values in map(_classified, few) if values.fraud and not _is_label(values.column)]
     types = [values for values in rest if "code" in values.column.words]
     deciding, telling = reasons or types or rest, reasons + types
     if not deciding:
@@ -122,6 +122,10 @@ def fraud_reasons(columns: Sequence[Profile], *, listed: bool) -> FraudReasons:
         [OTHER_DISPUTES(file=table.name, names=names, example=example)] if others and frauds else [],
         None if settled else _question(main, condition, listed),
     )
+
+
+def _is_label(column: Profile) -> bool:
+    return "chargeback" in column.words and column.words <= {"chargeback", "flag"}
 
 
 def _classified(column: Profile) -> _Values:
