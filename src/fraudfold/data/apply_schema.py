@@ -4,6 +4,7 @@ import polars as pl
 
 from fraudfold.columns import AMOUNT, CARD, DECLINED, ID, LABEL, REPORTED, ROW, STAMP, TIME, WEIGHT, in_order
 from fraudfold.data.duplicates import find_duplicates
+from fraudfold.data.labels.join import labels_until
 from fraudfold.data.labels.report_times import NO_TIME, checked_reports
 from fraudfold.data.parse.times import read_times
 from fraudfold.data.quality import set_aside
@@ -68,6 +69,7 @@ def apply_schema(table: RawTable, schema: Schema) -> Transactions:
         findings=tuple(findings),
         ordered=not table.lazy,
         from_pandas=table.from_pandas,
+        labels_until=last and labels_until(table, schema, last),
     )
 
 

@@ -11,8 +11,10 @@ import msgspec
 
 from fraudfold.data.apply_schema import apply_schema
 from fraudfold.data.infer.label_link import link_files
+from fraudfold.data.infer.label_sources import label_options
 from fraudfold.data.infer.profile import profile
-from fraudfold.data.labels.conditions import check_placed, columns_of
+from fraudfold.data.labels.conditions import columns_of
+from fraudfold.data.options import ReadOptions
 from fraudfold.data.parse.times import read_times
 from fraudfold.data.schema import Condition, Schema
 from fraudfold.data.transactions import Roles, Transactions
@@ -78,13 +80,10 @@ def read_with_schema(
                 hint = suggest(name, [column for column in table.columns if column not in saved.kinds])
                 fix = hint if hint.endswith("?") else "Add it to the export."
                 raise InputError(f"{lacking[0]} has no column {name}, which the model needs. {fix}")
-        for text in fraud_if:
-            check_placed(text, table.labels or [table], "--fraud-if")
-        saved = (
-            replace(saved, label_files=replace(saved.label_files, fraud_if=tuple(fraud_if)))
-            if fraud_if
-            else saved
-        )
+        if fraud_if:
+            given = label_options(table, ReadOptions(None, fraud_if=fraud_if), saved)
+            files = replace(saved.label_files, fraud_if=given.label_files.fraud_if)
+            saved = replace(saved, fraud_if=given.fraud_if or saved.fraud_if, label_files=files)
         schema = _narrowed(table, saved, needs, labelled)
         if schema.roles.time:  # these times may show a date order for the others, where training's did not
             times = read_times(table, schema.roles.time, saved.time_format)

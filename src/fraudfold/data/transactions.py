@@ -50,6 +50,7 @@ class Transactions:
         set_aside: The rows that could not be used: file, line, reason and the values as written.
         findings: What reading noticed.
         ordered: The order of `rows` is already time, then id, then ROW.
+        labels_until: The newest report in the label files, if it is after `last`, be it of other payments.
         from_pandas: The source was a pandas frame.
     """
 
@@ -71,6 +72,7 @@ class Transactions:
     ordered: bool = field(repr=False)
     from_pandas: bool = field(repr=False)
     options: dict[str, Any] = field(repr=False, default_factory=dict)
+    labels_until: datetime | None = field(repr=False, default=None)
 
     @property
     def reasons(self) -> dict[str, str]:

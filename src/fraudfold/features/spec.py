@@ -45,9 +45,6 @@ class Feature(Struct, frozen=True, rename={"function": "measure"}):
             hours = self.hours_since(schema)
             # A time after the transaction was not known at it.
             return pl.when(hours >= 0).then(hours).alias(self.name)
-        if self.function == "category" and schema[self.name].is_float():
-            # A code is the same level whether it was stored as 7 or as 7.0.
-            return literal_col(self.name).cast(pl.String).str.strip_suffix(".0")
         return _CLOCK.get(self.function, literal_col(self.column or TIME)).alias(self.name)
 
     def hours_since(self, schema: pl.Schema) -> pl.Expr:

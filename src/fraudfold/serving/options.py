@@ -13,7 +13,7 @@ class ScoreConfig(Options):
     _: KW_ONLY
     labels: Any = option(None, "FILE", "The history's fraud reports, if it has no labels.", repeat=True)
     fraud_if: Names | None = option(
-        None, "COND", "The rows of --labels that mean fraud, if not as in training.", repeat=True
+        None, "COND", "The history's rows that mean fraud, if not as in training.", repeat=True
     )
     top_k: int | None = option(None, "K", "Give each day's queue of K cards, with reasons, not every row.")
     threshold: float | None = option(None, "SCORE", "Alert from this score, instead of the saved threshold.")

@@ -86,7 +86,7 @@ def plan_delay(tx: Transactions, options: DelayOptions, survey: Survey | None = 
     frauds, period = survey.frauds, survey.period
     end = period.shift(tx.last, period.length) if tx.dates_only else tx.last
     if not options.as_of:
-        as_of = _newest_report(frauds) or end
+        as_of = _newest_report(frauds, tx) or end
     elif (as_of := clock_time(options.as_of, tx.timezone, "--as-of")) <= tx.first:
         cause = f"`--as-of {options.as_of}` is before {tx.name} starts, on {format_time(tx.first)}."
         raise PlanError(cause, _SAY_WHEN, {"as_of": floor(end + DAY - TICK, DAY)})
@@ -104,10 +104,11 @@ def plan_delay(tx: Transactions, options: DelayOptions, survey: Survey | None = 
     return LabelDelay(timing, source, maturity, timeline)
 
 
-def _newest_report(frauds: pl.DataFrame) -> datetime | None:
+def _newest_report(frauds: pl.DataFrame, tx: Transactions) -> datetime | None:
     newest = frauds[REPORTED].max()
     if not isinstance(newest, datetime):
         return None
+    newest = max(newest, tx.labels_until or newest)
     ends_its_day = floor(newest + TICK, DAY) == newest + TICK
     return newest + TICK if ends_its_day else newest
 

@@ -6,6 +6,7 @@ import polars as pl
 import processors as p
 import pytest
 
+import fraudfold as ff
 from fraudfold.columns import LABEL, REPORTED
 from fraudfold.data.read import read
 from fraudfold.data.saved_schema import from_stored, read_with_schema, schema_to_save, to_stored
@@ -166,6 +167,8 @@ def cycling(frame, name, *values):
         ("fraud_type", ["Stolen", "Not received as issued", "Refund abuse", "Mule"]),
         ("merchant", ["Scamper Toys", "Quality Inn", "Tesco"]),
         ("reason", ["Stolen card", "Non-Counterfeit Fraud", None]),
+        ("reason", ["chargeback"]),
+        ("source", ["customer", "fraud team"]),
     ],
 )
 def test_a_list_of_frauds_stays_whole(name, values):
@@ -254,3 +257,55 @@ def test_numbers_that_could_match_by_chance_are_a_question():
 def test_a_small_file_beside_others_may_be_empty_or_hold_nothing_of_use():
     extra = [pl.DataFrame({"id": ["ch_1"], "is_fraud": [1]}).clear(), pl.DataFrame({"charge_id": ["ch_1"]})]
     check(read(PAYMENTS, labels=[FRAUDS, *extra, DISPUTES.filter(Reason="general")]))
+
+
+def test_a_history_file_with_more_columns_or_new_reasons_than_in_training_is_read_in_full():
+    def history(trained, labels):
+        saved = from_stored(to_stored(schema_to_save(read(PAYMENTS, labels=trained))))
+        return read_with_schema(PAYMENTS, saved, needs=[], labelled=True, labels=labels)
+
+    check(history(FRAUDS.select("id"), TRUTH.select("fraud", "reported", id="ch_" + pl.col("key"))))
+    reworded = DISPUTES.with_columns(pl.col("Reason").replace("fraudulent", "Unauthorized"))
+    check(history(DISPUTES, reworded))
+    check(history([FRAUDS, DISPUTES.filter(Reason="general")], reworded))
+
+
+def test_scoring_takes_a_condition_on_the_historys_own_columns():
+    every = ['"Dispute Reason" IS NOT NULL']
+    check(
+        read_with_schema(INLINE, schema_to_save(read(INLINE)), needs=[], labelled=True, fraud_if=every),
+        p.DISPUTED,
+    )
+
+
+def test_a_customers_earlier_dispute_is_no_label():
+    check(read(cycling(PAYMENTS, "previous_dispute_reason", "fraudulent", "duplicate", None), labels=FRAUDS))
+
+
+def test_a_cumulative_files_case_numbers_are_not_its_ids():
+    labels = (
+        pl.DataFrame({"id": range(0, 20_000, 20)})
+        .with_row_index("case_no")
+        .with_columns(days_open=3 + pl.col("id") % 60)
+    )
+    assert read(NUMBERED.rename({"transaction_id": "id"}), labels=labels).frauds == NUMBERED.height // 20
+
+
+@pytest.mark.parametrize("name", ["reported_at", "first_reported_at", "flagged_at"])
+def test_a_report_within_hours_beats_the_closing_date(name):
+    soon = p.PAID + (p.REPORTED - p.PAID) / 24
+    labels = TRUTH.filter("fraud").select(soon.alias(name), id="ch_" + pl.col("key"), closed_at="reported")
+    check(read(PAYMENTS, labels=labels), reported=soon)
+
+
+def test_day_numbers_need_no_telling_name_in_a_label_file():
+    labels = FRAUDS.select("id", received=pl.col("reported").dt.epoch("s") / 86_400 + 25_569)
+    check(read(PAYMENTS, labels=labels))
+
+
+def test_reports_of_other_months_date_the_labels_and_are_no_cause_for_doubt():
+    found = ff.inspect(
+        p.stripe_payments(TRUTH.filter(p.PAID.dt.month() < 6)), labels=DISPUTES, delay="3d"
+    ).results
+    assert found["plan"]["as_of"] == TRUTH.filter("fraud")["reported"].max().isoformat()
+    assert [f["level"] for f in found["findings"] if f["code"] == "unmatched_reports"] == ["note"]

@@ -14,14 +14,15 @@ import polars as pl
 from fraudfold.conditions import setting
 from fraudfold.data.infer import rules
 from fraudfold.data.infer.profile import FEW, Profile
-from fraudfold.data.infer.rules import KEYS, IdName
+from fraudfold.data.infer.rules import KEYS, UNITS, IdName
 from fraudfold.data.labels.join import whole_ids
 from fraudfold.data.parse import ids
 from fraudfold.errors import InputError
 from fraudfold.io.raw_table import RawTable, memoised
 
+_NO_ID = UNITS | {"amount", "value", "measure", "code", "result"}
 _SHARED = 1.25  # payments for each listed value, above which it names an account and not a payment
-_NAMED = 3  # the `support` from which names alone will do
+_GENERIC, _NAMED = 2, 3  # the `support` of a plain "id", and that from which names alone will do
 
 
 class Join(NamedTuple):
@@ -49,7 +50,11 @@ class _Pair:
             return _NAMED + 1 + same
         if rules.id_name(self.own) and (named == IdName.TRANSACTION_ID or theirs >= {"tx", "id"}):
             return _NAMED + (named == IdName.TRANSACTION_ID)
-        return 2 if alike or named == IdName.ID else int(bool(named) or len(self.theirs.table.columns) == 1)
+        return (
+            _GENERIC
+            if alike or named == IdName.ID
+            else int(bool(named) or len(self.theirs.table.columns) == 1)
+        )
 
     @cached_property
     def listed(self) -> pl.Series:
@@ -69,6 +74,8 @@ class _Pair:
         """Names say so, or more values match than numbers in that range would by chance."""
         if not self.shared.len() or self.support >= _NAMED or not self.own.numeric:
             return bool(self.shared.len())
+        if self.support == _GENERIC and self.shared.len() > self.own.table.size / 2:
+            return True
         own, theirs = (each.cast(pl.Float64, strict=False) for each in (self.own.values, self.listed))
         low, high = float(own.quantile(0) or 0), float(own.quantile(1) or 0)
         density = self.own.table.size / (1 + self.own.mean_duplicates) / (high - low + 1)
@@ -76,10 +83,9 @@ class _Pair:
 
     @property
     def serial(self) -> bool:
-        """A short file's own serial numbers."""
+        """They run on with hardly a gap, as a file's own serial numbers do."""
         numbers = self.listed.cast(pl.Int64, strict=False).drop_nulls().to_numpy()
-        short = 5 <= len(numbers) < self.own.table.size / 2
-        return short and numbers.max() - numbers.min() < 1.2 * len(numbers)
+        return len(numbers) >= 5 and numbers.max() - numbers.min() < 1.2 * len(numbers)
 
 
 def find_join(own: Sequence[Profile], theirs: Sequence[Profile], id: str | None, time: Sequence[str]) -> Join:
@@ -126,11 +132,7 @@ def given_join(
 
 
 def _could_be_id(column: Profile) -> bool:
-    measures = (
-        column.numeric
-        and "id" not in column.words
-        and column.words & {"amount", "value", "measure", "code", "result"}
-    )
+    measures = column.numeric and "id" not in column.words and column.words & _NO_ID
     return rules.could_be_key(column) and not measures
 
 
@@ -157,8 +159,12 @@ def _evident(pairs: Sequence[_Pair]) -> _Pair | None:
 
 def _by_numbers(pairs: Sequence[_Pair], time: Sequence[str]) -> _Pair | None:
     """Of numbers that could match by chance: the only ones that do."""
-    matching = [pair for pair in pairs if pair.mostly_match]
-    matching = [pair for pair in matching if not pair.serial or len(matching) == 1]
+    gapped = [pair for pair in pairs if not pair.serial]
+    matching = (
+        [pair for pair in gapped if pair.mostly_match]
+        or [pair for pair in gapped if pair.support >= _GENERIC and pair.shared.len()]
+        or [pair for pair in pairs if pair.mostly_match]
+    )
     if len({pair.theirs.name for pair in matching}) > 1:
         first, second = next((a, b) for a in matching for b in matching if a.theirs is not b.theirs)
         one, other = _joined(first, time), _joined(second, time)

@@ -50,25 +50,15 @@ def link_files(
     joins = iter(_joins(own, [theirs for theirs, link in zip(files, saved, strict=True) if not link], schema))
     linked = []
     for theirs, link in zip(files, saved, strict=True):
-        if link:
-            like = replace(
-                schema,
-                label_files=replace(
-                    schema.label_files,
-                    fraud_if=schema.label_files.fraud_if or tuple(map(as_text, link.fraud_if)),
-                ),
-            )
-            linked.append(
-                _link(
-                    table,
-                    theirs,
-                    Join(link.own, link.theirs, link.by_key),
-                    like,
-                    {"label": link.label, "label_time": link.time},
-                )
-            )
-        else:
+        if not link:
             linked.append(_link(table, theirs, next(joins), schema, named))
+            continue
+        # What training did without stays unused, but a column that it never saw gets a guess.
+        known = {name.casefold() for name in link.columns} >= {column.name.casefold() for column in theirs}
+        roles = {"label": link.label, "label_time": link.time}
+        roles = {role: name for role, name in roles.items() if name or known}
+        join = Join(link.own, link.theirs, link.by_key)
+        linked.append(_link(table, theirs, join, schema, roles, by_reason=bool(link.fraud_if)))
     return linked
 
 
@@ -102,7 +92,8 @@ def _joins(own: Sequence[Profile], files: Sequence[list[Profile]], schema: Schem
         if not join and (join := find_join(own, theirs, id, time)).by_key:
             raise InputError(
                 f"{theirs[0].table.name} lists values of {join.own}, which different transactions share. "
-                f"If it is a list of accounts, add {join.flag()} to mark their payments as fraud."
+                f"If it is a list of accounts, add {join.flag()} to mark their payments as fraud. "
+                "With report times, --lookback says how far back."
             )
         chosen.append(join)
     if sum(join.by_key for join in chosen) < 2:
@@ -126,7 +117,10 @@ def _link(
     join: Join,
     schema: Schema,
     named: Mapping[str, str | None],
+    *,
+    by_reason: bool = False,
 ) -> Linked:
+    """`by_reason` says that files like this one hold other disputes too, whether or not it shows any."""
     file, options, findings = theirs[0].table, schema.label_files, list[Finding]()
     free = [column for column in theirs if column.name != join.theirs]
     guesses = {role: Guess((found,), "given") for role, name in named.items() if (found := file.find(name))}
@@ -141,8 +135,8 @@ def _link(
     elif not (label := guesses.get("label", Guess())).names:
         free = [column for column in free if column.name != time.name]
         reasons = fraud_reasons(free, listed=True)
-        if reasons.mixed and not reasons.condition and (len(table.labels) > 1 or schema.links):
-            reasons = reasons._replace(question=None)  # other files, or other weeks, hold the frauds
+        if by_reason or (reasons.mixed and not reasons.condition and (len(table.labels) > 1 or schema.links)):
+            reasons = reasons._replace(mixed=True, question=None)  # other files or weeks hold the other sort
         label, fraud_if, noticed = label_role.frauds_among(
             [] if "label" in guesses else free, reasons, schema.fraud_values
         )

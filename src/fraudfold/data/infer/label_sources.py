@@ -10,7 +10,7 @@ from fraudfold.data.infer import label_role
 from fraudfold.data.infer.fraud_reasons import fraud_reasons, is_reason
 from fraudfold.data.infer.label_link import REPORT_TIMES_UNUSED, Linked, applying, link_files
 from fraudfold.data.infer.label_role import Frauds
-from fraudfold.data.infer.outcomes import TELLS_LABEL
+from fraudfold.data.infer.outcomes import TELLS_LABEL, known_beforehand
 from fraudfold.data.infer.profile import Profile
 from fraudfold.data.infer.rules import Guess
 from fraudfold.data.labels.conditions import as_text, check_placed, columns_of, understood
@@ -125,6 +125,7 @@ def _own_frauds(table: RawTable, free: Sequence[Profile], time: Guess, schema: S
 
 def _of_disputes(table: RawTable, free: Sequence[Profile], time: Guess) -> list[Profile]:
     """The columns named for disputes, and reasons that only disputed payments have."""
+    free = [column for column in free if not known_beforehand(column)]
     named = [column for column in free if "chargeback" in column.words]
     flags = [column.name for column in named if label_role.is_label(column)]
     marks = [

@@ -4,14 +4,16 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from fraudfold.conditions import setting
 from fraudfold.data.infer import label_role
 from fraudfold.data.infer.label_join import Join
 from fraudfold.data.infer.profile import Profile
-from fraudfold.data.infer.rules import WHEN, Guess
+from fraudfold.data.infer.rules import REPORT, WHEN, Guess
 from fraudfold.data.parse import ids
+from fraudfold.data.parse.serials import are_day_numbers
 from fraudfold.data.parse.times import read_reports, read_times
 from fraudfold.data.schema import Schema
 from fraudfold.data.vocabulary import name_words
@@ -19,6 +21,7 @@ from fraudfold.durations import DAY
 from fraudfold.errors import InputError
 from fraudfold.io.raw_table import RawTable
 
+_LATEST, _MINUTES = 1_100, 0.005  # in days
 _NEVER = {"later", "measure", "aside"}  # of the settlement, the delivery or the account
 _OF_THE_CASE = re.compile("(?i)open|updat|modif")
 _AT_ITS_END = re.compile(r"due|deadline|respon|\bend|clos|resol|updat|modif")
@@ -30,23 +33,42 @@ class _Lags(NamedTuple):
     column: Profile
     lags: pl.Series
     of_events: bool
+    timed: bool
 
     @property
     def follow(self) -> bool:
-        """It is no earlier than the payment, and is not the payment's own time in some zone or rounding."""
-        size = self.lags.len()
-        return (self.lags > -DAY).sum() > 0.8 * size and (self.lags.abs() < DAY).sum() < 0.9 * size
+        """It comes after the payment, and is not the payment's own time in some zone or rounding."""
+        days = self.lags.dt.total_seconds().to_numpy() / DAY.total_seconds()
+        if not len(days) or np.mean((days > -1) & (days < _LATEST)) <= 0.8:
+            return False
+        spread = np.subtract(*np.quantile(days, [0.75, 0.25]))
+        return bool(
+            np.mean(days >= 1) > 0.1 or (self.timed and spread > _MINUTES and np.mean(days > 0) > 0.8)
+        )
 
     @property
     def rank(self) -> int:
         """Reports and events come first, then times of any name, then deadlines and outcomes."""
         if _AT_ITS_END.search(" ".join(name_words(self.column.name))):
             return 2
-        return 0 if self.of_events or label_role.holds_reports(self.column) else 1
+        return 0 if self.of_events or _words(self.column) & REPORT else 1
 
 
 def time_columns(columns: Sequence[Profile]) -> list[Profile]:
-    return [c for c in columns if c.shape == "time" or (c.words & {"time", "date", "created"} and c.is_unix)]
+    """Among so few columns, a spreadsheet's day numbers need no telling name."""
+
+    def holds_times(column: Profile) -> bool:
+        if column.shape != "number" or column.words & {"id", "code", "amount", "value"}:
+            return column.shape == "time"
+        days = column.values.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+        return bool(column.words & WHEN and column.is_unix) or are_day_numbers(days)
+
+    return list(filter(holds_times, columns))
+
+
+def _words(column: Profile) -> frozenset[str]:
+    """In a label file, the first report is no summary of the past."""
+    return column.without({"first"})
 
 
 def report_time(theirs: Sequence[Profile], table: RawTable, join: Join, schema: Schema) -> Guess:
@@ -55,7 +77,7 @@ def report_time(theirs: Sequence[Profile], table: RawTable, join: Join, schema: 
     times = [
         column
         for column in time_columns(theirs)
-        if not column.words & _NEVER or _OF_THE_CASE.search(column.name)
+        if not _words(column) & _NEVER or _OF_THE_CASE.search(column.name)
         if column.distinct > 1 or column.filled < 5
     ]
     if not schema.roles.time or [column.name for column in times] in ([], [by_name.name]):
@@ -94,4 +116,5 @@ def _lags(table: RawTable, column: Profile, join: Join, schema: Schema) -> _Lags
     firsts = reports.group_by("key").agg(moment.min(), events=moment.n_unique()).collect()
     paid = table.frame.select(key=key, paid=times.clock).filter(pl.col("key").is_in(firsts["key"].implode()))
     both = firsts.join(paid.group_by("key").min().collect(engine="streaming"), on="key").drop_nulls()
-    return _Lags(column, both["moment"] - both["paid"], (both["events"] > 1).sum() > 0.05 * both.height)
+    of_events, timed = (both["events"] > 1).sum() > 0.05 * both.height, column.timed or column.numeric
+    return _Lags(column, both["moment"] - both["paid"], of_events, timed and not times.format.dates_only)

@@ -19,7 +19,7 @@ UNDATED_LIST = FindingType(
     "A [list of accounts](labels.md#lists-of-accounts) has no report times",
     "The frauds are listed by {key} with no report times, so one label would give away all that share it. "
     "Each {key} is therefore scored by a model that never saw it, no feature uses labels, and no card is "
-    "blocked. The figures hold for a {key} that is new to the model.",
+    "blocked. The figures hold where the {key} is new to the model.",
     "Export the list with the time at which each was found out.",
     "note",
 )

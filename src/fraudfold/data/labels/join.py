@@ -1,6 +1,7 @@
 """Separate lists of frauds or labels, joined to the transactions on an id or an account."""
 
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -8,7 +9,7 @@ import polars as pl
 from fraudfold.columns import LABEL, REPORTED, ROW, TIME
 from fraudfold.data.infer.profile import FEW
 from fraudfold.data.labels.conditions import holds_for_blanks, where
-from fraudfold.data.labels.report_times import NO_TIME, report_times
+from fraudfold.data.labels.report_times import NO_TIME, newest_report, report_times
 from fraudfold.data.labels.values import read_labels
 from fraudfold.data.parse import ids
 from fraudfold.data.quality import usable_rows
@@ -50,12 +51,14 @@ class _Listing(NamedTuple):
         rows: One for each id. Fraud wins over genuine, and the earliest report counts.
         reports: Every id and time at which a fraud was reported.
         stray: The ids that no transaction has, as written.
+        times: Those of all its reports of fraud, matched or not.
         complete: It lists genuine rows too, and so says nothing about the rest.
     """
 
     rows: pl.DataFrame
     reports: pl.DataFrame
     stray: pl.Series
+    times: pl.Series
     complete: bool
     findings: list[Finding]
 
@@ -133,6 +136,13 @@ def undated_key(table: RawTable, schema: Schema) -> str | None:
     return None
 
 
+def labels_until(table: RawTable, schema: Schema, last: datetime) -> datetime | None:
+    """How far beyond the `last` transaction every dated label file reaches, going by any of its reports."""
+    times = (_listing(table, schema, place).times for place in range(len(schema.links)))
+    reach = min((newest_report(each, last) for each in times if each.len()), default=last)
+    return reach if reach > last else None
+
+
 def check_matches(table: RawTable, schema: Schema) -> list[Finding]:
     """Labels to learn from should cover the same transactions as the table."""
     findings = []
@@ -203,7 +213,9 @@ def _listing(table: RawTable, schema: Schema, place: int) -> _Listing:
     )
     stray = written.filter(first & ~matched).gather(rows[ROW].filter(first & ~matched).arg_sort())
     reports = rows.filter(matched, pl.col(_AS) == 1).select(_KEY, _AT)
-    return _Listing(rows.filter(first & matched).drop(ROW), reports, stray, complete, findings)
+    return _Listing(
+        rows.filter(first & matched).drop(ROW), reports, stray, rows[_AT].drop_nulls(), complete, findings
+    )
 
 
 def _check_ids(table: RawTable, schema: Schema, place: int, *, covering: bool) -> list[Finding]:
@@ -219,14 +231,15 @@ def _check_ids(table: RawTable, schema: Schema, place: int, *, covering: bool) -
     if not stray.len():
         return []
     size, about = rows.height + stray.len(), dict[str, Any](file=file.name, id=link.theirs)
-    level: Level = "warning" if stray.len() > 0.05 * size else "note"
+    unlike = stray.len() - (_alike(stray, rows[_KEY]).sum() if rows.height else 0)
+    level: Level = "warning" if unlike > 0.05 * size else "note"
     finding = UNMATCHED_REPORTS(count=stray.len(), size=size, level=level, example=shown(stray[0]), **about)
     enough = not covering or rows.height >= min(size, table.size) / 2
     # A few reports may all be of other months, where other files match.
     few = stray.len() < FEW and any(
         _listing(table, schema, other).rows.height for other in range(len(schema.links))
     )
-    if (enough or _alike(stray, rows[_KEY]).sum() > stray.len() / 2) if rows.height else few:
+    if (enough or unlike < stray.len() / 2) if rows.height else few:
         # An account's number may be in an error, but not in results that are handed on.
         private = replace(finding, message=str(finding.redacted))
         return [finding if link.own == schema.roles.id else private]
@@ -243,6 +256,6 @@ def _alike(stray: pl.Series, matched: pl.Series) -> pl.Series:
     stray, matched = stray.cast(pl.String), matched.cast(pl.String)
     starts = matched.str.extract(r"^([A-Za-z]*[-_]|[^0-9]{0,2})").unique()
     prefix = starts[0] if starts.len() == 1 < matched.len() else ""
-    counts = [each.str.strip_prefix(prefix).str.contains("^[1-9][0-9]*$") for each in (stray, matched)]
+    counts = [each.str.strip_prefix(prefix).str.contains("^(?:0|[1-9][0-9]*)$") for each in (stray, matched)]
     sized = stray.str.len_chars().is_in(matched.str.len_chars().implode())
     return stray.str.starts_with(prefix) & (counts[0] if counts[1].all() else sized)

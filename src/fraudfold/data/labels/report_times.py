@@ -56,18 +56,23 @@ def report_times(table: RawTable, name: str, label: pl.Expr, like: TimeFormat) -
     return reported, [UNUSABLE_REPORTS(count=count, fault=fault, example=example)]
 
 
+def newest_report(reports: pl.Series, last: datetime) -> datetime:
+    """The newest that is no typing error, or the `last` transaction if that is later."""
+    later, latest = reports.filter(reports > last).clip(upper_bound=datetime.max).sort(), last
+    for position, moment in enumerate(later):
+        few = reports.len() >= 10 and later.len() - position <= max(1, TOLERANCE * reports.len())
+        if moment - latest > (_GAP if few else _NEVER):
+            break
+        latest = moment
+    return latest
+
+
 def checked_reports(rows: pl.LazyFrame, first: datetime, last: datetime, name: str) -> Reports:
     """REPORTED for frauds alone, never far from the data, and never before the transaction."""
     reported, time = pl.col(REPORTED), pl.col(TIME)
     known = rows.filter(pl.col(LABEL) == 1, reported.is_not_null())
     frauds = known.select(TIME, REPORTED).collect(engine="streaming")
-    later = frauds[REPORTED].filter(frauds[REPORTED] > last).clip(upper_bound=datetime.max).sort()
-    latest = last
-    for position, moment in enumerate(later):
-        few = frauds.height >= 10 and later.len() - position <= max(1, TOLERANCE * frauds.height)
-        if moment - latest > (_GAP if few else _NEVER):
-            break
-        latest = moment
+    latest = newest_report(frauds[REPORTED], last)
     near, findings = reported.is_between(first - _GAP, latest), []
     if (far := frauds.filter(~near)[REPORTED].cast(pl.String)).len():
         fault = f"{frauds.height:,} report times lie far from all others"
