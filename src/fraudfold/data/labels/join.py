@@ -72,49 +72,35 @@ def join_labels(rows: pl.LazyFrame, table: RawTable, schema: Schema) -> tuple[pl
     """The rows with the labels, report times and other columns of the label files."""
     if not schema.links:
         return rows, []
-    verdicts, times, findings = [], [pl.col(REPORTED)] if schema.own_label_time else [], []
-    rest, carried = pl.lit(0, pl.Int8), set[str]()
+    times, findings, rest = [pl.col(REPORTED)] if schema.own_label_time else [], [], 0
     for place, (key, link) in enumerate(zip(join_keys(table, schema), schema.links, strict=True)):
-        listing, verdict, time = _listing(table, schema, place), f"{_AS} {place}", f"{_AT} {place}"
+        listing = _listing(table, schema, place)
         _check_ids(table, schema, place, covering=False)
-        listed = listing.rows.drop_nulls(_KEY).drop(carried, strict=False)
-        marked = (
-            _marked(rows.select(ROW, TIME, pl.col(key).alias(_KEY)), listing, schema)
-            if link.by_key and link.time
-            else None
-        )
-        rows = rows.join(listed.lazy(), left_on=key, right_on=_KEY, how="left", maintain_order="left")
-        if marked is not None:
-            rows = rows.drop(_AT).join(marked.lazy(), on=ROW, how="left", maintain_order="left")
+        listed = listing.rows.drop(rows.collect_schema(), strict=False).lazy()
+        joined = rows.join(listed, left_on=key, right_on=_KEY, how="left", maintain_order="left")
+        if link.by_key and link.time:
+            marked = _marked(rows.select(ROW, TIME, pl.col(key).alias(_KEY)), listing, schema)
             spared = (pl.col(_AS) == 1) & ~pl.col(ROW).is_in(marked[ROW].implode())
-            rows = rows.with_columns(
-                pl.when(spared).then(0 if listing.complete else None).otherwise(_AS).alias(_AS)
-            )
-        rows = rows.rename({_AS: verdict, _AT: time})
-        carried |= set(listed.columns) - {_KEY, _AS, _AT}
-        verdicts.append(verdict)
-        times.append(pl.col(time))
+            verdict = pl.when(spared).then(0 if listing.complete else None).otherwise(_AS)
+            joined = joined.drop(_AT).join(marked.lazy(), on=ROW, how="left", maintain_order="left")
+            joined = joined.with_columns(verdict.alias(_AS))
+        rows = joined.drop(key).rename({_AS: f"{_AS} {place}", _AT: f"{_AT} {place}"})
         findings += listing.findings
         if listing.complete or any(map(holds_for_blanks, link.unknown_if)):
-            rest = pl.lit(_UNKNOWN, pl.Int8)
-    if schema.own_label or schema.fraud_if:
-        rest = pl.col(LABEL)
-    label = pl.max_horizontal(verdicts).fill_null(rest).cast(pl.Int8)
-    rows = rows.with_columns(
-        pl.when(label >= 0).then(label).alias(LABEL), pl.min_horizontal(times).alias(REPORTED)
-    )
-    return rows.drop(pl.selectors.starts_with(_KEY, _AS, _AT)), findings
+            rest = _UNKNOWN
+    verdicts, reports = pl.selectors.starts_with(_AS), pl.selectors.starts_with(_AT)
+    unlisted = pl.col(LABEL) if schema.own_label or schema.fraud_if else rest
+    label = pl.max_horizontal(verdicts).fill_null(unlisted).cast(pl.Int8)
+    labelled = {LABEL: pl.when(label >= 0).then(label), REPORTED: pl.min_horizontal(*times, reports)}
+    return rows.with_columns(**labelled).drop(verdicts, reports), findings
 
 
 def _marked(payments: pl.LazyFrame, listing: _Listing, schema: Schema) -> pl.DataFrame:
     """The payments that the reports of their accounts mark, each with the first report that does."""
-    lookback = schema.label_files.lookback
-    dated, undated = listing.reports.drop_nulls(_AT).sort(_AT), listing.reports.filter(pl.col(_AT).is_null())
-    reported = payments.filter(pl.col(_KEY).is_in(listing.reports[_KEY].implode())).collect(
-        engine="streaming"
-    )
-    marked = reported.sort(TIME).join_asof(
-        dated,
+    reports, lookback = listing.reports, schema.label_files.lookback
+    own = payments.filter(pl.col(_KEY).is_in(reports[_KEY].implode())).collect(engine="streaming")
+    marked = own.sort(TIME).join_asof(
+        reports.drop_nulls(_AT).sort(_AT),
         left_on=TIME,
         right_on=_AT,
         by=_KEY,
@@ -122,9 +108,8 @@ def _marked(payments: pl.LazyFrame, listing: _Listing, schema: Schema) -> pl.Dat
         tolerance=parse_duration(lookback, "--lookback") if lookback else None,
         check_sortedness=False,
     )
-    return marked.filter(pl.col(_AT).is_not_null() | pl.col(_KEY).is_in(undated[_KEY].implode())).select(
-        ROW, _AT
-    )
+    undated = pl.col(_KEY).is_in(reports.filter(pl.col(_AT).is_null())[_KEY].implode())
+    return marked.filter(pl.col(_AT).is_not_null() | undated).select(ROW, _AT)
 
 
 def undated_key(table: RawTable, schema: Schema) -> str | None:
@@ -223,11 +208,8 @@ def _check_ids(table: RawTable, schema: Schema, place: int, *, covering: bool) -
 
     If the file is `covering` the table, it is also an error that most do not and look unlike those that do.
     """
-    (rows, _, stray, *_), file, link = (
-        _listing(table, schema, place),
-        table.labels[place],
-        schema.links[place],
-    )
+    file, link = table.labels[place], schema.links[place]
+    rows, _, stray, *_ = _listing(table, schema, place)
     if not stray.len():
         return []
     size, about = rows.height + stray.len(), dict[str, Any](file=file.name, id=link.theirs)
