@@ -61,3 +61,9 @@ def test_the_offered_command_has_a_placeholder_for_each_frame():
     found = ff.inspect(orders().drop("is_fraud"), labels=["first.csv", frauds[5:]])
     assert found.results["command"].startswith("fraudfold backtest FILE ")
     assert "--labels first.csv --labels FILE" in found.results["command"]
+
+
+def test_inspect_says_what_an_amount_would_add():
+    frame = orders(600).rename({"amount": "kwota"})
+    assert "adds the money figures" in str(ff.inspect(frame))
+    assert "adds the money figures" not in str(ff.inspect(frame, amount="kwota"))

@@ -33,3 +33,15 @@ def test_applying_a_schema_parses_nothing_that_inference_has(awkward):
     held = table.frame.collect_schema()
     apply_schema(table, schema)
     assert table.frame.collect_schema() == held
+
+
+def test_mostly_negative_amounts_are_a_warning_until_the_file_is_mended(clean):
+    def signs(frame):
+        schema, findings = infer_schema(load(frame), ReadConfig(frame))
+        return schema.negative_amounts, [finding.code for finding in findings]
+
+    amount = pl.col("amount")
+    statement = clean.with_columns(pl.when(pl.int_range(300) % 4 == 0).then(amount).otherwise(-amount))
+    assert signs(statement) == (False, ["mixed_signs"])
+    assert signs(statement.filter(amount < 0)) == (True, ["negative_amounts"])
+    assert signs(statement.with_columns(-amount)) == (False, [])

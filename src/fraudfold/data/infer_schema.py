@@ -17,7 +17,7 @@ from fraudfold.data.infer.roles import assign_roles
 from fraudfold.data.infer.time_check import check_day_numbers, check_time
 from fraudfold.data.infer.twins import twins
 from fraudfold.data.labels.checks import complete_labels
-from fraudfold.data.labels.declines import decisions_by_value, declined_note, declines
+from fraudfold.data.labels.declines import decisions_by_value, declined_note, declines, possible_declines
 from fraudfold.data.labels.join import check_matches
 from fraudfold.data.options import ReadConfig
 from fraudfold.data.parse.numbers import numbers
@@ -77,6 +77,13 @@ NEGATIVE_AMOUNTS = FindingType(
     "{name} is mostly negative, as on a statement, so every sign is reversed: payments count as positive.",
     "If those rows are not payments, remove them or name another --amount.",
     "note",
+)
+MIXED_SIGNS = FindingType(
+    "mixed_signs",
+    "Most amounts are negative, but too few to be sure that those are the payments",
+    "{name} is negative in {share:.0%} of rows. Its signs are kept, so frauds there count as no loss.",
+    "If the negative rows are the payments, as on a statement, remove the others from the file or reverse "
+    "every sign in it.",
 )
 
 
@@ -162,11 +169,12 @@ def _numbers(table: RawTable, schema: Schema, options: ReadConfig) -> Inferred:
 def _outcomes(table: RawTable, schema: Schema, options: ReadConfig) -> Inferred:
     """Bar what only its values show to be an outcome."""
     named = [name for name, why in schema.barred.items() if why == OUTCOME]
-    fates = decisions_by_value(table, schema, [*named, *_without_role(table, schema)])
-    schema = replace(schema, barred=schema.barred | dict.fromkeys(fates, OUTCOME))
+    fates, doubtful = decisions_by_value(table, schema, [*named, *_without_role(table, schema)])
+    schema = replace(schema, barred=schema.barred | dict.fromkeys((*fates, *doubtful), OUTCOME))
     if "none" not in map(str.lower, listed(options.unknown_if)):
         schema = replace(schema, decisions=tuple(dict.fromkeys((*schema.decisions, *fates))))
-    return replace(schema, barred=schema.barred | twins(table, schema, _without_role(table, schema))), []
+    schema = replace(schema, barred=schema.barred | twins(table, schema, _without_role(table, schema)))
+    return schema, [] if listed(options.unknown_if) else possible_declines(table, doubtful)
 
 
 def _keys(table: RawTable, schema: Schema, options: ReadConfig) -> Inferred:
@@ -191,8 +199,10 @@ def _sign(table: RawTable, schema: Schema) -> Inferred:
         return schema, []
     amount = numbers(table, name, schema.decimal, schema.usual_decimal).value
     negative, signed = table.aggregate((amount < 0).sum(), (amount != 0).sum())
-    if negative <= _FEWEST_NEGATIVE or negative < _NEARLY_ALL * signed:
+    if negative <= max(_FEWEST_NEGATIVE, signed / 2):
         return schema, []
+    if negative < _NEARLY_ALL * signed:
+        return schema, [] if schema.negative_amounts else [MIXED_SIGNS(name=name, share=negative / signed)]
     return replace(schema, negative_amounts=True), [NEGATIVE_AMOUNTS(name=name)]
 
 

@@ -68,6 +68,13 @@ def test_a_holders_name_is_the_card_only_where_no_id_is(clean):
     assert read(named.drop("user_id")).roles.card == "cardholder_name"
 
 
+def test_an_id_with_far_fewer_values_than_the_holders_names_is_not_the_card(clean):
+    named = clean.with_columns(
+        cardholder_name="Holder " + pl.col("card_id"), account_id=pl.int_range(300) % 3
+    )
+    assert read(named.drop("card_id")).roles.card == "cardholder_name"
+
+
 def test_repeats_are_seen_in_a_table_larger_than_the_sample():
     frame = pl.select(card_id=pl.int_range(400_000) // 3, user_id=pl.int_range(400_000), fraud=0)
     roles = read(frame).roles

@@ -99,6 +99,10 @@ def test_a_given_time_that_lags_for_frauds_gets_a_warning(found):
             ("timestamp",),
         ),
         ({"date": PAID.dt.truncate("1w").dt.date(), "timestamp": PAID}, ("timestamp",)),
+        # Nor does a finer time of the same day, unless it is named as plainly.
+        ({"transaction_date": PAID.dt.date(), "reviewed_at": after(0.001)}, ("transaction_date",)),
+        ({"order_date": PAID.dt.date(), "session_start": PAID, "order_scored": PAID}, ("order_date",)),
+        ({"transaction_date": PAID.dt.date(), "paid_at": PAID, "session_start": PAID}, ("paid_at",)),
         ({"last_login": after(-2), "timestamp": PAID}, ("timestamp",)),
     ],
 )

@@ -16,6 +16,8 @@ _DETAIL = {*VERDICT, *MONEY, "id", "name", "code", "fraud", "time", "date"}
 _DETAIL |= {"message", "description", "text", "raw"}
 _WINDOW = r"(?i)(?<![0-9])[0-9]+[ _]?(?:[dhwmy]|min|hr|hour|day|week|month)s?(?![a-z])"
 _SO_FAR = {"lifetime", "ever", "before", "earlier", "recent", "attempts", "n"}
+_TERMS = {"policy", "terms", "non", "not", "eligible", "eligibility", "allowed", "option", "period"}
+_TERMS |= {"protection", "guarantee", "insurance"}
 
 
 def known_beforehand(column: Profile) -> bool:
@@ -42,6 +44,12 @@ def names_refund(column: Profile) -> bool:
         return column.says_only({"decided", "last", "date", "time"})  # a payment may have several
     plainly = "refunded" in column.written or column.words & {"amount", "id", "date", "time", "status"}
     return bool(plainly) or column.says_only({*_DETAIL, *OWNERS, "fee", "tax", "partial", "full", "issued"})
+
+
+def mentions_refund(column: Profile) -> bool:
+    """Whether the name says refund, and not that it is a term of sale or somebody's record."""
+    beforehand = known_beforehand(column) or column.words & {*_TERMS, *OWNERS}
+    return bool(column.written & REFUNDED) and not beforehand
 
 
 def outcome_reason(column: Profile) -> str | None:

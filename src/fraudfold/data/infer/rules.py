@@ -170,7 +170,9 @@ def _keys(columns: Sequence[Profile], sorts: Sequence[Sequence[str]], min_duplic
 
 def card(columns: Sequence[Profile]) -> Guess:
     found = _keys(columns, [[holder] for holder in HOLDERS], 0.25)
-    found.sort(key=lambda c: "name" in c.words)  # different people share a name
+    # Different people share a name, but an id with far fewer values is not theirs: the shop's account, say.
+    people = next((c.distinct for c in found if "name" in c.words), 0)
+    found.sort(key=lambda c: (2 * c.distinct < people, "name" in c.words))
     return Guess(tuple(c.name for c in found[:1]), "its name says card or customer, and its values repeat")
 
 

@@ -37,6 +37,14 @@ def _whose(name: str) -> int:
     return _PAYMENTS if named else _UNKNOWN
 
 
+def _plainness(name: str) -> tuple[int, bool]:
+    return _whose(name), {*meanings(name)} <= WHEN | {"tx"} or "paid" in name_words(name)
+
+
+def _is_partition(name: str) -> bool:
+    return bool(part_named(name)) or meanings(name) == ("date",) or name_words(name) == ("dt",)
+
+
 def _plain_time(column: Profile) -> bool:
     return column.shape == "time" and column.words <= WHEN | {"tx"}
 
@@ -127,7 +135,9 @@ def _against(
         found = _by_name(better, [column for column in columns if column.name not in guess.names[:1]])
         return Guess(found.names, f"{found.reason}; {name} {why}")
 
-    if finer := [c for c in rivals if truncates(best, rivals[c])]:
+    # A login or a review falls on the day of the payment too.
+    as_plain = [c for c in rivals if _is_partition(name) or _plainness(c.name) >= _plainness(name)]
+    if finer := [c for c in as_plain if truncates(best, rivals[c])]:
         return one_of(finer, "only rounds it down")
     lags = {c: Lag.between(best, days) for c, days in rivals.items() if not truncates(days, best)}
     paid = [c for c in lags if _whose(c.name) == _PAYMENTS and lags[c].share_later(0)]

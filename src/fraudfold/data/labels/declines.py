@@ -1,6 +1,7 @@
 """Payments that were plainly declined, whose labels cannot be known."""
 
 import re
+import shlex
 from collections.abc import Sequence
 
 from fraudfold.data.infer.early_rows import early_cells
@@ -41,6 +42,19 @@ DECLINED_FRAUDS = FindingType(
     "If they are not, name them with --unknown-if.",
     "note",
 )
+POSSIBLE_DECLINES = FindingType(
+    "possible_declines",
+    "A column of another name holds approvals and declines",
+    "{name} holds approvals and declines, so it is taken for an outcome. Its name does not say what was "
+    "declined, so those rows keep their labels[, unless you add {example}].",
+    "If they are declined payments, whose fraud rarely comes to light, name them with --unknown-if. If it is "
+    "known before the payment, add --include {col} --unknown-if none.",
+)
+
+_APPROVED_WORDS = "(?i)approv|accept|succe|genehmigt|aprobad|aprovad|approuv"
+# What else gets approved or declined.
+_SUBJECTS = {*OWNERS, "chargeback", "aside", "address", "application", "loan", "insurance", "offer", "dcc"}
+_SUBJECTS |= {"passport", "document", "identity", "login", "consent", "cookies", "permission", "subscription"}
 
 
 def tells_decision(column: Profile) -> bool:
@@ -58,23 +72,38 @@ def label_tells_decision(label: Profile, fraud_values: Sequence[str]) -> bool:
     return bool(fraud_values and declines(label.table, [label.name]))
 
 
-def decisions_by_value(table: RawTable, schema: Schema, names: Sequence[str]) -> list[str]:
-    """Columns whose early rows hold fates such as Settled and Refused, if no name tells the declines."""
+def decisions_by_value(table: RawTable, schema: Schema, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """If no name tells the declines, the columns whose early rows surely do, or else those that may.
+
+    Settled beside Refused is a payment's fate. Approved beside Declined could be said of any application.
+    """
     columns = [Profile(table, name) for name in names]
     for name, cells in declines(table, [c.name for c in columns if tells_decision(c)]).items():
         if early_cells(table, schema, name).is_in(cells).any():
-            return []
-    return [c.name for c in columns if schema.kinds[c.name] == "category" and _holds_fates(c, schema)]
+            return [], []
+    columns = [c for c in columns if schema.kinds[c.name] == "category" and not _of_another(c)]
+    if sure := [c.name for c in columns if _holds_fates(c, schema, PAID_WORDS)]:
+        return sure, []
+    return [], [c.name for c in columns if _holds_fates(c, schema, _APPROVED_WORDS)]
 
 
-def _holds_fates(column: Profile, schema: Schema) -> bool:
-    """Declined beside "approved" or "passed" could be said of any application or check."""
-    others = column.words & {*OWNERS, "chargeback", "aside", "address"} or column.written & REFUNDED
-    if others or known_beforehand(column):
-        return False
+def _of_another(column: Profile) -> bool:
+    return bool(column.words & _SUBJECTS or column.written & REFUNDED or known_beforehand(column))
+
+
+def _holds_fates(column: Profile, schema: Schema, passed: str) -> bool:
     cells = early_cells(column.table, schema, column.name).drop_nulls()
-    paid, refused, stopped = (cells.str.contains(words) for words in (PAID_WORDS, REFUSED_WORDS, STOP_WORDS))
+    paid, refused, stopped = (cells.str.contains(words) for words in (passed, REFUSED_WORDS, STOP_WORDS))
     return paid.any() and refused.sum() >= 0.01 * len(cells) and (paid | stopped).sum() >= 0.8 * len(cells)
+
+
+def possible_declines(table: RawTable, names: Sequence[str]) -> list[Finding]:
+    """A warning for each column whose declines may be of payments, with the flags that say they are."""
+    found = []
+    for name, values in declines(table, names).items():
+        flags = shlex.join(word for value in sorted(values) for word in ("--unknown-if", f"{name}={value}"))
+        found.append(POSSIBLE_DECLINES(name=name, col=shlex.quote(name), example=flags))
+    return found
 
 
 def declines(table: RawTable, names: Sequence[str]) -> dict[str, list[str]]:

@@ -43,6 +43,7 @@ def _sections(results: InspectResult) -> Iterator[RenderableType]:
 
     names, plan = results.features, results.plan
     lines = [
+        ("Amount", "" if data.roles.amount else "None. Naming one with --amount adds the money figures."),
         ("Maturity", sentences.maturity_sentence(plan.maturity) if plan else ""),
         ("Features", f"{len(names)}: {first_few(names, MOST_NAMES)}" if names else ""),
         ("Left out", sentences.left_out_sentence(results)),
