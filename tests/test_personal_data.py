@@ -19,7 +19,7 @@ from sklearn.impute import KNNImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import fraudfold as ff
@@ -163,3 +163,31 @@ def test_a_faulty_cell_is_shown_to_the_user_but_not_saved():
     saved = run.save("run")
     assert "Zzyzx" in repr(run.findings) and "not_numbers" in codes(ff.open_run(saved))
     assert "Zzyzx" not in (saved / "results.json").read_text()
+
+
+def test_a_level_that_one_encoder_lists_is_not_pooled_for_another():
+    tier = pl.Series(["low", "mid"] * 3000).scatter([3000, 3600], "high").scatter(5999, "top")
+    town = pl.col("country").fill_null("DE")
+    frame = orders().with_columns(
+        tier=tier, town=pl.when(order_id=5000).then(pl.lit("Bivio")).otherwise(town)
+    )
+    ordinal = OrdinalEncoder(categories=[["low", "mid", "high", "top"]])
+    encoders = make_column_transformer(
+        (ordinal, ["tier"]), (OneHotEncoder(handle_unknown="ignore"), ["town"])
+    )
+    run = quick(frame, models=make_pipeline(encoders, LogisticRegression()), features=["tier", "town"])
+    assert leaked(handed_on(run), ["Bivio"]) == []
+    new = frame.head(4).with_columns(tier=pl.Series(ordinal.categories[0]), town=pl.lit("DE"))
+    assert ff.load("run").score(new)["score"].n_unique() == 4
+
+
+def test_numbers_that_only_seem_personal_can_be_included_with_a_warning():
+    frame = payments(400).select("id", "time", "card_id", "amount", "is_fraud", "g")
+    frame.write_csv("a.csv")
+    assert "personal_category" not in codes(quick("a.csv", folds=1))
+    run = quick("a.csv", folds=1, include="g")
+    assert "g" in run.model.features and "g" not in run.model.spec.categories
+    assert "personal_category" in codes(run)
+    run.save("run")
+    new = frame.tail(50).with_columns(pl.col("g").cast(pl.Float64))
+    assert ff.load("run").score(new, frame).equals(run.model.score(frame.tail(50), frame))

@@ -231,3 +231,39 @@ def test_a_run_of_format_1_still_opens_and_reruns():
     assert "<html" in stored.report()
     again = ff.backtest(**ff.read_config(Path(folder, "boosted", "run.toml")))
     assert again.results["folds"] == stored.results["folds"]
+
+
+def stored_findings(folder):
+    return json.loads((folder / "results.json").read_text())["findings"]
+
+
+def test_an_opened_run_is_saved_with_its_findings_as_they_were():
+    path = run().save("old") / "results.json"
+    finding = {"code": "not_numbers", "message": "Odd, such as 'n/v'.", "remedy": "Mend.", "level": "note"}
+    findings = [finding, finding | {"redacted": "Odd."}]
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"findings": findings}))
+    assert stored_findings(ff.open_run("old").save("new")) == findings
+
+
+def test_the_rules_that_made_the_labels_are_saved_but_not_on_the_page():
+    declined = (pl.col("order_id") % 20 == 0) & (pl.col("is_fraud") == 0)
+    rows = orders().with_columns(status=pl.when(declined).then(pl.lit("Refused")).otherwise(pl.lit("Paid")))
+    reason = pl.when(pl.col("order_id") % 3 == 0).then(pl.lit("duplicate")).otherwise(pl.lit("stolen_card"))
+    disputes = rows.filter(is_fraud=1).select("order_id", reason=reason)
+    folder = quick(rows.drop("is_fraud"), labels=disputes, folds=1).save("run")
+    for quoted in ("stolen_card", "status = Refused"):
+        assert quoted in str(stored_findings(folder))
+        assert quoted not in (folder / "report.html").read_text()
+
+
+def test_the_cause_of_a_failed_final_fit_is_saved():
+    newest = orders().filter(pl.col("created_at").dt.date() == pl.date(2018, 7, 18))["signal"][0]
+
+    class Lapsing(LogisticRegression):
+        def fit(self, X, y):
+            if newest in X["signal"]:
+                raise RuntimeError("licence expired")
+            return super().fit(X, y)
+
+    failed = quick(orders(), models=Lapsing(), features=["signal"], folds=1)
+    assert "final model: RuntimeError: licence expired" in str(stored_findings(failed.save("run")))

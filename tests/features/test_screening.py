@@ -139,7 +139,10 @@ def test_a_time_is_used_as_an_age_only_if_it_comes_before_the_payment():
     assert [name for name in results["features"] if "signed_up" in name or "shipped" in name] == [
         "hours_since_signed_up"
     ]
-    assert results["dropped"] == {"signed_up": "a raw time", "shipped": "a raw time"}
+    assert results["dropped"] == {
+        "signed_up": "a raw time, used as hours_since_signed_up",
+        "shipped": "a raw time",
+    }
 
 
 def test_include_and_exclude_overrule_and_an_included_leak_is_warned_of():

@@ -181,3 +181,13 @@ def test_a_doubt_about_the_report_time_is_not_raised_again_at_each_scoring():
     run = quick(rows, delay="7d")
     assert "instant_reports" in [finding.code for finding in run.findings]
     assert run.model.score(unlabelled(rows[-5:]), history=rows[:-5]).height == 5
+
+
+def test_a_history_whose_report_times_became_the_payments_is_warned_of():
+    def reported(days):
+        when = pl.when(pl.col("TX_FRAUD") == 1).then(TIME + pl.duration(days=days))
+        return simulated().with_columns(TX_REPORTED=when)
+
+    model, rows = ff.load(quick(reported(3)).model.save("model")), reported(0)
+    with pytest.warns(UserWarning, match="reported on the day it happened"):
+        model.score(unlabelled(rows[-5:]), history=rows[:-5])

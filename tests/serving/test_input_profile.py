@@ -16,6 +16,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import fraudfold as ff
 from fraudfold.models.encoding import Encoding
+from fraudfold.serving import detector
 from fraudfold.serving.input_profile import broken_columns
 
 MODE, AMOUNT = pl.col("entry_mode"), pl.col("amount")
@@ -120,3 +121,28 @@ def test_a_history_is_checked_like_the_new_rows():
     fitted = quick(rows, folds=1).model
     with pytest.raises(ff.InputError, match="amount is on another scale"):
         fitted.score(rows.tail(50), rows.head(-50).with_columns(AMOUNT * 100))
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_hour_after_midnight_is_not_broken():
+    hour = pl.col("created_at").dt.hour()
+    rows = ORDERS.with_columns(hour_of_day=hour, office_open=hour.is_between(6, 21).cast(int))
+    fitted, night = quick(rows, features=["hour_of_day", "office_open"]).model, rows.filter(hour == 0)
+    assert fitted.score(night).height == night.height > 100
+
+
+def test_one_channels_batch_in_cents_still_stops():
+    with pytest.raises(ff.InputError, match="amount is on another scale"):
+        model().score(ORDERS.tail(600).filter(MODE == "01").with_columns(AMOUNT * 100))
+
+
+def test_only_the_history_that_the_model_reads_is_checked(monkeypatch):
+    rows = payments(400).select("id", "time", "card_id", "amount", "is_fraud", "country")
+    fitted, checked = quick(rows, folds=1, windows="7d").model, []
+    monkeypatch.setattr(detector, "broken_columns", lambda rows, _: checked.append(rows) or ([], []))
+    structs.replace(fitted, profile={}).score(rows.tail(50), rows.head(-50))
+    assert not checked
+    fitted.score(rows.tail(50), rows.head(-50))
+    needed = rows.head(-50).filter(pl.col("time") >= rows["time"][-50] - fitted.history_needed)
+    assert checked[1].height == needed.height < 2000
+    assert set(checked[1].columns) <= {"ff:card", "card_id", "amount"}

@@ -28,6 +28,8 @@ from fraudfold.serving.storage import model_files
 
 RESULTS = "results.json"
 RUNS = Path("fraudfold-runs")
+# These findings quote a rule that the run followed or a library's error, rather than one row's cell.
+_SAVED_WHOLE = ("fraud_reasons", "declined_payments", "candidate_failed", "model_not_saved")
 UNSAFE_TO_SAVE = FindingType(
     "model_not_saved",
     "Saving the model [would take a pickle or training rows](scoring.md#what-is-saved)",
@@ -42,11 +44,12 @@ class Backtest:
     """The result of `backtest`, `evaluate` or `study`. Print it for the terminal's summary.
 
     Attributes:
-        results: The content of results.json, which leaves out the cells that findings quote.
+        results: The content of results.json, and the faulty cells that findings quote, which are not saved.
         scores: The selected candidate's assessed rows.
         model: That candidate fitted on the newest mature window; None after `evaluate`.
         set_aside: The rows that could not be read, with their lines and reasons.
         folder: Where it was last saved.
+        opened: It came from `open_run`, so its findings are saved as they were stored.
     """
 
     results: dict[str, Any]
@@ -55,6 +58,7 @@ class Backtest:
     set_aside: pl.DataFrame
     config: str
     folder: Path | None = None
+    opened: bool = False
 
     def typed(self) -> RunResult:
         """`results` as fraudfold's own code reads them."""
@@ -127,11 +131,7 @@ class Backtest:
             write_table(self.scores, draft / "scores.parquet")
             if self.set_aside.height:
                 write_table(self.set_aside, draft / "set_aside.csv")
-            # The folder may be handed on, and a faulty cell can hold anything.
-            findings = [
-                each | {"message": each.get("redacted") or each["message"]}
-                for each in self.results["findings"]
-            ]
+            findings = [each if self.opened else _without_cell(each) for each in self.results["findings"]]
             texts = {
                 "run.toml": self.config,
                 "report.html": self.report(),
@@ -169,6 +169,13 @@ class Backtest:
     def _repr_html_(self) -> str:
         frame = 'sandbox="allow-scripts" style="width:100%;height:760px;border:0"'
         return f'<iframe {frame} srcdoc="{html.escape(self.report())}"></iframe>'
+
+
+def _without_cell(finding: dict[str, Any]) -> dict[str, Any]:
+    """A run's folder may be handed on, and a faulty cell can hold anything."""
+    if finding["code"] in _SAVED_WHOLE:
+        return finding
+    return finding | {"message": finding.get("redacted") or finding["message"]}
 
 
 def check_out(out: PathLike, reading: Mapping[str, Any], *, overwrite: bool) -> Path:
@@ -211,4 +218,4 @@ def open_run(path: PathLike) -> Backtest:
     except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{path} is not a whole saved run: {error}") from error
     model = load(folder / "model") if (folder / "model").exists() else None
-    return Backtest(results, scores, model, set_aside, config, folder)
+    return Backtest(results, scores, model, set_aside, config, folder, opened=True)

@@ -65,6 +65,7 @@ def detector_of(
         calibrator=calibrator,
         serialized=fit.model,
         profile=_profile(spec, features, result.model.train_rows if result.model else tx.size),
+        instant_reports=any(finding.code == "instant_reports" for finding in tx.findings),
     )
 
 

@@ -11,6 +11,7 @@ import polars as pl
 
 from fraudfold.columns import ID, LABEL, ROW, TIME, WEIGHT, in_order, literal_col
 from fraudfold.data.infer.outcomes import TELLS_LABEL
+from fraudfold.data.infer.personal import CARD_NUMBERS, PERSONAL_CATEGORY
 from fraudfold.data.labels.join import FROM_LABEL_FILE
 from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
@@ -49,6 +50,7 @@ class Screening:
         excluded: The columns from which nothing may be made.
         weekdays: The day of the week means something: rows are dated to the day, over four weeks or more.
         sampled_by_label: Row weights depend on the label, so history cannot be used.
+        personal: The columns that seem to identify people, with the evidence.
     """
 
     kept: tuple[Feature, ...] = ()
@@ -58,14 +60,20 @@ class Screening:
     suspects: dict[str, LeakageTest] = field(default_factory=dict)
     weekdays: bool = False
     sampled_by_label: bool = False
+    personal: dict[str, str] = field(default_factory=dict)
 
     def unused(self, used: Sequence[str]) -> dict[str, str]:
         """The dropped columns that were not asked for by name anyway."""
-        return {column: reason for column, reason in self.dropped.items() if column not in used}
+        aged = {age.column: f", used as {age.name}" for age in self.ages if age.name in used}
+        return {name: why + aged.get(name, "") for name, why in self.dropped.items() if name not in used}
 
     def findings(self, used: Sequence[str]) -> list[Finding]:
         """A warning for each suspect column that a model did use."""
-        found = []
+        found = [
+            PERSONAL_CATEGORY(name=name, kind="feature", reason=reason)
+            for name, reason in self.personal.items()
+            if name in used
+        ]
         sources = {age.name: str(age.column) for age in self.ages}
         for name, test in self.suspects.items():
             if name in used:
@@ -87,9 +95,20 @@ def own_feature(tx: Transactions, column: str, flag: str = "--include") -> Featu
             "for you."
         )
     if column in tx.personal:
-        raise InputError(_personal_feature(tx, column, flag))
+        if not _may_be_quantity(tx, column):
+            raise InputError(_personal_feature(tx, column, flag))
+        return Feature(column, "number", column)
     numeric = tx.kinds[column] != "category" and tx.rows.collect_schema()[column].is_numeric()
     return Feature(column, "number" if numeric else "category", column)
+
+
+def _may_be_quantity(tx: Transactions, column: str) -> bool:
+    """Whether a personal column holds numbers that were only guessed to be ids."""
+    if column in (tx.roles.card, tx.roles.id, *tx.roles.entities) or tx.personal[column] == CARD_NUMBERS:
+        return False
+    cells = literal_col(column)
+    numeric = cells.cast(pl.Float64, strict=False).count() == cells.count()
+    return tx.rows.select(numeric).collect(engine="streaming").item()
 
 
 def _personal_feature(tx: Transactions, column: str, flag: str) -> str:
@@ -192,7 +211,7 @@ def screen(
     own = tuple(feature for feature in kept if feature not in ages)
     # Over a short span the weekday only counts time, and a week's or a month's date has none of its own.
     weekdays = span >= 28 * DAY and timing.period == DAY
-    return Screening(own, ages, dropped, frozenset(excluded), suspects, weekdays, sampled)
+    return Screening(own, ages, dropped, frozenset(excluded), suspects, weekdays, sampled, tx.personal)
 
 
 def _visible_rows(

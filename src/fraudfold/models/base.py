@@ -24,12 +24,16 @@ class TrainingData:
 
 
 class InputNeeds(NamedTuple):
-    """Named columns instead of a matrix; categories left as text; blanks filled in; rare levels pooled."""
+    """Named columns instead of a matrix; categories left as text; blanks filled in; rare levels pooled.
+
+    `listed` has the levels that the estimator was given, one tuple for each column. They are never pooled.
+    """
 
     frame: bool = False
     raw: bool = False
     filled: bool = False
     pooled: bool = False
+    listed: tuple[tuple[str, ...], ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import polars as pl
 from fraudfold.columns import Array
 from fraudfold.data.shared_levels import shared_levels
 from fraudfold.errors import InputError, require, suggest
-from fraudfold.models.base import N_ESTIMATORS, Backend, TrainingData
+from fraudfold.models.base import N_ESTIMATORS, Backend, InputNeeds, TrainingData
 from fraudfold.models.candidates import OWN_PARAMS, Candidate
 from fraudfold.models.encoding import Encoding, cross_fitted, pooled
 from fraudfold.models.imbalance import ImbalanceStrategy, undo_undersampling
@@ -74,7 +74,7 @@ class Training:
         self._table, self._label, self._weight, self._cards = table, label, weight, cards
         self._categories, self._rate = list(categories), negative_sample_rate
         self._seed, self._pandas = seed, pandas
-        self._inputs: dict[tuple[Form, bool, bool, bool], tuple[Preprocessor, Any]] = {}
+        self._inputs: dict[tuple[object, ...], tuple[Preprocessor, Any]] = {}
         self._last: tuple[tuple[Preprocessor, ImbalanceStrategy], TrainingData] | None = None
 
     def fit(self, candidate: Candidate) -> Model:
@@ -93,13 +93,17 @@ class Training:
         form: Form = "matrix" if not needs.frame else "pandas" if self._pandas else "polars"
         resampled = candidate.imbalance.resampled
         encode, fill = resampled or not needs.raw, resampled or needs.filled
-        if (key := (form, encode, fill, needs.pooled)) not in self._inputs:
-            self._inputs[key] = self._encoded(form, fill) if encode else self._raw(form, needs.pooled)
+        if (key := (form, encode, fill, needs.pooled, needs.listed)) not in self._inputs:
+            self._inputs[key] = self._encoded(form, fill) if encode else self._raw(form, needs)
         return self._inputs[key]
 
-    def _raw(self, form: Form, pool: bool) -> tuple[Preprocessor, Any]:
-        columns = [self._table[name].cast(pl.String) for name in self._categories if pool]
-        raw = Preprocessor(None, form, {c.name: shared_levels(c, self._cards).to_list() for c in columns})
+    def _raw(self, form: Form, needs: InputNeeds) -> tuple[Preprocessor, Any]:
+        kept = {}
+        for column in (self._table[name].cast(pl.String) for name in self._categories if needs.pooled):
+            # An encoder does not say which column a list is for, but the column's own levels do.
+            listed = (level for levels in needs.listed if column.is_in(levels).any() for level in levels)
+            kept[column.name] = sorted({*shared_levels(column, self._cards), *listed})
+        raw = Preprocessor(None, form, kept)
         return raw, raw(self._table)
 
     def _encoded(self, form: Form, fill: bool) -> tuple[Preprocessor, Any]:

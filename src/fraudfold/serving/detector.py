@@ -11,7 +11,7 @@ import polars as pl
 from msgspec import Struct
 
 from fraudfold.atomic import PathLike, check_folder, whole_folder
-from fraudfold.columns import AMOUNT, CARD, ID, ROW, STAMP, TIME
+from fraudfold.columns import AMOUNT, CARD, ID, ROW, STAMP, TIME, literal_col
 from fraudfold.data.saved_schema import from_stored, read_with_schema, to_stored
 from fraudfold.data.schema import Schema
 from fraudfold.data.transactions import Transactions
@@ -44,6 +44,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
         history_needed: How far back `history` must reach from the first new row.
         deployed: The time as of which it was trained.
         profile: What its input columns were like in training. The earliest saved models have none.
+        instant_reports: In training, every fraud was reported on the day it happened.
     """
 
     name: str
@@ -61,6 +62,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
     calibrator: Calibrator | None
     serialized: SerializedModel
     profile: dict[str, ColumnProfile] = {}
+    instant_reports: bool = False
 
     @property
     def features(self) -> list[str]:
@@ -87,7 +89,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
             raise InputError("--threshold must be a number, on the scale of the scores.")
         keys, own = self._needs()
         new = self._read(config.rows, needs=[*keys, *own], labelled=False, **files)
-        self._check_columns(new, [*keys, *own], force=config.force)
+        self._check_columns(new.name, new.rows, [*keys, *own], force=config.force)
         past = None
         if config.history is not None and new.first is not None:
             blocks = bool(self.block and self.schema.roles.card)
@@ -100,7 +102,8 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
                 fraud_if=listed(config.fraud_if),
                 **files,
             )
-            self._check_columns(past, keys, force=config.force)
+            needed = past.rows.filter(pl.col(TIME).is_between(new.first - self.history_needed, new.last))
+            self._check_columns(past.name, needed, keys, force=config.force)
         check_history(new, past, self.history_needed)
 
         timing = LabelTiming(self.delay, self.dates_only)
@@ -139,12 +142,14 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
             write_model(draft, settings, files)
         return target
 
-    def _check_columns(self, tx: Transactions, names: list[str], *, force: bool) -> None:
+    def _check_columns(self, source: str, rows: pl.LazyFrame, names: list[str], *, force: bool) -> None:
         profile = {name: column for name, column in self.profile.items() if name in names}
-        broken, alike = broken_columns(tx.rows.collect(), profile)
+        if not profile:
+            return
+        broken, alike = broken_columns(rows.select(CARD, *map(literal_col, profile)).collect(), profile)
         if broken:
             more = f" {len(broken) - 5} more columns have changed too." if len(broken) > 5 else ""
-            cause = f"In {tx.name}, {' '.join(broken[:5])}{more}"
+            cause = f"In {source}, {' '.join(broken[:5])}{more}"
             if alike:
                 cause += f" That may be because all its rows have the same {alike[0]}."
             elif not force:
@@ -178,9 +183,9 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
                 f"{tx.name} has no column {missing[0]}, which the model needs. Add it to the export."
             )
         for finding in tx.findings:
-            # Which column is the report time was settled in training, and cannot be changed here.
-            news = finding.level == "warning" and finding.code != "instant_reports"
-            if news or finding.code in ("rows_set_aside", "encoding_assumed"):
+            if finding.code == "instant_reports" and self.instant_reports:
+                continue  # the run has said it, and the model has learnt from such reports
+            if finding.level == "warning" or finding.code in ("rows_set_aside", "encoding_assumed"):
                 warnings.warn(finding.message, stacklevel=4)
         return tx
 

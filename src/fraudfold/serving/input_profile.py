@@ -14,6 +14,7 @@ Check = Literal["blank", "levels", "zeros", "scale", "alike"]
 
 FEWEST_EXPECTED = 15  # cards that should have shown a thing, before its absence says anything
 OTHER_SCALE = 20  # well beyond drift, and well short of cents for euros
+FEW_VALUES = 60  # a flag, an hour or a minute, whose zero is a value like any other
 _DECILES = (0.1, 0.5, 0.9)
 _PEOPLE = people(pl.col(CARD))
 
@@ -27,7 +28,7 @@ class ColumnProfile(Struct, frozen=True, omit_defaults=True):
         common: The share of filled rows that have one of those, or a number other than zero.
         commonest: The share of filled rows that have a category's or a key's commonest value.
         sizes: The first, fifth and ninth decile of a number's size, zeros apart, to two digits.
-        waived: The checks that a day of training would itself have failed.
+        waived: The checks that a day of training would itself have failed, or that do not suit it.
     """
 
     filled: float
@@ -65,13 +66,16 @@ def broken_columns(rows: pl.DataFrame, profile: Mapping[str, ColumnProfile]) -> 
     """A sentence for each column unlike training's, and the sound columns that have one value in all rows.
 
     Those show that the batch is a slice, such as one merchant's, which need not be like the whole.
+    No slice explains another scale, so none is given then.
     """
     faults = [each for each in _faults(profile) if each.column in rows.columns]
     said = (pl.when(each.found).then(each.words).alias(str(place)) for place, each in enumerate(faults))
     found = rows.select(said).row(0) if faults and rows.height else ()
     shown = [(fault, words) for fault, words in zip(faults, found, strict=False) if words]
     broken = {fault.column: f"{fault.column} {words}." for fault, words in shown if fault.check != "alike"}
-    return list(broken.values()), [fault.column for fault, _ in shown if fault.column not in broken]
+    rescaled = any(fault.check == "scale" for fault, _ in shown)
+    alike = [] if rescaled else [fault.column for fault, _ in shown if fault.column not in broken]
+    return list(broken.values()), alike
 
 
 def _profile(rows: pl.DataFrame, name: str, kind: str) -> ColumnProfile:
@@ -88,7 +92,8 @@ def _profile(rows: pl.DataFrame, name: str, kind: str) -> ColumnProfile:
     if kind == "number" and (sized := filled.filter(_size(value) > 0)).select(_PEOPLE).item() >= FEWEST_ROWS:
         sizes = sized.select(_size(value)).to_series()
         deciles = tuple(float(f"{sizes.quantile(at):.2g}") for at in _DECILES)
-        return ColumnProfile(share, common=round(sized.height / filled.height, 2), sizes=deciles)
+        common, few = round(sized.height / filled.height, 2), sizes.n_unique() <= FEW_VALUES
+        return ColumnProfile(share, common=common, sizes=deciles, waived=("zeros",) if few else ())
     return ColumnProfile(share)
 
 

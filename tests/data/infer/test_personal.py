@@ -84,3 +84,37 @@ def test_popular_things_stay_but_long_numbers_are_personal_however_uneven():
 def test_a_handful_of_people_are_still_people():
     frame = payments(6, card=False).select("time", "amount", "is_fraud", "g", "h", customer_name="e")
     assert ff.read(frame, card="none").personal.keys() == {"g", "h", "customer_name"}
+
+
+@pytest.mark.parametrize("card", [True, False], ids=["card", "no card"])
+def test_a_quantity_is_known_by_its_name_or_its_leading_digits(card):
+    random, frame = np.random.default_rng(0), payments(400)
+    who = frame["card_id"].to_numpy() - 70_000
+    quantities = {
+        "ms_since_signup": random.integers(10**7, 10**10, 3000),
+        "balance_cents": random.integers(10**5, 10**9, 3000),
+        "annual_income": random.integers(2 * 10**6, 12 * 10**6, 400)[who],
+        "x": (10 ** random.uniform(7, 11, 3000)).astype(int),
+    }
+    ids = {
+        name: random.integers(10**8, 10**9, 400)[who] for name in ("tax", "income_tax_no", "salary_account")
+    }
+    ids["y"] = (random.uniform(1, 10, 400) * 10 ** random.integers(7, 11, 400)).astype(int)[who]
+    frame = frame.select("time", "amount", "is_fraud", *["card_id"] * card).hstack(
+        pl.DataFrame(quantities | ids)
+    )
+    tx = ff.read(frame)
+    assert {tx.kinds[name] for name in quantities} == {"number"}
+    assert tx.personal.keys() - {"card_id"} == ids.keys()
+
+
+def test_a_few_staff_are_people_though_every_card_meets_them():
+    values = {
+        "agent": ["Tunde Adeyemi", "Yuki Hoshino", "Sanna Virtanen"],
+        "reviewer": ["auto", "manual", "none yet"],
+        "user_agent": ["Mobile Safari", "Samsung Internet", "Chrome Mobile"],
+        "method": ["Bank Transfer", "Direct Debit", "Apple Pay"],
+    }
+    frame = payments(400).select("time", "card_id", "amount", "is_fraud")
+    frame = frame.with_columns(pl.Series(name, each * 1000) for name, each in values.items())
+    assert ff.read(frame).personal.keys() == {"card_id", "agent"}

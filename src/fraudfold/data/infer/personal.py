@@ -12,23 +12,26 @@ from fraudfold.data.infer.rules import WHEN
 from fraudfold.data.parse.ids import MANGLED, compound, spelled
 from fraudfold.data.schema import Schema
 from fraudfold.data.shared_levels import shared_levels
+from fraudfold.data.vocabulary import meanings
 from fraudfold.findings import Finding, FindingType
 from fraudfold.io.raw_table import RawTable
 
 PERSONAL_COLUMNS = FindingType(
     "personal_columns",
     "Columns that [identify people](columns.md#personal-data) are read as keys",
-    "These seem to identify people, so they are keys and no model holds their values: {columns}.",
-    "Give one a history with --entity. If one is not personal data, name it with --category.",
+    "These seem to identify people, so they are keys, which no model holds unless asked to: {columns}.",
+    "Give one a history with --entity. If one is not personal data, name it with --category, or with "
+    "--include if it is a quantity.",
     "note",
 )
 PERSONAL_CATEGORY = FindingType(
     "personal_category",
-    "`--category` names a column that seems to [identify people](columns.md#personal-data)",
-    "{name} is a category as asked, though {reason}. The saved model and the cache may hold its values.",
+    "A column asked for by name seems to [identify people](columns.md#personal-data)",
+    "{name} is a {kind} as asked, though {reason}. The saved model and the cache may hold its values.",
     "If they are personal data, give it to --entity instead, which stores none.",
 )
 
+CARD_NUMBERS = "it holds card numbers"
 _FEWEST_LEVELS = 10  # with fewer, a column sorts people into groups
 _BEYOND_A_HOUSEHOLD = 5  # cards
 _SHAPES = {
@@ -55,6 +58,13 @@ _QUALIFIER_WORDS = "id full given family middle legal billing bill ship aside ho
 _THING_WORDS = """merchant product item sku article model brand plan issuer company business carrier
     version browser os city town state county description descriptor job domain"""
 _PERSON, _QUALIFIERS, _THINGS = (set(w.split()) for w in (_PERSON_WORDS, _QUALIFIER_WORDS, _THING_WORDS))
+_QUANTITY_WORDS = """amount value measure milli second minute income salary revenue turnover spend
+    volume cents bytes duration saldo solde einkommen gehalt revenu salaire ingresos salario renda"""
+_STAFF_WORDS = """agent analyst reviewer approver assignee employee staff clerk cashier teller manager advisor
+    rep salesperson courier driver mitarbeiter bearbeiter sachbearbeiter conseiller agente empleado"""
+_QUANTITIES, _STAFF = set(_QUANTITY_WORDS.split()), set(_STAFF_WORDS.split())
+# Words as written that mean a measure or a value, yet suit an id too, as in previous_value or tax.
+_VAGUE = {"prior", "previous", "prev", "past", "history", "first", "last", "tax", "value", "wert", "valor"}
 
 
 def mark_personal(table: RawTable, schema: Schema, categories: Sequence[str]) -> tuple[Schema, list[Finding]]:
@@ -70,7 +80,10 @@ def mark_personal(table: RawTable, schema: Schema, categories: Sequence[str]) ->
     columns = [each for each in columns if schema.kinds[each.name] != "number" or _long_numbers(each)]
     found = _identifiers(table, schema, columns)
     overruled = [name for name in map(table.find, categories) if name in found]
-    findings = [PERSONAL_CATEGORY(name=name, reason=found.pop(name)) for name in dict.fromkeys(overruled)]
+    findings = [
+        PERSONAL_CATEGORY(name=name, kind="category", reason=found.pop(name))
+        for name in dict.fromkeys(overruled)
+    ]
     keys = [name for name in found if name in table.columns and schema.kinds[name] in ("number", "category")]
     if keys:
         findings.append(PERSONAL_COLUMNS(columns="; ".join(f"{name}, as {found[name]}" for name in keys)))
@@ -110,7 +123,7 @@ def _evidence(column: Profile) -> str | None:
     numbers = digits.filter(digits.str.contains("^[2-6][0-9]{12,18}$"))
     # One number in ten has the right check digit by chance.
     if len(numbers) >= max(3, len(values) / 5) and np.mean([*map(_passes_luhn, numbers)]) >= 0.8:
-        return "it holds card numbers"
+        return CARD_NUMBERS
     for what, pattern in _SHAPES.items():
         if _share(values, pattern) >= 0.2:
             return f"it holds {what}"
@@ -120,6 +133,9 @@ def _evidence(column: Profile) -> str | None:
     many = len(values) >= _FEWEST_LEVELS or words & {"name", "holder"}
     if many and _named_for_people(column) and _share(values, r"^[0-9]{1,5}$|^[\w-]+\.[a-z.]{2,6}$") < 0.5:
         return "its name says so"
+    # Staff are few and serve many cards, so nothing else tells them from "Bank Transfer".
+    if words & _STAFF and "user" not in column.written and _share(values, _FULL_NAME) >= 0.5:
+        return "it holds people's names"
     if words & _THINGS and not words & (_PERSON - {"name"}):
         return None
     names = rf"(?i)^(?:\D*[\s._])?(?:{'|'.join(_COMMON_NAMES.split())})(?:[\s._,]\D*)?$"
@@ -162,6 +178,13 @@ def _named_for_people(column: Profile) -> bool:
     return words == {"device", "id"} or (bool(words & _PERSON) and words <= _PERSON | _QUALIFIERS)
 
 
+def _named_for_a_quantity(column: Profile) -> bool:
+    """As account_balance is, and neither salary_account nor income_tax_no."""
+    if not column.without(_VAGUE) & _QUANTITIES or column.words & {"id", "contact"}:
+        return False
+    return meanings(column.name)[-1] not in _PERSON
+
+
 def _long_numbers(column: Profile) -> bool:
     """Whether a column of numbers could be one of ids: long and whole, and neither sums nor times."""
     if max(map(len, column.values.to_list()), default=0) < 5:  # most columns, and far quicker
@@ -174,12 +197,22 @@ def _long_numbers(column: Profile) -> bool:
     long = numbers[(numbers >= 1e6) & (numbers % 1 == 0)]
     if len(long) <= 0.8 * len(numbers) or (column.words & WHEN and column.is_unix):
         return False
-    if np.median(long) >= 1e12 or _named_for_people(column):
+    if np.median(long) >= 1e12:
+        return True
+    if _named_for_a_quantity(column):
+        return False
+    if _named_for_people(column):
         return True
     # Sums are round or lie in one heap, where ids fill their range or come in blocks.
     counts, _ = np.histogram(np.log(long), 7, tuple(np.log(np.quantile(long, [0.02, 0.98]))))
     heaped = len(long) >= 200 and counts.all() and 2 * counts[[0, -1]].max() < counts.max()
-    return not heaped and bool(np.mean(long % 100 == 0) < 0.5)
+    return not heaped and bool(np.mean(long % 100 == 0) < 0.5) and not _follow_benford(numbers[numbers > 0])
+
+
+def _follow_benford(numbers: np.ndarray) -> bool:
+    """Whether leading digits are those of a quantity of many sizes. Uniform ids are at least 0.13 off."""
+    mantissas = np.sort(np.log10(numbers) % 1)
+    return len(numbers) >= 100 and bool(np.abs(mantissas - np.linspace(0, 1, len(numbers))).max() < 0.08)
 
 
 def _id_digits(values: pl.Series) -> float:

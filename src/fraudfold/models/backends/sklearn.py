@@ -101,9 +101,11 @@ class SklearnModel(Backend):
             return InputNeeds(filled=spec.name == "logistic")
         raw = _takes_raw_columns(estimator := configured(spec, params, seed))
         # An encoder that is not given its levels keeps all that it is shown, and is saved with them.
-        encoders = (part for part in _parts(estimator) if _module(part).startswith(_KEEP_LEVELS))
-        pooled = any(isinstance(encoder.categories, str) for encoder in encoders)
-        return InputNeeds(frame=True, raw=raw, filled=not raw and _needs_values(estimator), pooled=pooled)
+        settings = [part.categories for part in _parts(estimator) if _module(part).startswith(_KEEP_LEVELS)]
+        given = [categories for categories in settings if not isinstance(categories, str)]
+        listed = tuple(tuple(map(str, levels)) for categories in given for levels in categories)
+        filled, pooled = not raw and _needs_values(estimator), len(given) < len(settings)
+        return InputNeeds(frame=True, raw=raw, filled=filled, pooled=pooled, listed=listed if pooled else ())
 
     @classmethod
     def staged(cls, spec: ModelSpec, params: Params) -> bool:
