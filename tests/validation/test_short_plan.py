@@ -13,7 +13,9 @@ from replay import DAY
 
 import fraudfold as ff
 from fraudfold.errors import with_flags
+from fraudfold.validation.advice import Adviser
 from fraudfold.validation.options import SplitOptions, WindowOptions
+from fraudfold.validation.plan_errors import PlanError
 from fraudfold.validation.planner import make_plan
 from fraudfold.validation.scores_plan import plan_for_scores
 
@@ -278,3 +280,35 @@ def test_the_default_queue_fits_the_days_before_the_test(daily, given, k):
     plan = {"test_start": START + 25 * DAY, "delay": "3d"}
     run = ff.evaluate(rows.with_columns(risk=pl.col("amount").log()), score="risk", top_k=given, **plan)
     assert {name.partition("@")[2] for name in run.results["candidates"][0]["test"]} == {"", str(k)}
+
+
+@pytest.mark.parametrize(("days", "validation"), [(3, None), (1, "shuffled")])
+def test_an_early_export_time_is_not_blamed_on_the_data(days, validation):
+    tx = ff.read(payments(120, 300, rows=2000))
+    with pytest.raises(ff.InputError, match=r"exported later, leave out as_of=.$"):
+        make_plan(tx, SplitOptions(as_of=START + days * DAY, validation=validation))
+    assert make_plan(tx, SplitOptions(validation=validation))
+
+
+def test_a_shuffled_backtest_is_not_refused_as_one_in_time():
+    with pytest.raises(ff.InputError, match=r"cannot support a backtest\. "):
+        make_plan(ff.read(payments(100, 1)), SplitOptions(validation="shuffled"))
+
+
+def test_short_arms_are_offered_where_the_usual_ones_do_not_fit():
+    rows = payments(14, 60, rows=1000)
+    with pytest.raises(ff.InputError, match=r"Try arms=") as error:
+        ff.study("delay", rows, **TREE)
+    assert len(ff.study("delay", rows, **followed(error.value), **TREE).results["study"]["arms"]) > 1
+
+
+def test_an_answer_that_meets_a_second_refusal_is_offered_with_its_answer():
+    def planner(options):
+        if not options.delay:
+            raise PlanError("The delay is unknown.", answer={"delay": 9 * DAY})
+        if options.block != "off":
+            raise PlanError("Every card is blocked.", answer={"block": "off"})
+        return "a plan"
+
+    with pytest.raises(ff.InputError, match=r'unknown. Try delay="9d", block="off".$'):
+        Adviser(planner, SplitOptions()).plan()

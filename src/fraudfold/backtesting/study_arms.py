@@ -1,23 +1,31 @@
 """The arms of a study: the lengths to compare, and a plan in which all of them fit."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any
 
 from fraudfold.backtesting.spec import BacktestRequest, BacktestSpec
 from fraudfold.data.transactions import Transactions
-from fraudfold.durations import DAY, TICK, floor, format_duration, format_span
+from fraudfold.durations import DAY, TICK, floor, format_duration, format_span, parse_durations
 from fraudfold.errors import InputError
-from fraudfold.options import flag_name
 from fraudfold.results.schema import StudyKind
 from fraudfold.validation.period import Period
+from fraudfold.validation.plan_errors import Settings, as_flags, leave_out
 from fraudfold.validation.planner import check_whole_days
 
 RETRAIN_FOLDS, SHORT_RETRAIN_FOLDS, MOST_ARMS = 8, 3, 20
 _WINDOWS = ("folds", "test", "train", "test_start", "validation")
+# Each asks less of the data than the one before.
+_SHORTER: tuple[Settings, ...] = (
+    {"arms": "1d,2d"},
+    {"arms": "1d,2d", "delay": "1d"},
+    {"arms": "1h,2h"},
+    {"arms": "1h,2h", "delay": "1h"},
+    {"arms": "1d,2d", "delay": "1d", "block": "off"},
+    {"arms": "1h,2h", "delay": "1h", "block": "off"},
+)
 
 
 @dataclass(frozen=True)
@@ -35,28 +43,43 @@ class _NoRoom(InputError):
 def plan_for_arms(
     kind: StudyKind, lengths: Sequence[timedelta], backtest: BacktestRequest, tx: Transactions
 ) -> BacktestSpec:
-    """A plan in which the arms fit, or a refusal that names flags without which they do."""
+    """A plan in which the arms fit, or a refusal that names the changes with which they do."""
 
-    def plan(without: Sequence[str] = ()) -> BacktestSpec:
-        opened: dict[str, Any] = {name: None for name in without if name != "arms"}
-        arms = () if "arms" in without else lengths
-        spec = _plan(kind, arms, replace(backtest, options=replace(backtest.options, **opened)), tx)
+    def plan(changes: Settings) -> BacktestSpec:
+        changes, arms = dict(changes), lengths
+        if "arms" in changes:
+            text = changes.pop("arms")
+            arms = parse_durations(text, "--arms", most=MOST_ARMS) if text else ()
+        spec = _plan(kind, arms, replace(backtest, options=replace(backtest.options, **changes)), tx)
         choose_arms(kind, spec, arms)
         return spec
 
     try:
-        return plan()
+        return plan({})
     except _NoRoom as error:
         cause = error.args[0]
-    given = [name for name in _WINDOWS if getattr(backtest.options, name)]
-    given = ["arms", *given] if lengths else given
-    for without in dict.fromkeys([*zip(given), tuple(given), (*given, "delay")]):
+    for changes in _changes(backtest, arms=bool(lengths)):
         with suppress(InputError):
-            plan(without)
+            plan(changes)
             break
     else:
         raise InputError(f"{cause} These data cannot support this study. Export a longer period.")
-    raise InputError(f"{cause} Leave out {' and '.join(map(flag_name, without))}.")
+    without = [name for name, value in changes.items() if value is None]
+    offer = as_flags({name: value for name, value in changes.items() if value is not None})
+    if not without:
+        raise InputError(f"{cause} Try {offer}.")
+    raise InputError(f"{cause} {leave_out(without)}{offer and f', and try {offer}'}.")
+
+
+def _changes(backtest: BacktestRequest, *, arms: bool) -> Iterator[Settings]:
+    """What may make room for the arms, least first. None leaves a setting out."""
+    windows = [name for name in _WINDOWS if getattr(backtest.options, name)]
+    delay, as_of = ([name] if getattr(backtest.options, name) else [] for name in ("delay", "as_of"))
+    given = ["arms", *windows] if arms else windows
+    for without in filter(None, dict.fromkeys([*zip(given), tuple(given), (*given, *delay)])):
+        yield dict.fromkeys(without)
+    for without in dict.fromkeys([(), tuple(windows), (*windows, *as_of)]):
+        yield from (dict.fromkeys(without) | shorter for shorter in _SHORTER)
 
 
 def _plan(

@@ -10,10 +10,10 @@ from typing import Any
 
 from fraudfold.durations import DAY, HOUR, MINUTE
 from fraudfold.errors import InputError
-from fraudfold.options import flag_name
 from fraudfold.validation.options import WindowOptions
 from fraudfold.validation.plan import Plan
-from fraudfold.validation.plan_errors import PlanError, Settings, as_flags
+from fraudfold.validation.plan_errors import PlanError, Settings, as_flags, leave_out
+from fraudfold.validation.short_plan import FEWEST_FRAUDS
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +34,18 @@ class Adviser:
             return offer
         # Some plans are made only where the windows are all open, and others after a further question.
         windows = self._given()
-        for given in filter(None, (windows, [*windows, "delay"] if self.options.delay else [])):
+        delay, as_of = ([name] if getattr(self.options, name) else [] for name in ("delay", "as_of"))
+        every = (windows, windows + delay, as_of, windows + as_of, windows + delay + as_of)
+        for given in filter(None, dict.fromkeys(map(tuple, every))):
             opened: Settings = dict.fromkeys(given)
             if replace(self, options=replace(self.options, **opened))._finds_plan():
-                return f"Leave out {' and '.join(map(flag_name, given))}."
+                return f"{leave_out(given)}."
+        if not getattr(self.options, "in_time", True):
+            return "These data cannot support a backtest. Export more frauds and genuine rows."
         advice = (
-            "These data cannot support a backtest in time. That takes a dozen frauds or more: some to "
-            "learn from and, after the wait for their reports, others to test on. Export a longer period."
+            f"These data cannot support a backtest in time. A useful one takes at least {FEWEST_FRAUDS} "
+            f"frauds to learn from and, after the wait for their reports, {FEWEST_FRAUDS} more to test on. "
+            "Export a longer period."
         )
         if hasattr(self.options, "validation") and self._attempt({"validation": "shuffled"}):
             advice += " To ignore time, for figures that are optimistic, use `--validation shuffled`."
@@ -66,12 +71,12 @@ class Adviser:
 
     def _fixes(self, answer: Settings, delay: timedelta | None) -> list[Settings]:
         """The answer alone; with one window setting changed; with all; and last with a shorter delay."""
-        if answer and self._attempt(answer):
-            return [answer]
+        if answer and (found := self._answered(answer)):
+            return [found[0]]
         kind, given = getattr(self.options, "validation", None), self._given()
         singles = (self._spelled(answer | {name: None}, shortened=False) for name in given)
-        if found := list(filter(None, singles))[:2]:
-            return found
+        if fixes := list(filter(None, singles))[:2]:
+            return fixes
         opened, longest = answer | dict.fromkeys(given), answer.get("delay", delay)
         tries = [opened, opened | {"validation": None}] if kind else [opened]
         shorter = (self._shorter_delay(each, longest) for each in tries if longest)
@@ -83,8 +88,8 @@ class Adviser:
             for unit, most in ((DAY, below), (HOUR, DAY), (MINUTE, HOUR)):
 
                 def fails(count: int, ample: bool = ample, unit: timedelta = unit) -> bool:
-                    plan = self._attempt(opened | {"delay": count * unit})
-                    return plan is None or (ample and not plan.ample)
+                    found = self._answered(opened | {"delay": count * unit})
+                    return found is None or (ample and not found[1].ample)
 
                 counts = range(1, math.ceil(min(below, most) / unit))
                 if counts and not fails(1):
@@ -93,8 +98,10 @@ class Adviser:
 
     def _spelled(self, changes: Settings, *, shortened: bool = True) -> Settings | None:
         """The changes, with each None replaced by what is then planned: a flag cannot be taken back."""
-        plan = self._attempt(changes)
-        if plan is None or (plan.delay_source == "shortened" and not shortened):
+        if (found := self._answered(changes)) is None:
+            return None
+        changes, plan = found
+        if plan.delay_source == "shortened" and not shortened:
             return None
         opened = {name for name, value in changes.items() if value is None}
         opened |= {"validation"} if opened and plan.strategy == "training" else set()
@@ -102,6 +109,17 @@ class Adviser:
         spelled = changes | {name: value for name, value in plan.settings.items() if name in opened}
         spelled = {name: value for name, value in spelled.items() if value is not None}
         return spelled if spelled and self._attempt(spelled) else None
+
+    def _answered(self, changes: Settings) -> tuple[Settings, Plan] | None:
+        """The changes, with the answers to any refusals that they meet in turn, and the plan."""
+        try:
+            return changes, self.planner(replace(self.options, **changes))
+        except PlanError as error:
+            more = {name: value for name, value in error.answer.items() if changes.get(name) is None}
+            # When the labels were exported is a fact, which only its own question may ask for.
+            return self._answered(changes | more) if more and "as_of" not in more else None
+        except InputError:
+            return None
 
     def _attempt(self, changes: Settings) -> Plan | None:
         try:

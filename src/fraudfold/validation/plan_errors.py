@@ -1,5 +1,6 @@
 """Why no plan can be made: the refusal, and the arithmetic of a schedule that does not fit."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -67,6 +68,12 @@ def _arithmetic(timeline: Timeline, requested: WindowSizes, name: str, stages: i
 
 def as_flags(settings: Settings) -> str:
     return " ".join(f"`{flag_name(name)} {setting_text(value)}`" for name, value in settings.items())
+
+
+def leave_out(names: Sequence[str]) -> str:
+    """The advice to do without these settings, less its full stop."""
+    lead = "If the labels were exported later, leave" if "as_of" in names else "Leave"
+    return f"{lead} out {' and '.join(map(flag_name, names))}"
 
 
 def _exactly(span: timedelta) -> str:
