@@ -94,8 +94,11 @@ def _frozen(
 ) -> tuple[StageData, list[dict[int, Array]]]:
     """For the model deployed at each window, its scores on that window and on each later one."""
     (rows, splits), scheduler = prepare(spec, folds, context, frauds)
-    assessed = [split.assess for split in splits]
-    onward = [replace(split, assess=np.concatenate(assessed[i:])) for i, split in enumerate(splits)]
+    assessed, labels = [split.assess for split in splits], [split.assess_label for split in splits]
+    onward = [
+        replace(split, assess=np.concatenate(assessed[i:]), assess_label=np.concatenate(labels[i:]))
+        for i, split in enumerate(splits)
+    ]
     fits = scheduler.fit([FitRequest(split, spec.candidates) for split in onward], "Studying retraining")
     test = StageData.gather(rows, splits, spec.criteria, spec.plan)
     scores = (_scores(fit, None) for fit in fits)

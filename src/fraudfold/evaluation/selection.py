@@ -17,8 +17,8 @@ def select(candidates: Sequence[Evaluated], criteria: Criteria) -> Evaluated:
     best = _best(candidates, criteria, "validation")
     if math.isnan(best.selection_score["validation"]):
         raise InputError(
-            f"{criteria.select} is undefined on the validation stage. Select by another metric, or lengthen "
-            "--test."
+            f"{criteria.select} is undefined on the validation stage. Select by another metric, as in "
+            "`--select average_precision`, or lengthen --test."
         )
     return best
 
