@@ -2,11 +2,12 @@
 
 import re
 import shlex
-from datetime import datetime
-from itertools import takewhile
+from typing import NamedTuple
 
 from exports.times import DAY
+from fraudfold.errors import with_flags
 
+CANNOT = "cannot support"
 _SETTING = r"`--([a-z-]+) (.*?)`(?![^\s.,:;)])"
 _NUMBERS = {"folds": int, "top_k": int, "alert_cost": float, "sample": float}
 _ADDED = ("include", "exclude", "unknown_if")
@@ -20,25 +21,65 @@ class Refused(Exception):
     """The data truly cannot support a run."""
 
 
+class Advice(NamedTuple):
+    """The `flags` that following one piece of a `message` gives, and the `settings` that it spelled out."""
+
+    message: str
+    flags: dict
+    settings: tuple = ()
+
+    def check(self, reply):
+        """It may lead to another question, but not to the same one or to a refusal of its own settings."""
+        if reply is None:
+            return
+        if _cause(reply) == _cause(self.message):
+            raise Fault("advice that does not help", f"with {self.flags}: {reply}")
+        if any(setting in _sentences(with_flags(reply))[0] for setting in self.settings):
+            raise Fault("advice that is refused", f"with {self.flags}: {reply}")
+
+
+def _sentences(message):
+    return re.split(r"(?<=[.?]) ", message)
+
+
+def _cause(message):
+    """The message without its advice and its figures."""
+    first, *rest = _sentences(with_flags(message))
+    return re.sub(r"\d+", "", " ".join([first, *(each for each in rest if not _named(each))]))
+
+
+def advice_in(message, flags):
+    """Every change that the message proposes, whether or not it is true of the data."""
+    named, first = _named(message), _sentences(message)[0]
+    if both := re.search(r"(?i)leave out (.*), and try ", message):
+        flags = _without(flags, _named(both[1]))
+    # Settings side by side are one offer. Those in the cause, or that change nothing, are the user's own.
+    for found in re.finditer(rf"(?:{_SETTING} ?)+", message):
+        offer = _settings(found[0])
+        own = found.start() < len(first) and set(offer) <= set(flags)
+        if not own and any(_text(flags.get(n)) != _text(v) for n, v in offer.items()):
+            spelled = tuple(with_flags(each[0]) for each in re.finditer(_SETTING, found[0]))
+            yield Advice(message, flags | _added(offer, flags), spelled)
+    if not both:
+        yield from (Advice(message, _without(flags, out)) for out in _left_out(message, named, flags))
+    if known := re.search(r"no such column\. (?:Choose from|Did you mean) (.*)[.?]$", message):
+        meant = [name for name in known[1].split(", ") if name.startswith(_text(flags[named[0]])[0])]
+        yield from (Advice(message, flags | {named[0]: name}) for name in meant)
+
+
 def follow(message, flags, export, chance):
     """The flags to try next. A message that leaves nothing to try must say, truly, what the data lack."""
-    named = _named(message)
-    for name in named:
+    for name in _named(message):
         if name in export.answers and flags.get(name) != export.answers[name]:
             return flags | {name: export.answers[name]}
     lack = stated_lack(message, flags, export)
-
-    # Settings side by side are one offer. Those that change nothing are the user's own, quoted.
-    offers = [_settings(found[0]) for found in re.finditer(rf"(?:{_SETTING} ?)+", message)]
-    offers = [offer for offer in offers if any(_text(flags.get(n)) != _text(v) for n, v in offer.items())]
-    choices = [flags | _added(offer, flags) for offer in offers if _true(offer, export)]
-    choices += [{n: v for n, v in flags.items() if n not in out} for out in _left_out(message, named, flags)]
-    if known := re.search(r"no such column\. (?:Choose from|Did you mean) (.*)[.?]$", message):
-        meant = [name for name in known[1].split(", ") if name.startswith(_text(flags[named[0]])[0])]
-        choices += [flags | {named[0]: name} for name in meant]
-    if choices:
+    if choices := [each.flags for each in advice_in(message, flags) if _true(each.flags, flags, export)]:
         return chance.choice(choices)
     raise Refused(lack) if lack else Fault("no advice to follow", "see above")
+
+
+def _without(flags, names):
+    return {name: value for name, value in flags.items() if name not in names}
 
 
 def _named(text):
@@ -68,8 +109,9 @@ def _added(offer, flags):
     return offer | kept
 
 
-def _true(offer, export):
+def _true(flags, before, export):
     """Nobody gives an answer about their data that they know to be wrong."""
+    offer = {name: value for name, value in flags.items() if value != before.get(name)}
     if offer == {"fraud_if": f"{export.answers.get('label')} = '{export.answers.get('fraud_value')}'"}:
         return True
     about_data = (
@@ -105,14 +147,14 @@ def stated_lack(message, flags, export):
         "no label": ("looks like a fraud label", export.labelled == "none" or not frauds),
         "no fraud": (r"only one class|never occurs|holds for no row|has no rows|is empty", not frauds),
         "no feature": ("no column that a model can use", not _has_features(flags, export)),
-        "too little fraud or time": ("cannot support", not _plainly_enough(frauds, flags, export)),
     }
     for lack, (words, true) in claims.items():
         if re.search(words, message):
             if not true:
                 raise Fault("untrue refusal", message)
             return lack
-    return None
+    # No truth of the export settles this one: the user looks for a counter-example.
+    return "too little fraud or time" if CANNOT in message else None
 
 
 def counted_frauds(flags, export):
@@ -134,24 +176,3 @@ def _known_frauds(flags, export):
 def _has_features(flags, export):
     plain = {"channel", "risk_score", "trust", export.answers.get("amount")} & set(export.columns)
     return bool(plain - {flags.get("baseline"), "channel" if "unknown_if" in flags else None})
-
-
-def _plainly_enough(frauds, flags, export):
-    """Whether at some moment 20 frauds are known, and 10 on other cards are still to come."""
-    if flags.get("validation") == "shuffled":
-        return len(frauds) >= 20 and "as_of" not in flags
-    if "time" not in export.answers:
-        return False
-    times, spare = export.times, 2 * max(export.spelling.grain, DAY)
-    end = times[-1]
-    if "as_of" in flags:
-        origin = times[0] - datetime(1970, 1, 1) if not export.spelling.dated else 0 * DAY
-        end = min(end, datetime.fromisoformat(flags["as_of"]) + origin)
-    timed = "label_time" in export.answers
-    known = {row: (export.reports[row] if timed else times[row]) + spare for row in frauds}
-    known = dict(takewhile(lambda item: item[1] < end, sorted(known.items(), key=lambda item: item[1])))
-    if len(known) < 20:
-        return False
-    moment = list(known.values())[19]
-    blocked = {export.cards[row] for row in frauds if times[row] < moment}
-    return len({export.cards[row] for row in known if times[row] > moment} - blocked) >= 10

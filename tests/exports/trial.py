@@ -12,10 +12,12 @@ from datetime import datetime
 from pathlib import Path
 
 import fraudfold as ff
-from exports.advice import Fault, Refused, counted_frauds, follow
+from exports.advice import CANNOT, Fault, Refused, advice_in, counted_frauds, follow
 from exports.chance import Chance
+from exports.counter_example import counter_example
 from exports.export import Export
 from exports.flags import draw_command
+from exports.roles import wrong_roles
 from exports.times import DAY
 from fraudfold.cli.commands import app
 
@@ -93,6 +95,7 @@ class _User:
         return getattr(ff, command)(*kind, flags.pop("source", None) or self.export.source(), **flags)
 
     def _persist(self, command, flags):
+        taken = []
         for _ in range(ROUNDS):
             try:
                 result = self._call(command, flags)
@@ -105,11 +108,30 @@ class _User:
             except ff.InputError as error:
                 message = error.args[0]
             self.story.append(message)
+            for advice in taken:
+                advice.check(message)
+            if CANNOT in message and (found := counter_example(message, command, flags, self.export)):
+                raise Fault("untrue refusal", f"it runs with {found}")
+            offered = list(advice_in(message, flags))
             before, flags = flags, follow(message, flags, self.export, self.chance)
+            taken = [advice for advice in offered if advice.flags == flags]
+            for advice in offered:
+                if advice not in taken:
+                    advice.check(self._reply(command, advice.flags))
             changed = (name for name in before | flags if before.get(name) != flags.get(name))
             self.story.append(f"> with { {name: flags.get(name) for name in changed} }")
             self.advised = True
         raise Fault("advice without end", f"{ROUNDS} rounds")
+
+    def _reply(self, command, flags):
+        """The refusal that these flags meet, if any. A backtest is only inspected."""
+        command = "inspect" if command == "backtest" else command
+        try:
+            result = self._call(command, flags)
+        except ff.InputError as error:
+            return error.args[0]
+        findings = result.results["findings"] if command == "inspect" else []
+        return next((each["message"] for each in findings if each["code"] == "no_plan"), None)
 
     def _expect(self, what, found, true):
         if found != true:
@@ -118,6 +140,8 @@ class _User:
     def _check(self, data, flags):
         export = self.export
         self._expect("rows", data["rows"], export.size)
+        for role in wrong_roles(data["roles"], flags, export):
+            self._expect(role, data["roles"][role], export.answers.get(role))
         if export.exact and "lookback" not in flags:
             self._expect("frauds", data["frauds"], len(counted_frauds(flags, export)))
         if export.spelling.dated and data["first"]:
