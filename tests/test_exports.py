@@ -41,12 +41,14 @@ def test_a_product_that_lets_its_user_down_is_found_out(monkeypatch, error, faul
     assert fault in (trial(seed).name for seed in range(20))
 
 
-def test_cannot_support_is_believed_only_of_exports_with_hardly_any_fraud(monkeypatch):
+def test_cannot_support_is_believed_only_of_exports_with_hardly_any_fraud_or_time(monkeypatch):
     fail_every_command(monkeypatch, ff.InputError("These data cannot support a backtest in time."))
     outcomes = [trial(seed) for seed in range(20)]
     believed = [each.story for each in outcomes if each.name != "untrue refusal"]
     assert len(believed) <= 7
-    assert not [story for story in believed if int(re.search(r"(\d+) frauds", story)[1]) >= 20]
+    for story in believed:
+        days, frauds = map(int, re.search(r"(\d+) days, (\d+) frauds", story).groups())
+        assert days <= 2 or frauds < 20, story
 
 
 @pytest.mark.parametrize(

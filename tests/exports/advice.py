@@ -51,15 +51,15 @@ def _cause(message):
 def advice_in(message, flags):
     """Every change that the message proposes, whether or not it is true of the data."""
     named, first = _named(message), _sentences(message)[0]
-    if both := re.search(r"(?i)leave out (.*), and try ", message):
-        flags = _without(flags, _named(both[1]))
+    both = re.search(r"(?i)leave (?:it )?out (.*?), and (?:try|give) .*?`\.", message)
     # Settings side by side are one offer. Those in the cause, or that change nothing, are the user's own.
     for found in re.finditer(rf"(?:{_SETTING} ?)+", message):
         offer = _settings(found[0])
         own = found.start() < len(first) and set(offer) <= set(flags)
         if not own and any(_text(flags.get(n)) != _text(v) for n, v in offer.items()):
             spelled = tuple(with_flags(each[0]) for each in re.finditer(_SETTING, found[0]))
-            yield Advice(message, flags | _added(offer, flags), spelled)
+            kept = _without(flags, _named(both[1])) if both and found[0] in both[0] else flags
+            yield Advice(message, kept | _added(offer, kept), spelled)
     if not both:
         yield from (Advice(message, _without(flags, out)) for out in _left_out(message, named, flags))
     if known := re.search(r"no such column\. (?:Choose from|Did you mean) (.*)[.?]$", message):
