@@ -12,7 +12,7 @@ from fraudfold.data.duplicates import check_repeats, find_duplicates
 from fraudfold.data.infer.column_types import began_as_numbers, holds_codes
 from fraudfold.data.infer.outcomes import OUTCOME
 from fraudfold.data.infer.personal import mark_personal
-from fraudfold.data.infer.repeating_keys import repeating_keys
+from fraudfold.data.infer.repeating_keys import check_card, repeating_keys
 from fraudfold.data.infer.roles import assign_roles
 from fraudfold.data.infer.time_check import check_day_numbers, check_time
 from fraudfold.data.infer.twins import twins
@@ -179,6 +179,7 @@ def _outcomes(table: RawTable, schema: Schema, options: ReadConfig) -> Inferred:
 
 def _keys(table: RawTable, schema: Schema, options: ReadConfig) -> Inferred:
     """A key without a telling name is only ever an entity: a wrong card would block rows and bend figures."""
+    check_card(table, schema, _without_role(table, schema))
     if options.entity is not None or not schema.roles.time:
         return schema, []
     spoken_for = {*map(table.find, listed(options.category)), *schema.parts(schema.roles.card)}

@@ -6,6 +6,7 @@ import pytest
 from payments import orders
 
 from fraudfold.data.read import read
+from fraudfold.errors import InputError
 
 ROW = pl.col("order_id")
 WHO, OTHER = (pl.lit(pl.Series(np.random.default_rng(seed).integers(300, size=6000))) for seed in (0, 1))
@@ -65,3 +66,17 @@ def test_rare_repeats_are_seen_in_a_table_larger_than_the_sample_lazily_too():
     time = pl.lit(datetime(2024, 1, 1)) + pl.duration(minutes=row)
     pl.select(time=time, x=text(row % 70_000), y=text(row), fraud=0).write_parquet("a.parquet")
     assert read("a.parquet").roles.entities == read("a.parquet", lazy=True).roles.entities == ("x",)
+
+
+def test_an_id_that_tells_namesakes_apart_is_a_question():
+    row = pl.int_range(3000)
+    person = row * 7919 % 400
+    frame = pl.select(
+        time=pl.datetime(2024, 1, 1) + pl.duration(hours=row),
+        cardholder_name=pl.format("Holder {}", person % 300),
+        src=pl.format("k{}x", person * 977 + 10_000),
+        is_fraud=row % 30 == 0,
+    )
+    with pytest.raises(InputError, match='card="src" or card="cardholder_name"'):
+        read(frame)
+    assert read(frame.drop("src")).roles.card == "cardholder_name"

@@ -100,7 +100,12 @@ def find_join(own: Sequence[Profile], theirs: Sequence[Profile], id: str | None,
     found = _evident(_pairs(likely + single, theirs)) or _by_numbers(named or _pairs(single, theirs), time)
     if not found and not any(pair.support >= _NAMED and "tx" in pair.theirs.words for pair in named):
         repeated = _pairs(
-            [c for c in others if c not in single and (c.distinct > FEW or c.words & KEYS)], theirs
+            [
+                c
+                for c in others
+                if c not in single and (c.distinct > FEW or c.words & KEYS or file.find(c.name))
+            ],
+            theirs,
         )
         found = _evident(repeated) or _by_numbers([pair for pair in repeated if pair.support], time)
     if not (found := found or next((pair for pair in named if pair.support), None)):

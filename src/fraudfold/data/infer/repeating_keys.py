@@ -3,12 +3,14 @@
 import numpy as np
 import polars as pl
 
+from fraudfold.conditions import setting
 from fraudfold.data.infer.early_rows import sample_times
 from fraudfold.data.infer.profile import FEW, FEW_LEVELS, Profile
 from fraudfold.data.infer.rules import MOST_ENTITIES, UNITS, WHEN, could_be_key
 from fraudfold.data.parse import dates
 from fraudfold.data.parse.ids import compound, spelled
 from fraudfold.data.schema import Schema
+from fraudfold.errors import InputError
 from fraudfold.io.raw_table import SAMPLE, RawTable
 
 _NO_KEY = WHEN | UNITS | {"measure", "amount", "value", "step", "code"}
@@ -38,6 +40,23 @@ def repeating_keys(table: RawTable, schema: Schema, names: list[str]) -> list[st
             keys.append(column.name)
             found.append(column.name)
     return found
+
+
+def check_card(table: RawTable, schema: Schema, names: list[str]) -> None:
+    """Different people share a name. An id that tells them apart may be the card, or only a device."""
+    card = schema.roles.card
+    if not card or schema.reasons["card"] == "given" or "name" not in (holder := Profile(table, card)).words:
+        return
+    holders = table.sample(key_cells(table, schema, card))
+    for column in (Profile(table, name) for name in (*names, *(link.own for link in schema.links))):
+        if column.distinct <= holder.distinct or column.words & _NO_KEY or not could_be_key(column):
+            continue
+        rows = pl.DataFrame({"key": table.sample(key_cells(table, schema, column.name)), "other": holders})
+        if column.mean_duplicates >= 0.5 and rows.drop_nulls().n_unique() <= 1.02 * column.distinct:
+            raise InputError(
+                f"{column.name} and {card} could each be the card: the first tells apart rows that share a "
+                f"name. Choose one: {setting('--card', column.name)} or {setting('--card', card)}"
+            )
 
 
 def _holds_ids(column: Profile, kind: str) -> bool:
