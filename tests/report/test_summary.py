@@ -59,6 +59,20 @@ def test_cost_is_per_day_so_that_stages_and_folds_compare(swept):
     assert cost.promised == pytest.approx(sum(cost.folds["validation"]) / 3)
 
 
+@pytest.mark.parametrize(("factor", "said"), [(80, "far more often"), (0.3, "far less often"), (1.2, None)])
+def test_the_promised_alerts_are_the_chosen_thresholds_own(swept, factor, said):
+    results = swept.typed()
+    tuned = results.threshold.tuned
+    left_out = structs.replace(
+        tuned, alerts=factor * tuned.alerts, alerts_per_day=factor * tuned.alerts_per_day, recall=0.123
+    )
+    results = structs.replace(results, threshold=structs.replace(results.threshold, validation=left_out))
+    promised = {each.metric: each.promised for each in outcomes(results)}
+    assert (promised["alerts_per_day"], promised["recall"]) == (tuned.alerts_per_day, 0.123)
+    shown = " ".join(printed(results, 100).split())
+    assert said in shown if said else "often than this one" not in shown
+
+
 def test_the_verdict_starts_with_the_live_score(bare):
     found = [
         ("candidate", "a", "better"),
@@ -77,6 +91,9 @@ def test_the_verdict_starts_with_the_live_score(bare):
     [
         (None, "n/a"),
         (0, "0%"),
+        (3e-9, "0%"),
+        (-3e-9, "0%"),
+        (1e-6, "0.0001%"),
         (0.00002, "0.0020%"),
         (0.0074, "0.74%"),
         (0.23, "23%"),
@@ -84,7 +101,7 @@ def test_the_verdict_starts_with_the_live_score(bare):
         (1, "100%"),
     ],
 )
-def test_a_share_is_never_rounded_to_none_or_all(share, text):
+def test_a_share_is_not_rounded_to_all_nor_to_none_above_one_in_a_million(share, text):
     assert sentences.percent(share) == text
 
 

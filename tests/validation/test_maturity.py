@@ -85,6 +85,18 @@ def test_a_handful_of_reports_is_a_question(export):
         timing(export(400, 1000, rate=0.005, waits=lognormal(3)))
 
 
+def test_a_dated_list_of_accounts_is_asked_how_far_back_a_report_reaches(export):
+    rows = export(400, 20_000, cards=500).rows.select("time", "card").collect()
+    days = np.random.default_rng(0).integers(5, 400, 150).tolist()
+    stolen = pl.DataFrame({"card": range(150), "reported": [START + day * DAY for day in days]})
+    labels = {"labels": stolen, "labels_on": "card"}
+    with pytest.raises(ff.InputError, match=r"all its earlier payments.*lookback=.30d.*delay=") as question:
+        make_plan(ff.read(rows, **labels), SplitOptions())
+    assert "young" not in str(question.value)
+    plan = make_plan(ff.read(rows, **labels, lookback="30d"), SplitOptions())
+    assert plan.timing.delay / DAY == pytest.approx(27, abs=2)
+
+
 def test_the_share_still_missing_is_the_truth(export):
     maturity = timing(export(400, 40_000, rate=0.5, waits=lognormal(5))).maturity
     truth = stats.lognorm(1, scale=5).sf(np.linspace(7, 14)).mean()

@@ -59,6 +59,12 @@ def test_labels_that_all_take_a_month_give_that_month(planner):
     assert 30 * DAY <= plan.timing.delay <= 31 * DAY
 
 
+def test_an_inferred_delay_is_not_cut_just_to_test_more_of_an_early_wave():
+    tx = world(0, 56, 60, median=4, rate=lambda day: 1 + 20 * (day < 5)).tx
+    plan = make_plan(tx, SplitOptions())
+    assert (plan.delay_source, plan.findings) == ("inferred", ())
+
+
 def test_a_delay_too_long_for_two_stages_is_shortened_and_called_optimistic():
     made = world(0, 240, 100, median=25)
     assert make_plan(made.tx, SplitOptions()).delay_source == "inferred"

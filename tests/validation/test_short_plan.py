@@ -100,6 +100,12 @@ def test_quick_reports_let_an_assumed_delay_give_way_to_the_test(export):
     assert frauds_in(results, "test") > frauds_in(ff.inspect(tx, delay="7d").results, "test")
 
 
+def test_a_shortened_delay_says_what_it_was_and_why(export):
+    seen = ff.inspect(export(31, 4000, rate=0.05, cards=66, waits=lambda random, n: random.uniform(0, 3, n)))
+    assert "(shortened from 7d to leave enough to test on)" in " ".join(str(seen).split())
+    assert "full_delay" not in ff.inspect(export(31, 4000)).results["plan"]
+
+
 def test_where_blocking_puts_a_quarter_out_of_reach_as_many_as_can_be_are_tested(export):
     tx = export(31, 6000, rate=0.2, cards=330)
     by_hand = ff.inspect(tx, validation="training", folds=3, test="5d").results
@@ -158,7 +164,8 @@ def test_without_enough_to_select_on_the_first_model_is_kept(days, frauds, plan,
     assert run.selected == useless
     assert "kept for being the first" in " ".join(str(run).split())
     run.save(tmp_path / "run")
-    assert "too little to select on" in (tmp_path / "run" / "report.html").read_text()
+    cause = "validation has too few frauds" if plan else "no separate validation stage"
+    assert f"{cause} to select on" in (tmp_path / "run" / "report.html").read_text()
 
 
 def test_ten_years_of_thin_fraud_are_trained_on_for_years():
@@ -262,6 +269,8 @@ def test_weeks_and_months_are_kept_whole_and_waited_for_from_their_end(every, da
             assert edges["start"] - edges["train_end"] >= 7 * DAY
             trained = rows.filter(pl.col("time").is_between(edges["train_start"], edges["train_end"], "left"))
             assert fold["train_frauds"] == trained["is_fraud"].sum()
+    stands_for = {"1w": "7d:", "30d": "30d:", "1mo": "1 calendar month"}[every]
+    assert f"Each date stands for {stands_for}" in " ".join(str(run).split())
     assert "weekday" not in run.results["features"]
     assert run.model.delay >= starts.diff().max() + 6 * DAY
     assert not [name for name in run.results["candidates"][0]["test"] if "@" in name]

@@ -41,9 +41,11 @@ def percent(value: float | None) -> str:
     size = abs(value)
     if 0.995 <= size < 1:
         return f"{math.trunc(value * 1000) / 1000:.1%}"
-    if 0 < size < 0.0001:
+    if not round(size, 6):
+        return "0%"
+    if size < 0.0001:
         return f"{value:.4%}"
-    return f"{value:.{0 if size >= 0.1 or not size else 1 if size >= 0.01 else 2}%}"
+    return f"{value:.{0 if size >= 0.1 else 1 if size >= 0.01 else 2}%}"
 
 
 def quantity(value: float | None) -> str:

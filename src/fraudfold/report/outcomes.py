@@ -41,10 +41,23 @@ def outcomes(results: RunResult) -> Iterator[Outcome]:
     for metric, (words, formatter) in measures.items():
         if metric in threshold.test:
             folds = {stage: [point[metric] for point in some] for stage, some in points.items()}
-            promised = threshold.validation[metric]
+            # Counting alerts takes no labels, so the rows that chose the threshold hardly flatter it.
+            promised = (threshold.tuned if metric == "alerts_per_day" else threshold.validation)[metric]
             yield Outcome(metric, words, formatter, promised, results.estimate(metric), folds)
     if "cost" in threshold.test:
         yield _cost(results, points)
+
+
+def unsteady_sentence(results: RunResult) -> str:
+    """What to say where the promised shares belong to a very different number of alerts."""
+    chosen, left_out = results.threshold.tuned.alerts, results.threshold.validation.alerts
+    if max(chosen, left_out) <= 2 * min(chosen, left_out):
+        return ""
+    return (
+        "Except for the number of alerts, the promises are for thresholds chosen with part of validation "
+        f"left out. Those alerted far {'more' if left_out > chosen else 'less'} often than this one, so go "
+        "by the test stage."
+    )
 
 
 def expected_sentence(results: RunResult) -> str:

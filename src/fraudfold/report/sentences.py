@@ -1,8 +1,10 @@
 """The sentences that the terminal and the page share."""
 
+from fraudfold.durations import parse_duration
 from fraudfold.metrics.registry import title
 from fraudfold.report.format import capital, count, figure, first_few, moment, percent, plural, threshold_text
 from fraudfold.results.schema import ArmResult, MaturitySummary, Overview, RunResult, Segment, Segments, Study
+from fraudfold.validation.period import MONTH
 
 STUDIED = {"delay": "label delay", "train": "training length", "retrain": "retraining interval"}
 _POLICIES = {
@@ -14,7 +16,6 @@ _POLICIES = {
     "alerts": "at most {bound} alerts a day",
     "savings": "the least cost",
 }
-_DELAYS = {"given": "", "shortened": " (shortened to fit)"}
 
 
 def data_sentence(results: Overview) -> str:
@@ -39,7 +40,9 @@ def plan_sentence(results: Overview) -> str:
         if plan.strategy == "halves":
             return "Choose on a random half of the rows, check on the other."
         return f"{capital(plan.strategy)} splits, which ignore time."
-    source = _DELAYS.get(plan.delay_source, f" ({plan.delay_source})")
+    cut = f"shortened from {plan.full_delay}" if plan.full_delay else "shortened"
+    sources = {"given": "", "shortened": f" ({cut} to leave enough to test on)"}
+    source = sources.get(plan.delay_source, f" ({plan.delay_source})")
     steps = [f"wait {plan.delay}{source} for labels", f"assess {plan.test}"]
     if plan.train:
         steps.insert(0, "train on all history" if plan.train == "all" else f"train on {plan.train}")
@@ -55,8 +58,13 @@ def plan_sentence(results: Overview) -> str:
         job = "to select on" if plan.selects else "to set the threshold on (too few frauds to select)"
         sentences.append(f"{folds} {job}, then {plan.folds} to test from {start}.")
     if plan.period:
+        period = plan.period
+        if plan.monthly:
+            period = (
+                f"{plural(parse_duration(period, 'period') // MONTH, 'calendar month')} (shown as {period})"
+            )
         sentences.append(
-            f"Each date stands for {plan.period}: the wait runs from its end, and there is no daily queue."
+            f"Each date stands for {period}: the wait runs from its end, and there is no daily queue."
         )
     if plan.block and results.data.roles.card:
         sentences.append(f"Cards reported in the last {plan.block} are blocked.")

@@ -6,7 +6,7 @@ from fraudfold.metrics.registry import title
 from fraudfold.options import listed
 from fraudfold.report import comparisons, sentences
 from fraudfold.report.format import bracketed, count, figure, moment, parameter_text, spaced, span, thinned
-from fraudfold.report.outcomes import MEASURES, outcomes
+from fraudfold.report.outcomes import MEASURES, outcomes, unsteady_sentence
 from fraudfold.report.text_table import TextTable
 from fraudfold.results.schema import CandidateResult, Overview, RunResult, ScorerKind, ScorerResult, Study
 
@@ -93,7 +93,7 @@ def promises(results: RunResult) -> TextTable:
         spread = span(min(values, default=None), max(values, default=None), each.formatter)
         rows.append([each.words, each.formatter(each.promised), bracketed(each.test, each.formatter), spread])
     width = 4 if results.plan.folds > 1 else 3
-    return TextTable(headings[:width], [row[:width] for row in rows])
+    return TextTable(headings[:width], [row[:width] for row in rows], note=unsteady_sentence(results))
 
 
 def segments(results: RunResult) -> TextTable | None:

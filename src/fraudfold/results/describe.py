@@ -96,6 +96,8 @@ def _plan(plan: Plan) -> PlanSummary:
         validation_folds=None if validation_folds in (0, plan.per_stage) else validation_folds,
         selects=plan.selects,
         period=format_duration(plan.period.length) if plan.period.coarse else None,
+        monthly=plan.period.monthly,
+        full_delay=format_duration(plan.full_delay) if plan.full_delay else None,
     )
 
 

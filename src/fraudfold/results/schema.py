@@ -78,6 +78,8 @@ class PlanSummary(Struct, frozen=True, omit_defaults=True):
     validation_folds: int | None = None
     selects: bool = True
     period: str | None = None
+    monthly: bool = False
+    full_delay: str | None = None
 
 
 class TrainingWindow(Struct, frozen=True, omit_defaults=True):

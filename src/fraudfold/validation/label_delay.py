@@ -40,9 +40,10 @@ class LabelDelay(NamedTuple):
 
     @property
     def nominal(self) -> bool:
-        """Whether the delay is assumed, and no report times suggest that a shorter one would do."""
-        quicker = self.maturity and self.maturity.reports and self.maturity.delay * DAY < self.timing.delay
-        return self.delay_source == "assumed" and not quicker
+        """Whether only a lack of time may cut the delay, since no report times speak for a shorter one."""
+        if not (self.maturity and self.maturity.reports):
+            return self.delay_source != "given"
+        return self.delay_source == "assumed" and self.maturity.delay * DAY >= self.timing.delay
 
     def shorter_delays(self, timeline: Timeline) -> list[timedelta]:
         """What may stand in for the delay if the file is too short for it, longest first."""
@@ -126,6 +127,7 @@ def _delay_of(tx: Transactions, timeline: Timeline, maturity: Maturity) -> tuple
     if maturity.incidents >= FEWEST_REPORTS and _exported_late(timeline):
         return max(maturity.delay * DAY, _room(timeline)), "measured"
 
+    lead = "Export more months, or say how long to wait before a payment counts as genuine, for example"
     if not maturity.reports:
         if timeline.as_of - timeline.frauds[TIME][-1] > _room(timeline):
             stale_labels(tx, timeline, _room(timeline), refuse=True)
@@ -135,12 +137,17 @@ def _delay_of(tx: Transactions, timeline: Timeline, maturity: Maturity) -> tuple
         )
     elif maturity.incidents < FEWEST_REPORTS:
         cause = f"{tx.name} has too few report times ({maturity.incidents}) to tell how late labels arrive."
+    elif any(link.by_key and link.time for link in tx.schema.links) and not tx.schema.label_files.lookback:
+        cause = (
+            f"Each report of an account marks all its earlier payments in {tx.name} as fraud, so there is no "
+            "telling how late labels arrive. Say how far back a report reaches, for example `--lookback 30d`."
+        )
+        lead = "Or say how long to wait before a payment counts as genuine, for example"
     else:
         age = f"its oldest reported fraud is {maturity.oldest} days old"
         cause = f"{tx.name} is too young ({age}) to tell how late labels arrive."
     # The curve's own delay is only a lower bound here, so a short one must not be offered.
     example = min(max(maturity.delay, 30) * DAY, _room(timeline))
-    lead = "Export more months, or say how long to wait before a payment counts as genuine, for example"
     raise PlanError(cause, lead, {"delay": example})
 
 

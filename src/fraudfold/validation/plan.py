@@ -24,7 +24,7 @@ DEFAULT_FOLDS = 4
 STALE_SHARE = 0.95
 SHORT_DELAY = FindingType(
     "short_delay",
-    "The file is too short for the assumed or inferred delay, so a shorter one is used",
+    "There are no report times, and the file is too short for the assumed or inferred delay, so it is cut",
     "The labelled part of {file} is too short for a {usual} label delay, so labels are assumed to arrive "
     "after {delay}. The figures are optimistic.",
     "Export at least {length} with labels, or give your real delay with --delay.",
@@ -37,7 +37,7 @@ class Plan:
 
     Attributes:
         delay_source: "given", "measured" from report times, "inferred" from the fall-off of the fraud
-            rate, "assumed", or "shortened" when the file was too short.
+            rate, "assumed", or "shortened" from `full_delay`, which left too little to test on.
         per_stage: The number of test folds, and of validation folds unless those are blocks.
         selects: The validation stage may decide between candidates.
         ample: Each stage holds as many frauds as a selection takes.
@@ -61,6 +61,7 @@ class Plan:
     period: Period = field(default_factory=Period)
     selects: bool = True
     ample: bool = True
+    full_delay: timedelta | None = None
     findings: tuple[Finding, ...] = field(default=(), repr=False)
 
     @classmethod
@@ -132,6 +133,7 @@ class Plan:
             self,
             timing=replace(self.timing, delay=schedule.delay),
             delay_source=self.delay_source if schedule.delay == usual else "shortened",
+            full_delay=None if schedule.delay == usual else usual,
             per_stage=schedule.folds,
             folds=folds,
             test=schedule.test,

@@ -74,8 +74,8 @@ def _plan(survey: Survey, warm_up: timedelta, most_folds: int, options: SplitOpt
         if schedule and requested.test_start is None:
             schedule = timeline.avoid_gaps(schedule, train=requested.train, warm_up=warm_up)
         if all_open:
-            assumed = labels.nominal
-            schedule = choose_schedule(count, schedule, requested, delays, assumed=assumed, most=most_folds)
+            nominal = labels.nominal
+            schedule = choose_schedule(count, schedule, requested, delays, nominal=nominal, most=most_folds)
     if schedule is None:
         one = kind == "training" or (all_open and not short_schedule(count, requested, most=most_folds))
         raise no_fit(seen, requested, tx.name, stages=1 if one else 2)

@@ -46,8 +46,8 @@ def _plan(survey: Survey, options: WindowOptions) -> Plan:
     count, (halves, room) = FraudCounter(timeline, labels.timing), _halves(timeline, requested)
     schedule = halves if halves.stage_length <= room else None
     if requested.open:
-        untrained, assumed = replace(requested, train=timedelta()), labels.nominal
-        schedule = choose_schedule(count, schedule, untrained, delays, assumed=assumed, most=DEFAULT_FOLDS)
+        untrained, nominal = replace(requested, train=timedelta()), labels.nominal
+        schedule = choose_schedule(count, schedule, untrained, delays, nominal=nominal, most=DEFAULT_FOLDS)
     if schedule is None:
         raise PlanError(
             f"{halves.folds} × {format_duration(halves.test)} do not fit. {tx.name} leaves "

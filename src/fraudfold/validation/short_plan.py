@@ -29,12 +29,12 @@ def choose_schedule(
     sizes: WindowSizes,
     delays: Sequence[timedelta],
     *,
-    assumed: bool,
+    nominal: bool,
     most: int,
 ) -> Schedule | None:
     """The `usual` two stages if both have fraud enough; else a short schedule, at the longest delay that can.
 
-    `sizes` has the training length 0 where nothing is trained. `assumed` is whether the delays are.
+    `sizes` has the training length 0 where nothing is trained. `nominal` is as in `LabelDelay`.
     """
     timeline, fallbacks = count.timeline, []
     span = timeline.end - timeline.begin
@@ -48,13 +48,13 @@ def choose_schedule(
             held = count(usual)
             fewest = min(held.validation, held.test, held.training if usual.train else held.test)
             # An assumed delay is cut to suit two stages, which then have all the room there is.
-            cut = assumed and delay < delays[0]
+            cut = nominal and delay in timeline.nominal_delays(delays[0])
             if (cut or ample(usual, held)) and fewest >= SELECTION_FRAUDS and not held.lack:
                 return usual
         short = short_schedule(count, replace(sizes, delay=delay), most=most)
         if short and not (held := count(short)).lack and _enough(held):
-            # Cutting an assumed delay flatters the figures, so only a lack of time calls for it.
-            if assumed and (ample(short, held) or short.stage_length >= span / 4):
+            # Cutting a nominal delay flatters the figures, so only a lack of time calls for it.
+            if nominal and (ample(short, held) or short.stage_length >= span / 4):
                 return short
             if ample(short, held) and held.validation >= FEW_FRAUDS:
                 return short
