@@ -20,8 +20,9 @@ def fail_every_command(monkeypatch, error):
         monkeypatch.setattr(ff, command, fail)
 
 
-# Beyond the first: savings with free alerts, and retraining on a list of accounts.
-@pytest.mark.parametrize("seed", [*range(40), 5047, 5099])
+# Beyond the first: savings with free alerts, retraining on a list of accounts, a final window without
+# fraud, and a plan that only blocking prevents.
+@pytest.mark.parametrize("seed", [*range(40), 5047, 5099, 10327, 10332])
 def test_following_the_advice_ends_in_a_run_or_a_true_refusal(seed):
     outcome = trial(seed)
     assert not outcome.failed, outcome.story

@@ -158,6 +158,10 @@ class _User:
             folder = result.save("run")
             self._expect("threshold when reopened", ff.open_run(folder).threshold, result.threshold)
             if command == "backtest":
+                if any("Lengthen --train" in finding.remedy for finding in result.findings):
+                    self.story.append("> no final model, so with train=all")
+                    result, _ = self._persist(command, flags | {"train": "all"})
+                    folder = result.save("run", overwrite=True)
                 self._score(ff.load(folder))
 
     def _run_printed(self, line, flags):

@@ -27,6 +27,10 @@ def read_model(path: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The settings and files of a model folder, or of the run folder that holds one."""
     folders = (path, path / "model", *([path.parent] if path.name == MANIFEST else []))
     folder = next((each for each in folders if (each / MANIFEST).is_file()), None)
+    if folder is None and (path / "results.json").is_file():
+        raise InputError(
+            f"The run in {path} has no saved model. Only a backtest saves one, or else says why not."
+        )
     if folder is None:
         raise InputError(
             f"{path} is not a saved model: it has no {MANIFEST}. Give the model folder of a backtest."

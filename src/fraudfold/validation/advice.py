@@ -37,9 +37,10 @@ class Adviser:
         delay, as_of = ([name] if getattr(self.options, name) else [] for name in ("delay", "as_of"))
         every = (windows, windows + delay, as_of, windows + as_of, windows + delay + as_of)
         for given in filter(None, dict.fromkeys(map(tuple, every))):
-            opened: Settings = dict.fromkeys(given)
-            if replace(self, options=replace(self.options, **opened))._finds_plan():
+            if self._with(dict.fromkeys(given))._finds_plan():
                 return f"{leave_out(given)}."
+        if self.options.durations().block and self._with({"block": "off"})._finds_plan():
+            return "To count the frauds on cards that were already reported, use `--block off`."
         if not getattr(self.options, "in_time", True):
             return "These data cannot support a backtest. Export more frauds and genuine rows."
         advice = (
@@ -50,6 +51,9 @@ class Adviser:
         if hasattr(self.options, "validation") and self._attempt({"validation": "shuffled"}):
             advice += " To ignore time, for figures that are optimistic, use `--validation shuffled`."
         return advice
+
+    def _with(self, changes: Settings) -> "Adviser":
+        return replace(self, options=replace(self.options, **changes))
 
     def _offer(self, error: PlanError) -> str | None:
         lead, fixes = error.lead, self._fixes(error.answer, error.delay)
