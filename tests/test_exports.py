@@ -20,9 +20,11 @@ def fail_every_command(monkeypatch, error):
         monkeypatch.setattr(ff, command, fail)
 
 
-# Beyond the first: savings with free alerts, retraining on a list of accounts, a final window without
-# fraud, and a plan that only blocking prevents.
-@pytest.mark.parametrize("seed", [*range(40), 5047, 5099, 10327, 10332])
+# Rarer kinds: advice in two steps, a final window without fraud, and the like.
+RARE = [5047, 5099, 10327, 10332, 20062, 20085, 20128, 20151, 20368, 20777, 20868, 20881, 20887]
+
+
+@pytest.mark.parametrize("seed", [*range(40), *RARE])
 def test_following_the_advice_ends_in_a_run_or_a_true_refusal(seed):
     outcome = trial(seed)
     assert not outcome.failed, outcome.story

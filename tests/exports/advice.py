@@ -69,6 +69,8 @@ def advice_in(message, flags):
 
 def follow(message, flags, export, chance):
     """The flags to try next. A message that leaves nothing to try must say, truly, what the data lack."""
+    if "pass the table that its read_all() gives" in message and "labels" not in flags:
+        return flags | {"labels": [reader.read_all() for reader in export.labels()["labels"]]}
     for name in _named(message):
         if name in export.answers and flags.get(name) != export.answers[name]:
             return flags | {name: export.answers[name]}

@@ -91,12 +91,20 @@ def _plan(
         for length in lengths:
             check_whole_days(tx.name, {"arms": length}, None, period)
     if kind == "retrain":
-        most = RETRAIN_FOLDS
+        given, most = backtest, RETRAIN_FOLDS
         if lengths and backtest.options.test is None:
             window = math.gcd(*(length // TICK for length in lengths)) * TICK
             backtest = replace(backtest, options=replace(backtest.options, test=window))
             most = min(max(2 * lengths[-1] // window, most), 60)
-        spec = backtest.for_data(tx, most_folds=most)
+        try:
+            spec = backtest.for_data(tx, most_folds=most)
+        except InputError:
+            if backtest is given:
+                raise
+            given.for_data(tx)  # a refusal that the arms did not cause is the user's to answer
+            raise _NoRoom(
+                f"These arms need windows of {format_duration(window)}, which do not fit."
+            ) from None
         if spec.plan.per_stage == 1 and backtest.options.folds is None:
             # One window leaves no moment to retrain at.
             for folds in (SHORT_RETRAIN_FOLDS, 2):

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from fraudfold.data.apply_schema import apply_schema
-from fraudfold.data.infer.label_link import link_files
+from fraudfold.data.infer.label_link import applying, link_files
 from fraudfold.data.infer.label_sources import label_options
 from fraudfold.data.infer.profile import profile
 from fraudfold.data.labels.conditions import columns_of
@@ -82,7 +82,12 @@ def read_with_schema(
                 raise InputError(f"{lacking[0]} has no column {name}, which the model needs. {fix}")
         if fraud_if:
             given = label_options(table, ReadOptions(None, fraud_if=fraud_if), saved)
-            files = replace(saved.label_files, fraud_if=given.label_files.fraud_if)
+            new = given.label_files.fraud_if
+            others = [file for file in table.labels if not applying(new, file, "--fraud-if")]
+            kept = [
+                c for c in saved.label_files.fraud_if if any(applying([c], f, "--fraud-if") for f in others)
+            ]
+            files = replace(saved.label_files, fraud_if=(*new, *kept))
             saved = replace(saved, fraud_if=given.fraud_if or saved.fraud_if, label_files=files)
         schema = _narrowed(table, saved, needs, labelled)
         if schema.roles.time:  # these times may show a date order for the others, where training's did not

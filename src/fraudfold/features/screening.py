@@ -159,7 +159,9 @@ def screen(
         aged = kind == "time" and types[column].is_temporal() and tx.first and column not in in_role
         age = Feature(f"hours_since_{column}", "hours_since", column).named_apart(tx.kinds)
         if column in included:
-            features.append(age if aged and column not in tx.barred else own_feature(tx, column))
+            twice = column in ",".join(listed(options.features)).split(",")
+            flag = "--include and --features" if twice else "--include"
+            features.append(age if aged and column not in tx.barred else own_feature(tx, column, flag))
         elif column in excluded:
             dropped[column] = EXCLUDED
         elif column in in_role:

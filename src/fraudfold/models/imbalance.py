@@ -50,7 +50,8 @@ class ImbalanceStrategy:
     def negative_sample_rate(self, *, frauds: int, genuine: int) -> float:
         """The chance that a genuine row is trained on, in a training window of these counts."""
         if self.keep_genuine != "auto":
-            return float(self.keep_genuine or 1)
+            # Of a handful, a draw could leave none.
+            return float(self.keep_genuine or 1) if genuine >= 20 else 1.0
         wanted = min(max(GENUINE_PER_FRAUD * frauds, FEWEST_GENUINE), max(MOST_GENUINE, frauds))
         return min(wanted / max(genuine, 1), 1.0)
 

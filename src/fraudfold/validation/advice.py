@@ -37,10 +37,13 @@ class Adviser:
         delay, as_of = ([name] if getattr(self.options, name) else [] for name in ("delay", "as_of"))
         every = (windows, windows + delay, as_of, windows + as_of, windows + delay + as_of)
         for given in filter(None, dict.fromkeys(map(tuple, every))):
-            if self._with(dict.fromkeys(given))._finds_plan():
-                return f"{leave_out(given)}."
-        if self.options.durations().block and self._with({"block": "off"})._finds_plan():
-            return "To count the frauds on cards that were already reported, use `--block off`."
+            if (rest := self._with(dict.fromkeys(given))._still_needed()) is not None:
+                # When the labels were exported is a fact, and gets a question of its own.
+                more = f", and try {as_flags(rest)}" if rest and "as_of" not in rest else ""
+                return f"{leave_out(given)}{more}."
+        off: Settings = {"block": "off"}
+        if self.options.durations().block and (rest := self._with(off)._still_needed()) is not None:
+            return f"Try {as_flags(rest | off)}, which counts frauds on cards that were already reported."
         if not getattr(self.options, "in_time", True):
             return "These data cannot support a backtest. Export more frauds and genuine rows."
         advice = (
@@ -61,11 +64,14 @@ class Adviser:
             lead, fixes = "Try", self._fixes({}, error.delay)
         return f"{lead} {', or '.join(map(as_flags, fixes))}." if fixes else None
 
-    def _finds_plan(self) -> bool:
+    def _still_needed(self) -> Settings | None:
+        """The settings with which there is a plan; None if there are none."""
         try:
-            return bool(self.planner(self.options))
+            self.planner(self.options)
         except PlanError as error:
-            return bool(self._offer(error))
+            fixes = self._fixes(error.answer, error.delay) or self._fixes({}, error.delay)
+            return next(iter(fixes), None)
+        return {}
 
     def _given(self) -> list[str]:
         names = ["test", "train", "test_start"]

@@ -143,6 +143,8 @@ def check_classes(tx: Transactions) -> None:
     genuine = tx.size - tx.frauds - tx.unknown
     if not tx.frauds or not genuine:
         fix = "Export both kinds, or check --label and --fraud-value."
+        if not tx.frauds and tx.schema.label_files.lookback:
+            fix = "No payment was made that shortly before its account's report. Leave out --lookback."
         if tx.frauds and tx.unknown and (name := tx.roles.label) and not tx.schema.links:
             every = setting("--fraud-if", f"{identifier(name)} IS NOT NULL")
             fix = f"If the {tx.unknown:,} rows without a label are genuine, add {every}."

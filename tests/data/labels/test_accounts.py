@@ -130,3 +130,9 @@ def test_naming_the_account_leaves_a_file_of_payments_joined_on_the_payment():
 def test_an_accounts_other_dates_do_not_date_the_list(name):
     users = pl.DataFrame({"user_id": [1, 2], name: [day(50), day(60)]})
     assert ff.read(PAYMENTS, labels=users, labels_on="user_id").schema.undated_key == "user_id"
+
+
+def test_the_look_back_from_a_date_alone_runs_from_the_start_of_that_day():
+    labels = pl.DataFrame({"user_id": [0], "reported": [day(13).date()]})
+    tx = ff.read(PAYMENTS, labels=labels, labels_on="user_id", lookback="3d")
+    assert tx.rows.filter(pl.col(LABEL) == 1).collect()["time"].to_list() == [day(10), day(12)]

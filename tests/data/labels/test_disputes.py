@@ -182,6 +182,8 @@ def test_a_list_of_frauds_stays_whole(name, values):
         ("resolution", ["Confirmed fraud", "False positive"]),
         ("motif", ["Fraude", "Pas de fraude", "Carte volée"]),
         ("reason", ["Manual review"]),
+        ("outcome", ["fraud_confirmed", "cleared"]),
+        ("reason", ["stolen_card", "chargeback", "duplicate"]),
     ],
 )
 def test_a_column_that_may_tell_frauds_from_the_rest_is_a_question(name, values):
@@ -309,3 +311,32 @@ def test_reports_of_other_months_date_the_labels_and_are_no_cause_for_doubt():
     ).results
     assert found["plan"]["as_of"] == TRUTH.filter("fraud")["reported"].max().isoformat()
     assert [f["level"] for f in found["findings"] if f["code"] == "unmatched_reports"] == ["note"]
+
+
+def test_the_payments_own_time_in_a_zone_with_summer_time_is_no_report():
+    local = (
+        p.PAID.dt.replace_time_zone("UTC").dt.convert_time_zone("Europe/Berlin").dt.replace_time_zone(None)
+    )
+    labels = TRUTH.filter("fraud").select(id="ch_" + pl.col("key"), transaction_time=local)
+    assert read(PAYMENTS, labels=labels).roles.label_time is None
+
+
+def test_a_list_of_accounts_is_not_joined_on_its_own_scattered_ids():
+    rows = NUMBERED.rename({"transaction_id": "id"}).with_columns(card_id="c" + TRUTH["who"])
+    labels = (
+        rows.select("card_id").unique(maintain_order=True).head(40).with_columns(id=pl.int_range(40) * 211)
+    )
+    assert advice(rows, labels=labels)[0]["labels_on"] == "card_id"
+
+
+def test_a_history_keeps_what_training_was_told_of_each_label_file():
+    first, second = (
+        cycling(FRAUDS.head(20), "verdict", "A", "B"),
+        cycling(FRAUDS.tail(20), "bucket", "X", "Y"),
+    )
+    saved = schema_to_save(
+        read(PAYMENTS, labels=[first, second], fraud_if=["verdict=A", "bucket=X"], label_time="none")
+    )
+    labels = [first.with_columns(notes=pl.lit("seen")), second]
+    history = read_with_schema(PAYMENTS, saved, needs=[], labelled=True, labels=labels, fraud_if=["bucket=Y"])
+    assert (history.frauds, history.roles.label_time) == (20, None)

@@ -12,7 +12,7 @@ import polars as pl
 from fraudfold.conditions import identifier, one_of, setting
 from fraudfold.data.infer.profile import FEW, Profile
 from fraudfold.data.parse import ids
-from fraudfold.data.vocabulary import FRAUD, name_words
+from fraudfold.data.vocabulary import name_words
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding, FindingType
 from fraudfold.io.raw_table import shown
@@ -24,7 +24,8 @@ _NOT_FRAUD = re.compile(
     r"|counterfeit (?:merch|goods)"
 )
 _FRAUD = re.compile(
-    r"fraud|betrug|unauthori[sz]ed|no cardholder authori|stolen|lost card|card lost|counterfeit|take ?over"
+    r"fraud(?! (?:team|desk|dep|ops))|betrug|unauthori[sz]ed|no cardholder authori|stolen|lost card"
+    r"|card lost|counterfeit|take ?over"
     r"|identity theft|skimming|phishing|\bscam\b|card (?:not|never) rec|chip(?: pin)? liability"
 )
 _OTHER = re.compile(
@@ -91,7 +92,6 @@ def fraud_reasons(columns: Sequence[Profile], *, listed: bool) -> FraudReasons:
     )
     rest = [values for values in map(_classified, few) if values.fraud and not _is_label(values.column)]
     types = [values for values in rest if "code" in values.column.words]
-    rest = [v for v in rest if v.other or any(value.lower() in FRAUD for value in v.fraud)]
     deciding, telling = reasons or types or rest, reasons + types
     if not deciding:
         return FraudReasons("", False, "", [], None)
@@ -137,8 +137,10 @@ def _classified(column: Profile) -> _Values:
             found.other.append(value)
         elif _FRAUD.search(words) or _FRAUD_CODE.search(code):
             found.fraud.append(value)
-        elif words != "chargeback":  # which says no more than a blank
+        else:
             (found.other if _OTHER.search(words) or _OTHER_CODE.search(code) else found.unclear).append(value)
+    if not found.other:  # then it says no more than a blank
+        found.unclear[:] = [value for value in found.unclear if value.lower() != "chargeback"]
     return found
 
 

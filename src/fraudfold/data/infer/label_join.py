@@ -7,6 +7,7 @@ names must.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
@@ -108,7 +109,7 @@ def find_join(own: Sequence[Profile], theirs: Sequence[Profile], id: str | None,
             theirs,
         )
         found = _evident(repeated) or _by_numbers([pair for pair in repeated if pair.support], time)
-    if not (found := found or next((pair for pair in named if pair.support), None)):
+    if not (found := found or _last_resort(named) or next((pair for pair in named if pair.support), None)):
         raise InputError(
             f"{file.name} has no column of transaction ids: none of {', '.join(list(file.columns)[:20])} has "
             f"the values of a column of {table.name}. Export an id in both files, or name the two columns "
@@ -132,7 +133,7 @@ def given_join(
         [Profile(table, name)] if name else sorted(filter(_could_be_id, own), key=rules.id_name, reverse=True)
     )
     pairs = _pairs(ours, [column for column in theirs if their_name in (None, column.name)])
-    found = _evident(pairs) or _by_numbers(pairs, time)
+    found = _evident(pairs) or _by_numbers(pairs, time) or _last_resort(pairs)
     return _joined(found, time) if found else None
 
 
@@ -164,12 +165,7 @@ def _evident(pairs: Sequence[_Pair]) -> _Pair | None:
 
 def _by_numbers(pairs: Sequence[_Pair], time: Sequence[str]) -> _Pair | None:
     """Of numbers that could match by chance: the only ones that do."""
-    gapped = [pair for pair in pairs if not pair.serial]
-    matching = (
-        [pair for pair in gapped if pair.mostly_match]
-        or [pair for pair in gapped if pair.support >= _GENERIC and pair.shared.len()]
-        or [pair for pair in pairs if pair.mostly_match]
-    )
+    matching = [pair for pair in pairs if pair.mostly_match and not pair.serial]
     if len({pair.theirs.name for pair in matching}) > 1:
         first, second = next((a, b) for a in matching for b in matching if a.theirs is not b.theirs)
         one, other = _joined(first, time), _joined(second, time)
@@ -178,6 +174,12 @@ def _by_numbers(pairs: Sequence[_Pair], time: Sequence[str]) -> _Pair | None:
             f"transactions. Say which are their ids: {one.flag()} or {other.flag()}"
         )
     return next(iter(matching), None)
+
+
+def _last_resort(pairs: Sequence[_Pair]) -> _Pair | None:
+    """A plain id of which some match, as in a file for more months; or else numbers that run on."""
+    partly = (pair for pair in pairs if pair.support >= _GENERIC and not pair.serial and pair.shared.len())
+    return next(chain(partly, (pair for pair in pairs if pair.mostly_match)), None)
 
 
 def _values(table: RawTable, name: str) -> pl.Series:

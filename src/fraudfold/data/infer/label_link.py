@@ -16,7 +16,7 @@ from fraudfold.data.labels.conditions import as_text, columns_of, understood
 from fraudfold.data.schema import Condition, LabelLink, Schema
 from fraudfold.errors import InputError, suggest
 from fraudfold.findings import Finding, FindingType
-from fraudfold.io.raw_table import RawTable
+from fraudfold.io.raw_table import RawTable, find_name
 
 REPORT_TIMES_UNUSED = FindingType(
     "report_times_unused",
@@ -54,9 +54,10 @@ def link_files(
             linked.append(_link(table, theirs, next(joins), schema, named))
             continue
         # What training did without stays unused, but a column that it never saw gets a guess.
-        known = {name.casefold() for name in link.columns} >= {column.name.casefold() for column in theirs}
+        new = [column for column in theirs if not find_name(column.name, link.columns)]
+        guessed = {"label": label_role.label(new).names, "label_time": time_columns(new)}
         roles = {"label": link.label, "label_time": link.time}
-        roles = {role: name for role, name in roles.items() if name or known}
+        roles = {role: name for role, name in roles.items() if name or not guessed[role]}
         join = Join(link.own, link.theirs, link.by_key)
         linked.append(_link(table, theirs, join, schema, roles, by_reason=bool(link.fraud_if)))
     return linked

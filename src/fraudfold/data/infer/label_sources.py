@@ -114,7 +114,7 @@ def _own_frauds(table: RawTable, free: Sequence[Profile], time: Guess, schema: S
         return Frauds(Guess((), why), schema.fraud_if)
     if given or schema.label_files.fraud_if:
         return Frauds()
-    reasons = fraud_reasons(_of_disputes(table, free, time), listed=False)
+    reasons = fraud_reasons(_of_disputes(table, free, time, schema.fraud_values), listed=False)
     found = label_role.frauds_among([] if table.labels else free, reasons, schema.fraud_values)
     if found.label.reason or (time.names and not table.labels):
         return found
@@ -123,14 +123,16 @@ def _own_frauds(table: RawTable, free: Sequence[Profile], time: Guess, schema: S
     return label_role.by_reason(reasons) if reasons.condition else found
 
 
-def _of_disputes(table: RawTable, free: Sequence[Profile], time: Guess) -> list[Profile]:
+def _of_disputes(
+    table: RawTable, free: Sequence[Profile], time: Guess, fraud_values: Sequence[str]
+) -> list[Profile]:
     """The columns named for disputes, and reasons that only disputed payments have."""
     free = [column for column in free if not known_beforehand(column)]
     named = [column for column in free if "chargeback" in column.words]
     flags = [column.name for column in named if label_role.is_label(column)]
     marks = [
         *(ids.filled(table, name) for name in time.names),
-        *(read_labels(table, n, ())[0].eq_missing(1) for n in flags),
+        *(read_labels(table, n, fraud_values)[0].eq_missing(1) for n in flags),
     ]
 
     def only_theirs(column: Profile) -> bool:

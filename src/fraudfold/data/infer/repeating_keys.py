@@ -14,6 +14,7 @@ from fraudfold.errors import InputError
 from fraudfold.io.raw_table import SAMPLE, RawTable
 
 _NO_KEY = WHEN | UNITS | {"measure", "amount", "value", "step", "code"}
+_NO_CARD = _NO_KEY | {"tx", "address", "device", "contact", "session", "basket", "cart"}
 _FEWEST_LEVELS = 2 * FEW  # with fewer, a category serves better
 _VERSION = r"[A-Za-z][ /][0-9]+\.[0-9]|^[0-9]+\.[0-9]+\.[0-9]+$"
 _KEY, _OTHER, _TIME = pl.col("key"), pl.col("other"), pl.col("time")
@@ -49,7 +50,7 @@ def check_card(table: RawTable, schema: Schema, names: list[str]) -> None:
         return
     holders = table.sample(key_cells(table, schema, card))
     for column in (Profile(table, name) for name in (*names, *(link.own for link in schema.links))):
-        if column.distinct <= holder.distinct or column.words & _NO_KEY or not could_be_key(column):
+        if column.distinct <= holder.distinct or column.words & _NO_CARD or not could_be_key(column):
             continue
         rows = pl.DataFrame({"key": table.sample(key_cells(table, schema, column.name)), "other": holders})
         if column.mean_duplicates >= 0.5 and rows.drop_nulls().n_unique() <= 1.02 * column.distinct:

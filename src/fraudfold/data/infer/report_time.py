@@ -17,11 +17,10 @@ from fraudfold.data.parse.serials import are_day_numbers
 from fraudfold.data.parse.times import read_reports, read_times
 from fraudfold.data.schema import Schema
 from fraudfold.data.vocabulary import name_words
-from fraudfold.durations import DAY
 from fraudfold.errors import InputError
 from fraudfold.io.raw_table import RawTable
 
-_LATEST, _MINUTES = 1_100, 0.005  # in days
+_LATEST = 1_100  # days
 _NEVER = {"later", "measure", "aside"}  # of the settlement, the delivery or the account
 _OF_THE_CASE = re.compile("(?i)open|updat|modif")
 _AT_ITS_END = re.compile(r"due|deadline|respon|\bend|clos|resol|updat|modif")
@@ -38,13 +37,16 @@ class _Lags(NamedTuple):
     @property
     def follow(self) -> bool:
         """It comes after the payment, and is not the payment's own time in some zone or rounding."""
-        days = self.lags.dt.total_seconds().to_numpy() / DAY.total_seconds()
-        if not len(days) or np.mean((days > -1) & (days < _LATEST)) <= 0.8:
+        hours = self.lags.dt.total_seconds().to_numpy() / 3600
+        if not len(hours) or np.mean((hours > -24) & (hours < 24 * _LATEST)) <= 0.8:
             return False
-        spread = np.subtract(*np.quantile(days, [0.75, 0.25]))
-        return bool(
-            np.mean(days >= 1) > 0.1 or (self.timed and spread > _MINUTES and np.mean(days > 0) > 0.8)
+        # Zones differ by quarters of an hour, and summer time by one hour more.
+        off_zone = (
+            np.median(np.abs((hours + 0.125) % 0.25 - 0.125)) > 0.025
+            or np.ptp(np.quantile(hours, [0.1, 0.9])) > 2
         )
+        later_that_day = self.timed and off_zone and np.mean(hours > 0) > 0.8
+        return bool(np.mean(hours >= 24) > 0.1 or later_that_day)
 
     @property
     def rank(self) -> int:

@@ -1,7 +1,7 @@
 """Separate lists of frauds or labels, joined to the transactions on an id or an account."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, time
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -14,7 +14,7 @@ from fraudfold.data.labels.values import read_labels
 from fraudfold.data.parse import ids
 from fraudfold.data.quality import usable_rows
 from fraudfold.data.schema import TOLERANCE, LabelLink, Schema
-from fraudfold.durations import parse_duration
+from fraudfold.durations import DAY, TICK, parse_duration
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding, FindingType, Level
 from fraudfold.io.raw_table import RawTable, memoised, shown
@@ -98,6 +98,8 @@ def join_labels(rows: pl.LazyFrame, table: RawTable, schema: Schema) -> tuple[pl
 def _marked(payments: pl.LazyFrame, listing: _Listing, schema: Schema) -> pl.DataFrame:
     """The payments that the reports of their accounts mark, each with the first report that does."""
     reports, lookback = listing.reports, schema.label_files.lookback
+    # A date alone is known at its end, but the look-back runs from its start.
+    whole_day = (DAY - TICK) * (reports[_AT].dt.time() == time.max).all()
     own = payments.filter(pl.col(_KEY).is_in(reports[_KEY].implode())).collect(engine="streaming")
     marked = own.sort(TIME).join_asof(
         reports.drop_nulls(_AT).sort(_AT),
@@ -105,7 +107,7 @@ def _marked(payments: pl.LazyFrame, listing: _Listing, schema: Schema) -> pl.Dat
         right_on=_AT,
         by=_KEY,
         strategy="forward",
-        tolerance=parse_duration(lookback, "--lookback") if lookback else None,
+        tolerance=parse_duration(lookback, "--lookback") + whole_day if lookback else None,
         check_sortedness=False,
     )
     undated = pl.col(_KEY).is_in(reports.filter(pl.col(_AT).is_null())[_KEY].implode())
@@ -214,7 +216,8 @@ def _check_ids(table: RawTable, schema: Schema, place: int, *, covering: bool) -
         return []
     size, about = rows.height + stray.len(), dict[str, Any](file=file.name, id=link.theirs)
     unlike = stray.len() - (_alike(stray, rows[_KEY]).sum() if rows.height else 0)
-    level: Level = "warning" if unlike > 0.05 * size else "note"
+    by_chance = link.theirs.lower() == "id" and stray.len() > size / 2  # they may be the file's own
+    level: Level = "warning" if by_chance or unlike > 0.05 * size else "note"
     finding = UNMATCHED_REPORTS(count=stray.len(), size=size, level=level, example=shown(stray[0]), **about)
     enough = not covering or rows.height >= min(size, table.size) / 2
     # A few reports may all be of other months, where other files match.
