@@ -135,7 +135,9 @@ def _true(flags, before, export):
 
 def _left_out(message, named, flags):
     """The sets of flags that the message says to do without."""
-    if re.search(r"(?i)\b(leave|drop) it\b", message):
+    if both := re.search(r"Leave it out of (--\S+ and --[a-z-]+)", message):
+        yield set(_named(both[1]))
+    elif re.search(r"(?i)\b(leave|drop) it\b", message):
         yield from ({name} for name in named[: 2 if "of one" in message else 1] if name in flags)
     for clause in re.findall(r"(?i)\bleave out (.*?)(?:\.\s|\.$|, or )", message):
         if out := set(_named(clause)) & set(flags):

@@ -39,7 +39,11 @@ class Adviser:
         for given in filter(None, dict.fromkeys(map(tuple, every))):
             if (rest := self._with(dict.fromkeys(given))._still_needed()) is not None:
                 # When the labels were exported is a fact, and gets a question of its own.
-                more = f", and try {as_flags(rest)}" if rest and "as_of" not in rest else ""
+                more = (
+                    f", and try {as_flags(rest)}"
+                    if rest and ("as_of" in error.answer or "as_of" not in rest)
+                    else ""
+                )
                 return f"{leave_out(given)}{more}."
         off: Settings = {"block": "off"}
         if self.options.durations().block and (rest := self._with(off)._still_needed()) is not None:

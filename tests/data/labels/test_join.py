@@ -82,3 +82,11 @@ def test_an_empty_list_means_no_fraud(payments, frauds):
     frauds.clear().with_columns(reported=None).write_csv("frauds.csv")
     tx = read(payments, labels="frauds.csv")
     assert (tx.frauds, tx.unknown) == (0, 0)
+
+
+def test_report_times_that_count_from_the_same_start_are_found():
+    rows = pl.DataFrame({"id": ["a", "b"], "seconds": [10, 500]})
+    tx = read(
+        rows, labels=pl.DataFrame({"id": ["b"], "reported_at": [90_000]}), time="seconds", time_unit="s"
+    )
+    assert tx.rows.collect()[REPORTED].to_list() == [None, datetime(1970, 1, 2, 1)]

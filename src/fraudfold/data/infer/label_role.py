@@ -7,6 +7,7 @@ from fraudfold.data.infer.fraud_reasons import FraudReasons
 from fraudfold.data.infer.profile import FEW, Profile
 from fraudfold.data.infer.rules import REPORT, UNITS, WHEN, Guess, Rule, first_match
 from fraudfold.data.labels.values import verdicts
+from fraudfold.data.parse.serials import names_a_date
 from fraudfold.data.schema import Condition
 from fraudfold.findings import Finding
 
@@ -78,6 +79,8 @@ def by_reason(reasons: FraudReasons) -> Frauds:
 
 def holds_reports(column: Profile) -> bool:
     words, says_time = column.words, bool(column.words & (WHEN | {"step"}))
+    # Counted from an unknown start, a time shows by its name alone, as in reported_at.
+    says_time |= column.numeric and names_a_date(column.name) and column.matches("^[01]$") < 1
     if not words & REPORT or words & {"measure", "aside"}:
         return False
     if column.numeric:
