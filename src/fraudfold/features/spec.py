@@ -45,8 +45,9 @@ class Feature(Struct, frozen=True, rename={"function": "measure"}):
             hours = self.hours_since(schema)
             # A time after the transaction was not known at it.
             return pl.when(hours >= 0).then(hours).alias(self.name)
-        if self.function == "number" and schema[self.name] == pl.String:  # a key, asked for as a quantity
-            return literal_col(self.name).cast(pl.Float64, strict=False)
+        # A key that was asked for as a quantity is still text.
+        if self.function == "number" and self.column and schema[self.column] == pl.String:
+            return literal_col(self.column).cast(pl.Float64, strict=False).alias(self.name)
         return _CLOCK.get(self.function, literal_col(self.column or TIME)).alias(self.name)
 
     def hours_since(self, schema: pl.Schema) -> pl.Expr:
