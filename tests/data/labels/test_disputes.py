@@ -340,3 +340,17 @@ def test_a_history_keeps_what_training_was_told_of_each_label_file():
     labels = [first.with_columns(notes=pl.lit("seen")), second]
     history = read_with_schema(PAYMENTS, saved, needs=[], labelled=True, labels=labels, fraud_if=["bucket=Y"])
     assert (history.frauds, history.roles.label_time) == (20, None)
+
+
+def test_a_new_date_column_does_not_bring_back_a_report_time_that_training_did_without():
+    saved = schema_to_save(read(PAYMENTS, labels=FRAUDS, label_time="none"))
+    labels = FRAUDS.with_columns(exported=pl.date(2025, 1, 1))
+    assert read_with_schema(PAYMENTS, saved, needs=[], labelled=True, labels=labels).roles.label_time is None
+
+
+def test_a_condition_of_training_is_not_added_to_the_one_that_replaces_it():
+    first = cycling(cycling(FRAUDS.head(20), "kind", "x", "y"), "level", "lo", "hi")
+    labels = [first, cycling(FRAUDS.tail(20), "kind", "x", "y")]
+    saved = schema_to_save(read(PAYMENTS, labels=labels, fraud_if="kind=x"))
+    with pytest.raises(InputError, match="fits several label files"):
+        read_with_schema(PAYMENTS, saved, needs=[], labelled=True, labels=labels, fraud_if=["level=hi"])

@@ -55,10 +55,11 @@ def link_files(
             continue
         # What training did without stays unused, but a column that it never saw gets a guess.
         new = [column for column in theirs if not find_name(column.name, link.columns)]
-        guessed = {"label": label_role.label(new).names, "label_time": time_columns(new)}
-        roles = {"label": link.label, "label_time": link.time}
-        roles = {role: name for role, name in roles.items() if name or not guessed[role]}
         join = Join(link.own, link.theirs, link.by_key)
+        roles = {
+            "label": link.label or (None if link.fraud_if else label_role.label(new).name),
+            "label_time": link.time or report_time(new, table, join, schema).name,
+        }
         linked.append(_link(table, theirs, join, schema, roles, by_reason=bool(link.fraud_if)))
     return linked
 
