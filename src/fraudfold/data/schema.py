@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 
 from fraudfold.data.parse.times import TimeFormat
 from fraudfold.data.transactions import Kind, Roles
+from fraudfold.durations import DAY
 
 TOLERANCE = 0.02  # the share of rows that may be unreadable
+LATEST_DISPUTE = 1_100 * DAY  # no scheme allows one this long after the payment
 
 Condition = str | tuple[str, str]  # SQL, or a column and a value
 

@@ -5,8 +5,8 @@ import polars as pl
 
 from fraudfold.columns import Array
 from fraudfold.data.infer.early_rows import early, early_cells, early_numbers, sample_times
-from fraudfold.data.infer.profile import DIGITS, FEW, FEW_LEVELS, Profile, mostly_numbers, stand_ins
-from fraudfold.data.infer.repeating_keys import key_cells, pairs
+from fraudfold.data.infer.profile import DIGITS, FEW, FEW_LEVELS, Profile, mostly_numbers, pairs, stand_ins
+from fraudfold.data.infer.repeating_keys import key_cells
 from fraudfold.data.infer.rules import KEYS, UNITS, WHEN
 from fraudfold.data.parse.numbers import numbers
 from fraudfold.data.schema import TOLERANCE, Schema

@@ -79,10 +79,10 @@ def by_reason(reasons: FraudReasons) -> Frauds:
 
 def holds_reports(column: Profile) -> bool:
     words, says_time = column.words, bool(column.words & (WHEN | {"step"}))
-    # Counted from an unknown start, a time shows by its name alone, as in reported_at.
-    says_time |= column.numeric and names_a_date(column.name) and column.matches("^[01]$") < 1
     if not words & REPORT or words & {"measure", "aside"}:
         return False
+    # Counted from an unknown start, a time shows by its name alone, as in reported_at.
+    says_time |= column.numeric and names_a_date(column.name) and column.matches("^[01]$") < 1
     if column.numeric:
         return not words & UNITS if says_time else "report" in words and "id" not in words and column.is_unix
     if column.shape == "empty":

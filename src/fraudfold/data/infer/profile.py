@@ -186,8 +186,13 @@ class Profile:
     @property
     def mean_duplicates(self) -> float:
         """How many other rows of the whole table share a row's value, on average."""
-        pairs = float((self._counts * (self._counts - 1)).sum())
-        return pairs / max(self.filled, 1) * max(1, self.table.size / SAMPLE)
+        return pairs(self._counts) / max(self.filled, 1) * max(1, self.table.size / SAMPLE)
+
+
+def pairs(counts: pl.Series) -> float:
+    """The ordered pairs of rows that share a value. Unlike numbers of levels, they compare in a sample."""
+    rows = counts.cast(pl.Float64)
+    return float((rows * (rows - 1)).sum())
 
 
 @memoised

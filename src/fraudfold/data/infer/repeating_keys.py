@@ -5,7 +5,7 @@ import polars as pl
 
 from fraudfold.conditions import setting
 from fraudfold.data.infer.early_rows import sample_times
-from fraudfold.data.infer.profile import FEW, FEW_LEVELS, Profile
+from fraudfold.data.infer.profile import FEW, FEW_LEVELS, Profile, pairs
 from fraudfold.data.infer.rules import MOST_ENTITIES, UNITS, WHEN, could_be_key
 from fraudfold.data.parse import dates
 from fraudfold.data.parse.ids import compound, spelled
@@ -105,9 +105,3 @@ def _follows_from_other(rows: pl.DataFrame, column: Profile) -> bool:
     steps = rows.select(_KEY.cast(pl.Float64, strict=False), _OTHER, _TIME).sort(_TIME, _KEY)
     rising = steps.select((_KEY.diff().over(_OTHER) > 0).mean()).item() or 0
     return both > 0.9 * (own + other - both) or rising > 0.95
-
-
-def pairs(counts: pl.Series) -> float:
-    """The ordered pairs of rows that share a value. Unlike numbers of levels, they compare in a sample."""
-    rows = counts.cast(pl.Float64)
-    return float((rows * (rows - 1)).sum())

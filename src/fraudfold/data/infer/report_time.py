@@ -15,12 +15,11 @@ from fraudfold.data.infer.rules import REPORT, WHEN, Guess
 from fraudfold.data.parse import ids
 from fraudfold.data.parse.serials import are_day_numbers
 from fraudfold.data.parse.times import read_reports, read_times
-from fraudfold.data.schema import Schema
+from fraudfold.data.schema import LATEST_DISPUTE, Schema
 from fraudfold.data.vocabulary import name_words
 from fraudfold.errors import InputError
 from fraudfold.io.raw_table import RawTable
 
-_LATEST = 1_100  # days
 _NEVER = {"later", "measure", "aside"}  # of the settlement, the delivery or the account
 _OF_THE_CASE = re.compile("(?i)open|updat|modif")
 _AT_ITS_END = re.compile(r"due|deadline|respon|\bend|clos|resol|updat|modif")
@@ -38,7 +37,7 @@ class _Lags(NamedTuple):
     def follow(self) -> bool:
         """It comes after the payment, and is not the payment's own time in some zone or rounding."""
         hours = self.lags.dt.total_seconds().to_numpy() / 3600
-        if not len(hours) or np.mean((hours > -24) & (hours < 24 * _LATEST)) <= 0.8:
+        if not len(hours) or np.mean((hours > -24) & (hours < 24 * LATEST_DISPUTE.days)) <= 0.8:
             return False
         # Zones differ by quarters of an hour, and summer time by one hour more.
         off_zone = (

@@ -53,14 +53,11 @@ def complete_labels(table: RawTable, schema: Schema) -> tuple[Schema, list[Findi
 
 def _check_silence(table: RawTable, holder: RawTable, name: str, schema: Schema) -> None:
     """A blank is a genuine payment in a column of disputes, but an unknown one in a column of reviews."""
+    if not schema.fraud_values or schema.unknown_if or schema.label_files.unknown_if:
+        return
     cells, of_file = ids.category(holder, name), holder is not table
     silent = table.size - holder.count(cells.is_not_null())
-    if (
-        not schema.fraud_values
-        or silent <= table.size / 2
-        or schema.unknown_if
-        or schema.label_files.unknown_if
-    ):
+    if silent <= table.size / 2:
         return
     values = holder.distinct(cells)
     label, _ = verdicts(values, schema.fraud_values)

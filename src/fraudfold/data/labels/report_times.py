@@ -7,7 +7,7 @@ import polars as pl
 from fraudfold.columns import LABEL, REPORTED, TIME
 from fraudfold.data.parse.ids import filled
 from fraudfold.data.parse.times import TimeFormat, read_reports
-from fraudfold.data.schema import TOLERANCE
+from fraudfold.data.schema import LATEST_DISPUTE, TOLERANCE
 from fraudfold.durations import DAY
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding, FindingType
@@ -15,7 +15,6 @@ from fraudfold.io.raw_table import RawTable
 
 NO_TIME = pl.lit(None, pl.Datetime("us"))
 _GAP = 90 * DAY  # a silence after which a few stray reports are taken for typing errors
-_NEVER = 1_100 * DAY  # no scheme allows a dispute this late
 
 UNUSABLE_REPORTS = FindingType(
     "unusable_report_times",
@@ -61,7 +60,7 @@ def newest_report(reports: pl.Series, last: datetime) -> datetime:
     later, latest = reports.filter(reports > last).clip(upper_bound=datetime.max).sort(), last
     for position, moment in enumerate(later):
         few = reports.len() >= 10 and later.len() - position <= max(1, TOLERANCE * reports.len())
-        if moment - latest > (_GAP if few else _NEVER):
+        if moment - latest > (_GAP if few else LATEST_DISPUTE):
             break
         latest = moment
     return latest
