@@ -5,27 +5,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from itertools import product
 
 from fraudfold.backtesting.spec import BacktestRequest, BacktestSpec
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, TICK, floor, format_duration, format_span, parse_durations
 from fraudfold.errors import InputError
 from fraudfold.results.schema import StudyKind
+from fraudfold.validation.advice import omissions
 from fraudfold.validation.period import Period
 from fraudfold.validation.plan_errors import Settings, as_flags, leave_out
 from fraudfold.validation.planner import check_whole_days
 
 RETRAIN_FOLDS, SHORT_RETRAIN_FOLDS, MOST_ARMS = 8, 3, 20
-_WINDOWS = ("folds", "test", "train", "test_start", "validation")
-# Each asks less of the data than the one before.
-_SHORTER: tuple[Settings, ...] = (
-    {"arms": "1d,2d"},
-    {"arms": "1d,2d", "delay": "1d"},
-    {"arms": "1h,2h"},
-    {"arms": "1h,2h", "delay": "1h"},
-    {"arms": "1d,2d", "delay": "1d", "block": "off"},
-    {"arms": "1h,2h", "delay": "1h", "block": "off"},
-)
 
 
 @dataclass(frozen=True)
@@ -73,13 +65,15 @@ def plan_for_arms(
 
 def _changes(backtest: BacktestRequest, *, arms: bool) -> Iterator[Settings]:
     """What may make room for the arms, least first. None leaves a setting out."""
-    windows = [name for name in _WINDOWS if getattr(backtest.options, name)]
-    delay, as_of = ([name] if getattr(backtest.options, name) else [] for name in ("delay", "as_of"))
-    given = ["arms", *windows] if arms else windows
-    for without in filter(None, dict.fromkeys([*zip(given), tuple(given), (*given, *delay)])):
-        yield dict.fromkeys(without)
-    for without in dict.fromkeys([(), tuple(windows), (*windows, *as_of)]):
-        yield from (dict.fromkeys(without) | shorter for shorter in _SHORTER)
+    sets = [(), *omissions(backtest.options)]
+    windows = [name for name in sets[-1] if name not in ("delay", "as_of")]
+    usual: Settings = {"arms": None} if arms else {}
+    yield from filter(None, [usual, *({name: None} for name in windows)])
+    blocks: tuple[Settings, ...] = ({}, {"block": "off"})
+    delays: list[Settings] = [{}, *({"delay": delay} for delay in ("7d", "1d", "1h"))]
+    lengths: list[Settings] = [usual, {"arms": "1d,2d"}, {"arms": "1h,2h"}]
+    for block, delay, length, without in product(blocks, delays, lengths, sets):
+        yield dict.fromkeys(without) | length | delay | block
 
 
 def _plan(

@@ -12,8 +12,22 @@ from fraudfold.durations import DAY, HOUR, MINUTE
 from fraudfold.errors import InputError
 from fraudfold.validation.options import WindowOptions
 from fraudfold.validation.plan import Plan
-from fraudfold.validation.plan_errors import PlanError, Settings, as_flags, leave_out
+from fraudfold.validation.plan_errors import NoTime, PlanError, Settings, as_flags, leave_out
 from fraudfold.validation.short_plan import FEWEST_FRAUDS
+
+
+def omissions(options: WindowOptions) -> list[tuple[str, ...]]:
+    """The sets of given settings that a plan may have to do without, smallest first."""
+
+    def given(*names: str) -> tuple[str, ...]:
+        return tuple(name for name in names if getattr(options, name, None))
+
+    sizes = given("folds", "test", "train", "test_start")
+    # To ignore time is the user's decision, and asks less of the data than any plan in time.
+    windows = sizes + given("validation") if getattr(options, "in_time", True) else sizes
+    delay, as_of = given("delay"), given("as_of")
+    every = (sizes, windows, sizes + delay, windows + delay, as_of, windows + as_of, windows + delay + as_of)
+    return list(filter(None, dict.fromkeys(every)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +41,13 @@ class Adviser:
         try:
             return self.planner(self.options)
         except PlanError as error:
-            raise InputError(f"{error.cause} {self._advice(error)}") from None
+            raise InputError(f"{error.cause} {self._advice(error)}".rstrip()) from None
 
     def _advice(self, error: PlanError) -> str:
         if offer := self._offer(error):
             return offer
         # Some plans are made only where the windows are all open, and others after a further question.
-        windows = self._given()
-        delay, as_of = ([name] if getattr(self.options, name) else [] for name in ("delay", "as_of"))
-        every = (windows, windows + delay, as_of, windows + as_of, windows + delay + as_of)
-        for given in filter(None, dict.fromkeys(map(tuple, every))):
+        for given in omissions(self.options):
             if (rest := self._with(dict.fromkeys(given))._still_needed()) is not None:
                 # When the labels were exported is a fact, and gets a question of its own.
                 more = (
@@ -48,6 +59,8 @@ class Adviser:
         off: Settings = {"block": "off"}
         if self.options.durations().block and (rest := self._with(off)._still_needed()) is not None:
             return f"Try {as_flags(rest | off)}, which counts frauds on cards that were already reported."
+        if isinstance(error, NoTime):
+            return ""
         if not getattr(self.options, "in_time", True):
             return "These data cannot support a backtest. Export more frauds and genuine rows."
         advice = (

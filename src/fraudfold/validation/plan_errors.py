@@ -27,6 +27,10 @@ class PlanError(InputError):
         self.cause, self.lead, self.answer, self.delay = cause, lead, answer or {}, delay
 
 
+class NoTime(PlanError):
+    """The time column may only have gone unrecognised, so the data are not known to fall short."""
+
+
 def no_fit(timeline: Timeline, requested: WindowSizes, name: str, *, stages: int) -> PlanError:
     """With `stages` 1, validation lies in the training period and takes no time of its own."""
     folds = requested.folds or 1

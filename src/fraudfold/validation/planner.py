@@ -21,7 +21,7 @@ from fraudfold.validation.label_delay import Survey, plan_delay
 from fraudfold.validation.options import SplitOptions, WindowOptions
 from fraudfold.validation.period import WEEK, Period
 from fraudfold.validation.plan import DEFAULT_FOLDS, Plan
-from fraudfold.validation.plan_errors import PlanError, Settings, no_fit
+from fraudfold.validation.plan_errors import NoTime, PlanError, Settings, no_fit
 from fraudfold.validation.short_plan import choose_schedule, short_schedule
 
 SHUFFLED_SPLIT = FindingType(
@@ -53,7 +53,7 @@ def _plan(survey: Survey, warm_up: timedelta, most_folds: int, options: SplitOpt
         return _shuffled(tx, options, replace(plan, splitter=splitter))
     if (timeline := labels.timeline) is None:
         cause = f"{tx.name} has no column that looks like a time. If it has one, name it with --time."
-        raise PlanError(cause, "Otherwise ignore time with", {"validation": "shuffled"})
+        raise NoTime(cause, "Otherwise ignore time with", {"validation": "shuffled"})
 
     requested = requested_sizes(tx, options, timeline, labels.timing.delay)
     if tx.schema.undated_key:
