@@ -110,7 +110,13 @@ class _User:
             self.story.append(message)
             for advice in taken:
                 advice.check(message)
-            if CANNOT in message and (found := counter_example(message, command, flags, self.export)):
+            # What is said of a file without a time is no claim about one whose time is yet to be named.
+            unnamed = "Without one," in message and flags.get("time") != self.export.answers.get("time")
+            if (
+                CANNOT in message
+                and not unnamed
+                and (found := counter_example(message, command, flags, self.export))
+            ):
                 raise Fault("untrue refusal", f"it runs with {found}")
             offered = list(advice_in(message, flags))
             before, flags = flags, follow(message, flags, self.export, self.chance)

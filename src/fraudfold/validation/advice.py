@@ -41,7 +41,7 @@ class Adviser:
         try:
             return self.planner(self.options)
         except PlanError as error:
-            raise InputError(f"{error.cause} {self._advice(error)}".rstrip()) from None
+            raise InputError(f"{error.cause} {self._advice(error)}") from None
 
     def _advice(self, error: PlanError) -> str:
         if offer := self._offer(error):
@@ -60,7 +60,7 @@ class Adviser:
         if self.options.durations().block and (rest := self._with(off)._still_needed()) is not None:
             return f"Try {as_flags(rest | off)}, which counts frauds on cards that were already reported."
         if isinstance(error, NoTime):
-            return ""
+            return "Without one, these data cannot support this run."
         if not getattr(self.options, "in_time", True):
             return "These data cannot support a backtest. Export more frauds and genuine rows."
         advice = (
