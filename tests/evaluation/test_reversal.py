@@ -26,7 +26,11 @@ def test_a_reversed_score_gives_its_mirrors_figures_on_its_own_scale():
             return [each for part in value for each in thresholds(part, key)]
         return [value] if key == "threshold" and value is not None else []
 
-    own, other = (thresholds(each.results | {"baselines": []}) for each in (run, mirror))
+    def of_the_score(results):
+        charts = results["charts"] | {"curves": results["charts"]["curves"][:1]}
+        return thresholds(results | {"baselines": [], "charts": charts})
+
+    own, other = (of_the_score(each.results) for each in (run, mirror))
     assert own == [1000 - value for value in other]
     assert f"Alert at score ≤ {run.threshold:g}," in str(run)
     assert f'≤ <b data-reading="threshold">{run.threshold:g}<' in run.report()

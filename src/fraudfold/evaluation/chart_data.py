@@ -32,7 +32,7 @@ def chart_data(test: StageData, drawn: Sequence[Evaluated], score: Array, thresh
             pooled = on_one_scale(test, each.scores["test"], each.thresholds["test"], each.tuned.threshold)
         table = threshold_table(test.label, pooled, points=CURVE_POINTS, **test.pooled)
         points = table.select(pl.col("recall", "precision", "fpr").round_sig_figs(5)).to_dict(as_series=False)
-        curves.append(Curve(each.name, each.predictions.kind, **points))
+        curves.append(Curve(each.name, each.predictions.kind, **points, threshold=[*table["threshold"]]))
         tables.append(table)
 
     stops = np.union1d(tables[0]["threshold"].to_numpy(), [threshold])[::-1]

@@ -40,7 +40,13 @@ def wrong_way_round(result: RunResult, columns: dict[str, str]) -> Iterator[Find
 def on_own_scales(result: RunResult) -> RunResult:
     """The result with every threshold of a reversed score on that column's scale."""
     candidates, baselines = [*map(_scorer, result.candidates)], [*map(_scorer, result.baselines)]
-    result = replace(result, candidates=candidates, baselines=baselines)
+    turned = {each.name for each in (*candidates, *baselines) if each.reverse}
+    curves = [
+        replace(each, threshold=[*map(_negated, each.threshold)]) if each.name in turned else each
+        for each in result.charts.curves
+    ]
+    charts = replace(result.charts, curves=curves)
+    result = replace(result, candidates=candidates, baselines=baselines, charts=charts)
     if not result.winner.reverse:
         return result
     chosen, stops = result.threshold, result.charts.thresholds

@@ -273,6 +273,7 @@ class Curve(Struct, frozen=True):
     recall: list[Number]
     precision: list[Number]
     fpr: list[Number]
+    threshold: list[Number] = []
 
 
 class TopK(Struct, frozen=True, omit_defaults=True):

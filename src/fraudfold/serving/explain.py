@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from fraudfold.data.shared_levels import shared_levels
+from fraudfold.features.spec import FeatureSpec
 from fraudfold.models.encoding import FEWEST_ROWS, middle
 from fraudfold.models.training import Model
 
@@ -22,7 +23,7 @@ def _commonest(column: pl.Series, cards: pl.Series) -> Any:
     return column.filter(shared.fill_null(True)).mode().sort(nulls_last=True).first()
 
 
-def main_reasons(model: Model, table: pl.DataFrame, typical: dict[str, Any]) -> pl.Series:
+def main_reasons(model: Model, table: pl.DataFrame, typical: dict[str, Any], spec: FeatureSpec) -> pl.Series:
     """For each row, the features that raise its score most, with their values."""
     if table.is_empty():
         return pl.Series(dtype=pl.String)
