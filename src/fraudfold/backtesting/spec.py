@@ -40,11 +40,16 @@ class BacktestSpec:
 
 @dataclass(frozen=True, eq=False)
 class BacktestRequest:
-    """A backtest's options, checked as far as they can be without the data."""
+    """A backtest's options, checked as far as they can be without the data.
+
+    Attributes:
+        advise: A refused plan looks for settings that would work, which takes many more plans.
+    """
 
     options: ExperimentOptions
     criteria: Criteria
     candidates: list[Candidate] | None
+    advise: bool = True
 
     @classmethod
     def check(cls, options: ExperimentOptions) -> "BacktestRequest":
@@ -64,7 +69,9 @@ class BacktestRequest:
         options, candidates = self.options, self.candidates
         criteria = self.criteria.for_data(tx, in_time=options.in_time)
         sets = [candidate.features for candidate in candidates] if candidates else [None]
-        plan = make_plan(tx, options, warm_up=warm_up_length(tx, options, sets), most_folds=most_folds)
+        plan = make_plan(
+            tx, options, warm_up=warm_up_length(tx, options, sets), most_folds=most_folds, advise=self.advise
+        )
         criteria = criteria.for_plan(plan)
         screening = screen(tx, options, plan.timing, test_start=plan.test_start)
         spec_of = partial(feature_spec, tx, options, screening, plan.timing.lag)

@@ -37,17 +37,19 @@ def plan_for_arms(
 ) -> BacktestSpec:
     """A plan in which the arms fit, or a refusal that names the changes with which they do."""
 
-    def plan(changes: Settings) -> BacktestSpec:
+    def plan(changes: Settings, *, advise: bool = False) -> BacktestSpec:
         changes, arms = dict(changes), lengths
         if "arms" in changes:
             text = changes.pop("arms")
             arms = parse_durations(text, "--arms", most=MOST_ARMS) if text else ()
-        spec = _plan(kind, arms, replace(backtest, options=replace(backtest.options, **changes)), tx)
+        spec = _plan(
+            kind, arms, replace(backtest, options=replace(backtest.options, **changes), advise=advise), tx
+        )
         choose_arms(kind, spec, arms)
         return spec
 
     try:
-        return plan({})
+        return plan({}, advise=True)
     except _NoRoom as error:
         cause = error.args[0]
     for changes in _changes(backtest, arms=bool(lengths)):
@@ -67,13 +69,13 @@ def _changes(backtest: BacktestRequest, *, arms: bool) -> Iterator[Settings]:
     """What may make room for the arms, least first. None leaves a setting out."""
     sets = [(), *omissions(backtest.options)]
     windows = [name for name in sets[-1] if name not in ("delay", "as_of")]
-    usual: Settings = {"arms": None} if arms else {}
-    yield from filter(None, [usual, *({name: None} for name in windows)])
-    blocks: tuple[Settings, ...] = ({}, {"block": "off"})
+    yield from ({name: None} for name in (["arms"] if arms else []) + windows)
+    blocks: list[Settings] = [{}, {"block": "off"}]
     delays: list[Settings] = [{}, *({"delay": delay} for delay in ("7d", "1d", "1h"))]
-    lengths: list[Settings] = [usual, {"arms": "1d,2d"}, {"arms": "1h,2h"}]
-    for block, delay, length, without in product(blocks, delays, lengths, sets):
-        yield dict.fromkeys(without) | length | delay | block
+    lengths: list[Settings] = [{}, *([{"arms": None}] if arms else []), {"arms": "1d,2d"}, {"arms": "1h,2h"}]
+    every = product(blocks, delays, lengths, map(dict.fromkeys, sets))
+    changes = (tuple((without | length | delay | block).items()) for block, delay, length, without in every)
+    yield from map(dict, filter(None, dict.fromkeys(changes)))
 
 
 def _plan(

@@ -87,11 +87,12 @@ def read_with_schema(
             kept = [
                 c for c in saved.label_files.fraud_if if any(applying([c], f, "--fraud-if") for f in others)
             ]
-            if any(applying(kept, file, "--fraud-if") for file in table.labels if file not in others):
-                raise InputError(
-                    f"The condition of training fits several label files. Give {others[0].name} a "
-                    "--fraud-if of its own too."
-                )
+            for file in table.labels:
+                if file not in others and (both := applying(kept, file, "--fraud-if")):
+                    raise InputError(
+                        f"The condition of training is still needed for another label file, but fits "
+                        f"{file.name} too. Rename {columns_of(file, both[0])[0]} in {file.name}."
+                    )
             files = replace(saved.label_files, fraud_if=(*new, *kept))
             saved = replace(saved, fraud_if=given.fraud_if or saved.fraud_if, label_files=files)
         schema = _narrowed(table, saved, needs, labelled)

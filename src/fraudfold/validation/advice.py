@@ -32,10 +32,14 @@ def omissions(options: WindowOptions) -> list[tuple[str, ...]]:
 
 @dataclass(frozen=True, eq=False)
 class Adviser:
-    """Plans with `options`, and where that is refused, looks for the least change that is not."""
+    """Plans with `options`, and where that is refused, looks for the least change that is not.
+
+    When the labels were exported is a fact, so only its own question, or a last resort, may `ask_as_of`.
+    """
 
     planner: Callable[[Any], Plan]
     options: WindowOptions
+    ask_as_of: bool = False
 
     def plan(self) -> Plan:
         try:
@@ -49,7 +53,6 @@ class Adviser:
         # Some plans are made only where the windows are all open, and others after a further question.
         for given in omissions(self.options):
             if (rest := self._with(dict.fromkeys(given))._still_needed()) is not None:
-                # When the labels were exported is a fact, and gets a question of its own.
                 more = (
                     f", and try {as_flags(rest)}"
                     if rest and ("as_of" in error.answer or "as_of" not in rest)
@@ -59,6 +62,8 @@ class Adviser:
         off: Settings = {"block": "off"}
         if self.options.durations().block and (rest := self._with(off)._still_needed()) is not None:
             return f"Try {as_flags(rest | off)}, which counts frauds on cards that were already reported."
+        if rest := replace(self, ask_as_of=True)._still_needed():
+            return f"If the labels are older than the transactions, try {as_flags(rest)}."
         if isinstance(error, NoTime):
             return "Without one, these data cannot support this run."
         if not getattr(self.options, "in_time", True):
@@ -143,8 +148,9 @@ class Adviser:
             return changes, self.planner(replace(self.options, **changes))
         except PlanError as error:
             more = {name: value for name, value in error.answer.items() if changes.get(name) is None}
-            # When the labels were exported is a fact, which only its own question may ask for.
-            return self._answered(changes | more) if more and "as_of" not in more else None
+            return (
+                self._answered(changes | more) if more and (self.ask_as_of or "as_of" not in more) else None
+            )
         except InputError:
             return None
 

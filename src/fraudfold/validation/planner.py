@@ -38,10 +38,12 @@ def make_plan(
     *,
     warm_up: timedelta = timedelta(),
     most_folds: int = DEFAULT_FOLDS,
+    advise: bool = True,
 ) -> Plan:
     """Plan whatever `options` leave open. Features need `warm_up`, and one delay, to fill their windows."""
     check_classes(tx)
-    return Adviser(partial(_plan, Survey(tx), warm_up, most_folds), options).plan()
+    planner = partial(_plan, Survey(tx), warm_up, most_folds)
+    return Adviser(planner, options).plan() if advise else planner(options)
 
 
 def _plan(survey: Survey, warm_up: timedelta, most_folds: int, options: SplitOptions) -> Plan:

@@ -352,5 +352,21 @@ def test_a_condition_of_training_is_not_added_to_the_one_that_replaces_it():
     first = cycling(cycling(FRAUDS.head(20), "kind", "x", "y"), "level", "lo", "hi")
     labels = [first, cycling(FRAUDS.tail(20), "kind", "x", "y")]
     saved = schema_to_save(read(PAYMENTS, labels=labels, fraud_if="kind=x"))
-    with pytest.raises(InputError, match="fits several label files"):
+    with pytest.raises(InputError, match="Rename kind in"):
         read_with_schema(PAYMENTS, saved, needs=[], labelled=True, labels=labels, fraud_if=["level=hi"])
+    labels[0] = first.rename({"kind": "sort"})
+    history = read_with_schema(PAYMENTS, saved, needs=[], labelled=True, labels=labels, fraud_if=["level=hi"])
+    assert history.frauds == 20
+
+
+def test_a_history_whose_new_reasons_explain_a_new_chargeback_flag_is_read_by_them():
+    saved = schema_to_save(read(PAYMENTS, labels=FRAUDS))
+    labels = cycling(FRAUDS.head(40), "reason", "fraudulent", "product_not_received").with_columns(
+        chargeback=1
+    )
+    assert read_with_schema(PAYMENTS, saved, needs=[], labelled=True, labels=labels).frauds == 20
+
+
+def test_an_empty_column_of_chargeback_times_is_not_the_label():
+    labels = FRAUDS.with_columns(chargeback_at=pl.lit(None, pl.String))
+    assert read(PAYMENTS, labels=labels).frauds == FRAUDS.height

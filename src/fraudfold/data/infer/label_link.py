@@ -53,14 +53,8 @@ def link_files(
         if not link:
             linked.append(_link(table, theirs, next(joins), schema, named))
             continue
-        # What training did without stays unused, but a column that it never saw gets a guess.
-        new = [column for column in theirs if not find_name(column.name, link.columns)]
-        join = Join(link.own, link.theirs, link.by_key)
-        roles = {
-            "label": link.label or (None if link.fraud_if else label_role.label(new).name),
-            "label_time": link.time or report_time(new, table, join, schema).name,
-        }
-        linked.append(_link(table, theirs, join, schema, roles, by_reason=bool(link.fraud_if)))
+        join, roles = Join(link.own, link.theirs, link.by_key), {"label": link.label, "label_time": link.time}
+        linked.append(_link(table, theirs, join, schema, {r: n for r, n in roles.items() if n}, link))
     return linked
 
 
@@ -119,29 +113,29 @@ def _link(
     join: Join,
     schema: Schema,
     named: Mapping[str, str | None],
-    *,
-    by_reason: bool = False,
+    trained: LabelLink | None = None,
 ) -> Linked:
-    """`by_reason` says that files like this one hold other disputes too, whether or not it shows any."""
+    """`trained` is how training read a file like this one."""
     file, options, findings = theirs[0].table, schema.label_files, list[Finding]()
     free = [column for column in theirs if column.name != join.theirs]
+    # What training did without stays unused, but a column that it never saw gets a guess.
+    unseen = [column for column in free if not (trained and find_name(column.name, trained.columns))]
+    by_reason = bool(trained and trained.fraud_if)  # such files hold other disputes, even if this shows none
     guesses = {role: Guess((found,), "given") for role, name in named.items() if (found := file.find(name))}
     guesses |= {role: Guess() for role, name in named.items() if name is None}
 
     if (time := guesses.get("label_time")) is None:
-        time = report_time(free, table, join, schema)
-        if not time.names and (unused := [column.name for column in time_columns(free)]):
+        time = report_time(unseen, table, join, schema)
+        if not time.names and (unused := [column.name for column in time_columns(unseen)]):
             findings.append(REPORT_TIMES_UNUSED(file=file.name, names=", ".join(unused)))
     if fraud_if := applying(options.fraud_if, file, "--fraud-if"):
         label = Guess((), f"the frauds are those in {file.name} with {' or '.join(map(as_text, fraud_if))}")
     elif not (label := guesses.get("label", Guess())).names:
-        free = [column for column in free if column.name != time.name]
-        reasons = fraud_reasons(free, listed=True)
+        reasons = fraud_reasons([column for column in free if column.name != time.name], listed=True)
+        unseen = [] if "label" in guesses or by_reason else [c for c in unseen if c.name != time.name]
         if by_reason or (reasons.mixed and not reasons.condition and (len(table.labels) > 1 or schema.links)):
             reasons = reasons._replace(mixed=True, question=None)  # other files or weeks hold the other sort
-        label, fraud_if, noticed = label_role.frauds_among(
-            [] if "label" in guesses else free, reasons, schema.fraud_values
-        )
+        label, fraud_if, noticed = label_role.frauds_among(unseen, reasons, schema.fraud_values)
         findings += noticed
     why = {
         "id": f"it matches {join.theirs} in {file.name}",

@@ -42,7 +42,12 @@ _LABELS: list[Rule[Profile]] = [
     ),
     Rule(
         "its name says so",
-        lambda c: _named_as_label(c) and c.shape != "time" and c.distinct < FEW and not _holds_ids(c),
+        lambda c: (
+            _named_as_label(c)
+            and c.shape != "time"
+            and c.distinct < FEW
+            and not (_holds_ids(c) or holds_reports(c))
+        ),
         asks=True,
     ),
 ]
@@ -86,7 +91,7 @@ def holds_reports(column: Profile) -> bool:
     if column.numeric:
         return not words & UNITS if says_time else "report" in words and "id" not in words and column.is_unix
     if column.shape == "empty":
-        return says_time or "report" in words
+        return says_time or "report" in words or names_a_date(column.name)
     return column.shape == "time" or (says_time and column.garbled)
 
 
