@@ -112,6 +112,13 @@ class World:
         return by_signal + 0.3 * self.strength * np.log(amount) / 0.8**2
 
     @property
+    def probability(self):
+        """Each order's true chance of being fraud, where frauds come singly and at a steady rate."""
+        shift = 0.3 * self.strength
+        prior = np.log(self.frauds / self.orders) - shift * (3.8 + shift / 2) / 0.8**2
+        return 1 / (1 + (-pl.col("ideal") - prior).exp())
+
+    @property
     def end(self):
         return _time(self.days)
 

@@ -15,10 +15,12 @@ from fraudfold.data.options import ReadOptions
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import format_duration
 from fraudfold.errors import InputError
+from fraudfold.evaluation.criteria import Criteria
+from fraudfold.evaluation.options import MetricOptions
 from fraudfold.execution.options import ExecutionOptions
 from fraudfold.options import Options
 
-FORMAT = 1
+FORMAT = 2
 PATHS = ("source", "labels")
 
 
@@ -32,7 +34,7 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path} as a run.toml: {getattr(error, 'strerror', error)}.") from error
     version = settings.pop("format", FORMAT)
-    if version != FORMAT:
+    if version not in range(1, FORMAT + 1):
         raise InputError(
             f"{path} has format {version}, and this fraudfold reads {FORMAT}. Upgrade fraudfold to use it."
         )
@@ -46,7 +48,13 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
         name.replace("-", "_"): value.isoformat() if isinstance(value, date) else value
         for name, value in settings.items()
     }
+    if version == 1 and Criteria.parse(_deciding(settings)).by_loss:
+        settings.setdefault("rank_by", "score")  # as every run of that format did
     return settings | {name: located(settings[name]) for name in PATHS if name in settings}
+
+
+def _deciding(settings: dict[str, Any]) -> MetricOptions:
+    return MetricOptions(**{name: settings[name] for name in ("policy", "select") if name in settings})
 
 
 def config_text(command: str, tx: Transactions, config: Options) -> str:

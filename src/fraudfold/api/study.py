@@ -37,7 +37,7 @@ def study(config: StudyConfig) -> Backtest:
         arms, output = choose_arms(kind, spec, lengths), run_backtest(spec, context)
         selected = [each for each in spec.candidates if each.name == output.result.selected]
         spec = replace(spec, candidates=selected, criteria=output.criteria, train_metrics=False)
-        found = run_study(kind, arms, spec, context)
+        found = run_study(kind, arms, spec, context, output)
         found = structs.replace(found, sentence=study_sentence(found))
         return replace(output, result=structs.replace(output.result, kind="study", study=found))
 

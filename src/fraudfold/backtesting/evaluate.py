@@ -42,4 +42,4 @@ def evaluate_columns(tx: Transactions, columns: Sequence[str], plan: Plan, crite
     table = PredictionTable.collect(stages, [*scorers, *baselines(criteria, tx.roles)])
     assessment = Assessment(table, criteria, tx.roles, executor.local)
     result = assessment.result("evaluate", describe(tx, plan, data.splits))
-    return RunOutput(diagnosed(result), assessment.scores(), criteria)
+    return RunOutput(diagnosed(result), assessment.scores(), criteria, assessment.selected)

@@ -7,13 +7,15 @@ import polars as pl
 
 from fraudfold.backtesting.fit_task import FitResult
 from fraudfold.backtesting.spec import BacktestSpec
-from fraudfold.columns import AMOUNT, CARD, ROW, TIME, Array, literal_col
+from fraudfold.columns import AMOUNT, CARD, ROW, TIME, literal_col
 from fraudfold.data.saved_schema import schema_to_save
 from fraudfold.durations import DAY
 from fraudfold.evaluation.assess import Assessment
-from fraudfold.evaluation.threshold_transfer import Target, earlier_alerts, threshold_for
+from fraudfold.evaluation.stages import weights_at
+from fraudfold.evaluation.threshold_transfer import earlier_alerts, threshold_for
 from fraudfold.features.spec import FeatureSpec
 from fraudfold.metrics import Calibrator
+from fraudfold.metrics.decisions import Priority
 from fraudfold.results.describe import describe_split
 from fraudfold.results.json import to_json
 from fraudfold.results.schema import AlertRate, ModelSummary, RunResult
@@ -24,20 +26,24 @@ from fraudfold.validation.folds import Split
 PROFILED_ROWS = 100_000
 
 
-def final_threshold(
-    assessment: Assessment, final: Split, fit: FitResult, weight: Array | None
-) -> tuple[float, ModelSummary]:
-    """Its threshold, from its scores on the newest rows; and its window, and its alert rate on those rows."""
+def final_decision(
+    assessment: Assessment, final: Split, fit: FitResult, recent: pl.DataFrame
+) -> tuple[float, Calibrator, ModelSummary]:
+    """Its threshold and calibrator, by its scores on the `recent` rows; and its window and alert rate."""
     validation, selected = assessment.stages["validation"], assessment.selected
-    target = Target.of(selected.tuned, validation)
-    earlier = earlier_alerts(selected.predictions, validation, target)
-    threshold = threshold_for(target, fit.recent, weight, earlier[-1] if earlier else None)
+    anchor, weight = assessment.probabilities.anchor, weights_at(recent, np.arange(recent.height))
+    earlier = earlier_alerts(selected.predictions, validation, anchor)
+    threshold = threshold_for(anchor, fit.recent, weight, earlier[-1] if earlier else None)
+    calibrator, priority = assessment.probabilities.at(threshold), Priority(fit.recent)
+    if selected.by_loss:
+        threshold, amount = selected.tuned.threshold, recent[AMOUNT].to_numpy()[: len(fit.recent)]
+        priority = assessment.criteria.costs.priority(calibrator(fit.recent), amount)
     window, newest = describe_split(final), None
     if len(fit.recent):
-        rate = float(np.average(fit.recent >= threshold, weights=weight))
-        newest = AlertRate(len(fit.recent), rate, target.alert_rate)
+        rate = float(np.average(priority.alerts(threshold), weights=weight))
+        newest = AlertRate(len(fit.recent), rate, selected.tuned.alerts / validation.size)
     counts = window.train_rows, window.train_frauds
-    return threshold, ModelSummary(window.train_start, window.train_end, *counts, newest)
+    return threshold, calibrator, ModelSummary(window.train_start, window.train_end, *counts, newest)
 
 
 def detector_of(
@@ -66,6 +72,7 @@ def detector_of(
         serialized=fit.model,
         profile=_profile(spec, features, result.model.train_rows if result.model else tx.size),
         instant_reports=any(finding.code == "instant_reports" for finding in tx.findings),
+        costs=spec.criteria.costs if spec.criteria.by_loss else None,
     )
 
 
@@ -74,7 +81,7 @@ def _profile(spec: BacktestSpec, features: FeatureSpec, train_rows: int) -> dict
     tx, final = spec.tx, spec.plan.final
     kinds: dict[str, str] = {name: tx.kinds[name] for name in features.columns}
     kinds |= dict.fromkeys(features.categories, "category")
-    if tx.roles.amount and AMOUNT in features.inputs:
+    if tx.roles.amount and (AMOUNT in features.inputs or spec.criteria.by_loss):
         kinds[tx.roles.amount] = "number"
     rows = tx.rows.filter(pl.col(ROW).hash() % (train_rows // PROFILED_ROWS + 1) == 0)
     if final:

@@ -7,20 +7,20 @@ from functools import partial
 import polars as pl
 from msgspec import structs
 
-from fraudfold.backtesting.final_model import detector_of, final_threshold
+from fraudfold.backtesting.final_model import detector_of, final_decision
 from fraudfold.backtesting.fit_task import FitResult
 from fraudfold.backtesting.fold_data import FoldData, collect_fold_data
 from fraudfold.backtesting.model_scorer import ModelScorer
 from fraudfold.backtesting.scheduler import ExecutionContext, FitRequest, FitScheduler
 from fraudfold.backtesting.shuffled_benchmark import shuffled_benchmark, shuffled_from, shuffled_pool
 from fraudfold.backtesting.spec import BacktestSpec
-from fraudfold.columns import LABEL, TIME
+from fraudfold.columns import AMOUNT, LABEL, TIME, WEIGHT
 from fraudfold.evaluation.assess import Assessment
 from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.diagnostics import diagnosed
+from fraudfold.evaluation.measure import Evaluated
 from fraudfold.evaluation.predictions import PredictionTable
 from fraudfold.evaluation.scorers import baselines
-from fraudfold.evaluation.stages import weights_at
 from fraudfold.findings import FindingType
 from fraudfold.results.describe import describe
 from fraudfold.results.schema import RunResult
@@ -39,11 +39,12 @@ NO_FINAL_MODEL = FindingType(
 
 @dataclass(frozen=True, eq=False)
 class RunOutput:
-    """The content of results.json and scores.parquet, the criteria as applied, and the model."""
+    """The content of results.json and scores.parquet, the criteria as applied, and the winner."""
 
     result: RunResult
     scores: pl.DataFrame
     criteria: Criteria
+    selected: Evaluated
     detector: Detector | None = None
 
 
@@ -53,7 +54,7 @@ def run_backtest(spec: BacktestSpec, context: ExecutionContext) -> RunOutput:
     data, final, benchmark, scheduler = _cut_folds(spec, context)
     stages, models = data.stages(spec.criteria, plan), ModelScorer(spec, scheduler, data, final)
     criteria = stages["test"].criteria
-    splits, recent_weight = data.splits, weights_at(data.rows, final.recent)
+    splits, recent = data.splits, data.rows.select(WEIGHT, AMOUNT)[final.recent]
     del data
 
     table = PredictionTable.collect(stages, [models, *baselines(criteria, tx.roles)])
@@ -66,7 +67,7 @@ def run_backtest(spec: BacktestSpec, context: ExecutionContext) -> RunOutput:
     fit, *shuffled = (fits[selected.name] for fits in scheduler.fit(requests, "Fitting the final model"))
     if fit.model and len(fit.recent) < len(final.recent):
         fit = FitResult(error="it could not score the newest rows")
-    threshold, model = final_threshold(assessment, final, fit, recent_weight)
+    threshold, calibrator, model = final_decision(assessment, final, fit, recent)
     findings = spec.screening.findings(spec.used)
     if fit.model is None:
         kind, _, text = (fit.error or "the newest mature window holds only one class").partition(": ")
@@ -79,9 +80,8 @@ def run_backtest(spec: BacktestSpec, context: ExecutionContext) -> RunOutput:
         shuffled=shuffled_benchmark(benchmark, shuffled, stages["test"], assessment.selected.scores["test"]),
         model=model if fit.model else None,
     )
-    calibrator = assessment.calibrator_at(threshold)
     detector = detector_of(spec, features, fit, result, calibrator) if fit.model else None
-    return RunOutput(diagnosed(result), assessment.scores(), criteria, detector)
+    return RunOutput(diagnosed(result), assessment.scores(), criteria, assessment.selected, detector)
 
 
 def prepare(

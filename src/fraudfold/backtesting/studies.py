@@ -13,23 +13,28 @@ import polars as pl
 from msgspec import structs
 
 from fraudfold.backtesting.fit_task import FitResult
-from fraudfold.backtesting.run import prepare
+from fraudfold.backtesting.run import RunOutput, prepare
 from fraudfold.backtesting.scheduler import ExecutionContext, FitRequest
 from fraudfold.backtesting.spec import BacktestSpec
 from fraudfold.backtesting.study_arms import Arm
 from fraudfold.columns import Array
 from fraudfold.durations import DAY, format_duration
 from fraudfold.errors import InputError
+from fraudfold.evaluation.measure import Evaluated
+from fraudfold.evaluation.probabilities import priority
 from fraudfold.evaluation.stages import StageData, over_folds
 from fraudfold.evaluation.uncertainty import interval, resample
+from fraudfold.metrics.decisions import Priority
 from fraudfold.results.json import as_stored
-from fraudfold.results.schema import ArmResult, Difference, ModelAge, Study, StudyKind
+from fraudfold.results.schema import ArmResult, Difference, ModelAge, Point, Study, StudyKind
 from fraudfold.validation.folds import Fold
 from fraudfold.validation.label_timing import frauds_of
 
 
-def run_study(kind: StudyKind, arms: Sequence[Arm], spec: BacktestSpec, context: ExecutionContext) -> Study:
-    """`spec` has the selected candidate alone."""
+def run_study(
+    kind: StudyKind, arms: Sequence[Arm], spec: BacktestSpec, context: ExecutionContext, run: RunOutput
+) -> Study:
+    """`spec` has the selected candidate alone, and `run` is its backtest."""
     own = next((arm.name for arm in arms if arm.length is None), format_duration(spec.plan.timing.delay))
     reference = {"delay": own, "train": arms[-1].name, "retrain": arms[0].name}[kind]
     folds = list(spec.plan.test_folds)
@@ -52,20 +57,46 @@ def run_study(kind: StudyKind, arms: Sequence[Arm], spec: BacktestSpec, context:
             fits = scheduler.fit(requests, f"Studying {kind} {arm.name}")
             scores[arm.name] = np.concatenate([_scores(fit, arm.name) for fit in fits])
 
-    metric = spec.criteria.metric
-    if spec.criteria.select_policy or metric not in test.rankings(scores[reference])[0]:
+    selected, metric = run.selected, spec.criteria.metric
+    if spec.criteria.select_policy or metric not in selected.metrics["test"]:
         metric = "average_precision"
-    draws = resample(test, scores, spec.tx.roles, metrics=[metric])
+    priorities = {
+        name: priority(_as_the_run(test, each, selected), test, selected.by_loss)
+        for name, each in scores.items()
+    }
+    in_money = {name: each for name, each in priorities.items() if each.in_money}
+    draws = resample(test, scores, in_money, spec.tx.roles, metrics=[metric])
+    lengths = {"train": spec.plan.train, "retrain": spec.plan.test}
+    shown = (
+        own
+        if kind == "delay"
+        else next((a.name for a in arms if a.length and a.length == lengths[kind]), None)
+    )
     results = []
     for arm in arms:
         against = None
         if arm.name != reference:
             against = Difference(**vars(draws.compare(arm.name, reference, metric)))
-        found = interval(draws, arm.name, metric)
+        found = run.result.estimate(metric) if arm.name == shown else interval(draws, arm.name, metric)
         days = arm.length / DAY if arm.length else None
-        metrics = over_folds(test.rankings(scores[arm.name]))
-        results.append(ArmResult(found.value, found.low, found.high, arm.name, days, metrics, against))
-    return as_stored(Study(kind, metric, reference, results, decay))
+        metrics = over_folds(
+            test.rankings(scores[arm.name], in_money.get(arm.name, Priority(scores[arm.name])))
+        )
+        point = Point(**test.point(priorities[arm.name], selected.thresholds["test"]).as_dict())
+        results.append(ArmResult(found.value, found.low, found.high, arm.name, days, metrics, against, point))
+    return as_stored(Study(kind, metric, reference, results, decay, shown=shown))
+
+
+def _as_the_run(test: StageData, score: Array, selected: Evaluated) -> Array:
+    """An arm's scores, each replaced by the run's of the same rank in its window.
+
+    An arm has no validation stage to set its own threshold by. So it gets the run's, on the run's scale.
+    """
+    windows = []
+    for fold in test.folds:
+        rank = pl.Series(score[fold]).rank("average").cast(pl.Int64).to_numpy() - 1
+        windows.append(np.sort(selected.scores["test"][fold])[rank])
+    return np.concatenate(windows)
 
 
 def _vary(

@@ -14,7 +14,9 @@ from fraudfold.errors import InputError
 from fraudfold.evaluation.chart_data import MOST_CURVES, calibration, chart_data
 from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.measure import candidate_results, measure
+from fraudfold.evaluation.money import action_totals, by_expected_loss
 from fraudfold.evaluation.predictions import PredictionTable
+from fraudfold.evaluation.probabilities import Probabilities
 from fraudfold.evaluation.reversal import on_own_scales, wrong_way_round
 from fraudfold.evaluation.segments import segments
 from fraudfold.evaluation.selection import hindsight, runners_up, select
@@ -22,7 +24,7 @@ from fraudfold.evaluation.stages import FOLD, Thresholds
 from fraudfold.evaluation.threshold_transfer import on_one_scale
 from fraudfold.evaluation.uncertainty import uncertainty
 from fraudfold.evaluation.validation_estimate import promise
-from fraudfold.metrics import Calibrator, fit_calibrator
+from fraudfold.metrics.decisions import Priority
 from fraudfold.results.schema import RANDOM, FoldPoint, Overview, Point, RunResult, Threshold
 from fraudfold.validation.folds import Stage
 
@@ -50,8 +52,9 @@ class Assessment:
         finalists = [selected, *(each for each in self.rivals if each.within_bound == selected.within_bound)]
         self.promised = promise(validation, finalists if criteria.selects else [selected])
         del vars(validation)["evaluators"]  # these cached groupings are large, and have done their job
-        score = selected.scores["validation"]
-        self.calibrator = fit_calibrator(validation.label, score, weight=validation.weight)
+        self.probabilities = selected.by_loss or Probabilities.fit(
+            selected.predictions, self.stages, selected.tuned
+        )
 
     def result(
         self, kind: Literal["backtest", "evaluate"], overview: Overview, threshold: float | None = None
@@ -59,14 +62,16 @@ class Assessment:
         """All of results.json that scores alone decide. `threshold` is the saved model's, if any."""
         test, selected = self.stages["test"], self.selected
         threshold = selected.tuned.threshold if threshold is None else threshold
-        score = on_one_scale(test, selected.scores["test"], selected.thresholds["test"], threshold)
+        priority = on_one_scale(test, selected.priorities["test"], selected.thresholds["test"], threshold)
+        probability = self._probability("test")
+        score = probability if priority.in_money else priority.value
         baselines = [each for each in self.evaluated if each.predictions.kind == "baseline"]
         drawn = [*[selected, *self.rivals][:MOST_CURVES], *(b for b in baselines if b.name != RANDOM)]
         with ThreadPoolExecutor(self.threads) as pool:
             intervals = pool.submit(uncertainty, self.stages, selected, self.evaluated, self.roles)
-            point = pool.submit(self._threshold, threshold)
-            calibrated = pool.submit(lambda: calibration(test, self._probability("test")))
-            charts = pool.submit(chart_data, test, drawn, score, threshold)
+            point = pool.submit(self._threshold, threshold, probability)
+            calibrated = pool.submit(calibration, test, probability)
+            charts = pool.submit(chart_data, test, drawn, priority, threshold)
         result = RunResult(
             **asdict(overview),
             fraudfold=version("fraudfold"),
@@ -78,15 +83,12 @@ class Assessment:
             threshold=point.result(),
             calibration=calibrated.result(),
             charts=charts.result(),
-            segments=segments(test, score, threshold) if self.criteria.by else None,
+            segments=segments(test, score, priority, threshold) if self.criteria.by else None,
+            actions=[] if priority.decline is None else action_totals(test, priority, threshold),
             **intervals.result(),
         )
         columns = {each.name: each.from_user for each in self.table.columns if each.from_user}
         return on_own_scales(replace(result, findings=[*result.findings, *wrong_way_round(result, columns)]))
-
-    def calibrator_at(self, threshold: float) -> Calibrator:
-        """The calibrator for a fit that reaches the operating point at this threshold."""
-        return self.calibrator.moved(self.selected.tuned.threshold, threshold)
 
     def scores(self) -> pl.DataFrame:
         """The selected candidate's assessed rows."""
@@ -94,33 +96,40 @@ class Assessment:
         optional = {"card": CARD, "amount": AMOUNT, "weight": WEIGHT}
         optional = {role: column for role, column in optional.items() if getattr(self.roles, role)}
         for name, stage in self.stages.items():
-            score = self.selected.scores[name]
-            alert = score >= stage.per_row(self.selected.thresholds[name])
+            score, probability = self.selected.scores[name], self._probability(name)
+            thresholds = self.selected.thresholds[name]
+            decided = {"alert": pl.Series(score >= stage.per_row(thresholds))}
+            if self.criteria.by_loss:
+                decided = self.criteria.costs.columns(probability, stage.amount, thresholds[0])
             frame = stage.rows.select(stage=pl.lit(name), fold=FOLD, id=ID, time=STAMP, label=LABEL)
             score = 0 - score if self.selected.predictions.reverse else score
-            frame = frame.with_columns(score=score, probability=self._probability(name), alert=alert)
+            frame = frame.with_columns(score=score, probability=probability, **decided)
             frame = frame.hstack(stage.rows.select(**optional))
             frames.append(frame if stage.unknown is None else frame.drop_nulls("label"))
         return pl.concat(frames, rechunk=False)
 
     def _probability(self, name: Stage) -> Array:
-        score, folds = self.selected.scores[name], self.stages[name].folds
-        thresholds = zip(folds, self.selected.thresholds[name], strict=True)
-        return np.concatenate([self.calibrator_at(threshold)(score[fold]) for fold, threshold in thresholds])
+        return self.probabilities.of(self.selected.scores[name], self.stages[name])
 
-    def _threshold(self, threshold: float) -> Threshold:
-        tuned = self.selected.tuned
-        judged: dict[Stage, tuple[Array, Thresholds]] = {
+    def _threshold(self, threshold: float, probability: Array) -> Threshold:
+        tuned, criteria = self.selected.tuned, self.criteria
+        judged: dict[Stage, tuple[Priority, Thresholds]] = {
             "validation": self.promised,
-            "test": (self.selected.scores["test"], self.selected.thresholds["test"]),
+            "test": (self.selected.priorities["test"], self.selected.thresholds["test"]),
         }
         pooled = {n: Point(**s.point(*judged[n], by_card=True).as_dict()) for n, s in self.stages.items()}
+        on_scores, alerts = np.isfinite(threshold) and not criteria.by_loss, pooled["test"].alerts
+        instead = on_scores and criteria.money and alerts
         return Threshold(
-            policy=self.criteria.policy.text,
+            policy=criteria.policy.text,
+            rank_by="expected_loss" if criteria.by_loss else "score",
+            fraud_fee=criteria.costs.fraud_fee,
+            decline_cost=criteria.costs.decline,
+            by_expected_loss=by_expected_loss(self.stages["test"], probability, alerts) if instead else None,
             value=threshold,
-            probability=float(self.calibrator(tuned.threshold)[0]) if np.isfinite(threshold) else None,
+            probability=float(self.probabilities.calibrator(tuned.threshold)[0]) if on_scores else None,
             reached=tuned.reached,
-            alert_cost=self.criteria.alert_cost,
+            alert_cost=criteria.alert_cost,
             tuned=Point(**tuned.as_dict()),
             validation=pooled["validation"],
             test=pooled["test"],

@@ -9,7 +9,8 @@ from fraudfold.columns import Array
 from fraudfold.evaluation.measure import Evaluated
 from fraudfold.evaluation.stages import StageData
 from fraudfold.evaluation.threshold_transfer import on_one_scale
-from fraudfold.metrics import brier, log_loss, reliability, threshold_table
+from fraudfold.metrics import brier, log_loss, reliability
+from fraudfold.metrics.decisions import Priority
 from fraudfold.metrics.registry import METRICS
 from fraudfold.results.schema import Calibration, ChartData, Curve, ReliabilityBin, TopK
 
@@ -18,27 +19,31 @@ CURVE_POINTS = 200
 _CAPACITIES = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 
 
-def chart_data(test: StageData, drawn: Sequence[Evaluated], score: Array, threshold: float) -> ChartData:
+def chart_data(
+    test: StageData, drawn: Sequence[Evaluated], priority: Priority, threshold: float
+) -> ChartData:
     """A curve for each of `drawn`, and the thresholds and daily metrics of the first, which was selected.
 
-    `score` is that one's, with its folds on the scale of `threshold`.
+    `priority` is that one's, with its folds on the scale of `threshold`.
     """
     if not test.label.any() or test.label.all():
         return ChartData()
     curves, tables = [], []
     for each in drawn:
-        pooled = score
+        pooled = priority
         if each is not drawn[0]:
-            pooled = on_one_scale(test, each.scores["test"], each.thresholds["test"], each.tuned.threshold)
-        table = threshold_table(test.label, pooled, points=CURVE_POINTS, **test.pooled)
+            pooled = on_one_scale(
+                test, each.priorities["test"], each.thresholds["test"], each.tuned.threshold
+            )
+        table = test.table(pooled, points=CURVE_POINTS)
         points = table.select(pl.col("recall", "precision", "fpr").round_sig_figs(5)).to_dict(as_series=False)
         curves.append(Curve(each.name, each.predictions.kind, **points, threshold=[*table["threshold"]]))
         tables.append(table)
 
     stops = np.union1d(tables[0]["threshold"].to_numpy(), [threshold])[::-1]
-    explored = threshold_table(test.label, score, thresholds=stops, **test.pooled)
+    explored = test.table(priority, thresholds=stops)
     columns = ["threshold", *(name for name in explored.columns[1:] if METRICS[name].slider)]
-    daily, by_k = _top_k(test, score) if test.in_time and test.criteria.ks else ([], [])
+    daily, by_k = _top_k(test, priority.value) if test.in_time and test.criteria.ks else ([], [])
     volume = test.daily_volume if daily else None
     return ChartData(curves, explored.select(columns).to_dict(as_series=False), daily, by_k, volume)
 

@@ -1,9 +1,10 @@
 """How scores are to be judged."""
 
 import math
+import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
@@ -13,12 +14,14 @@ from fraudfold.evaluation.options import MetricOptions
 from fraudfold.evaluation.ranking import top_ks
 from fraudfold.evaluation.segment_columns import check_segments
 from fraudfold.metrics import LOWER_IS_BETTER, Policy, parse_policy
+from fraudfold.metrics.decisions import Costs, parse_cost, parse_decline_cost
 from fraudfold.metrics.policies import names_policy
 from fraudfold.metrics.registry import lookup, needing, ranking_metrics
 from fraudfold.options import listed
 from fraudfold.validation.plan import Plan
 
 MOST_KS = 20
+RANKINGS = ("score", "expected_loss")
 DEFAULT_KS = (100, 50, 20, 10, 5, 2, 1)
 
 
@@ -31,6 +34,8 @@ class Criteria:
         metric: What is compared for it.
         select_policy: The policy whose threshold that metric is taken at, if it needs one.
         fit_k: No --top-k was given, so one that suits the day's volume is still to be added to `ks`.
+        by_loss: Thresholds and queues order by expected loss, and not by score.
+        in_money: The flags that were given of those that speak of money alone.
         money: Amounts can be added up.
         reverse: The columns of scores in which lower is riskier.
         selects: Validation decides between candidates. Otherwise the first is kept.
@@ -50,30 +55,30 @@ class Criteria:
     reverse: tuple[str, ...] = ()
     selects: bool = True
     policy_given: bool = False
+    costs: Costs = field(default_factory=Costs)
+    by_loss: bool = False
+    in_money: tuple[str, ...] = ()
 
     @classmethod
     def parse(cls, options: MetricOptions) -> "Criteria":
         """Check all that can be checked without the data."""
-        fit_k, alert_cost = options.top_k is None, options.alert_cost
+        fit_k, costs = options.top_k is None, _costs(options)
         ks = () if options.top_k is None else top_ks(options.top_k)
         select = str(options.select).strip().lower()
         if not fit_k and not 1 <= len(ks) <= MOST_KS:
             raise InputError(f"--top-k takes 1 to {MOST_KS} numbers, not {len(ks)}.")
-        if alert_cost is not None and not 0 <= alert_cost < math.inf:
-            raise InputError(
-                f"`--alert-cost {alert_cost}` must be 0 or more, in the currency of the amounts."
-            )
-        alert_cost = None if alert_cost is None else float(alert_cost)
+        alert_cost = None if options.alert_cost is None else parse_cost(options.alert_cost, "--alert-cost")
         if (k := select.partition("@")[2]).isdecimal():
             ks = top_ks([*ks, int(k)])
         select_policy = parse_policy(select) if names_policy(select) else None
-        chosen = parse_policy(options.policy) if options.policy else select_policy or parse_policy("f1")
+        chosen = parse_policy(options.policy) if options.policy else select_policy
+        chosen = chosen or parse_policy("f1" if costs.decline is None else "savings")
         known = [
             *ranking_metrics(ks or DEFAULT_KS[:1], cards=True),
             *needing("probabilities"),
             *needing("threshold"),
         ]
-        known = [name for name in known if "unknown" not in lookup(name).needs]
+        known = [name for name in known if not {"unknown", "decline"} & {*lookup(name).needs}]
         if not select_policy and select not in known:
             raise InputError(
                 f"`--select {select}` is neither a metric nor a policy. {suggest(select, known)}"
@@ -81,11 +86,26 @@ class Criteria:
         metric = select_policy.metric if select_policy else select
         if "threshold" in lookup(metric).needs:
             select_policy = select_policy or chosen
+        by_loss = _by_loss(options, costs, [metric, chosen.metric])
+        if by_loss and names_policy(select) and select_policy and select_policy.needs_days:
+            metric = "value_recall" if costs.decline is None else "savings"  # what such a budget is spent on
+        if costs.decline is not None:
+            chosen, select_policy = _with_declines(chosen), select_policy and _with_declines(select_policy)
+        given = {"--rank-by": options.rank_by and by_loss, "--alert-cost": alert_cost is not None}
+        given |= {"--fraud-fee": options.fraud_fee is not None, "--decline-cost": costs.decline is not None}
         seed = check_count(options.seed, "--seed", least=0, most=2**31 - 1)
         by, baseline = tuple(listed(options.by)), tuple(listed(options.baseline))
         reverse = tuple(listed(options.reverse))
         settings = select, metric, select_policy, chosen, ks, alert_cost, by, baseline, seed
-        return cls(*settings, fit_k=fit_k, reverse=reverse, policy_given=bool(options.policy))
+        return cls(
+            *settings,
+            fit_k=fit_k,
+            reverse=reverse,
+            policy_given=bool(options.policy),
+            costs=costs,
+            by_loss=by_loss,
+            in_money=tuple(flag for flag in given if given[flag]),
+        )
 
     def for_data(self, tx: Transactions, *, in_time: bool, scores: Sequence[str] = ()) -> "Criteria":
         """Check that the data allow what was asked for, and spell its columns as the data do."""
@@ -113,7 +133,7 @@ class Criteria:
         wanted = {
             "--select": {*lookup(self.metric).needs, *selecting},
             "--policy": needs(self.policy) if self.policy_given else set(),
-            "--alert-cost": set() if self.alert_cost is None else {"amounts"},
+            **{flag: {"amounts"} for flag in self.in_money},
         }
 
         def asking(need: str) -> str:
@@ -129,7 +149,7 @@ class Criteria:
                 f"{tx.roles.amount} is in several currencies ({', '.join(tx.currencies[:6])}), which cannot "
                 f"be added up. Give --amount a column converted to one currency, or leave out {flags}."
             )
-        if asking("alert_cost") and self.alert_cost is None:
+        if (asking("alert_cost") or self.costs.decline) and self.alert_cost is None:
             raise InputError(
                 "Cost and savings need the cost of checking one alert. Give it, as in `--alert-cost 5`."
             )
@@ -167,3 +187,31 @@ class Criteria:
     def sort_key(self, value: float) -> float:
         """A value of the selection metric, turned so that higher is better and undefined is worst."""
         return -math.inf if math.isnan(value) else -value if self.metric in LOWER_IS_BETTER else value
+
+
+def _costs(options: MetricOptions) -> Costs:
+    decline = None if options.decline_cost is None else parse_decline_cost(options.decline_cost)
+    return Costs(parse_cost(options.fraud_fee or 0, "--fraud-fee"), decline)
+
+
+def _by_loss(options: MetricOptions, costs: Costs, metrics: Sequence[str]) -> bool:
+    """`metrics` are those that the selection and the policy seek."""
+    if options.rank_by is None:
+        return costs.decline is not None or any("amounts" in lookup(each).needs for each in metrics)
+    ranking = re.sub("[ -]", "_", str(options.rank_by).strip().lower())
+    if ranking not in RANKINGS:
+        raise InputError(f"`--rank-by {options.rank_by}` is unknown. {suggest(ranking, RANKINGS)}")
+    if ranking == "score" and costs.decline is not None:
+        raise InputError(
+            "With --decline-cost, each action is chosen by its expected cost. Leave out --rank-by."
+        )
+    return ranking == "expected_loss"
+
+
+def _with_declines(policy: Policy) -> Policy:
+    if not (policy.needs_amount or policy.needs_days):
+        raise InputError(
+            f"With --decline-cost each payment gets its cheapest action, which leaves no say to {policy}. "
+            "Leave out --decline-cost, or use the policy savings or a budget such as alerts:400/month."
+        )
+    return policy.with_declines()

@@ -8,7 +8,7 @@ import numpy as np
 from fraudfold.evaluation.measure import Evaluated
 from fraudfold.evaluation.stages import Stages
 from fraudfold.evaluation.threshold_transfer import on_one_scale
-from fraudfold.metrics import at_threshold, threshold_table
+from fraudfold.metrics import at_threshold
 
 LEARNING = 0.15  # the relative change in alerts, or in a precision's odds, with e times the training
 
@@ -24,8 +24,9 @@ def deployment_errors(stages: Stages, selected: Evaluated) -> dict[str, float]:
     }
     if not math.isfinite(tuned.threshold):
         return errors
-    score = on_one_scale(test, selected.scores["test"], selected.thresholds["test"], tuned.threshold)
-    params: dict[str, Any] = test.pooled | {"beta": test.criteria.policy.beta}
+    priority = on_one_scale(test, selected.priorities["test"], selected.thresholds["test"], tuned.threshold)
+    score = priority.value
+    params: dict[str, Any] = test.pooled | {"beta": test.criteria.policy.beta, "decline": priority.decline}
     weight = np.ones(len(score)) if params["weight"] is None else params["weight"]
     pairs = []
     if drift:
@@ -42,7 +43,7 @@ def deployment_errors(stages: Stages, selected: Evaluated) -> dict[str, float]:
         ends = max(len(alerted), 1) * np.exp([-2 * error, 2 * error])
         ranks = ends.round().astype(int).clip(1, len(score))
         thresholds = np.partition(score, -ranks)[-ranks]
-        fewer, more = threshold_table(test.label, score, thresholds=thresholds, **params).to_dicts()
+        fewer, more = test.table(priority, thresholds=thresholds).to_dicts()
         # A large tie carries the alerts far past the rank asked for; only that part of the way counts.
         reached = np.count_nonzero(score >= thresholds[1]) - np.count_nonzero(score >= thresholds[0])
         part = min((ranks[1] - ranks[0]) / max(reached, 1), 1.0)

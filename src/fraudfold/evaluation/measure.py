@@ -2,15 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import asdict
 
 from fraudfold.columns import Array
 from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.predictions import Predictions
+from fraudfold.evaluation.probabilities import Probabilities, priority, ranked_by_loss
 from fraudfold.evaluation.stages import Stages, over_folds
 from fraudfold.evaluation.threshold_tuning import tune
 from fraudfold.metrics import ChosenPoint, OperatingPoint, brier, fit_calibrator, log_loss
+from fraudfold.metrics.decisions import Priority
 from fraudfold.metrics.registry import METRICS, lookup
 from fraudfold.results.schema import CandidateResult, Metrics, Number, Point, ScorerResult, ScorerThreshold
 from fraudfold.validation.folds import Stage
@@ -23,6 +26,8 @@ class Evaluated:
     """Predictions with their metrics.
 
     Attributes:
+        priorities: What its thresholds and queues order each stage's rows by.
+        by_loss: What made expected losses of its scores; None if it is ranked by score.
         tuned: The operating point, chosen on the whole validation stage.
         thresholds: For each stage and fold, the tuned one on validation, and each fit's own after.
         points: Each stage's pooled metrics. Validation's are at thresholds that its rows had no say in.
@@ -32,6 +37,8 @@ class Evaluated:
 
     predictions: Predictions
     metrics: dict[Stage, Metrics]
+    priorities: dict[Stage, Priority]
+    by_loss: Probabilities | None
     tuned: ChosenPoint
     thresholds: dict[Stage, list[float]]
     points: dict[Stage, OperatingPoint]
@@ -67,23 +74,29 @@ class Evaluated:
 def measure(predictions: Predictions, stages: Stages, criteria: Criteria) -> Evaluated:
     """Its metrics per fold, its threshold, and what that promises and then delivers."""
     validation, scores = stages["validation"], predictions.scores
-    tuned, thresholds, carried = tune(predictions, stages, criteria.policy)
+    by_loss = ranked_by_loss(predictions, stages)
+    priorities = {name: priority(scores[name], stage, by_loss) for name, stage in stages.items()}
+    tuned_for = partial(tune, predictions, priorities["validation"], stages)
+    tuned, thresholds, carried = tuned_for(criteria.policy)
     metrics, points, at_half = {}, {}, dict[Stage, dict[str, Number]]()
     for name, stage in stages.items():
-        folds = zip(stage.rankings(scores[name]), stage.points(scores[name], thresholds[name]), strict=True)
+        by_fold = stage.points(priorities[name], thresholds[name])
+        folds = zip(stage.rankings(scores[name], priorities[name]), by_fold, strict=True)
         summaries = over_folds([ranked | point for ranked, point in folds])
         metrics[name] = {metric: summaries[metric] for metric in summaries if metric not in _PER_FOLD}
-        points[name] = stage.point(scores[name], thresholds[name])
+        points[name] = stage.point(priorities[name], thresholds[name])
         if predictions.default_thresholds:
-            point = stage.point(scores[name], predictions.default_thresholds[name])
+            point = stage.point(Priority(scores[name]), predictions.default_thresholds[name])
             at_half[name] = {"precision": point.precision, "recall": point.recall, "f1": point.f1}
 
     metric, policy, chosen = criteria.metric, criteria.select_policy, tuned
     if policy:
         if policy != criteria.policy:
-            chosen, thresholds, _ = tune(predictions, stages, policy)
+            chosen, thresholds, _ = tuned_for(policy)
         selection = {
-            name: getattr(stage.point(scores[name], thresholds[name], by_card=True, beta=policy.beta), metric)
+            name: getattr(
+                stage.point(priorities[name], thresholds[name], by_card=True, beta=policy.beta), metric
+            )
             for name, stage in stages.items()
         }
     elif "probabilities" in lookup(metric).needs:
@@ -92,9 +105,11 @@ def measure(predictions: Predictions, stages: Stages, criteria: Criteria) -> Eva
         selection = {n: loss(s.label, calibrator(scores[n]), weight=s.weight) for n, s in stages.items()}
     else:
         selection = {n: found[metric].mean if metric in found else math.nan for n, found in metrics.items()}
-    within_bound, same = not policy or chosen.reached, [tuned.threshold] * len(validation.splits)
-    by_fold: dict[Stage, list[float]] = {"validation": same, "test": carried}
-    return Evaluated(predictions, metrics, tuned, by_fold, points, at_half, selection, within_bound)
+    within_bound, same = not policy or chosen.reached, validation.everywhere(tuned.threshold)
+    used: dict[Stage, list[float]] = {"validation": same, "test": carried}
+    return Evaluated(
+        predictions, metrics, priorities, by_loss, tuned, used, points, at_half, selection, within_bound
+    )
 
 
 def candidate_results(columns: list[Predictions], evaluated: list[Evaluated]) -> list[CandidateResult]:

@@ -32,13 +32,13 @@ class RankingEvaluator:
             card = None if rows[CARD].null_count() == rows.height else rows[CARD]
             self.days = Days(label, day=rows[TIME], card=card, weight=self.weight, day_share=day_share)
 
-    def __call__(self, score: Array, ks: Sequence[int]) -> dict[str, float]:
-        """Each threshold-free metric that is defined here."""
+    def __call__(self, score: Array, ks: Sequence[int], queue: Array | None = None) -> dict[str, float]:
+        """Each threshold-free metric that is defined here. Days are ordered by any `queue`."""
         if not len(score):
             return dict.fromkeys(AREAS, np.nan)
         metrics = asdict(ranking(self.label, score, weight=self.weight))
         if self.days and ks:
-            by_day = self.days.top(score, ks).drop("day").fill_nan(None)
+            by_day = self.days.top(score if queue is None else queue, ks).drop("day").fill_nan(None)
             for row in by_day.group_by("k", maintain_order=True).mean().to_dicts():
                 means = {f"{name}@{row['k']}": np.nan if mean is None else mean for name, mean in row.items()}
                 metrics |= {name: means[name] for name in ranking_metrics(ks, cards=True) if name in means}

@@ -39,6 +39,8 @@ def wrong_way_round(result: RunResult, columns: dict[str, str]) -> Iterator[Find
 
 def on_own_scales(result: RunResult) -> RunResult:
     """The result with every threshold of a reversed score on that column's scale."""
+    if result.threshold.rank_by != "score":
+        return result
     candidates, baselines = [*map(_scorer, result.candidates)], [*map(_scorer, result.baselines)]
     turned = {each.name for each in (*candidates, *baselines) if each.reverse}
     curves = [

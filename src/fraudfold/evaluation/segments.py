@@ -9,6 +9,7 @@ from fraudfold.columns import CARD, Array
 from fraudfold.data.shared_levels import shared_levels
 from fraudfold.evaluation.stages import StageData
 from fraudfold.metrics import ranking
+from fraudfold.metrics.decisions import Priority
 from fraudfold.results.schema import Segment, Segments
 
 MOST_SEGMENTS = 30
@@ -17,19 +18,25 @@ FEWEST_ROWS = 5
 OTHER, BLANK = "(other)", "(blank)"
 
 
-def segments(test: StageData, score: Array, threshold: float) -> Segments:
+def segments(test: StageData, score: Array, priority: Priority, threshold: float) -> Segments:
     """The segments of each column that was asked for."""
-    rows = [row for name in test.criteria.by for row in _segments(test, test.rows[name], score, threshold)]
+    rows = [
+        row
+        for name in test.criteria.by
+        for row in _segments(test, test.rows[name], score, priority, threshold)
+    ]
     return Segments(", ".join(test.criteria.by), rows)
 
 
-def _segments(test: StageData, column: pl.Series, score: Array, threshold: float) -> list[Segment]:
+def _segments(
+    test: StageData, column: pl.Series, score: Array, priority: Priority, threshold: float
+) -> list[Segment]:
     """The largest segments of many people, and the rest pooled. Numbers with many values go in fifths."""
     names, order = _names(column, test.rows[CARD])
     found = []
     for name in order:
         which = (names == name).to_numpy()
-        label, point = test.label[which], test.point_of(which, score, threshold, test.criteria.policy.beta)
+        label, point = test.label[which], test.point_of(which, priority, threshold, test.criteria.policy.beta)
         share = np.ones(len(label)) if test.share is None else test.share[which]
         share = share if test.unknown is None else share * ~test.unknown[which]
         rows, frauds = round(share.sum()), round(share @ label)

@@ -13,7 +13,8 @@ from fraudfold.columns import AMOUNT, CARD, DRAW, LABEL, REPORTED, ROW, STAMP, T
 from fraudfold.durations import DAY, floor
 from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.ranking import RankingEvaluator, labelled_weight
-from fraudfold.metrics import OperatingPoint, at_threshold
+from fraudfold.metrics import OperatingPoint, at_threshold, threshold_table
+from fraudfold.metrics.decisions import Priority
 from fraudfold.results.schema import Metrics, MetricSummary
 from fraudfold.validation.folds import Split, Stage
 from fraudfold.validation.plan import Plan
@@ -152,14 +153,35 @@ class StageData:
         weight, money = self.rows[WEIGHT], self.criteria.money
         return {
             "weight": None if weight.has_nulls() else weight.to_numpy()[which],
-            "amount": self._amount[which] if money else None,
+            "amount": self._loss[which] if money else None,
             "alert_cost": self.criteria.alert_cost,
             "unknown": None if self.unknown is None else self.unknown[which],
         }
 
     @cached_property
-    def _amount(self) -> Array:
+    def amount(self) -> Array:
         return self.rows[AMOUNT].to_numpy()
+
+    @cached_property
+    def _loss(self) -> Array:
+        costs = self.criteria.costs
+        return costs.loss(self.amount) if costs.fraud_fee else self.amount
+
+    @cached_property
+    def size(self) -> float:
+        """The weight of all rows, labelled or not."""
+        return self.rows.height if self.pooled["weight"] is None else self.pooled["weight"].sum()
+
+    def top(self, values: Array, share: float) -> float:
+        """The threshold that about this share of all rows reach."""
+        if not share:
+            return np.inf
+        lowest = min(max(1 - share + 0.5 / self.size, 0.0), 1.0)
+        return float(np.quantile(values, lowest, weights=self.pooled["weight"], method="inverted_cdf"))
+
+    def everywhere(self, threshold: float) -> list[float]:
+        """One threshold for all folds."""
+        return [threshold] * len(self.splits)
 
     def some(self, which: Array) -> dict[str, Any]:
         """The pooled keywords for some of the rows."""
@@ -181,35 +203,46 @@ class StageData:
         return _one_if_alike(thresholds)
 
     def point(
-        self, score: Array, thresholds: Thresholds, *, by_card: bool = False, beta: float | None = None
+        self, priority: Priority, thresholds: Thresholds, *, by_card: bool = False, beta: float | None = None
     ) -> OperatingPoint:
         """The pooled metrics at these thresholds."""
         order = self.rows[ROW] if self.days is None else self.rows[TIME]
         cards: dict[str, Any] = {"card": self.cards, "time": order} if by_card else {}
         beta = beta or self.criteria.policy.beta
-        return at_threshold(self.label, score, self.per_row(thresholds), beta=beta, **self.pooled, **cards)
+        return _point(self.label, priority, self.per_row(thresholds), beta=beta, **self.pooled, **cards)
 
-    def point_of(self, which: Array, score: Array, threshold: float | Array, beta: float) -> OperatingPoint:
-        """The pooled metrics of some of the rows. `score` is that of all."""
+    def point_of(
+        self, which: Array, priority: Priority, threshold: float | Array, beta: float
+    ) -> OperatingPoint:
+        """The pooled metrics of some of the rows. `priority` is that of all."""
         cards, params = None if self.cards is None else self.cards.filter(which), self.some(which)
-        return at_threshold(self.label[which], score[which], threshold, card=cards, beta=beta, **params)
+        return _point(self.label[which], priority[which], threshold, card=cards, beta=beta, **params)
 
-    def points(self, score: Array, thresholds: Thresholds) -> list[dict[str, float]]:
+    def points(self, priority: Priority, thresholds: Thresholds) -> list[dict[str, float]]:
         """Each fold's metrics at its thresholds."""
         points, beta = [], self.criteria.policy.beta
         for index, fold in enumerate(self.folds):
             at = _one_if_alike(thresholds[fold]) if isinstance(thresholds, np.ndarray) else thresholds[index]
             days, params = self.days[index] if self.days else None, self.params(fold)
-            points.append(at_threshold(self.label[fold], score[fold], at, days=days, beta=beta, **params))
+            points.append(_point(self.label[fold], priority[fold], at, days=days, beta=beta, **params))
         return [point.as_dict() for point in points]
 
-    def rankings(self, score: Array) -> list[dict[str, float]]:
+    def table(self, priority: Priority, **which: Any) -> pl.DataFrame:
+        """The pooled metrics at many thresholds."""
+        which |= {"beta": self.criteria.policy.beta, "decline": priority.decline}
+        return threshold_table(self.label, priority.value, **self.pooled, **which)
+
+    def rankings(self, score: Array, priority: Priority) -> list[dict[str, float]]:
         """Each fold's threshold-free metrics."""
         folds = zip(self.evaluators, self.folds, strict=True)
-        return [evaluator(score[fold], self.criteria.ks) for evaluator, fold in folds]
+        return [evaluator(score[fold], self.criteria.ks, priority.value[fold]) for evaluator, fold in folds]
 
 
 Stages = dict[Stage, StageData]
+
+
+def _point(label: Array, priority: Priority, threshold: float | Array, **params: Any) -> OperatingPoint:
+    return at_threshold(label, priority.value, threshold, decline=priority.decline, **params)
 
 
 def _one_if_alike(thresholds: Array) -> float | Array:

@@ -7,7 +7,7 @@ scores the latest rows before its deployment, which it was not trained on and wh
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 import numpy as np
@@ -16,6 +16,7 @@ from fraudfold.columns import Array
 from fraudfold.evaluation.predictions import Predictions
 from fraudfold.evaluation.stages import StageData, Stages
 from fraudfold.metrics import OperatingPoint
+from fraudfold.metrics.decisions import Priority
 
 FRAUD_SWING = 1.5
 
@@ -30,16 +31,14 @@ class Target:
 
     @classmethod
     def of(cls, point: OperatingPoint, validation: StageData) -> "Target":
-        weight = validation.pooled["weight"]
-        total = validation.rows.height if weight is None else weight.sum()
-        return cls(point.threshold, point.alerts / total, float(np.nan_to_num(point.precision)))
+        return cls(point.threshold, point.alerts / validation.size, float(np.nan_to_num(point.precision)))
 
 
 def fold_thresholds(predictions: Predictions, stages: Stages, point: OperatingPoint) -> list[float]:
     """Each test fold's threshold for a tuned point. Without recent scores, nothing was refitted."""
     target, test = Target.of(point, stages["validation"]), stages["test"]
     if not predictions.recent:
-        return [target.threshold] * len(test.splits)
+        return test.everywhere(target.threshold)
     earlier = earlier_alerts(predictions, stages["validation"], target)[: len(predictions.recent)]
     folds = zip_longest(predictions.recent, test.recent_weights, earlier)
     return [threshold_for(target, *each) for each in folds]
@@ -77,12 +76,12 @@ def threshold_for(target: Target, recent: Array, weight: Array | None, earlier: 
     return float(ranked[nearest]) if abs(alerts[nearest] - wanted) < abs(found - wanted) else target.threshold
 
 
-def on_one_scale(stage: StageData, score: Array, thresholds: Sequence[float], to: float) -> Array:
-    """The folds' scores, shifted so that the one threshold `to` raises their alerts."""
+def on_one_scale(stage: StageData, priority: Priority, thresholds: Sequence[float], to: float) -> Priority:
+    """The folds' values, shifted so that the one threshold `to` raises their alerts."""
     if set(thresholds) == {to}:
-        return score
-    parts = zip(stage.folds, thresholds, strict=True)
-    return np.concatenate([rescaled(score[fold], threshold, to) for fold, threshold in parts])
+        return priority
+    parts = (rescaled(priority.value[fold], at, to) for fold, at in zip(stage.folds, thresholds, strict=True))
+    return replace(priority, value=np.concatenate([*parts]))
 
 
 def rescaled(score: Array, threshold: float, to: float) -> Array:

@@ -1,5 +1,7 @@
 """Threshold tuning, cross-validated so that no validation row is judged at one that it helped to choose."""
 
+from typing import Any
+
 import numpy as np
 
 from fraudfold.columns import Array
@@ -7,22 +9,36 @@ from fraudfold.evaluation.predictions import Predictions
 from fraudfold.evaluation.stages import StageData, Stages, Thresholds
 from fraudfold.evaluation.threshold_transfer import fold_thresholds
 from fraudfold.metrics import ChosenPoint, Policy, best_threshold
+from fraudfold.metrics.decisions import Priority
 from fraudfold.validation.folds import Stage
 
 
 def tune(
-    predictions: Predictions, stages: Stages, policy: Policy
+    predictions: Predictions, priority: Priority, stages: Stages, policy: Policy
 ) -> tuple[ChosenPoint, dict[Stage, Thresholds], list[float]]:
-    """The policy's point; the thresholds to judge each stage at; and of those, each test fold's."""
-    validation, score = stages["validation"], predictions.scores["validation"]
-    tuned = best_threshold(validation.label, score, policy=policy, **validation.pooled)
-    carried = fold_thresholds(predictions, stages, tuned)
-    return tuned, {"validation": cv_thresholds(validation, score, policy), "test": carried}, carried
+    """The policy's point; the thresholds to judge each stage at; and of those, each test fold's.
+
+    `priority` is that of the validation stage.
+    """
+    validation, test = stages["validation"], stages["test"]
+    tuned = _best(validation.label, priority, policy, validation.pooled)
+    if priority.decline is not None:
+        point = validation.point(priority, validation.everywhere(tuned.threshold))
+        tuned = ChosenPoint(**point.as_dict(), reached=tuned.reached)
+    # Money means the same in every fit.
+    carried = (
+        test.everywhere(tuned.threshold) if priority.in_money else fold_thresholds(predictions, stages, tuned)
+    )
+    return tuned, {"validation": cv_thresholds(validation, priority, policy), "test": carried}, carried
 
 
-def cv_thresholds(stage: StageData, score: Array, policy: Policy) -> Array:
+def _best(label: Array, priority: Priority, policy: Policy, params: dict[str, Any]) -> ChosenPoint:
+    return best_threshold(label, priority.value, policy=policy, in_money=priority.in_money, **params)
+
+
+def cv_thresholds(stage: StageData, priority: Priority, policy: Policy) -> Array:
     """For each row, the threshold that the other parts would have chosen."""
-    thresholds, sizes = np.empty(len(score)), np.diff(stage.bounds)
+    thresholds, sizes = np.empty(stage.rows.height), np.diff(stage.bounds)
     days = stage.pooled["days"] and np.repeat(stage.days / sizes.clip(1), sizes)
     for part in np.flatnonzero(np.bincount(stage.parts)):
         own = stage.parts == part
@@ -30,6 +46,5 @@ def cv_thresholds(stage: StageData, score: Array, policy: Policy) -> Array:
         params = stage.some(others)
         if stage.days:
             params["days"] *= days[others].sum() / days.sum()
-        chosen = best_threshold(stage.label[others], score[others], policy=policy, **params)
-        thresholds[own] = chosen.threshold
+        thresholds[own] = _best(stage.label[others], priority[others], policy, params).threshold
     return thresholds

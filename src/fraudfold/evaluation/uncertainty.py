@@ -15,6 +15,7 @@ from fraudfold.evaluation.deployment_error import deployment_errors
 from fraudfold.evaluation.measure import Evaluated
 from fraudfold.evaluation.stages import FOLD, StageData, Stages
 from fraudfold.metrics import Draws, bootstrap, roc_auc
+from fraudfold.metrics.decisions import Priority
 from fraudfold.results.schema import Interval, Number, RivalComparison, Verdict
 
 DRAWS = 1000
@@ -50,7 +51,8 @@ def uncertainty(stages: Stages, selected: Evaluated, evaluated: list[Evaluated],
         scores = {key: everyone[key].scores["test"] for key in keys}
         thresholds = {key: test.per_row(everyone[key].thresholds["test"]) for key in keys}
         wanted = list(dict.fromkeys([metric, *metrics.values()]))
-        return resample(stage, scores, roles, metrics=wanted, thresholds=thresholds, full=full)
+        priorities = {key: everyone[key].priorities["test"] for key in keys}
+        return resample(stage, scores, priorities, roles, metrics=wanted, thresholds=thresholds, full=full)
 
     draws = draw(test, list(everyone), full=[ours])
     declining = [key for key, rival in rivals.items() if _declined(test, selected, rival)]
@@ -94,7 +96,9 @@ def _fair_metric(criteria: Criteria) -> str:
     metric, policy = criteria.metric, criteria.policy
     if criteria.select_policy is None:
         return metric if "@" in metric or metric == "roc_auc" else DEFAULT_METRIC
-    fair = metric in ("f1", "savings") or (policy.bounded and metric.removeprefix("value_") == policy.metric)
+    fair = metric in ("f1", "savings", "saved_per_month") or (
+        policy.bounded and metric.removeprefix("value_") == policy.metric
+    )
     return metric if fair and criteria.select_policy == policy else DEFAULT_METRIC
 
 
@@ -130,10 +134,12 @@ def cluster_keys(roles: Roles) -> list[str]:
 def resample(
     stage: StageData,
     scores: dict[str, Array],
+    priorities: dict[str, Priority],
     roles: Roles,
     *,
     metrics: Sequence[str],
     thresholds: dict[str, Any] | None = None,
+    alerts: dict[str, Array] | None = None,
     full: Sequence[str] = (),
 ) -> Draws:
     """Paired draws of the stage's clusters of fraud."""
@@ -152,6 +158,9 @@ def resample(
         clusters=clusters,
         card=rows[CARD] if roles.card else None,
         thresholds=thresholds,
+        queues={name: each.value for name, each in priorities.items() if each.in_money},
+        declines={name: each.decline for name, each in priorities.items() if each.decline is not None},
+        alerts=alerts,
         beta=criteria.policy.beta,
         unreported=stage.unreported,
         metrics=metrics,

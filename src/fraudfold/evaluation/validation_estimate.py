@@ -10,35 +10,40 @@ from fraudfold.evaluation.ranking import RankingEvaluator
 from fraudfold.evaluation.stages import StageData
 from fraudfold.evaluation.threshold_tuning import cv_thresholds
 from fraudfold.metrics.counting import mean_defined
+from fraudfold.metrics.decisions import Priority
 
 FINALISTS = 4
 
 
-def promise(validation: StageData, ranked: Sequence[Evaluated]) -> tuple[Array, Array]:
-    """Each validation row's score and threshold. `ranked` has the selected candidate, then its runners-up.
+def promise(validation: StageData, ranked: Sequence[Evaluated]) -> tuple[Priority, Array]:
+    """Each validation row's priority and threshold. `ranked` has the selected candidate, then its runners-up.
 
     The winner of a close contest was lucky on these rows, so its own metrics would promise too much.
     """
     finalists, criteria = ranked[:FINALISTS], validation.criteria
-    scores = [each.scores["validation"] for each in finalists]
-    score, thresholds = scores[0], cv_thresholds(validation, scores[0], criteria.policy)
+    priorities = [each.priorities["validation"] for each in finalists]
+    priority, thresholds = priorities[0], cv_thresholds(validation, priorities[0], criteria.policy)
     if len(finalists) == 1:
-        return score, thresholds
+        return priority, thresholds
     winners = np.argmax([_selection_scores(validation, each) for each in finalists], axis=0)
     for rival in set(winners) - {0}:
         won = (winners == rival)[validation.parts]
-        theirs = cv_thresholds(validation, scores[rival], criteria.policy)
-        score, thresholds = np.where(won, scores[rival], score), np.where(won, theirs, thresholds)
-    return score, thresholds
+        theirs = cv_thresholds(validation, priorities[rival], criteria.policy)
+        priority, thresholds = priority.where(won, priorities[rival]), np.where(won, theirs, thresholds)
+    return priority, thresholds
 
 
 def _selection_scores(stage: StageData, evaluated: Evaluated) -> list[float]:
     """How it would have stood in the selection without each part."""
-    criteria, score = stage.criteria, evaluated.scores["validation"]
+    criteria, score, priority = (
+        stage.criteria,
+        evaluated.scores["validation"],
+        evaluated.priorities["validation"],
+    )
     without = (stage.parts != part for part in range(stage.parts.max() + 1))
     if policy := criteria.select_policy:
-        thresholds = cv_thresholds(stage, score, policy)
-        points = (stage.point_of(others, score, thresholds[others], policy.beta) for others in without)
+        thresholds = cv_thresholds(stage, priority, policy)
+        points = (stage.point_of(others, priority, thresholds[others], policy.beta) for others in without)
         return [criteria.sort_key(getattr(point, criteria.metric)) for point in points]
 
     def by_ranking(others: Array) -> float:
@@ -49,7 +54,8 @@ def _selection_scores(stage: StageData, evaluated: Evaluated) -> list[float]:
             if not (some := others[fold]).all():
                 rows, label = stage.rows[fold].filter(some), stage.label[fold][some]
                 rest = RankingEvaluator(rows, label, daily="@" in metric)
-                values[index] = rest(score[fold][some], criteria.ks).get(metric, np.nan)
+                found = rest(score[fold][some], criteria.ks, priority.value[fold][some])
+                values[index] = found.get(metric, np.nan)
         return float(np.nan_to_num(mean_defined(np.array(values)), nan=-np.inf))
 
     return [by_ranking(others) for others in without]

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from fraudfold.errors import InputError
-from fraudfold.metrics.counting import AlertCounts, SortedScores, ratio
+from fraudfold.metrics.counting import AlertCounts, SortedDeclines, SortedScores, ratio
 from fraudfold.metrics.inputs import Floats, Rows, check_number
 from fraudfold.metrics.registry import needing
 
+DAYS_IN = {"day": 1, "week": 7, "month": 30}
 _BLOCK = 16_384  # thresholds at a time, so that the intermediate arrays stay in the processor's cache
 
 
@@ -25,13 +26,21 @@ class MetricParams:
     alert_cost: float | None = None
     beta: float = 1.0
     unknown: bool = False
+    declines: bool = False
 
     @classmethod
-    def check(cls, rows: Rows, days: float | None, alert_cost: float | None, beta: float) -> "MetricParams":
+    def check(
+        cls, rows: Rows, days: float | None, alert_cost: float | None, beta: float, *, declines: bool = False
+    ) -> "MetricParams":
         days = None if days is None else check_number(days, "days")
         alert_cost = None if alert_cost is None else check_number(alert_cost, "alert_cost", zero=True)
         return cls(
-            rows.amount is not None, days, alert_cost, check_number(beta, "beta"), rows.unknown is not None
+            rows.amount is not None,
+            days,
+            alert_cost,
+            check_number(beta, "beta"),
+            rows.unknown is not None,
+            declines,
         )
 
     @cached_property
@@ -40,6 +49,7 @@ class MetricParams:
         given = {
             "amounts": self.amounts,
             "unknown": self.unknown,
+            "decline": self.declines,
             "days": self.days is not None,
             "alert_cost": self.alert_cost is not None,
         }
@@ -52,7 +62,8 @@ class ConfusionMetrics(dict[str, Any]):
     def __init__(self, counts: AlertCounts, params: MetricParams) -> None:
         self.update(tp=counts.tp, fp=counts.fp, value_caught=counts.caught, unknown_alerts=counts.unknown)
         self.counts, self.params = counts, params
-        self.labelled_alerts = counts.tp + counts.fp
+        self.labelled_alerts, declined = counts.tp + counts.fp, counts.declined
+        self.labelled_declines = declined.tp + declined.fp if declined else 0 * self.labelled_alerts
 
     def __missing__(self, name: str) -> Any:
         return self.setdefault(name, _FORMULAS[name](self, self.counts))
@@ -65,6 +76,10 @@ def _f_score(m: ConfusionMetrics, c: AlertCounts, beta: float) -> Any:
 def _mcc(m: ConfusionMetrics, c: AlertCounts) -> Any:
     margins = m.labelled_alerts * (m["tn"] + m["fn"]) * (c.frauds * c.genuine)
     return ratio(c.tp * m["tn"] - c.fp * m["fn"], np.sqrt(margins))
+
+
+def _per_month(m: ConfusionMetrics, total: Any) -> Any:
+    return total * DAYS_IN["month"] / m.params.days
 
 
 def _savings(m: ConfusionMetrics, c: AlertCounts) -> Any:
@@ -86,10 +101,18 @@ _FORMULAS: dict[str, Callable[[ConfusionMetrics, AlertCounts], Any]] = {
     "g_mean": lambda m, c: np.sqrt(np.maximum(m["recall"] * m["specificity"], 0.0)),
     "mcc": _mcc,
     "alerts_per_day": lambda m, c: m["alerts"] / m.params.days,
+    "declines": lambda m, c: m.labelled_declines + (c.declined.unknown if c.declined else 0.0),
+    "declines_per_day": lambda m, c: m["declines"] / m.params.days,
+    "reviews_per_day": lambda m, c: (m["alerts"] - m["declines"]) / m.params.days,
     "value_recall": lambda m, c: ratio(c.caught, c.loss),
     "value_missed": lambda m, c: np.maximum(c.loss - c.caught, 0.0),
-    "cost": lambda m, c: m.params.alert_cost * m.labelled_alerts + m["value_missed"],
+    "spent": lambda m, c: m.params.alert_cost * (m.labelled_alerts - m.labelled_declines) + c.decline_cost,
+    "cost": lambda m, c: m["spent"] + m["value_missed"],
     "savings": _savings,
+    "lost_per_month": lambda m, c: _per_month(m, c.loss + 0 * c.caught),
+    "caught_per_month": lambda m, c: _per_month(m, c.caught),
+    "spent_per_month": lambda m, c: _per_month(m, m["spent"]),
+    "saved_per_month": lambda m, c: _per_month(m, c.caught - m["spent"]),
 }
 
 
@@ -101,7 +124,11 @@ def check_thresholds(thresholds: Floats) -> Floats:
 
 
 def tabulate(
-    ranked: SortedScores, params: MetricParams, names: Sequence[str], thresholds: Floats | None
+    ranked: SortedScores,
+    params: MetricParams,
+    names: Sequence[str],
+    thresholds: Floats | None,
+    declines: SortedDeclines | None = None,
 ) -> pl.DataFrame:
     """The named metrics at `thresholds`, or else at every distinct score."""
     everywhere = thresholds is None
@@ -112,7 +139,7 @@ def tabulate(
         block = slice(start, start + _BLOCK)
         cuts = thresholds[block]
         counts = ranked.top(rows[block], frauds[block], cuts) if everywhere else ranked.at(cuts)
-        metrics = ConfusionMetrics(counts, params)
+        metrics = ConfusionMetrics(declines.added(counts, cuts) if declines else counts, params)
         for name, column in columns.items():
             column[block] = metrics[name]
     return pl.DataFrame({"threshold": thresholds.copy(), **columns})

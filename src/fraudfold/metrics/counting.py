@@ -1,6 +1,6 @@
 """The tie-aware counting kernel under every curve and threshold metric."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ class AlertCounts:
     """What is alerted, and what there is in all. Numbers, or arrays that broadcast together.
 
     `unknown` counts the alerts on rows whose label is unknown, which are in none of the others.
+    `declined` are those of the alerts that are declines, and `decline_cost` is what the genuine ones cost.
     """
 
     tp: Any
@@ -22,6 +23,13 @@ class AlertCounts:
     genuine: Any
     loss: Any
     unknown: Any = 0.0
+    declined: "AlertCounts | None" = None
+    decline_cost: Any = 0.0
+
+    def with_declines(self, declined: "AlertCounts", cost: Any) -> "AlertCounts":
+        """These reviews, and those declines."""
+        both = {n: getattr(self, n) + getattr(declined, n) for n in ("tp", "fp", "caught", "unknown")}
+        return replace(self, **both, declined=declined, decline_cost=cost)
 
     def matured(self, hidden: Any) -> "AlertCounts":
         """The counts once `hidden` more frauds per known one are reported, and scored as the known are.
@@ -32,7 +40,12 @@ class AlertCounts:
         tp, caught, frauds, loss = (each * grown for each in (self.tp, self.caught, self.frauds, self.loss))
         fp = self.fp - self.tp * hidden
         genuine = np.maximum(self.genuine - self.frauds * hidden, 0.0)
-        return AlertCounts(tp, fp, caught, frauds, genuine, loss, self.unknown)
+        counts = AlertCounts(tp, fp, caught, frauds, genuine, loss, self.unknown)
+        if self.declined is None:
+            return counts
+        declined = self.declined.matured(hidden)
+        still_genuine = np.nan_to_num(ratio(np.maximum(declined.fp, 0.0), self.declined.fp))
+        return replace(counts, declined=declined, decline_cost=self.decline_cost * still_genuine)
 
 
 def ratio(top: Any, bottom: Any) -> Any:
@@ -63,6 +76,12 @@ def count_alerts(rows: Rows, alert: Flags) -> AlertCounts:
     genuine = ~rows.fraud
     tp, fp = weight[hit].sum(), rows.total(alert & genuine)
     return AlertCounts(tp, fp, loss[hit].sum(), weight.sum(), rows.total(genuine), loss.sum(), unknown)
+
+
+def decline_costs(rows: Rows, declined: Flags, cost: Floats) -> tuple[Ints, Floats]:
+    """The places of the genuine rows among those declined, and what each costs, weighted."""
+    genuine = np.flatnonzero(rows.align(declined, "decline") & ~rows.fraud)
+    return genuine, rows.align(cost, "decline")[genuine] * rows.weights(genuine)
 
 
 def _running(values: Floats) -> Floats:
@@ -159,3 +178,19 @@ class SortedScores:
         path = np.concatenate([[0.0], np.cumsum(moves)])
         chosen = np.searchsorted(path, np.linspace(0, path[-1], points)[:-1])
         return pool[np.union1d(chosen, [len(pool) - 1])]
+
+
+class SortedDeclines:
+    """The rows with a `cost`, which are declined at any threshold that they do not reach."""
+
+    def __init__(self, rows: Rows, score: Floats, cost: Floats) -> None:
+        declinable = ~np.isnan(cost)
+        self._turned = SortedScores(rows, np.where(declinable, -score, -np.inf))
+        genuine, costs = decline_costs(rows, declinable, cost)
+        turned = -rows.align(score, "score")[genuine]
+        order = np.argsort(turned)
+        self._genuine, self._cost = turned[order], _running(costs[order])
+
+    def added(self, reviews: AlertCounts, thresholds: Floats) -> AlertCounts:
+        cost = self._cost[_reaching(self._genuine, -thresholds, strict=True)]
+        return reviews.with_declines(self._turned.at(-thresholds, strict=True), cost)

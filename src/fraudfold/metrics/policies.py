@@ -1,12 +1,12 @@
 """Threshold policies: read one, and find the threshold it asks for."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fraudfold.errors import InputError, suggest
-from fraudfold.metrics.confusion import ConfusionMetrics, MetricParams
+from fraudfold.metrics.confusion import DAYS_IN, ConfusionMetrics, MetricParams
 from fraudfold.metrics.counting import SortedScores
 from fraudfold.metrics.inputs import Column, Flags, Floats, Rows, finite
 from fraudfold.metrics.registry import LOWER_IS_BETTER, METRICS
@@ -47,7 +47,11 @@ class Policy:
     @property
     def needs_days(self) -> bool:
         """Whether it needs the number of days that the rows span."""
-        return self.bounded == "alerts_per_day"
+        return self.bounded in ("alerts_per_day", "reviews_per_day")
+
+    def with_declines(self) -> "Policy":
+        """Nobody has to look at a decline, so a budget is then one of reviews."""
+        return replace(self, bounded="reviews_per_day") if self.needs_days else self
 
     def missed_by(self, realised: float) -> bool:
         """Whether the bounded metric fell 10% below a lower bound, or 25% above an upper one."""
@@ -77,6 +81,8 @@ def names_policy(text: str) -> bool:
 def parse_policy(text: str | Policy) -> Policy:
     """Read `f1`, `fbeta:2`, `precision:0.8`, `recall:0.8`, `fpr:0.01`, `alerts:100` or `savings`.
 
+    A budget of alerts is for a day, unless it ends in `/week` or `/month`.
+
     >>> parse_policy("fpr:1%")
     Policy(text='fpr:0.01', metric='recall', bounded='fpr', bound=0.01, beta=1.0)
     """
@@ -92,6 +98,11 @@ def parse_policy(text: str | Policy) -> Policy:
             raise InputError(f"The policy {kind} takes no number, so write {kind}, not {text}.")
         return Policy(kind, metric)
     is_share = bounded is not None and METRICS[bounded].is_share
+    period = "day"
+    if kind == "alerts" and "/" in argument:
+        argument, period = (part.strip() for part in argument.split("/", 1))
+        if period not in DAYS_IN:
+            raise InputError(f"The policy {text!r} takes /day, /week or /month, as in alerts:400/month.")
     try:
         value = float(argument[:-1] + "e-2" if is_share and argument.endswith("%") else argument)
     except ValueError:
@@ -99,8 +110,12 @@ def parse_policy(text: str | Policy) -> Policy:
     if not (0 <= value <= 1 if is_share else 0 < value < math.inf):
         needed = "from 0 to 1" if is_share else "above 0"
         raise InputError(f"The policy {text!r} needs a number {needed}, as in {example}.")
-    text = f"{kind}:{value:.15g}"
-    return Policy(text, metric, bounded, value) if bounded else Policy(text, metric, beta=value)
+    text = f"{kind}:{value:.15g}/{period}".removesuffix("/day")
+    return (
+        Policy(text, metric, bounded, value / DAYS_IN[period])
+        if bounded
+        else Policy(text, metric, beta=value)
+    )
 
 
 def best_threshold(
@@ -116,12 +131,16 @@ def best_threshold(
     alert_cost: float | None = None,
     beta: float = 1.0,
     unknown: Column = None,
+    in_money: bool = False,
 ) -> ChosenPoint:
     """The threshold that `policy` asks for, with the metrics of `at_threshold` there.
 
     Every distinct score is a candidate, and the highest wins a tie. Under `savings` the threshold is infinite
     if alerting on nothing costs least. If no threshold keeps the bound, or there is no fraud to choose by,
     `reached` is False and the nearest point is taken. An `fbeta` policy overrides `beta`.
+
+    With `in_money` the scores are expected losses, and two policies need no labels. `savings` alerts where
+    they exceed the cost of an alert, and a budget takes as many of those as it allows.
 
     >>> point = best_threshold([1, 1, 0, 1, 0], [0.9, 0.8, 0.8, 0.6, 0.5], policy="precision:0.7")
     >>> point.threshold, point.precision, point.recall
@@ -139,9 +158,21 @@ def best_threshold(
     if policy.needs_days and days is None:
         raise InputError(f"The policy {policy} needs to know how many days the rows span. Give days=.")
     scores = finite(score, "score")
-    threshold, reached = _choose(SortedScores(rows, scores), policy, params)
+    choose = _worth_a_review if in_money and (policy.needs_amount or policy.needs_days) else _choose
+    threshold, reached = choose(SortedScores(rows, scores), policy, params)
     metrics = alert_metrics(rows, scores >= threshold, params, card, time)
     return ChosenPoint(threshold=threshold, reached=reached, **metrics)
+
+
+def _worth_a_review(ranked: SortedScores, policy: Policy, params: MetricParams) -> tuple[float, bool]:
+    # Even a free review gains nothing where nothing is at stake.
+    least = params.alert_cost or float(np.finfo(float).tiny)
+    if policy.bound is None:
+        return least, True
+    candidates = np.append(ranked.every()[0], least)
+    candidates = candidates[candidates >= least]
+    within = _at_least(-ConfusionMetrics(ranked.at(candidates), params)["alerts_per_day"], -policy.bound)
+    return float(candidates[max(int(within.sum()) - 1, 0)]), bool(within[0])
 
 
 def _choose(ranked: SortedScores, policy: Policy, params: MetricParams) -> tuple[float, bool]:

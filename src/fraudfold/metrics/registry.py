@@ -8,7 +8,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
-Need = Literal["threshold", "k", "probabilities", "amounts", "alert_cost", "days", "cards", "unknown"]
+Need = Literal[
+    "threshold", "k", "probabilities", "amounts", "alert_cost", "days", "cards", "unknown", "decline"
+]
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Metric:
 
     Attributes:
         kind: A "cell" is one of the confusion matrix, and a "gain" is at most 1 but has no lower limit.
+            "net" money is what is left after spending, and can be negative.
         needs: Its inputs beside labels and scores. "k" is a number of daily checks, with each row's day.
         title: Its name in words, where that is more than the name with spaces.
         interval: `bootstrap` gives it an interval without being asked.
@@ -24,7 +27,7 @@ class Metric:
     """
 
     name: str
-    kind: Literal["share", "cell", "count", "money", "correlation", "gain", "ratio", "loss"]
+    kind: Literal["share", "cell", "count", "money", "net", "correlation", "gain", "ratio", "loss"]
     needs: tuple[Need, ...] = ("threshold",)
     _: KW_ONLY
     lower_is_better: bool = False
@@ -63,11 +66,19 @@ _REGISTRY = (
     Metric("mcc", "correlation", title="MCC"),
     Metric("unknown_alerts", "count", ("threshold", "unknown"), slider=True),
     Metric("alerts_per_day", "count", _DAYS, lower_is_better=True, interval=True, slider=True),
+    Metric("reviews_per_day", "count", (*_DAYS, "decline"), lower_is_better=True, interval=True, slider=True),
+    Metric(
+        "declines_per_day", "count", (*_DAYS, "decline"), lower_is_better=True, interval=True, slider=True
+    ),
     Metric("value_recall", "share", ("threshold", "amounts"), interval=True, slider=True),
     Metric("value_caught", "money", ("threshold", "amounts"), slider=True),
     Metric("value_missed", "money", ("threshold", "amounts"), lower_is_better=True, slider=True),
     Metric("cost", "money", _COSTS, lower_is_better=True, interval=True, slider=True),
     Metric("savings", "gain", _COSTS, interval=True, slider=True),
+    Metric("lost_per_month", "money", (*_DAYS, "amounts"), lower_is_better=True, interval=True),
+    Metric("caught_per_month", "money", (*_DAYS, "amounts"), interval=True, slider=True),
+    Metric("spent_per_month", "money", (*_COSTS, "days"), lower_is_better=True, interval=True, slider=True),
+    Metric("saved_per_month", "net", (*_COSTS, "days"), interval=True, slider=True),
     Metric("card_detection_rate", "share", ("threshold", "cards")),
     Metric("false_cards_per_true", "ratio", ("threshold", "cards"), lower_is_better=True),
     Metric("value_recall_from_first_alert", "share", ("threshold", "cards", "amounts")),

@@ -7,8 +7,15 @@ import polars as pl
 
 from fraudfold.errors import InputError
 from fraudfold.metrics.confusion import ConfusionMetrics, MetricParams, check_thresholds, tabulate
-from fraudfold.metrics.counting import SortedScores, count_alerts, ratio, run_starts
-from fraudfold.metrics.inputs import Column, Flags, Floats, Ints, Rows, finite, numbers
+from fraudfold.metrics.counting import (
+    SortedDeclines,
+    SortedScores,
+    count_alerts,
+    decline_costs,
+    ratio,
+    run_starts,
+)
+from fraudfold.metrics.inputs import Column, Flags, Floats, Ints, Rows, finite, numbers, refuse
 from fraudfold.metrics.keys import in_time_order, key_codes
 
 
@@ -36,11 +43,17 @@ class OperatingPoint:
     mcc: float
     unknown_alerts: float | None = None
     alerts_per_day: float | None = None
+    reviews_per_day: float | None = None
+    declines_per_day: float | None = None
     value_recall: float | None = None
     value_caught: float | None = None
     value_missed: float | None = None
     cost: float | None = None
     savings: float | None = None
+    lost_per_month: float | None = None
+    caught_per_month: float | None = None
+    spent_per_month: float | None = None
+    saved_per_month: float | None = None
     card_detection_rate: float | None = None
     false_cards_per_true: float | None = None
     value_recall_from_first_alert: float | None = None
@@ -65,21 +78,24 @@ def at_threshold(
     alert_cost: float | None = None,
     beta: float = 1.0,
     unknown: Column = None,
+    decline: Column = None,
 ) -> OperatingPoint:
     """The metrics for alerting where score ≥ `threshold`, which is one number or one per row.
 
     `days`, the number of days the rows span, adds alerts per day. `amount` adds the value metrics, and with
     `alert_cost` also cost and savings. `card` adds the per-card metrics, for which row order stands for
     time unless `time` is given. `unknown` marks rows whose label is not known: their alerts count in `alerts`
-    and `alerts_per_day`, and in no other metric.
+    and `alerts_per_day`, and in no other metric. `decline` is blank, except for rows that are declined if
+    they are below the threshold: there it is the cost of declining a genuine payment. A decline is an alert.
 
     >>> point = at_threshold([1, 1, 0], [0.2, 0.9, 0.1], 0.5, amount=[900, 100, 40])
     >>> point.recall, point.value_recall
     (0.5, 0.1)
     """
     rows = Rows.check(y, weight, amount, unknown)
-    params = MetricParams.check(rows, days, alert_cost, beta)
-    metrics = alert_metrics(rows, raise_alerts(rows, score, threshold), params, card, time)
+    params = MetricParams.check(rows, days, alert_cost, beta, declines=decline is not None)
+    reviewed = raise_alerts(rows, score, threshold)
+    metrics = alert_metrics(rows, reviewed, params, card, time, check_decline(rows, decline))
     return OperatingPoint(threshold=np.nan if np.ndim(threshold) else float(threshold), **metrics)
 
 
@@ -93,6 +109,7 @@ def threshold_table(
     alert_cost: float | None = None,
     beta: float = 1.0,
     unknown: Column = None,
+    decline: Column = None,
     points: int | None = None,
     thresholds: Column = None,
 ) -> pl.DataFrame:
@@ -104,11 +121,24 @@ def threshold_table(
     if points is not None and thresholds is not None:
         raise InputError("Give points or thresholds, not both.")
     rows = Rows.check(y, weight, amount, unknown)
-    params = MetricParams.check(rows, days, alert_cost, beta)
-    ranked = SortedScores(rows, finite(score, "score"))
+    params = MetricParams.check(rows, days, alert_cost, beta, declines=decline is not None)
+    scores, costs = finite(score, "score"), check_decline(rows, decline)
+    ranked, declines = (
+        SortedScores(rows, scores),
+        None if costs is None else SortedDeclines(rows, scores, costs),
+    )
     if thresholds is not None:
         thresholds = check_thresholds(numbers(thresholds, "thresholds"))
-    return tabulate(ranked, params, params.names, thresholds if points is None else ranked.spread(points))
+    thresholds = thresholds if points is None else ranked.spread(points)
+    return tabulate(ranked, params, params.names, thresholds, declines)
+
+
+def check_decline(rows: Rows, decline: Column) -> Floats | None:
+    if decline is None:
+        return None
+    costs = numbers(decline, "decline", rows.given)
+    refuse((costs < 0) | np.isinf(costs), costs, "The costs in decline must be 0 or more, or blank")
+    return costs
 
 
 def raise_alerts(rows: Rows, score: Column, threshold: float | Column) -> Flags:
@@ -118,10 +148,20 @@ def raise_alerts(rows: Rows, score: Column, threshold: float | Column) -> Flags:
 
 
 def alert_metrics(
-    rows: Rows, alert: Flags, params: MetricParams, card: Column, time: Column
+    rows: Rows,
+    alert: Flags,
+    params: MetricParams,
+    card: Column = None,
+    time: Column = None,
+    decline: Floats | None = None,
 ) -> dict[str, float]:
-    """Every metric that can be had for one set of alerts."""
-    metrics = ConfusionMetrics(count_alerts(rows, alert), params)
+    """Every metric that can be had for one set of alerts, and the declines among the other rows."""
+    counts = count_alerts(rows, alert)
+    if decline is not None:
+        declined = ~alert & ~np.isnan(decline)
+        _, costs = decline_costs(rows, declined, decline)
+        counts, alert = counts.with_declines(count_alerts(rows, declined), costs.sum()), alert | declined
+    metrics = ConfusionMetrics(counts, params)
     values = {name: metrics[name] for name in params.names}
     if card is not None:
         values |= _card_metrics(rows, rows.align(alert, "score"), key_codes(card, "card", rows), time)

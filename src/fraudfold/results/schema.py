@@ -14,7 +14,7 @@ from fraudfold.findings import Finding
 from fraudfold.metrics import LOWER_IS_BETTER, Policy, parse_policy
 from fraudfold.validation.folds import Stage
 
-FORMAT = 1
+FORMAT = 2
 Number = float | None  # None is undefined; as a threshold, it is one that no score reaches
 ScorerKind = Literal["candidate", "baseline"]
 Verdict = Literal["better", "worse", "too close to call", "cannot tell"]
@@ -131,11 +131,17 @@ class Point(Struct, frozen=True, kw_only=True):
     mcc: Number
     unknown_alerts: float | UnsetType = UNSET
     alerts_per_day: Number | UnsetType = UNSET
+    reviews_per_day: Number | UnsetType = UNSET
+    declines_per_day: Number | UnsetType = UNSET
     value_recall: Number | UnsetType = UNSET
     value_caught: Number | UnsetType = UNSET
     value_missed: Number | UnsetType = UNSET
     cost: Number | UnsetType = UNSET
     savings: Number | UnsetType = UNSET
+    lost_per_month: Number | UnsetType = UNSET
+    caught_per_month: Number | UnsetType = UNSET
+    spent_per_month: Number | UnsetType = UNSET
+    saved_per_month: Number | UnsetType = UNSET
     card_detection_rate: Number | UnsetType = UNSET
     false_cards_per_true: Number | UnsetType = UNSET
     value_recall_from_first_alert: Number | UnsetType = UNSET
@@ -191,10 +197,24 @@ class Threshold(ScorerThreshold, frozen=True):
     alert_cost: Number
     tuned: Point
     folds: list[FoldPoint]
+    rank_by: Literal["score", "expected_loss"] = "score"
+    fraud_fee: float = 0.0
+    decline_cost: tuple[float, float] | None = None
+    by_expected_loss: Point | None = None
 
     @property
     def parsed_policy(self) -> Policy:
-        return parse_policy(self.policy)
+        policy = parse_policy(self.policy)
+        return policy if self.decline_cost is None else policy.with_declines()
+
+
+class ActionTotals(Struct, frozen=True):
+    action: str
+    payments: float
+    frauds: float
+    amount: float
+    cost: float
+    caught: float
 
 
 class ScorerResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -309,6 +329,7 @@ class ArmResult(Interval, frozen=True):
     days: Number
     test: Metrics
     against_reference: Difference | None
+    threshold: Point | None = None
 
 
 class ModelAge(Struct, frozen=True):
@@ -326,6 +347,7 @@ class Study(Struct, frozen=True):
     arms: list[ArmResult]
     decay: list[ModelAge]
     sentence: str = ""
+    shown: str | None = None
 
 
 class Overview(Struct, frozen=True, omit_defaults=True):
@@ -366,11 +388,17 @@ class RunResult(Overview, frozen=True):
     shuffled: ShuffledBenchmark | UnsetType | None = UNSET
     model: ModelSummary | UnsetType | None = UNSET
     study: Study | None = None
+    actions: list[ActionTotals] = []
 
     @property
     def winner(self) -> CandidateResult:
         """The selected candidate."""
         return next(each for each in self.candidates if each.name == self.selected)
+
+    @property
+    def reversed(self) -> bool:
+        """Whether a value at or below the threshold is an alert."""
+        return self.winner.reverse and self.threshold.rank_by == "score"
 
     def ranked(self) -> list[CandidateResult]:
         """The selected candidate, the others from best to worst on validation, and last those that failed."""

@@ -21,6 +21,7 @@ from fraudfold.features.build import features_of
 from fraudfold.features.kernels import warm_up
 from fraudfold.features.spec import FeatureSpec
 from fraudfold.metrics import Calibrator
+from fraudfold.metrics.decisions import Costs
 from fraudfold.models.serialization import SerializedModel
 from fraudfold.options import listed, method_keywords
 from fraudfold.serving.explain import main_reasons
@@ -38,7 +39,8 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
 
     Attributes:
         name: The candidate that was selected.
-        threshold: A score at or above this is an alert.
+        threshold: A score at or above this is an alert. With `costs`, it is an expected loss.
+        costs: What a missed fraud and a decline cost, if the model decides by expected loss.
         policy: The policy that chose the threshold.
         promised: What validation promised at the threshold.
         history_needed: How far back `history` must reach from the first new row.
@@ -63,6 +65,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
     serialized: SerializedModel
     profile: dict[str, ColumnProfile] = {}
     instant_reports: bool = False
+    costs: Costs | None = None
 
     @property
     def features(self) -> list[str]:
@@ -79,16 +82,22 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
 
         Returns:
             One row per transaction, in the order given: ``id``, ``time``, ``card``, ``amount``, ``score``,
-            ``probability``, ``alert`` and ``blocked``, less the roles that the model does not have.
+            ``probability``, ``alert`` and ``blocked``, less the roles that the model does not have. A model
+            that decides in money adds ``expected_loss``, and one that declines adds ``action``.
         """
         top_k, threshold, labels = config.top_k, config.threshold, config.labels
         files = {"sheet": config.sheet, "encoding": config.encoding}
         if top_k is not None:
             check_count(top_k, "--top-k", most=10**9)
         if threshold is not None and math.isnan(threshold):
-            raise InputError("--threshold must be a number, on the scale of the scores.")
+            raise InputError("--threshold must be a number, on the scale of the saved one.")
         keys, own = self._needs()
         new = self._read(config.rows, needs=[*keys, *own], labelled=False, **files)
+        if self.costs and len(new.currencies) > 1:
+            raise InputError(
+                f"The model weighs amounts, and those of {new.name} are in several currencies "
+                f"({', '.join(new.currencies[:6])}). Convert them to that of training."
+            )
         self._check_columns(new.name, new.rows, [*keys, *own], force=config.force)
         past = None
         if config.history is not None and new.first is not None:
@@ -114,15 +123,22 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
 
         shown = {"id": ID, "time": new.first and STAMP}
         shown |= {"card": new.roles.card and CARD, "amount": new.roles.amount and AMOUNT}
+        threshold = self.threshold if threshold is None else threshold
+        probability = self.calibrator(score) if self.calibrator else None
+        priority, decided = score, {"alert": pl.Series(score >= threshold)}
+        if self.costs and probability is not None:
+            amount = scored[AMOUNT].to_numpy()
+            priority = self.costs.priority(probability, amount).value
+            decided = self.costs.columns(probability, amount, threshold)
         result = scored.select(**{name: column for name, column in shown.items() if column}).with_columns(
             score=score,
-            probability=pl.Series(self.calibrator(score)) if self.calibrator else pl.lit(None, pl.Float64),
-            alert=score >= (self.threshold if threshold is None else threshold),
+            probability=pl.lit(None, pl.Float64) if probability is None else pl.Series(probability),
+            **decided,
             blocked=self._blocked(scored, past, timing),
         )
         if top_k is None:
             return result[scored[ROW].arg_sort()]
-        queue, picked = daily_queue(result, scored[TIME].dt.date(), top_k)
+        queue, picked = daily_queue(result, scored[TIME].dt.date(), priority, top_k)
         return queue.with_columns(reasons=main_reasons(model, table[picked], self.typical, self.spec))
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
@@ -174,7 +190,8 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
         roles = self.schema.roles
         card = roles.card if self.block or CARD in self.spec.inputs else None
         amount = roles.amount if AMOUNT in self.spec.inputs else None
-        return [name for name in (*self.spec.keys, card, amount) if name], self.spec.columns
+        own = [*self.spec.columns, *([roles.amount] if self.costs and roles.amount else [])]
+        return [name for name in (*self.spec.keys, card, amount) if name], list(dict.fromkeys(own))
 
     def _read(self, source: Any, **how: Any) -> Transactions:
         tx = source if isinstance(source, Transactions) else read_with_schema(source, self.schema, **how)

@@ -16,7 +16,9 @@ class ScoreConfig(Options):
         None, "COND", "The history's rows that mean fraud, if not as in training.", repeat=True
     )
     top_k: int | None = option(None, "K", "Give each day's queue of K cards, with reasons, not every row.")
-    threshold: float | None = option(None, "SCORE", "Alert from this score, instead of the saved threshold.")
+    threshold: float | None = option(
+        None, "VALUE", "Alert from this score or expected loss, not the saved one."
+    )
     force: bool = option(False, "", "Score rows even if a column is plainly unlike the training data's.")
     sheet: str | int | None = option(None, "NAME", "The sheet of a workbook, by name or number.")
     encoding: str | None = option(None, "NAME", "The encoding of text files, such as cp1251 or shift_jis.")

@@ -9,7 +9,7 @@ from fraudfold.durations import ticks
 from fraudfold.errors import InputError
 from fraudfold.models.serialization import FILES
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 
 

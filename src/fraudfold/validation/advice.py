@@ -63,7 +63,8 @@ class Adviser:
         if self.options.durations().block and (rest := self._with(off)._still_needed()) is not None:
             return f"Try {as_flags(rest | off)}, which counts frauds on cards that were already reported."
         if rest := replace(self, ask_as_of=True)._still_needed():
-            return f"If the labels are older than the transactions, try {as_flags(rest)}."
+            lead = "If the labels are older than the transactions, try" if "as_of" in rest else "Try"
+            return f"{lead} {as_flags(rest)}."
         if isinstance(error, NoTime):
             return "Without one, these data cannot support this run."
         if not getattr(self.options, "in_time", True):

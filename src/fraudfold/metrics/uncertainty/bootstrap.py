@@ -7,10 +7,10 @@ import numpy as np
 from fraudfold.errors import InputError, suggest
 from fraudfold.metrics.confusion import MetricParams
 from fraudfold.metrics.counting import mean_defined
-from fraudfold.metrics.inputs import Column, Flags, Floats, Ints, Rows, whole
+from fraudfold.metrics.inputs import Column, Flags, Floats, Ints, Rows, flat, whole
 from fraudfold.metrics.keys import day_codes, key_codes
 from fraudfold.metrics.registry import lookup, ranking_metrics
-from fraudfold.metrics.thresholds import raise_alerts
+from fraudfold.metrics.thresholds import check_decline, raise_alerts
 from fraudfold.metrics.top_k import check_day_share, check_ks
 from fraudfold.metrics.uncertainty.clusters import BootstrapWeights, effective_number, find_clusters, suspects
 from fraudfold.metrics.uncertainty.intervals import Draws, Replicates
@@ -32,6 +32,9 @@ def bootstrap(
     days: float | None = None,
     ks: Sequence[int] = (),
     thresholds: float | Mapping[str, float | Column] | None = None,
+    queues: Mapping[str, Column] | None = None,
+    declines: Mapping[str, Column] | None = None,
+    alerts: Mapping[str, Column] | None = None,
     alert_cost: float | None = None,
     beta: float = 1.0,
     unknown: Column = None,
@@ -48,6 +51,11 @@ def bootstrap(
     `day` and `ks`, the daily metrics are means over the folds on which they are defined. Scores that have one
     of the `thresholds` also get the metrics there, pooled over all rows.
 
+    Where something else than a score, such as its expected loss, orders the days and meets the threshold, it
+    goes in `queues` under the score's name. `declines` has a score's `decline`, as in `at_threshold`.
+    `alerts` names more sets of alerts, such as a rule's, as a flag for each row. Those get only the metrics
+    at a threshold.
+
     `unreported` is the share of fraud that is still labelled genuine, and the most that it could well be.
     The intervals are then for the metrics once those reports are in.
 
@@ -55,12 +63,14 @@ def bootstrap(
     `card_recall@k` and any column of `threshold_table`.
     """
     rows = Rows.check(y, weight, amount, unknown)
-    params = MetricParams.check(rows, days, alert_cost, beta)
+    queues, declines, alerts = queues or {}, declines or {}, alerts or {}
+    params = MetricParams.check(rows, days, alert_cost, beta, declines=bool(declines))
     named = dict(scores) if isinstance(scores, Mapping) else {"score": scores}
     if not isinstance(thresholds, Mapping):
         thresholds = {} if thresholds is None else dict.fromkeys(named, thresholds)
     full, asked = [full] if isinstance(full, str) else full, listed(metrics or ())
-    _check_names("score", [*thresholds, *full], named)
+    _check_names("score", [*thresholds, *queues, *declines], named)
+    _check_names("score", full, [*named, *alerts])
     if len(ks) and day is None:
         raise InputError("Figures at k are daily, so ks needs day=.")
     possible = [*ranking_metrics(check_ks(ks), cards=card is not None), *params.names]
@@ -70,7 +80,9 @@ def bootstrap(
     cards = None if card is None else key_codes(card, "card", rows)
     keys = _keys(clusters, rows) or ([] if cards is None else [cards])
     # Scores are checked twice rather than kept, so that dozens of rivals need no float64 copies at once.
-    suspect = suspects(rows, (rows.scores(score, str(name)) for name, score in named.items()))
+    suspect = suspects(
+        rows, (rows.scores(score, str(name)) for name, score in [*named.items(), *queues.items()])
+    )
     cluster = find_clusters(rows.fraud, suspect, keys)
     resamples = BootstrapWeights.draw(cluster, whole(draws, "draws", least=2), whole(seed, "seed", least=0))
     day_of = day_codes(day, rows)[0] if len(ks) else np.empty(0, np.intp)
@@ -79,19 +91,27 @@ def bootstrap(
     folds = [FoldBootstrap(data, which) for which in _folds(fold, rows)]
     evidence = _Evidence(rows, cluster, int(day_of.max(initial=0)) + 1, params)
 
-    by_score = {}
+    def wanted(name: str, *, pooled: bool) -> list[str]:
+        names = [*usual, *asked] if metrics is None or name in full else asked
+        names = [*names, "spent_per_month"] if "saved_per_month" in names else names  # for its interval
+        return [metric for metric in dict.fromkeys(names) if (metric in params.names) == pooled]
+
+    def at_alerts(name: str, alert: Flags, decline: Floats | None = None) -> dict[str, Replicates]:
+        pooled = wanted(name, pooled=True)
+        drawn = replicate_alerts(data, alert, params, pooled, decline) if pooled else {}
+        labelled = rows.align(alert if decline is None else alert | ~np.isnan(decline), "score")
+        return {metric: evidence.attach(metric, values, labelled) for metric, values in drawn.items()}
+
+    by_score = {name: at_alerts(name, flat(given, name, rows.given) == 1) for name, given in alerts.items()}
     for name, given in named.items():
-        wanted = dict.fromkeys([*usual, *asked] if metrics is None or name in full else asked)
-        score = rows.scores(given)
-        by_fold = [metric for metric in wanted if metric not in params.names]
-        drawn = [each.replicate(score, by_fold) for each in folds]
+        score, by_fold = rows.scores(given), wanted(name, pooled=False)
+        queue = rows.scores(queues[name]) if name in queues else score
+        drawn = [each.replicate(score, queue, by_fold) for each in folds]
         means = {metric: mean_defined(np.array([values[metric] for values in drawn])) for metric in by_fold}
         by_score[name] = {metric: evidence.attach(metric, mean) for metric, mean in means.items()}
-        if name in thresholds and (pooled := [metric for metric in wanted if metric in params.names]):
-            alert = raise_alerts(rows, given, thresholds[name])
-            labelled = rows.align(alert, "score")
-            for metric, values in replicate_alerts(data, alert, params, pooled).items():
-                by_score[name][metric] = evidence.attach(metric, values, labelled)
+        if name in thresholds:
+            reviewed = raise_alerts(rows, queues.get(name, given), thresholds[name])
+            by_score[name] |= at_alerts(name, reviewed, check_decline(rows, declines.get(name)))
     return Draws(by_score, evidence.frauds, len(np.unique(cluster[rows.fraud])))
 
 

@@ -87,6 +87,9 @@ class BootstrapWeights(Copies):
     def of(self, entries: Ints) -> Floats:
         return self.multiples[self.bucket[entries]]
 
+    def total(self, entries: Ints, mass: Floats) -> Floats:
+        return self.sums(entries, mass, np.zeros(len(entries), np.intp), 1)[0]
+
     def sums(self, entries: Ints, mass: Floats, group: Ints, groups: int) -> Floats:
         # A sparse product runs on one thread in a fixed order, so unlike BLAS it always rounds alike.
         from scipy.sparse import csr_array

@@ -74,7 +74,8 @@ class Draws:
         `error` is a further standard error, from causes that the draws do not show.
         """
         found = self._replicates(name, metric)
-        low, high = _interval(found, lookup(metric), error)
+        spent = self.expected(name, "spent_per_month") if lookup(metric).kind == "net" else 0.0
+        low, high = _interval(found, lookup(metric), error, spent)
         if math.isnan(low + found.estimate):
             return math.nan, math.nan
         return min(low, found.estimate), max(high, found.estimate, _NONE_SEEN * found.unit or high)
@@ -106,13 +107,15 @@ class Draws:
         return self._by_score[name][metric]
 
 
-def _interval(found: Replicates, metric: Metric, error: float) -> tuple[float, float]:
+def _interval(found: Replicates, metric: Metric, error: float, spent: float) -> tuple[float, float]:
     value = found.expected
     spread, critical = math.hypot(_spread(found.drawn), error), _critical_value(found.clusters)
     if math.isnan(value + spread + critical):
         return math.nan, math.nan
-    if metric.kind in ("cell", "count", "money"):
-        return _positive(value, critical * spread)
+    if metric.kind in ("cell", "count", "money", "net"):
+        # Net money is as skewed as all the money that moves, caught or spent.
+        low, high = _positive(value + 2 * spent, critical * spread)
+        return low - 2 * spent, high - 2 * spent
     if metric.kind == "gain":
         low, high = _positive(1 - value, critical * spread)
         return 1 - high, 1 - low

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from fraudfold.metrics.confusion import ConfusionMetrics, MetricParams
-from fraudfold.metrics.counting import AlertCounts, SortedScores, mean_defined
+from fraudfold.metrics.counting import AlertCounts, SortedScores, decline_costs, mean_defined
 from fraudfold.metrics.curves import area_under_precision, area_under_roc, areas
 from fraudfold.metrics.inputs import Flags, Floats, Ints, Rows
 from fraudfold.metrics.registry import AREAS, lookup
@@ -56,27 +57,45 @@ class Resampled:
     day_share: Floats | None
     card: Ints | None
 
+    def counts(self, alert: Flags) -> AlertCounts:
+        """Those of some alerts on the rows as given, in each draw."""
+        (fp, tp, caught), (genuine, frauds, loss) = self._sums(self.rows.align(alert, "score")), self._totals
+        unknown: Floats | float = 0.0
+        if self.rows.unknown is not None:
+            where, weight = self.rows.unknown
+            hit = np.flatnonzero(alert[where])
+            singly = BootstrapWeights(np.arange(len(where)) % BUCKETS, self.resamples.multiples)
+            unknown = singly.total(hit, weight[hit])
+        return AlertCounts(tp, fp, caught, frauds, genuine, loss, unknown)
+
+    @cached_property
+    def _totals(self) -> tuple[Floats, Floats, Floats]:
+        return self._sums(np.ones(len(self.rows), dtype=np.bool_))
+
+    def _sums(self, which: Flags) -> tuple[Floats, Floats, Floats]:
+        """The weights of the genuine rows and of the frauds among some rows, and the frauds' losses."""
+        rows, total = self.rows, self.resamples.total
+        genuine, frauds = np.flatnonzero(which & ~rows.fraud), np.flatnonzero(which & rows.fraud)
+        return (
+            total(genuine, rows.weights(genuine)),
+            total(frauds, rows.weights(frauds)),
+            total(frauds, rows.losses(frauds)),
+        )
+
 
 def replicate_alerts(
-    data: Resampled, alert: Flags, params: MetricParams, metrics: Sequence[str]
+    data: Resampled, alert: Flags, params: MetricParams, metrics: Sequence[str], decline: Floats | None = None
 ) -> dict[str, Floats]:
     """The metrics of one set of alerts on the rows as given: as they are, as expected, and in each draw."""
-    rows, resamples, corrections = data.rows, data.resamples, data.corrections
-    unknown: Floats | float = 0.0
-    if rows.unknown is not None:
-        where, weight = rows.unknown
-        each = np.arange(len(where))
-        singly = BootstrapWeights(each % BUCKETS, resamples.multiples)
-        unknown = singly.sums(each, weight, alert[where].astype(np.intp), 2)[1]
-    alert = rows.align(alert, "score")
-    everything, frauds = np.arange(len(rows)), np.flatnonzero(rows.fraud)
-    tn, fp, fn, tp = resamples.sums(everything, rows.weights(everything), 2 * rows.fraud + alert, 4)
-    missed, caught = resamples.sums(frauds, rows.losses(frauds), alert[frauds].astype(np.intp), 2)
-    counts = AlertCounts(tp, fp, caught, tp + fn, fp + tn, caught + missed, unknown)
+    counts, corrections = data.counts(alert), data.corrections
+    if decline is not None:
+        declined = ~alert & ~np.isnan(decline)
+        cost = data.resamples.total(*decline_costs(data.rows, declined, decline))
+        counts = counts.with_declines(data.counts(declined), cost)
     seen, expected = ConfusionMetrics(counts, params), ConfusionMetrics(corrections.added(counts), params)
     # No report changes the number of alerts.
-    workload = ConfusionMetrics(replace(counts, fp=fp + corrections.false_alerts), params)
-    drawn = {name: (workload if "alerts" in name else expected)[name] for name in metrics}
+    workload = ConfusionMetrics(replace(counts, fp=counts.fp + corrections.false_alerts), params)
+    drawn = {name: (workload if lookup(name).kind == "count" else expected)[name] for name in metrics}
     return {name: np.r_[seen[name][0], values] for name, values in drawn.items()}
 
 
@@ -89,16 +108,16 @@ class FoldBootstrap:
         self._frauds = np.flatnonzero(self._rows.fraud)
         self._queues: dict[bool, tuple[DailyQueue, Ints]] = {}
 
-    def replicate(self, score: Floats, metrics: Sequence[str]) -> dict[str, Floats]:
+    def replicate(self, score: Floats, queue: Floats, metrics: Sequence[str]) -> dict[str, Floats]:
         """At least the named areas and daily metrics: as they are, as expected, and in each draw."""
-        score = score[self._which]
+        score, queue = score[self._which], queue[self._which]
         values = self._areas(score, "roc_auc" in metrics) if set(metrics) & set(AREAS) else {}
         for metric in metrics:
             if metric not in values:
                 k, by_card = metric.partition("@")[2], "cards" in lookup(metric).needs
                 if by_card not in self._queues:
                     self._queues[by_card] = self._queue(self._data.card if by_card else None)
-                precision, recall = self._daily(*self._queues[by_card], score, int(k))
+                precision, recall = self._daily(*self._queues[by_card], queue, int(k))
                 both = {f"card_precision@{k}": precision, f"card_recall@{k}": recall}
                 values |= both if by_card else {metric: precision}
         return values
