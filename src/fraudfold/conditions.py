@@ -6,7 +6,7 @@ renamed for the way its comparison reads it: as text, or as a number.
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 import polars as pl
@@ -51,15 +51,25 @@ class ParsedCondition(NamedTuple):
         return list(dict.fromkeys(name for name, _ in self.inputs.values()))
 
 
-def parse(text: str, flag: str) -> ParsedCondition:
-    """A blank makes a comparison unknown, and a condition that is unknown does not hold."""
+def parse(
+    text: str, flag: str, numeric: Collection[str] = (), numbers: Mapping[str, str] | None = None
+) -> ParsedCondition:
+    """A blank makes a comparison unknown, and a condition that is unknown does not hold.
+
+    Text that is compared with `numeric` columns must be a number, or one of the words in `numbers`.
+    """
     tokens, inputs, words = list(_tokens(text, flag)), dict[str, tuple[str, Reading]](), []
     for part in _comparisons(tokens):
+        part = _as_numbers(part, numeric, numbers or {}, setting(flag, text))
         reading, terms = _reading(part), [t for t in part if t.value not in ("(", ")", "AND", "OR", "NOT")]
         for token in part:
             word = token.value
             if token.kind == "column":
-                inputs[word := f"c{len(inputs)}"] = token.value, reading
+                # Conditions that read a column alike give it the same key.
+                inputs[word := f"c{f'{reading} {token.value}'.encode(errors='replace').hex()}"] = (
+                    token.value,
+                    reading,
+                )
                 word = f"({word} <> 0)" if len(terms) == 1 else word
             elif token.kind == "text" and reading == "number":
                 word = word.strip("'")
@@ -72,6 +82,14 @@ def parse(text: str, flag: str) -> ParsedCondition:
             f"{setting(flag, text)} cannot be read {_place(text, tokens)}. Write it as after WHERE in SQL, "
             "with text in single quotes and a name that has spaces in double quotes."
         ) from None
+
+
+def not_a_condition(text: str, flag: str, error: Exception) -> InputError:
+    """For what Polars raised on applying it."""
+    cause = str(error).partition("\n")[0].rstrip(".")
+    return InputError(
+        f"{setting(flag, text)} is not true or false of a row: {cause}. Compare like with like."
+    )
 
 
 def setting(flag: str, text: str) -> str:
@@ -123,6 +141,27 @@ def _comparisons(tokens: list[_Token]) -> Iterator[list[_Token]]:
             between = token.value == "BETWEEN"
         part.append(token)
     yield part
+
+
+def _as_numbers(
+    part: list[_Token], numeric: Collection[str], numbers: Mapping[str, str], whole: str
+) -> list[_Token]:
+    columns = [token.value for token in part if token.kind == "column"]
+    of_text = any(
+        token.value in (*_OF_TEXT, "||", "LIKE", "ILIKE") or "~" in token.value
+        for token in part
+        if token.kind in ("word", "sign")
+    )
+    if of_text or not columns or not all(name in numeric for name in columns):
+        return part
+
+    def number(token: _Token) -> _Token:
+        written = token.value.strip("'").strip()
+        if not re.fullmatch(r"-?[0-9]*\.?[0-9]+", value := numbers.get(written.lower(), written)):
+            raise InputError(f"{whole} compares {columns[0]}, which holds numbers, with {token.value}.")
+        return _Token("number", value, token.start)
+
+    return [number(token) if token.kind == "text" else token for token in part]
 
 
 def _reading(part: list[_Token]) -> Reading:

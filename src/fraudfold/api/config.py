@@ -41,7 +41,10 @@ class DemoConfig(OutputOptions, ExecutionOptions, ExperimentOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateConfig(OutputOptions, MetricOptions, WindowOptions, ReadOptions):
-    score: Names = field(metadata=flag("COL", "A column of scores, higher meaning riskier.", repeat=True))
+    score: Names | None = option(None, "COL", "A column of scores, higher meaning riskier.", repeat=True)
+    include: Names | None = option(
+        None, "COL", "Let rules read a column that looks like an outcome.", repeat=True
+    )
     block: Duration | None = option("off", "LENGTH", "As for backtest, but live rows were blocked already.")
 
 

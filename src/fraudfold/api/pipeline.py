@@ -75,7 +75,9 @@ def deliver(
     command: str, output: RunOutput, tx: Transactions, config: BacktestConfig | EvaluateConfig
 ) -> Backtest:
     """Wrap the output, and save and print it if that was asked for."""
-    toml = config_text(command, tx, config)
+    toml = config_text(
+        command, tx, replace(config, rule=[*map(str, output.criteria.rules)] or None, rules=None)
+    )
     done = Backtest(to_json(output.result), output.scores, output.detector, tx.set_aside, toml)
     try:
         if config.out is not None:

@@ -21,7 +21,7 @@ from fraudfold.execution.options import ExecutionOptions
 from fraudfold.options import Options
 
 FORMAT = 2
-PATHS = ("source", "labels")
+PATHS = ("source", "labels", "rules")
 
 
 def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:

@@ -10,9 +10,11 @@ from fraudfold.data.transactions import Transactions
 from fraudfold.evaluation.assess import Assessment
 from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.diagnostics import diagnosed
-from fraudfold.evaluation.predictions import Predictions, PredictionTable
-from fraudfold.evaluation.scorers import ColumnScorer, baselines
+from fraudfold.evaluation.predictions import Predictions, PredictionTable, Scorer
+from fraudfold.evaluation.rules import fire
+from fraudfold.evaluation.scorers import ColumnScorer, RulesScorer, baselines
 from fraudfold.execution.executor import Executor
+from fraudfold.features.rules import RuleSet
 from fraudfold.metrics import ranking
 from fraudfold.results.describe import describe
 from fraudfold.validation.label_timing import frauds_of
@@ -20,8 +22,10 @@ from fraudfold.validation.plan import Plan
 from fraudfold.validation.shuffled import halves, sharing_unknown
 
 
-def evaluate_columns(tx: Transactions, columns: Sequence[str], plan: Plan, criteria: Criteria) -> RunOutput:
-    """Treat each column as a candidate that needs no fitting."""
+def evaluate_columns(
+    tx: Transactions, columns: Sequence[str], rules: RuleSet | None, plan: Plan, criteria: Criteria
+) -> RunOutput:
+    """Treat each column as a candidate that needs no fitting. Without any, the rules together are the one."""
     rows, seed = plan.timing.apply(tx.rows), criteria.seed
     with Executor() as executor:
         data = collect_fold_data(tx, rows, plan.folds, frauds_of(rows), criteria, executor, extra=columns)
@@ -31,7 +35,7 @@ def evaluate_columns(tx: Transactions, columns: Sequence[str], plan: Plan, crite
     criteria = stages["test"].criteria
 
     labelled = rows.drop_nulls(LABEL).select(LABEL, WEIGHT, *map(literal_col, columns)).collect()
-    scorers, weight = [], labelled[WEIGHT] if tx.roles.weight else None
+    scorers, weight = list[Scorer](), labelled[WEIGHT] if tx.roles.weight else None
     for column in columns:
         reverse, score = column in criteria.reverse, labelled[column].cast(float)
         overall = ranking(labelled[LABEL], -score if reverse else score, weight=weight)
@@ -39,7 +43,10 @@ def evaluate_columns(tx: Transactions, columns: Sequence[str], plan: Plan, crite
             column, model=column, from_user=column, reverse=reverse, all_rows=vars(overall)
         )
         scorers.append(ColumnScorer(template, column))
-    table = PredictionTable.collect(stages, [*scorers, *baselines(criteria, tx.roles)])
+    fired = fire(rules, rows, stages)
+    if fired and not columns:
+        scorers.append(RulesScorer(fired))
+    table = PredictionTable.collect(stages, [*scorers, *baselines(criteria, tx, rows)], fired)
     assessment = Assessment(table, criteria, tx.roles, executor.local)
     result = assessment.result("evaluate", describe(tx, plan, data.splits))
     return RunOutput(diagnosed(result), assessment.scores(), criteria, assessment.selected)

@@ -20,6 +20,7 @@ from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.diagnostics import diagnosed
 from fraudfold.evaluation.measure import Evaluated
 from fraudfold.evaluation.predictions import PredictionTable
+from fraudfold.evaluation.rules import fire
 from fraudfold.evaluation.scorers import baselines
 from fraudfold.findings import FindingType
 from fraudfold.results.describe import describe
@@ -57,7 +58,9 @@ def run_backtest(spec: BacktestSpec, context: ExecutionContext) -> RunOutput:
     splits, recent = data.splits, data.rows.select(WEIGHT, AMOUNT)[final.recent]
     del data
 
-    table = PredictionTable.collect(stages, [models, *baselines(criteria, tx.roles)])
+    rows = plan.timing.apply(tx.rows)
+    fired = fire(spec.rules, rows, stages)
+    table = PredictionTable.collect(stages, [models, *baselines(criteria, tx, rows)], fired)
     context.progress("Assessing", 0, 1)
     assessment = Assessment(table, criteria, tx.roles, context.executor.local)
     selected = next(each for each in spec.candidates if each.name == assessment.selected.name)

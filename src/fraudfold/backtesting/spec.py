@@ -9,6 +9,7 @@ from fraudfold.data.transactions import Transactions
 from fraudfold.errors import InputError
 from fraudfold.evaluation.criteria import Criteria
 from fraudfold.features.presets import feature_spec, wanted_features, warm_up_length
+from fraudfold.features.rules import RuleSet
 from fraudfold.features.screening import Screening, screen
 from fraudfold.features.spec import FeatureSpec
 from fraudfold.models.candidates import Candidate
@@ -31,6 +32,7 @@ class BacktestSpec:
     candidates: Sequence[Candidate]
     criteria: Criteria
     train_metrics: bool = False
+    rules: RuleSet | None = None
 
     @property
     def used(self) -> list[str]:
@@ -84,7 +86,10 @@ class BacktestRequest:
             raise InputError(
                 "resample makes up rows that have no --weight. Use fraud_weight or keep_genuine instead."
             )
-        return BacktestSpec(tx, plan, screening, features, candidates, criteria, bool(options.train_metrics))
+        rules = RuleSet.resolve(criteria.rules, tx, options, plan.timing.lag, criteria.baseline)
+        return BacktestSpec(
+            tx, plan, screening, features, candidates, criteria, bool(options.train_metrics), rules
+        )
 
 
 def default_search(*, feature_sets: bool) -> list[str]:

@@ -18,6 +18,7 @@ from fraudfold.evaluation.money import action_totals, by_expected_loss
 from fraudfold.evaluation.predictions import PredictionTable
 from fraudfold.evaluation.probabilities import Probabilities
 from fraudfold.evaluation.reversal import on_own_scales, wrong_way_round
+from fraudfold.evaluation.rules import Model, judge_rules
 from fraudfold.evaluation.segments import segments
 from fraudfold.evaluation.selection import hindsight, runners_up, select
 from fraudfold.evaluation.stages import FOLD, Thresholds
@@ -72,6 +73,8 @@ class Assessment:
             point = pool.submit(self._threshold, threshold, probability)
             calibrated = pool.submit(calibration, test, probability)
             charts = pool.submit(chart_data, test, drawn, priority, threshold)
+            model = None if self._rules_only else Model(priority, threshold)
+            rules = pool.submit(judge_rules, self.stages, self.table.fired, model, self.roles)
         result = RunResult(
             **asdict(overview),
             fraudfold=version("fraudfold"),
@@ -85,8 +88,13 @@ class Assessment:
             charts=charts.result(),
             segments=segments(test, score, priority, threshold) if self.criteria.by else None,
             actions=[] if priority.decline is None else action_totals(test, priority, threshold),
+            rules=rules.result(),
             **intervals.result(),
         )
+        if self._rules_only:  # the same figures get the same intervals
+            together = result.rules[-1]
+            shared = {name: result.intervals[name] for name in together.intervals}
+            result = replace(result, rules=[*result.rules[:-1], replace(together, intervals=shared)])
         columns = {each.name: each.from_user for each in self.table.columns if each.from_user}
         return on_own_scales(replace(result, findings=[*result.findings, *wrong_way_round(result, columns)]))
 
@@ -108,6 +116,10 @@ class Assessment:
             frames.append(frame if stage.unknown is None else frame.drop_nulls("label"))
         return pl.concat(frames, rechunk=False)
 
+    @property
+    def _rules_only(self) -> bool:
+        return self.selected.predictions.threshold is not None
+
     def _probability(self, name: Stage) -> Array:
         return self.probabilities.of(self.selected.scores[name], self.stages[name])
 
@@ -119,7 +131,7 @@ class Assessment:
         }
         pooled = {n: Point(**s.point(*judged[n], by_card=True).as_dict()) for n, s in self.stages.items()}
         on_scores, alerts = np.isfinite(threshold) and not criteria.by_loss, pooled["test"].alerts
-        instead = on_scores and criteria.money and alerts
+        instead = on_scores and criteria.money and alerts and not self._rules_only
         return Threshold(
             policy=criteria.policy.text,
             rank_by="expected_loss" if criteria.by_loss else "score",

@@ -13,6 +13,7 @@ from fraudfold.errors import InputError, check_count, suggest
 from fraudfold.evaluation.options import MetricOptions
 from fraudfold.evaluation.ranking import top_ks
 from fraudfold.evaluation.segment_columns import check_segments
+from fraudfold.features.rules import Rule, parse_rules
 from fraudfold.metrics import LOWER_IS_BETTER, Policy, parse_policy
 from fraudfold.metrics.decisions import Costs, parse_cost, parse_decline_cost
 from fraudfold.metrics.policies import names_policy
@@ -58,6 +59,7 @@ class Criteria:
     costs: Costs = field(default_factory=Costs)
     by_loss: bool = False
     in_money: tuple[str, ...] = ()
+    rules: tuple[Rule, ...] = ()
 
     @classmethod
     def parse(cls, options: MetricOptions) -> "Criteria":
@@ -104,6 +106,7 @@ class Criteria:
             policy_given=bool(options.policy),
             costs=costs,
             by_loss=by_loss,
+            rules=parse_rules(options.rule, options.rules),
             in_money=tuple(flag for flag in given if given[flag]),
         )
 

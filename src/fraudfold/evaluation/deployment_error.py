@@ -1,14 +1,14 @@
 """How far the metrics may move between the test stage and deployment, beyond the luck of who was hit."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from fraudfold.evaluation.measure import Evaluated
 from fraudfold.evaluation.stages import Stages
 from fraudfold.evaluation.threshold_transfer import on_one_scale
-from fraudfold.metrics import at_threshold
+from fraudfold.metrics.thresholds import AlertCounter
 
 LEARNING = 0.15  # the relative change in alerts, or in a precision's odds, with e times the training
 
@@ -26,13 +26,9 @@ def deployment_errors(stages: Stages, selected: Evaluated) -> dict[str, float]:
         return errors
     priority = on_one_scale(test, selected.priorities["test"], selected.thresholds["test"], tuned.threshold)
     score = priority.value
-    params: dict[str, Any] = test.pooled | {"beta": test.criteria.policy.beta, "decline": priority.decline}
-    weight = np.ones(len(score)) if params["weight"] is None else params["weight"]
-    pairs = []
-    if drift:
-        weights = (weight * np.exp(z * drift * test.label) for z in (-2, 2))
-        drifted: list[dict[str, Any]] = [params | {"weight": each} for each in weights]
-        pairs.append([at_threshold(test.label, score, tuned.threshold, **each).as_dict() for each in drifted])
+    weight = test.full_weight
+    ends = [counter(score >= tuned.threshold, priority.decline) for counter in drifted(stages)]
+    pairs = [ends] if ends else []
     recent = [len(split.recent) for split in test.splits]
     if selected.predictions.recent and any(recent):
         # The saved model is another fit, whose threshold is checked against the alerts in its recent rows.
@@ -40,17 +36,27 @@ def deployment_errors(stages: Stages, selected: Evaluated) -> dict[str, float]:
         alerts = max(alerted.sum() ** 2 / (alerted**2).sum() if alerted.any() else 0, 1)
         checked = max(alerts * np.mean(recent) / len(score), 1)
         error = math.hypot(checked**-0.5, learnt)
-        ends = max(len(alerted), 1) * np.exp([-2 * error, 2 * error])
-        ranks = ends.round().astype(int).clip(1, len(score))
+        counts = max(len(alerted), 1) * np.exp([-2 * error, 2 * error])
+        ranks = counts.round().astype(int).clip(1, len(score))
         thresholds = np.partition(score, -ranks)[-ranks]
         fewer, more = test.table(priority, thresholds=thresholds).to_dicts()
         # A large tie carries the alerts far past the rank asked for; only that part of the way counts.
         reached = np.count_nonzero(score >= thresholds[1]) - np.count_nonzero(score >= thresholds[0])
         part = min((ranks[1] - ranks[0]) / max(reached, 1), 1.0)
         pairs.append([fewer, {name: fewer[name] + part * (more[name] - fewer[name]) for name in more}])
-    for metric in pairs[0][0] if pairs else ():
-        errors[metric] = math.hypot(*(np.nan_to_num(high[metric] - low[metric]) / 4 for low, high in pairs))
-    return errors
+    return errors | standard_errors(pairs)
+
+
+def drifted(stages: Stages) -> list[AlertCounter]:
+    """The test stage with two standard errors less fraud, and more; nothing if the rate is steady."""
+    test, drift = stages["test"], _fraud_rate_change(stages)
+    return [test.counter(weight=test.full_weight * np.exp(z * drift * test.label)) for z in (-2, 2) if drift]
+
+
+def standard_errors(pairs: Sequence[Sequence[dict[str, float]]]) -> dict[str, float]:
+    """From each independent cause's metrics at two standard errors either way."""
+    names = pairs[0][0] if pairs else ()
+    return {n: math.hypot(*(np.nan_to_num(high[n] - low[n]) / 4 for low, high in pairs)) for n in names}
 
 
 def _fraud_rate_change(stages: Stages) -> float:

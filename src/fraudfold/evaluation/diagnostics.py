@@ -69,8 +69,8 @@ def _failed(result: RunResult) -> Iterator[Finding]:
 
 NO_ALERTS_PAY = FindingType(
     "no_alerts_pay",
-    "Every threshold costs more than it saves",
-    "On the validation stage every threshold cost more than it saved, so the model raises no alerts.",
+    "No alert would pay for itself",
+    "On the validation stage no alert would have paid for itself, so the model raised none.",
     "Check --alert-cost against your amounts, or improve the model.",
 )
 POLICY_UNREACHABLE = FindingType(
@@ -90,7 +90,7 @@ POLICY_MISSED = FindingType(
 @_check
 def _policy(result: RunResult) -> Iterator[Finding]:
     threshold, policy = result.threshold, result.threshold.parsed_policy
-    if threshold.value is None:
+    if threshold.value is None or (threshold.rank_by == "expected_loss" and not threshold.tuned.alerts):
         yield NO_ALERTS_PAY()
     if policy.bounded is None:
         return
@@ -99,6 +99,54 @@ def _policy(result: RunResult) -> Iterator[Finding]:
         yield POLICY_UNREACHABLE(policy=policy, metric=metric, value=threshold.tuned[policy.bounded] or 0)
     elif realised is not None and policy.missed_by(realised):
         yield POLICY_MISSED(policy=policy, metric=metric, value=realised)
+
+
+LOSES_MONEY = FindingType(
+    "loses_money",
+    "On the test stage, alerts cost more than the fraud that they caught",
+    "On the test stage the alerts cost {spent:,.0f} a month, and caught fraud worth only {caught:,.0f}.",
+    "Check --alert-cost. With --policy savings, a payment is alerted on only where that is expected to pay.",
+)
+MOSTLY_ALERTS = FindingType(
+    "mostly_alerts",
+    "Over half of the test stage's genuine payments raise an alert",
+    "It alerts on {share:.0%} of genuine payments, so it hardly sorts them from fraud.",
+    "Set a budget, as in --policy alerts:100, or improve the model.",
+)
+
+
+@_check
+def _worthwhile(result: RunResult) -> Iterator[Finding]:
+    test = result.threshold.test
+    if (test["saved_per_month"] or 0) < 0:
+        yield LOSES_MONEY(spent=test["spent_per_month"], caught=test["caught_per_month"])
+    if (test.fpr or 0) > 0.5 and not result.rules_only:
+        yield MOSTLY_ALERTS(share=test.fpr)
+
+
+SILENT_RULE = FindingType(
+    "silent_rule",
+    "A rule holds for no assessed row",
+    "These rules never fired: {names}.",
+    "Check their values against the export. Letter case counts, except with ILIKE.",
+)
+LEAKY_RULE = FindingType(
+    "suspected_leak",
+    "A rule catches over half of the frauds, and over 90% of its alerts are fraud",
+    "The rule {name} catches {recall:.0%} of frauds, and {precision:.0%} of its alerts are fraud, which real "
+    "fraud rarely allows.",
+    "Check that all it reads is known when the payment is made.",
+)
+
+
+@_check
+def _rules(result: RunResult) -> Iterator[Finding]:
+    rules = result.rules[:-1]
+    if silent := [each.name for each in rules if not each.validation.alerts + each.test.alerts]:
+        yield SILENT_RULE(names="; ".join(silent))
+    for each in rules:
+        if (each.test.recall or 0) > 0.5 and (each.test.precision or 0) > 0.9 and each.test.tp >= 10:
+            yield LEAKY_RULE(name=each.name, recall=each.test.recall, precision=each.test.precision)
 
 
 PROMISE_MISSED = FindingType(
@@ -155,7 +203,8 @@ def _rivals(result: RunResult) -> Iterator[Finding]:
         return [each.name for each in result.comparisons if (each.kind, each.verdict) == (kind, verdict)]
 
     selected = result.selected
-    if unbeaten := names("baseline", "worse") + names("baseline", "too close to call"):
+    unbeaten = names("baseline", "worse") + names("baseline", "too close to call")
+    if unbeaten and not result.rules_only:  # nobody is about to switch to the rules that they have
         yield BASELINE_NOT_BEATEN(selected=selected, baselines=" or ".join(unbeaten))
     for each in result.comparisons:
         if each.reason:

@@ -13,7 +13,7 @@ from fraudfold.results.schema import ActionTotals, Point
 def action_totals(test: StageData, priority: Priority, threshold: float) -> list[ActionTotals]:
     """Payments with no label count among the payments and their amount, and neither cost nor save."""
     assert priority.decline is not None and test.criteria.alert_cost is not None
-    weight = np.ones(test.rows.height) if test.pooled["weight"] is None else test.pooled["weight"]
+    weight = test.full_weight
     known = weight if test.unknown is None else weight * ~test.unknown
     fraud, loss = known * test.label, known * test.label * test.criteria.costs.loss(test.amount)
     costs = loss, known * test.criteria.alert_cost, (known - fraud) * np.nan_to_num(priority.decline)

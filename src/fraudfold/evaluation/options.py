@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fraudfold.atomic import PathLike
 from fraudfold.options import Names, SeedOptions, option
 
 
@@ -35,4 +36,8 @@ class MetricOptions(SeedOptions):
     )
     baseline: Names | None = option(None, "COL", "A score that is live today, to compare with.", repeat=True)
     reverse: Names | None = option(None, "COL", "A score or baseline where lower is riskier.", repeat=True)
+    rule: Names | None = option(
+        None, "RULE", "A rule to judge, as NAME: CONDITION over columns and features.", repeat=True
+    )
+    rules: PathLike | None = option(None, "FILE", "A text file of such rules, one a line.")
     by: Names | None = option(None, "COL", "Also give the figures for each of its segments.", repeat=True)

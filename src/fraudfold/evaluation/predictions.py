@@ -4,10 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import polars as pl
+
 from fraudfold.columns import Array
 from fraudfold.evaluation.stages import Stages
 from fraudfold.results.schema import Metrics, Number, ScorerKind
 from fraudfold.validation.folds import Stage
+
+Fired = dict[Stage, pl.DataFrame]
+"""For each stage's rows, a column for each rule: whether it holds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +23,7 @@ class Predictions:
         model, params: What a candidate is. A baseline has no model.
         from_user: The user's column that the scores come from, if any. They may have been acted on.
         reverse: Lower is riskier in that column, so `scores` are its negatives.
+        threshold: One that is given, and so is never tuned.
         default_thresholds: For each stage and fold, the score that the model itself called 0.5.
         recent: For each test fold, that fit's scores on the latest rows before its deployment.
         later: The last validation fit's scores on those rows of each test fold, and of the final model.
@@ -31,6 +37,7 @@ class Predictions:
     error: str | None = None
     from_user: str | None = None
     reverse: bool = False
+    threshold: float | None = None
     default_thresholds: dict[Stage, list[float]] = field(default_factory=dict)
     recent: list[Array] = field(default_factory=list)
     later: list[Array] = field(default_factory=list)
@@ -52,11 +59,14 @@ class Scorer(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class PredictionTable:
-    """The assessed rows of both stages, and every scorer's scores for them."""
+    """The assessed rows of both stages, and every scorer's scores for them, and the rules that they fired."""
 
     stages: Stages
     columns: list[Predictions]
+    fired: Fired | None = None
 
     @classmethod
-    def collect(cls, stages: Stages, scorers: Sequence[Scorer]) -> "PredictionTable":
-        return cls(stages, [column for scorer in scorers for column in scorer.predict(stages)])
+    def collect(
+        cls, stages: Stages, scorers: Sequence[Scorer], fired: Fired | None = None
+    ) -> "PredictionTable":
+        return cls(stages, [column for scorer in scorers for column in scorer.predict(stages)], fired)

@@ -15,6 +15,7 @@ from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.ranking import RankingEvaluator, labelled_weight
 from fraudfold.metrics import OperatingPoint, at_threshold, threshold_table
 from fraudfold.metrics.decisions import Priority
+from fraudfold.metrics.thresholds import AlertCounter
 from fraudfold.results.schema import Metrics, MetricSummary
 from fraudfold.validation.folds import Split, Stage
 from fraudfold.validation.plan import Plan
@@ -167,10 +168,14 @@ class StageData:
         costs = self.criteria.costs
         return costs.loss(self.amount) if costs.fraud_fee else self.amount
 
+    @property
+    def full_weight(self) -> Array:
+        """Each row's part in the pooled folds, whether it is labelled or not."""
+        return np.ones(self.rows.height) if self.pooled["weight"] is None else self.pooled["weight"]
+
     @cached_property
     def size(self) -> float:
-        """The weight of all rows, labelled or not."""
-        return self.rows.height if self.pooled["weight"] is None else self.pooled["weight"].sum()
+        return float(self.full_weight.sum())
 
     def top(self, values: Array, share: float) -> float:
         """The threshold that about this share of all rows reach."""
@@ -226,6 +231,11 @@ class StageData:
             days, params = self.days[index] if self.days else None, self.params(fold)
             points.append(_point(self.label[fold], priority[fold], at, days=days, beta=beta, **params))
         return [point.as_dict() for point in points]
+
+    def counter(self, **changes: Any) -> AlertCounter:
+        """For the pooled metrics of sets of alerts."""
+        changes |= {"beta": self.criteria.policy.beta, "declines": self.criteria.costs.decline is not None}
+        return AlertCounter(self.label, **(self.pooled | changes))
 
     def table(self, priority: Priority, **which: Any) -> pl.DataFrame:
         """The pooled metrics at many thresholds."""

@@ -21,6 +21,10 @@ def tune(
     `priority` is that of the validation stage.
     """
     validation, test = stages["validation"], stages["test"]
+    if predictions.threshold is not None:
+        given = validation.everywhere(predictions.threshold), test.everywhere(predictions.threshold)
+        tuned = ChosenPoint(**validation.point(priority, given[0]).as_dict(), reached=True)
+        return tuned, {"validation": given[0], "test": given[1]}, given[1]
     tuned = _best(validation.label, priority, policy, validation.pooled)
     if priority.decline is not None:
         point = validation.point(priority, validation.everywhere(tuned.threshold))

@@ -1,7 +1,7 @@
 """Intervals for the selected candidate's test metrics, and its verdict against each rival and baseline."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, TypedDict
@@ -56,20 +56,16 @@ def uncertainty(stages: Stages, selected: Evaluated, evaluated: list[Evaluated],
 
     draws = draw(test, list(everyone), full=[ours])
     declining = [key for key, rival in rivals.items() if _declined(test, selected, rival)]
-    extremes = cache(lambda label: draw(_assuming(test, label), [ours, *declining]))
+    extremes = cache(lambda label: draw(assuming(test, label), [ours, *declining]))
     comparisons = []
     for key, rival in rivals.items():
         found = draws.compare(ours, key, metrics[key])
         verdict: Verdict = found.verdict
         reason = None
         if key in declining:
-            genuine, fraud = (extremes(label).compare(ours, key, metrics[key]).verdict for label in (0, 1))
-            if not verdict == genuine == fraud:
-                verdict = "cannot tell"
-                reason = (
-                    "Payments with no label are among the highest scored, as when a score has declined them. "
-                    f"If all were fraud, {selected.name} is {fraud}; if none were, {genuine}."
-                )
+            verdict, either = whatever_the_labels(verdict, extremes, ours, key, metrics[key])
+            hidden = "Payments with no label are among the highest scored, as when a score has declined them."
+            reason = either and f"{hidden} If all were fraud, {selected.name} is {either}."
         if keeps[ours] != keeps[key] and verdict == ("worse" if keeps[ours] else "better"):
             verdict, breaker = "cannot tell", rival if keeps[ours] else selected
             reason = f"{breaker.name} ranks better, but did not keep to {test.criteria.policy}."
@@ -122,7 +118,17 @@ def _declined(test: StageData, selected: Evaluated, rival: Evaluated) -> bool:
     return any(roc_auc(test.unknown, each.scores["test"]) > chance for each in given)
 
 
-def _assuming(test: StageData, label: int) -> StageData:
+def whatever_the_labels(
+    verdict: Verdict, assumed: Callable[[int], Draws], first: str, second: str, metric: str
+) -> tuple[Verdict, str | None]:
+    """The verdict if it stands with every unknown label `assumed` to be 0, and 1. Else also those two."""
+    genuine, fraud = (assumed(label).compare(first, second, metric).verdict for label in (0, 1))
+    if verdict == genuine == fraud:
+        return verdict, None
+    return "cannot tell", f"{fraud}; if none were, {genuine}"
+
+
+def assuming(test: StageData, label: int) -> StageData:
     return replace(test, rows=test.rows.with_columns(pl.col(LABEL).fill_null(label)))
 
 
@@ -139,7 +145,7 @@ def resample(
     *,
     metrics: Sequence[str],
     thresholds: dict[str, Any] | None = None,
-    alerts: dict[str, Array] | None = None,
+    alerts: dict[str, pl.Series] | None = None,
     full: Sequence[str] = (),
 ) -> Draws:
     """Paired draws of the stage's clusters of fraud."""

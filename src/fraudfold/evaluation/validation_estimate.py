@@ -7,7 +7,7 @@ import numpy as np
 from fraudfold.columns import Array
 from fraudfold.evaluation.measure import Evaluated
 from fraudfold.evaluation.ranking import RankingEvaluator
-from fraudfold.evaluation.stages import StageData
+from fraudfold.evaluation.stages import StageData, Thresholds
 from fraudfold.evaluation.threshold_tuning import cv_thresholds
 from fraudfold.metrics.counting import mean_defined
 from fraudfold.metrics.decisions import Priority
@@ -15,13 +15,15 @@ from fraudfold.metrics.decisions import Priority
 FINALISTS = 4
 
 
-def promise(validation: StageData, ranked: Sequence[Evaluated]) -> tuple[Priority, Array]:
+def promise(validation: StageData, ranked: Sequence[Evaluated]) -> tuple[Priority, Thresholds]:
     """Each validation row's priority and threshold. `ranked` has the selected candidate, then its runners-up.
 
     The winner of a close contest was lucky on these rows, so its own metrics would promise too much.
     """
     finalists, criteria = ranked[:FINALISTS], validation.criteria
     priorities = [each.priorities["validation"] for each in finalists]
+    if finalists[0].predictions.threshold is not None:
+        return priorities[0], finalists[0].thresholds["validation"]
     priority, thresholds = priorities[0], cv_thresholds(validation, priorities[0], criteria.policy)
     if len(finalists) == 1:
         return priority, thresholds

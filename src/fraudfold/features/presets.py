@@ -11,7 +11,7 @@ from fraudfold.durations import HOUR, MINUTE, format_duration
 from fraudfold.errors import InputError
 from fraudfold.features.history import HISTORY_FEATURES, AutoWindows, HistoryFeature
 from fraudfold.features.options import FeatureOptions
-from fraudfold.features.screening import EXCLUDED, Screening, own_feature, sampled_by_label
+from fraudfold.features.screening import EXCLUDED, Screening, ages_of, own_feature, sampled_by_label
 from fraudfold.features.spec import Feature, FeatureSpec
 
 FEATURE_SETS = ("auto", "columns", "handbook")
@@ -67,24 +67,38 @@ def feature_spec(
                 "all three. Name them with --time, --card and --amount, or use `--features auto`."
             )
         features = [f for f in _named_apart(sets[wanted]) if not _sources(tx, f) & screening.excluded]
-    if screening.sampled_by_label and wanted == "auto":
-        features = [feature for feature in features if not feature.from_history]
-    elif screening.sampled_by_label and (historic := [f.name for f in features if f.from_history]):
-        raise InputError(
-            f"{historic[0]} comes from history, which would give the label away: {tx.roles.weight} shows "
-            "that frauds and genuine rows were sampled at different rates. Use `--features auto`, or "
-            "export every row."
-        )
-    if (key := tx.schema.undated_key) and (told := [f for f in features if f.definition.uses_labels]):
-        if wanted != "auto":
-            raise InputError(
-                f"{told[0].name} comes from labels, which would give the answer away: the frauds are listed "
-                f"by {key}, with no report times. Use `--features auto`, or export the report times."
-            )
-        features = [feature for feature in features if feature not in told]
+    leaks = {f: cause for f in features if (cause := leak_in(tx, f, sampled=screening.sampled_by_label))}
+    if leaks and wanted != "auto":
+        raise InputError(f"{next(iter(leaks.values()))} Or use `--features auto`.")
+    features = [feature for feature in features if feature not in leaks]
     if not features:
         raise InputError(f"{tx.name} has no column that a model can use. Name one with --include.")
     return FeatureSpec(tuple(features), delay, baseline)
+
+
+def leak_in(tx: Transactions, feature: Feature, *, sampled: bool) -> str | None:
+    """How the way that these data were exported would let a feature tell the label."""
+    if sampled and feature.from_history:
+        return (
+            f"{feature.name} comes from history, which would give the label away: {tx.roles.weight} shows "
+            "that frauds and genuine rows were sampled at different rates. Export every row."
+        )
+    if (key := tx.schema.undated_key) and feature.definition.uses_labels:
+        return (
+            f"{feature.name} comes from labels, which would give the answer away: the frauds are listed "
+            f"by {key}, with no report times. Export the report times."
+        )
+    return None
+
+
+def derived_features(tx: Transactions, windows: tuple[timedelta, ...]) -> dict[str, Feature]:
+    """All that can be made with these windows, by name, whatever screening would say."""
+    clock = ("weekday", "weekend", *(() if tx.dates_only else ("hour", "night"))) if tx.first else ()
+    every = [*(Feature(name, name) for name in clock), *ages_of(tx).values()]
+    every += _history(tx, windows, 2 * windows[-1])
+    every += _handbook(tx, windows) if tx.first and tx.roles.card and tx.roles.amount else ()
+    named = (feature.named_apart(tx.kinds) for feature in every if feature.name != feature.column)
+    return {feature.name: feature for feature in named}
 
 
 def _check_named(tx: Transactions, screening: Screening, features: list[Feature]) -> None:

@@ -82,12 +82,15 @@ class Screening:
         return found
 
 
+def tells_label(tx: Transactions, column: str) -> bool:
+    """Whether it is the label or its report time, or either was read from it or with it."""
+    role = column in (tx.roles.label, tx.roles.label_time)
+    return role or tx.barred.get(column) in (FROM_LABEL_FILE, TELLS_LABEL)
+
+
 def own_feature(tx: Transactions, column: str, flag: str = "--include") -> Feature:
     """One of the file's columns, asked for by name with `flag`."""
-    if column in (tx.roles.label, tx.roles.label_time) or tx.barred.get(column) in (
-        FROM_LABEL_FILE,
-        TELLS_LABEL,
-    ):
+    if tells_label(tx, column):
         raise InputError(f"{column} tells the label, so it cannot be a feature. Leave it out of {flag}.")
     if tx.kinds[column] == "time":
         raise InputError(
@@ -141,6 +144,15 @@ def sampled_by_label(tx: Transactions, rows: pl.LazyFrame) -> bool:
     return bool(abs(genuine_weight - fraud_weight) > max(chance, 0.2 * min(genuine_weight, fraud_weight)))
 
 
+def ages_of(tx: Transactions) -> dict[str, Feature]:
+    """For each other column of times, the hours from it to the payment."""
+    types, in_role = tx.rows.collect_schema(), (*tx.roles.time, tx.roles.label_time)
+    # Times of day and dates of unclear order stay text, and nothing can be counted from them.
+    times = (name for name, kind in tx.kinds.items() if kind == "time" and types[name].is_temporal())
+    aged = (name for name in times if tx.first and name not in in_role)
+    return {name: Feature(f"hours_since_{name}", "hours_since", name).named_apart(tx.kinds) for name in aged}
+
+
 def screen(
     tx: Transactions, options: FeatureOptions, timing: LabelTiming, *, test_start: datetime | None
 ) -> Screening:
@@ -149,26 +161,24 @@ def screen(
     excluded = {column_named(tx, name, "--exclude") for name in listed(options.exclude)}
     if both := included & excluded:
         raise InputError(f"{both.pop()} is named by both --include and --exclude. Leave it out of one.")
-    roles, types = tx.roles, tx.rows.collect_schema()
+    roles, every_age = tx.roles, ages_of(tx)
     in_role = {roles.label, roles.label_time, roles.card, roles.id, roles.weight}
     in_role |= {*roles.time, *roles.entities}
     dropped: dict[str, str] = {}
     features = []
     for column, kind in tx.kinds.items():
-        # Times of day and dates of unclear order stay text, and nothing can be counted from them.
-        aged = kind == "time" and types[column].is_temporal() and tx.first and column not in in_role
-        age = Feature(f"hours_since_{column}", "hours_since", column).named_apart(tx.kinds)
+        age = every_age.get(column)
         if column in included:
             twice = column in ",".join(listed(options.features)).split(",")
             flag = "--include and --features" if twice else "--include"
-            features.append(age if aged and column not in tx.barred else own_feature(tx, column, flag))
+            features.append(age if age and column not in tx.barred else own_feature(tx, column, flag))
         elif column in excluded:
             dropped[column] = EXCLUDED
         elif column in in_role:
             continue
         elif column in tx.barred or kind in _NOT_FEATURES:
             dropped[column] = tx.barred.get(column) or _NOT_FEATURES[kind]
-            if aged and column not in tx.barred:
+            if age and column not in tx.barred:
                 features.append(age)
         else:
             features.append(own_feature(tx, column))

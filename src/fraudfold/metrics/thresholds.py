@@ -1,6 +1,7 @@
 """The metrics at one threshold, and the table of them at all thresholds."""
 
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -131,6 +132,19 @@ def threshold_table(
         thresholds = check_thresholds(numbers(thresholds, "thresholds"))
     thresholds = thresholds if points is None else ranked.spread(points)
     return tabulate(ranked, params, params.names, thresholds, declines)
+
+
+class AlertCounter:
+    """Rows checked once, for the metrics of many sets of alerts. The keywords are `at_threshold`'s."""
+
+    def __init__(
+        self, y: Column, *, weight: Column, amount: Column, unknown: Column, declines: bool, **params: Any
+    ) -> None:
+        self._rows = Rows.check(y, weight, amount, unknown)
+        self._params = MetricParams.check(self._rows, declines=declines, **params)
+
+    def __call__(self, alert: Flags, decline: Floats | None = None) -> dict[str, float]:
+        return alert_metrics(self._rows, alert, self._params, decline=decline)
 
 
 def check_decline(rows: Rows, decline: Column) -> Floats | None:

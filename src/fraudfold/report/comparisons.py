@@ -8,6 +8,7 @@ from typing import TypeVar
 from fraudfold.results.schema import (
     LARGEST_AMOUNT,
     RANDOM,
+    REPORTED_KEY,
     Curve,
     RivalComparison,
     RunResult,
@@ -21,7 +22,7 @@ LEADS: dict[Verdict, str] = {
     "too close to call": "Too close to call against",
     "cannot tell": "Cannot tell against",
 }
-_SIMPLE = {RANDOM: "random order", LARGEST_AMOUNT: LARGEST_AMOUNT}
+_SIMPLE = {RANDOM: "random order", LARGEST_AMOUNT: LARGEST_AMOUNT, REPORTED_KEY: REPORTED_KEY}
 _SHORT = 24
 Named = TypeVar("Named", ScorerResult, RivalComparison, Curve)
 

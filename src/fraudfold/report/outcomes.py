@@ -1,4 +1,4 @@
-"""What the threshold promised on the validation stage, and what it then gave."""
+"""What the validation stage led one to expect of the threshold, and what it then gave."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,10 +13,12 @@ from fraudfold.validation.folds import STAGES, Stage
 
 MEASURES: dict[str, tuple[str, Formatter]] = {
     "alerts_per_day": ("alerts per day", quantity),
+    "reviews_per_day": ("reviews per day", quantity),
+    "declines_per_day": ("declines per day", quantity),
     "recall": ("frauds caught", percent),
     "value_recall": ("fraud value caught", percent),
     "precision": ("alerts that are fraud", percent),
-    "savings": ("savings", percent),
+    "saved_per_month": ("saved per month", quantity),
 }
 
 
@@ -27,7 +29,7 @@ class Outcome:
     metric: str
     words: str
     formatter: Formatter
-    promised: float | None
+    expected: float | None
     test: Interval
     folds: dict[Stage, list[float | None]]
 
@@ -42,21 +44,21 @@ def outcomes(results: RunResult) -> Iterator[Outcome]:
         if metric in threshold.test:
             folds = {stage: [point[metric] for point in some] for stage, some in points.items()}
             # Counting alerts takes no labels, so the rows that chose the threshold hardly flatter it.
-            promised = (threshold.tuned if metric == "alerts_per_day" else threshold.validation)[metric]
-            yield Outcome(metric, words, formatter, promised, results.estimate(metric), folds)
-    if "cost" in threshold.test:
+            expected = (threshold.tuned if metric.endswith("_per_day") else threshold.validation)[metric]
+            yield Outcome(metric, words, formatter, expected, results.estimate(metric), folds)
+    if "cost" in threshold.test and "saved_per_month" not in threshold.test:
         yield _cost(results, points)
 
 
 def unsteady_sentence(results: RunResult) -> str:
-    """What to say where the promised shares belong to a very different number of alerts."""
+    """What to say where the expected shares belong to a very different number of alerts."""
     chosen, left_out = results.threshold.tuned.alerts, results.threshold.validation.alerts
     if max(chosen, left_out) <= 2 * min(chosen, left_out):
         return ""
     return (
-        "Except for the number of alerts, the promises are for thresholds chosen with part of validation "
-        f"left out. Those alerted far {'more' if left_out > chosen else 'less'} often than this one, so go "
-        "by the test stage."
+        "Except for the number of alerts, the expected figures are for thresholds chosen with part of "
+        f"validation left out. Those alerted far {'more' if left_out > chosen else 'less'} often than this "
+        "one, so go by the test stage."
     )
 
 
@@ -96,8 +98,8 @@ def _cost(results: RunResult, points: dict[Stage, list[FoldPoint]]) -> Outcome:
             size = sum((end - start) / DAY for start, end in {windows[f.stage, f.fold] for f in folds})
         return cost / size if size and cost is not None else None
 
-    promised = rate(threshold.validation["cost"], threshold.validation, points["validation"])
+    expected = rate(threshold.validation["cost"], threshold.validation, points["validation"])
     test = (rate(each, threshold.test, points["test"]) for each in structs.astuple(results.estimate("cost")))
     folds = {stage: [rate(point["cost"], point, [point]) for point in some] for stage, some in points.items()}
     words = "cost per day" if windows else "cost per 1,000 rows"
-    return Outcome("cost", words, quantity, promised, Interval(*test), folds)
+    return Outcome("cost", words, quantity, expected, Interval(*test), folds)

@@ -1,9 +1,20 @@
 """The sentences that the terminal and the page share."""
 
+import math
+
 from fraudfold.durations import parse_duration
 from fraudfold.metrics.registry import title
 from fraudfold.report.format import capital, count, figure, first_few, moment, percent, plural, threshold_text
-from fraudfold.results.schema import ArmResult, MaturitySummary, Overview, RunResult, Segment, Segments, Study
+from fraudfold.results.schema import (
+    ArmResult,
+    MaturitySummary,
+    Overview,
+    RunResult,
+    Segment,
+    Segments,
+    Study,
+    Threshold,
+)
 from fraudfold.validation.period import MONTH
 
 STUDIED = {"delay": "label delay", "train": "training length", "retrain": "retraining interval"}
@@ -13,7 +24,7 @@ _POLICIES = {
     "precision": "at least {share} of alerts being fraud",
     "recall": "catching at least {share} of frauds",
     "fpr": "alerting on at most {share} of genuine payments",
-    "alerts": "at most {bound} alerts a day",
+    "alerts": "at most {bound} {checks} a {period}",
     "savings": "the least cost",
 }
 
@@ -52,7 +63,7 @@ def plan_sentence(results: Overview) -> str:
         sentences.append(
             f"{plural(plan.folds, unit)} to test from {start}. No model is selected. The threshold is "
             f"cross-validated on {folds} of the training period, with no wait for labels, so validation "
-            "figures and promises can be optimistic: go by the test stage."
+            "figures can be optimistic: go by the test stage."
         )
     else:
         job = "to select on" if plan.selects else "to set the threshold on (too few frauds to select)"
@@ -67,7 +78,7 @@ def plan_sentence(results: Overview) -> str:
             f"Each date stands for {period}: the wait runs from its end, and there is no daily queue."
         )
     if plan.block and results.data.roles.card:
-        sentences.append(f"Cards reported in the last {plan.block} are blocked.")
+        sentences.append(f"Cards already reported in the last {plan.block} are left out.")
     return " ".join(sentences)
 
 
@@ -92,16 +103,50 @@ def evidence_sentence(results: RunResult) -> str:
 
 def threshold_sentence(results: RunResult) -> str:
     """When the model alerts."""
-    threshold, reverse = results.threshold, results.winner.reverse
-    side = f"{'≤' if reverse else '≥'} {threshold_text(threshold.value, reverse=reverse)}"
-    rule = "No alerts" if threshold.value is None else f"Alert at score {side}"
+    if results.rules_only:
+        return "Alert where any rule holds."
+    threshold, reverse = results.threshold, results.reversed
     kind, _, bound = threshold.policy.partition(":")
-    aim = _POLICIES[kind].format(bound=bound, share=f"{float(bound or 0) * 100:g}%")
-    sentence = f"{rule}, {'chosen for' if threshold.reached else 'the nearest to'} {aim}."
+    bound, _, period = bound.partition("/")
+    checks, share = "reviews" if threshold.decline_cost else "alerts", f"{float(bound or 0) * 100:g}%"
+    aim = _POLICIES[kind].format(bound=bound, share=share, checks=checks, period=period or "day")
+    aim = f"{'chosen for' if threshold.reached else 'the nearest to'} {aim}"
+    if threshold.rank_by == "expected_loss":
+        return _decision_in_money(threshold, aim)
+    rule = f"{ranked_by(results)} {threshold_text(threshold.value, reverse=reverse)}"
+    sentence = f"{'No alerts' if threshold.value is None else rule}, {aim}."
     if threshold.tuned.threshold != threshold.value:
         tuned = threshold_text(threshold.tuned.threshold)
         sentence += f" It was {tuned} on validation, and is moved to suit the saved model's scale."
     return sentence
+
+
+def _decision_in_money(threshold: Threshold, aim: str) -> str:
+    policy, cost = threshold.parsed_policy, threshold.alert_cost or 0
+    bar = f"≥ {threshold_text(threshold.value)}, {aim}"
+    if (policy.needs_amount or policy.needs_days) and math.isclose(
+        threshold.value or 0, cost, abs_tol=1e-300
+    ):
+        bar = f"above the {cost:,g} that a check costs"
+        bar += f", which keeps within {policy} on validation" if policy.needs_days else ""
+    if threshold.decline_cost is None:
+        loss = "(amount + fee)" if threshold.fraud_fee else "amount"
+        return f"Alert where the expected loss, probability × {loss}, is {bar}."
+    return (
+        f"Review where the expected costs of allowing and of declining are both {bar}. Otherwise take the "
+        "cheaper of those two."
+    )
+
+
+def ranked_by(results: RunResult) -> str:
+    """The words before a threshold."""
+    if results.threshold.rank_by == "score":
+        return (
+            "Alert at rules fired ≥"
+            if results.rules_only
+            else f"Alert at score {'≤' if results.reversed else '≥'}"
+        )
+    return "Review at expected cost ≥" if results.threshold.decline_cost else "Alert at expected loss ≥"
 
 
 def hindsight_sentence(results: RunResult) -> str:
@@ -156,6 +201,14 @@ def left_out_sentence(results: Overview) -> str:
     for column, reason in results.dropped.items():
         by_reason.setdefault(reason, []).append(column)
     return "; ".join(f"{first_few(columns, 8)} ({reason})" for reason, columns in by_reason.items())
+
+
+def shown_arm_sentence(results: RunResult, study: Study) -> str:
+    """Which arm the other figures belong to."""
+    plan = results.plan
+    own = {"delay": plan.delay, "train": plan.train, "retrain": plan.test}[study.kind]
+    which = f"the arm {study.shown}" if study.shown else f"the backtest's own {STUDIED[study.kind]}, {own}"
+    return f"All other figures are for {which}."
 
 
 def study_sentence(study: Study) -> str:

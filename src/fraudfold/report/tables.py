@@ -91,7 +91,7 @@ def promises(results: RunResult) -> TextTable:
     for each in outcomes(results):
         values = [value for value in each.folds["test"] if value is not None]
         spread = span(min(values, default=None), max(values, default=None), each.formatter)
-        rows.append([each.words, each.formatter(each.promised), bracketed(each.test, each.formatter), spread])
+        rows.append([each.words, each.formatter(each.expected), bracketed(each.test, each.formatter), spread])
     width = 4 if results.plan.folds > 1 else 3
     return TextTable(headings[:width], [row[:width] for row in rows], note=unsteady_sentence(results))
 

@@ -19,7 +19,7 @@ Number = float | None  # None is undefined; as a threshold, it is one that no sc
 ScorerKind = Literal["candidate", "baseline"]
 Verdict = Literal["better", "worse", "too close to call", "cannot tell"]
 StudyKind = Literal["delay", "train", "retrain"]
-RANDOM, LARGEST_AMOUNT = "random", "largest amount first"
+RANDOM, LARGEST_AMOUNT, REPORTED_KEY = "random", "largest amount first", "a key with a reported fraud"
 
 
 class RowCounts(Struct, frozen=True):
@@ -272,6 +272,35 @@ class RivalComparison(Difference, frozen=True):
     reason: str | None = None
 
 
+class Catch(Struct, frozen=True):
+    """Some alerts, the frauds among them, and their value where amounts can be added up."""
+
+    alerts: float
+    tp: float
+    value_caught: Number
+
+
+class RuleComparison(Difference, frozen=True):
+    """Two ways to spend as many alerts. The difference and the verdict are the first's."""
+
+    metric: str
+    first: Catch
+    second: Catch
+    reason: str | None
+
+
+class RuleResult(Struct, frozen=True, kw_only=True):
+    name: str
+    validation: Point
+    test: Point
+    intervals: dict[str, Interval]
+    hidden: bool
+    alone: Catch | None = None
+    droppable: bool = False
+    against_model: RuleComparison | None = None
+    on_top: RuleComparison | None = None
+
+
 class ReliabilityBin(Struct, frozen=True):
     low: float
     high: float
@@ -389,11 +418,17 @@ class RunResult(Overview, frozen=True):
     model: ModelSummary | UnsetType | None = UNSET
     study: Study | None = None
     actions: list[ActionTotals] = []
+    rules: list[RuleResult] = []
 
     @property
     def winner(self) -> CandidateResult:
         """The selected candidate."""
         return next(each for each in self.candidates if each.name == self.selected)
+
+    @property
+    def rules_only(self) -> bool:
+        """Whether the rules together stand in for a score. Their entry is the last."""
+        return bool(self.rules) and self.rules[-1].name == self.winner.model
 
     @property
     def reversed(self) -> bool:

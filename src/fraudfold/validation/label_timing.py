@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from fraudfold.columns import CARD, DECLINED, LABEL, REPORTED, TIME
+from fraudfold.columns import CARD, DECLINED, LABEL, REPORTED, TIME, literal_col
 from fraudfold.durations import DAY, TICK
 
 
@@ -74,4 +74,4 @@ def labels_as_of(moment: datetime) -> pl.Expr:
 def frauds_of(rows: pl.LazyFrame, *more: str) -> pl.DataFrame:
     """The time, report time, card and `more` columns of every fraud, oldest first."""
     frauds = rows.filter((pl.col(LABEL) == 1) | pl.col(REPORTED).is_not_null())
-    return frauds.select(TIME, REPORTED, CARD, *more).collect(engine="streaming").sort(TIME)
+    return frauds.select(TIME, REPORTED, CARD, *map(literal_col, more)).collect(engine="streaming").sort(TIME)

@@ -121,10 +121,7 @@ def _evaluated(table: RawTable, text: str, flag: str, *values: pl.Expr) -> pl.Ex
     try:
         rows = cells.filter(holds).select(ROW).collect(engine="streaming")[ROW]
     except pl.exceptions.PolarsError as error:
-        cause = str(error).partition("\n")[0].rstrip(".")
-        raise InputError(
-            f"{setting(flag, text)} is not true or false of a row: {cause}. Compare like with like."
-        ) from None
+        raise conditions.not_a_condition(text, flag, error) from None
     return table.materialize(pl.col(ROW).is_in(rows.implode()))
 
 

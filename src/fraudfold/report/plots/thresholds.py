@@ -60,7 +60,7 @@ def promises(results: RunResult) -> Iterator[Chart]:
         if not any(each.folds["validation"] + each.folds["test"]):
             continue
         data = [line(s, x[s], each.folds[s], STAGE_PENS[s], dots=dots, hoverinfo="y+name") for s in x]
-        data.append(line("promised", [0.5, before + size + 0.5], [each.promised] * 2, LEVEL_PEN))
+        data.append(line("promised", [0.5, before + size + 0.5], [each.expected] * 2, LEVEL_PEN))
         words = capital(each.words)
         rate = axis(words, rangemode="tozero", hoverformat=",.2~f")
         y = share_axis(words) if each.formatter is percent else rate
