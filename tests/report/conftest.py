@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import dataclass, field
 from datetime import datetime
+from urllib.parse import quote
 
 import numpy as np
 import polars as pl
@@ -113,6 +114,13 @@ class Visit:
     def draw_all(self):
         self.tab.evaluate("dispatchEvent(new Event('beforeprint'))")
 
+    def chart(self, name):
+        """A chart, scrolled to and drawn."""
+        plot = self.tab.locator(f"[data-chart='{quote(name)}']")
+        plot.evaluate("plot => plot.scrollIntoView({block: 'center'})")
+        plot.locator(".nsewdrag").wait_for()
+        return plot
+
     def readings(self, frame=None):
         cells = (frame or self.tab).locator("[data-reading]")
         return dict(cells.evaluate_all("all => all.map(cell => [cell.dataset.reading, cell.textContent])"))
@@ -131,12 +139,13 @@ def browser():
 @pytest.fixture
 def visit(browser, tmp_path):
     """Open some HTML from a file, as a reader would."""
-    context = browser.new_context(offline=True)
+    contexts = []
 
-    def opened(html, width=1280):
+    def opened(html, width=1280, **settings):
+        contexts.append(browser.new_context(offline=True, **settings))
         path = tmp_path / "report.html"
         path.write_text(html, encoding="utf-8")
-        tab = context.new_page()
+        tab = contexts[-1].new_page()
         tab.set_viewport_size({"width": width, "height": 800})
         seen = Visit(tab)
         tab.on("console", lambda said: said.type == "error" and seen.complaints.append(said.text))
@@ -146,4 +155,5 @@ def visit(browser, tmp_path):
         return seen
 
     yield opened
-    context.close()
+    for context in contexts:
+        context.close()

@@ -1,7 +1,13 @@
+from dataclasses import replace
+
 import pytest
 
+from fraudfold.report import tables
 from fraudfold.report.format import percent, quantity, threshold_text
 from fraudfold.report.slider import stops
+from fraudfold.report.text_table import TextTable
+
+PHONE = 390
 
 
 def shown_for(stop):
@@ -59,10 +65,50 @@ def test_a_key_hides_its_series(swept, visit):
 
 
 def test_a_phone_needs_no_sideways_scrolling(swept, visit):
-    tab = visit(swept.report(), width=390).tab
-    tab.locator("[data-chart=timeline]").scroll_into_view_if_needed()
-    tab.wait_for_selector("[data-chart=timeline] .main-svg")
-    assert tab.evaluate("document.documentElement.scrollWidth") == 390
+    seen = visit(swept.report(), width=PHONE)
+    seen.chart("timeline")
+    assert seen.tab.evaluate("document.documentElement.scrollWidth") == PHONE
+
+
+def test_swiped_tables_keep_their_row_names_and_room_for_figures(swept, visit, monkeypatch):
+    awkward = TextTable(["rule", *["a\nfigure"] * 12], [["x" * 200, *["1,234"] * 12], ["long name " * 20]])
+    monkeypatch.setattr(tables, "promises", lambda results: awkward)
+    for table in visit(swept.report(), width=PHONE).tab.locator(".scroll").all():
+        table.evaluate("table => table.scrollLeft = table.scrollWidth")
+        name, frame = table.locator("tbody th").first.bounding_box(), table.bounding_box()
+        assert name["x"] == pytest.approx(frame["x"], abs=1)
+        assert name["width"] < frame["width"] / 2
+
+
+@pytest.mark.parametrize(("name", "warning"), [("swept", "#warnings li"), ("studied", "#study a")])
+def test_a_phones_first_screen_warns_however_many_tiles_there_are(name, warning, request, swept, visit):
+    run = request.getfixturevalue(name)
+    tab = visit(
+        replace(run, results=run.results | {"findings": swept.results["findings"]}).report(), PHONE
+    ).tab
+    tab.eval_on_selector(".tiles", "tiles => tiles.after(tiles.cloneNode(true), tiles.cloneNode(true))")
+    assert tab.locator(warning).count()
+    first = tab.locator(warning).first.bounding_box()
+    # A phone's own bars leave about this much of its screen.
+    assert first["y"] + first["height"] < 660
+
+
+@pytest.mark.parametrize("screen", [{"width": PHONE}, {"width": 1024, "has_touch": True}])
+def test_tap_targets_fit_a_finger(swept, visit, screen):
+    targets = visit(swept.report(), **screen).tab.locator("a, button, summary, input").filter(visible=True)
+    boxes = targets.evaluate_all("all => all.map(each => each.getBoundingClientRect().toJSON())")
+    assert min(min(box["width"], box["height"]) for box in boxes) >= 44
+
+
+@pytest.mark.parametrize("end", [0, -1])
+def test_a_rules_label_is_whole_at_either_end_of_its_axis(swept, visit, end):
+    alerting = [stop for stop in stops(swept.typed()) if stop["alerts_per_day"]]
+    threshold = swept.results["threshold"] | {"value": alerting[end]["threshold"]}
+    seen = visit(replace(swept, results=swept.results | {"threshold": threshold}).report(), PHONE)
+    for name in ("thresholds", "average_precision by tree max_depth", "maturity"):
+        plot = seen.chart(name)
+        label, area = (plot.locator(part).bounding_box() for part in (".shape-label-text", ".nsewdrag"))
+        assert area["x"] <= label["x"] <= area["x"] + area["width"] - label["width"]
 
 
 def test_it_works_in_a_notebooks_sandbox(studied, visit):

@@ -109,5 +109,5 @@ def maturity(results: RunResult) -> Iterator[Chart]:
     data = [line("reported", days, found.share, Pen(BLUE), showlegend=False)]
     x = axis("Days since the transaction", rangemode="tozero")
     y, note = share_axis("Frauds reported", range=[0, 1.03]), sentences.maturity_sentence(found)
-    more = {"shapes": [upright(delay, f"delay {plan.delay}")]}
+    more = {"shapes": [upright(delay, f"delay {plan.delay}", x, days)]}
     yield Chart("maturity", "How late labels arrive", data, x, y, note, 240, more)

@@ -1,5 +1,6 @@
 """Lines, bars and rules."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,9 +45,14 @@ def _distance(value: Number, end: Number) -> Number:
     return None if value is None or end is None else abs(end - value)
 
 
-def upright(x: float, label: str) -> Plotly:
-    """A vertical rule, labelled above the plot where the label can cover nothing."""
+def upright(x: float, label: str, across: Plotly, among: Sequence[float]) -> Plotly:
+    """A vertical rule `among` the rising values of an axis, labelled above the plot so as to cover nothing.
+
+    Plotly cuts a label off at the ends of the axis, so it runs from the rule towards the middle.
+    """
+    low, high = among[0], among[-1]
+    middle = math.sqrt(low * high) if across.get("type") == "log" else (low + high) / 2
     rule = {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
     words = {"text": label, "textposition": "end", "textangle": 0, "font": {"size": 11, "color": INK}}
-    anchors = {"xanchor": "center", "yanchor": "bottom", "padding": 2}
+    anchors = {"xanchor": "left" if x < middle else "right", "yanchor": "bottom", "padding": 2}
     return rule | {"line": {"color": INK, "width": 1, "dash": "dot"}, "label": words | anchors}

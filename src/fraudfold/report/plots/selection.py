@@ -99,7 +99,7 @@ def sweep_charts(results: RunResult, sweep: Sweep) -> Iterator[Chart]:
         if len(x) <= 6 and min(b - a for a, b in pairwise(places)) > (places[-1] - places[0]) / 10:
             across |= {"tickvals": x, "ticktext": labels}
     chosen = [place for place, each in enumerate(sweep.candidates) if each.name == results.selected]
-    shapes = [upright(x[place], "selected") for place in chosen]
+    shapes = [upright(x[place], "selected", across, x) for place in chosen]
     for metric in dict.fromkeys([results.selection.metric, *comparisons.leading_metrics(results, ks=3)]):
         if data := [trace for stage in get_args(Line) for trace in _series(results, sweep, x, stage, metric)]:
             words = capital(title(metric))

@@ -36,7 +36,7 @@ def tradeoff(results: RunResult) -> Iterator[Chart]:
     x = log_axis("Alerts per day" if "alerts_per_day" in stops[0] else "Alerts", load)
     # A fixed range keeps the axis still while the slider moves.
     x["range"] = [math.log10(load[0] / 1.2), math.log10(load[-1] * 1.2)]
-    shapes = [upright(place, "chosen") for place in at]
+    shapes = [upright(place, "chosen", x, load) for place in at]
     y = share_axis("Test stage", range=[0, 1.03])
     yield Chart("thresholds", "What more alerts buy", data, x, y, height=340, more={"shapes": shapes})
 
