@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,18 @@ from fraudfold.report.slider import stops
 from fraudfold.report.text_table import TextTable
 
 PHONE = 390
+
+
+def drag(plot, start, end):
+    """Drag the mouse diagonally between two shares of the plot's area."""
+    area, mouse = plot.locator(".nsewdrag").bounding_box(), plot.page.mouse
+    for share, act in ((start, mouse.down), (end, mouse.up)):
+        mouse.move(area["x"] + share * area["width"], area["y"] + share * area["height"], steps=3)
+        act()
+
+
+def view(plot):
+    return plot.evaluate("plot => [plot.layout.xaxis.range, plot.layout.yaxis.range]")
 
 
 def shown_for(stop):
@@ -109,6 +122,67 @@ def test_a_rules_label_is_whole_at_either_end_of_its_axis(swept, visit, end):
         plot = seen.chart(name)
         label, area = (plot.locator(part).bounding_box() for part in (".shape-label-text", ".nsewdrag"))
         assert area["x"] <= label["x"] <= area["x"] + area["width"] - label["width"]
+
+
+@pytest.mark.parametrize("stripped", [False, True])
+def test_without_scripts_the_page_says_so_at_the_top_and_the_slider_stays_put(swept, visit, stripped):
+    html = re.sub(r"(?s)<script.*?</script>", "", swept.report()) if stripped else swept.report()
+    seen = visit(html, PHONE, java_script_enabled=stripped)
+    tab = seen.tab
+    assert tab.is_disabled("#slider")
+    assert tab.get_by_text("Scripts are off").bounding_box()["y"] < tab.locator("h1").bounding_box()["y"]
+    assert "The slider needs scripts" in tab.inner_text(".explorer")
+    assert tab.locator(".plot, button, .hint").filter(visible=True).count() == 0
+
+
+def test_with_scripts_the_page_does_not_ask_for_them(swept, visit):
+    assert "scripts" not in visit(swept.report()).tab.inner_text("body").lower()
+
+
+def test_charts_return_to_the_screens_width_after_printing(swept, visit):
+    seen = visit(swept.report())
+    plot = seen.chart("roc")
+    seen.tab.evaluate("['beforeprint', 'afterprint'].forEach(name => dispatchEvent(new Event(name)))")
+    assert plot.evaluate("plot => plot.layout.width === plot.clientWidth")
+
+
+def test_a_zoom_outlasts_the_key_and_the_slider(swept, visit):
+    seen = visit(swept.report())
+    plot = seen.chart("thresholds")
+    whole = view(plot)
+    drag(plot, 0.2, 0.6)
+    zoomed = view(plot)
+    assert zoomed != whole
+    seen.tab.locator(".explorer .key button").first.click()
+    assert view(plot) == zoomed
+    seen.tab.press("#slider", "ArrowRight")
+    assert view(plot) == zoomed
+    assert seen.complaints == []
+
+
+@pytest.mark.parametrize("way", ["button", "double-click"])
+def test_the_page_says_how_to_zoom_and_a_zoom_can_be_reset(swept, visit, way):
+    seen = visit(swept.report())
+    plot, reset = seen.chart("precision_recall"), seen.tab.get_by_role("button", name="Reset zoom")
+    assert "Drag over a chart to zoom" in seen.tab.inner_text("#ranking")
+    whole = view(plot)
+    drag(plot, 0.2, 0.6)
+    assert reset.count() == 1
+    if way == "button":
+        reset.click()
+    else:
+        plot.dblclick()
+    reset.wait_for(state="hidden")
+    assert view(plot) == whole
+
+
+def test_a_zoomed_log_axis_has_numbers(swept, visit):
+    plot = visit(swept.report()).chart("calibration")
+    for _ in range(2):
+        drag(plot, 0.4, 0.55)
+        for ticks in (".xtick", ".ytick"):
+            numbers = plot.locator(ticks).all_text_contents()
+            assert len(set(numbers)) == len(numbers) > 1
 
 
 def test_it_works_in_a_notebooks_sandbox(studied, visit):

@@ -21,6 +21,8 @@ from fraudfold.report.slider import slider
 from fraudfold.results.schema import RunResult
 
 MOST_ROWS, MOST_FEATURES = 40, 200
+# A mail preview may strip or block scripts without showing <noscript>. This one runs before the first paint.
+_SCRIPTED = 'document.documentElement.className = "scripted";'
 
 
 def page(results: RunResult) -> str:
@@ -31,7 +33,7 @@ def page(results: RunResult) -> str:
     drawn = [chart for group in (*charts.values(), *(group for _, group in searched)) for chart in group]
     plotted = {chart.name: {"data": chart.data, "layout": chart.layout} for chart in drawn}
     stops = slider(results)
-    scripts = [_plotly(), _asset("report.js")]
+    scripts = [_SCRIPTED, _plotly(), _asset("report.js")]
     return _template().render(
         results=results,
         sentences=sentences,

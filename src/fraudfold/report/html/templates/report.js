@@ -5,15 +5,44 @@
   const chartOf = (plot) => charts[decodeURIComponent(plot.dataset.chart)];
   const plots = all(".plot");
   const widths = new Map();
+  const zooms = new Map();
   // On a touch screen, dragging has to scroll the page.
   const dragmode = matchMedia("(pointer: coarse)").matches ? false : "zoom";
+  document.body.classList.toggle("zoomable", Boolean(dragmode));
+  const unzoomOf = (plot) => plot.parentNode.querySelector(".unzoom");
 
   function draw(plot) {
     const { data, layout } = structuredClone(chartOf(plot));
     const width = plot.clientWidth;
+    const first = !widths.has(plot);
     widths.set(plot, width);
-    const config = { displayModeBar: false, showTips: false };
+    for (const [name, range] of Object.entries(zooms.get(plot) ?? {})) narrow(layout[name], range);
+    unzoomOf(plot).hidden = !zooms.has(plot);
+    const config = { displayModeBar: false, showTips: false, doubleClick: false };
     Plotly.react(plot, data, { ...layout, width, dragmode, showlegend: false }, config);
+    if (first) followZoom(plot);
+  }
+
+  function narrow(axis, range) {
+    axis.range = [...range];
+    if (axis.type !== "log") return;
+    // A zoom can fall between the round ticks. Asked for more than a few, Plotly crowds in every digit.
+    const seen = axis.tickvals.map(Math.log10).filter((tick) => range[0] <= tick && tick <= range[1]);
+    if (seen.length < 3) Object.assign(axis, { tickmode: "auto", nticks: 3 });
+  }
+
+  // Each drawing starts from the stored layout, so the zoom is kept here.
+  function followZoom(plot) {
+    plot.on("plotly_relayout", (changes) => {
+      for (const name of ["xaxis", "yaxis"]) {
+        if (!Object.keys(changes).some((key) => key.startsWith(`${name}.range`))) continue;
+        zooms.set(plot, { ...zooms.get(plot), [name]: [...plot.layout[name].range] });
+      }
+      draw(plot);
+    });
+    const unzoom = () => zooms.delete(plot) && draw(plot);
+    plot.on("plotly_doubleclick", unzoom);
+    unzoomOf(plot).addEventListener("click", unzoom);
   }
 
   const fit = (plot) => plot.clientWidth && widths.get(plot) !== plot.clientWidth && draw(plot);
@@ -33,7 +62,8 @@
   });
   addEventListener("afterprint", () => {
     document.body.classList.remove("paper");
-    plots.forEach((plot) => resized.observe(plot));
+    // The observer never saw the paper's width, so it has no change to report.
+    plots.forEach(fit);
   });
 
   for (const button of all(".key button")) {
@@ -74,6 +104,7 @@
     if (widths.has(tradeoff)) draw(tradeoff);
   }
 
+  input.disabled = false;
   input.addEventListener("input", show);
   reset.addEventListener("click", () => {
     input.value = slider.start;
