@@ -15,7 +15,7 @@ from fraudfold.report.html.page import page
 
 def words(report):
     """What a reader sees, without the charts."""
-    body = report[report.index("<body>") : report.index("<script")]
+    body = report[report.index("<body>") : report.index("</footer>")]
     return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", body)).split())
 
 
@@ -33,7 +33,7 @@ def test_sections_with_nothing_to_show_are_absent(bare, fraudless):
     assert "value caught" not in words(bare.report()) and "shuffled" not in words(bare.report())
     assert (
         "ranking" not in sections(fraudless.report())
-        and "<input" not in fraudless.report().split("<script")[0]
+        and "<input" not in fraudless.report().split("</footer>")[0]
     )
 
 
