@@ -1,12 +1,17 @@
+import json
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from fraudfold.report import tables
 from fraudfold.report.format import percent, quantity, threshold_text
+from fraudfold.report.html.page import page
 from fraudfold.report.slider import stops
 from fraudfold.report.text_table import TextTable
+from fraudfold.results.json import from_json
+from fraudfold.results.schema import RunResult
 
 PHONE = 390
 
@@ -21,6 +26,18 @@ def drag(plot, start, end):
 
 def view(plot):
     return plot.evaluate("plot => [plot.layout.xaxis.range, plot.layout.yaxis.range]")
+
+
+def hover(plot, curve, point):
+    """What the chart says of one point."""
+    return plot.evaluate(
+        """(plot, [curveNumber, pointNumber]) => {
+            Plotly.Fx.unhover(plot);
+            Plotly.Fx.hover(plot, [{curveNumber, pointNumber}]);
+            return plot.querySelector(".hoverlayer").textContent;
+        }""",
+        [curve, point],
+    )
 
 
 def shown_for(stop):
@@ -185,6 +202,35 @@ def test_a_zoomed_log_axis_has_numbers(swept, visit):
             assert len(set(numbers)) == len(numbers) > 1
 
 
+@pytest.mark.parametrize(
+    ("chart", "axes"), [("precision_recall", ("recall", "precision")), ("roc", ("fpr", "recall"))]
+)
+def test_the_curves_mark_the_chosen_point_and_give_thresholds_on_hover(swept, visit, chart, axes):
+    plot, results = visit(swept.report()).chart(chart), swept.typed()
+    ring = plot.evaluate("plot => [...plot.data.at(-1).x, ...plot.data.at(-1).y]")
+    assert ring == [results.threshold.test[name] for name in axes]
+    plot.locator(".point").hover(force=True)
+    plot.locator(".hovertext", has_text="score ≥").wait_for()
+    last = len(swept.figures[chart].data) - 1
+    assert f"score ≥ {threshold_text(swept.threshold)}recall" in hover(plot, last, 0)
+    for place, curve in enumerate(results.charts.curves[:2]):
+        assert f"score ≥ {threshold_text(curve.threshold[1])}recall" in hover(plot, place, 2)
+
+
+def test_curves_stored_without_thresholds_still_give_their_figures(visit):
+    stored = Path(__file__).parents[1] / "fixtures" / "format-1" / "boosted" / "results.json"
+    seen = visit(page(from_json(json.loads(stored.read_text()), RunResult)))
+    said = hover(seen.chart("roc"), 0, 2)
+    assert "recall" in said and "score" not in said and "%{" not in said
+    assert "Point at a curve" not in seen.tab.inner_text("#ranking")
+    assert seen.complaints == []
+
+
+def test_the_weight_table_marks_the_selected_weight(swept, visit):
+    marked = visit(swept.report()).tab.locator("[aria-label='Fraud weights'] .marked th")
+    assert marked.all_inner_texts() == [f"{swept.typed().winner.params['fraud_weight']} selected"]
+
+
 def test_it_works_in_a_notebooks_sandbox(studied, visit):
     seen = visit(f"<!doctype html><link rel=icon href=data:,>{studied._repr_html_()}")
     frame = seen.tab.frames[1]
@@ -211,15 +257,7 @@ def test_markup_in_names_stays_text(hostile, hostile_names, visit):
         hovered = ""
         for place in range(len(hostile_names)):
             point = [0, place] if chart != "roc" else [place, 50]
-            hovered += tab.eval_on_selector(
-                f"[data-chart='{chart}']",
-                """(plot, [curveNumber, pointNumber]) => {
-                    Plotly.Fx.unhover(plot);
-                    Plotly.Fx.hover(plot, [{curveNumber, pointNumber}]);
-                    return plot.querySelector(".hoverlayer").textContent;
-                }""",
-                point,
-            )
+            hovered += hover(tab.locator(f"[data-chart='{chart}']"), *point)
         assert all(name in hovered for name in hostile_names)
     assert tab.locator("a:not([href^='#'])").count() == 0
     assert (seen.complaints, seen.requests) == ([], [])

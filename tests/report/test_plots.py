@@ -126,3 +126,15 @@ def test_every_baseline_has_a_curve(payments):
     run = ff.evaluate(payments.with_columns(a="live", b=-pl.col("live")), score="live", baseline=["a", "b"])
     names = {trace.name for trace in run.figures["roc"].data}
     assert names >= {"the live score (a)", "the live score (b)", "largest amount first"}
+
+
+def test_a_reversed_scores_curve_gives_thresholds_on_its_own_scale(payments):
+    run = ff.evaluate(
+        payments.with_columns(safe=-pl.col("live")), score="live", baseline="safe", reverse="safe"
+    )
+    ours, theirs = (trace.text[1] for trace in run.figures["roc"].data[:2])
+    assert theirs == ours.replace("≥ ", "≤ -")
+
+
+def test_without_alerts_no_point_is_marked_as_chosen(silent):
+    assert "chosen threshold" not in {trace.name for trace in silent.figures["roc"].data}

@@ -111,3 +111,12 @@ def test_a_share_is_not_rounded_to_all_nor_to_none_above_one_in_a_million(share,
 )
 def test_a_threshold_as_shown_still_alerts_on_its_own_score(threshold, text):
     assert threshold_text(threshold) == text
+
+
+def test_the_selected_weight_is_starred_however_many_were_tried(swept):
+    results = swept.typed()
+    weights = [
+        structs.replace(results.winner, name=f"w{n}", params={"fraud_weight": n}) for n in range(101, 200)
+    ]
+    shown = printed(structs.replace(results, candidates=weights, selected="w102"), 100)
+    assert "\n* 102 " in shown and "\n  101 " in shown and "Showing 12 of 99 weights" in shown

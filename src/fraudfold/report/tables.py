@@ -77,12 +77,17 @@ def weights(results: RunResult, *, most: int) -> TextTable | None:
     names = ("precision", "recall", "f1")
     headings = ["fraud_weight", *(f"at 0.5\n{title(name)}" for name in names)]
     headings += [f"tuned\n{title(name)}" for name in ("threshold", *names)]
+    chosen, shown = results.winner, spaced(swept, most)
+    if chosen in swept and chosen not in shown:
+        others = [each for each in swept if each is not chosen]
+        shown = sorted([chosen, *spaced(others, most - 1)], key=swept.index)
     rows = []
-    for each in spaced(swept, most):
+    for each in shown:
         if tuned := each.threshold:
             values = [*(each.at_half["test"][n] for n in names), tuned.value, *(tuned.test[n] for n in names)]
             rows.append([parameter_text(each.params["fraud_weight"]), *map(figure, values)])
-    return TextTable(headings, rows, note=thinned(len(swept), most, "weights"))
+    marked = shown.index(chosen) if chosen in shown else None
+    return TextTable(headings, rows, marked=marked, note=thinned(len(swept), most, "weights"))
 
 
 def promises(results: RunResult) -> TextTable:

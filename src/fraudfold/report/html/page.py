@@ -18,6 +18,7 @@ from fraudfold.report.plots import groups, selection
 from fraudfold.report.plots.chart import Chart, Plotly
 from fraudfold.report.redact import segments_are_private, without_cells
 from fraudfold.report.slider import slider
+from fraudfold.report.weak_segment import weak_segment_sentence
 from fraudfold.results.schema import RunResult
 
 MOST_ROWS, MOST_FEATURES = 40, 200
@@ -57,6 +58,7 @@ def page(results: RunResult) -> str:
         },
         features=first_few(results.features, MOST_FEATURES),
         withheld=withheld,
+        weak_segment=weak_segment_sentence(results),
         payload={"charts": plotted, "slider": stops},
         style=Markup(_asset("report.css")),
         scripts=[Markup(script) for script in scripts],

@@ -26,6 +26,12 @@ def line(name: str, x: Values, y: Values, pen: Pen, *, dots: bool = False, **mor
     }
 
 
+def rings(name: str, x: Values, y: Values, **more: Any) -> Plotly:
+    """Where a threshold lies on other series."""
+    ring = {"symbol": "circle", "size": 11, "color": "white", "line": {"color": INK, "width": 2}}
+    return line(name, x, y, Pen(INK), mode="markers", marker=ring, cliponaxis=False, **more)
+
+
 def bars(name: str, x: Values, y: Values, colour: str, *, hatch: str = "", **more: Any) -> Plotly:
     """A series of bars; `hatch` is the cue beside the colour."""
     pattern = {"shape": hatch, "size": 6, "solidity": 0.25, "fgcolor": "white", "fillmode": "overlay"}

@@ -5,15 +5,17 @@ from itertools import chain, cycle
 
 from fraudfold.metrics.registry import title
 from fraudfold.report import comparisons
-from fraudfold.report.format import parameter_text, plural, spaced, thinned
+from fraudfold.report.format import parameter_text, plural, spaced, thinned, threshold_text
 from fraudfold.report.plots.axes import instant, log_axis, rows_axis, share_axis, time_axis
 from fraudfold.report.plots.chart import Chart, Plotly, literal
 from fraudfold.report.plots.colours import BASELINE_PENS, BLUE, CANDIDATE_PENS, REFERENCE_PEN, SHARES, Pen
-from fraudfold.report.plots.marks import bars, line
-from fraudfold.results.schema import RunResult
+from fraudfold.report.plots.marks import bars, line, rings
+from fraudfold.results.schema import Curve, Number, RunResult
 
 MOST_FEATURES, MOST_DAYS = 12, 2000
 _WHOLE = [0, 1.02]
+_PRECISION_RECALL = "recall %{x}<br>precision %{y}"
+_ROC = "recall %{y}<br>false-positive rate %{x}"
 
 
 def curves(results: RunResult) -> Iterator[Chart]:
@@ -30,23 +32,47 @@ def curves(results: RunResult) -> Iterator[Chart]:
     precision_recall, roc = [], []
     for place, (name, curve, pen) in enumerate(zip(names, candidates + baselines, pens, strict=False)):
         recall, precision = [0, *curve.recall], [curve.precision[0], *curve.precision]
+        text = _thresholds(results, curve)
         # A straight line between two thresholds would claim a precision that neither has.
-        steps = line(name, recall, precision, pen, zorder=-place)
+        steps = line(name, recall, precision, pen, zorder=-place, **_hover(name, text, _PRECISION_RECALL))
         steps["line"]["shape"] = "vh"
         precision_recall.append(steps)
-        roc.append(line(name, [0, *curve.fpr], recall, pen, zorder=-place))
+        roc.append(line(name, [0, *curve.fpr], recall, pen, zorder=-place, **_hover(name, text, _ROC)))
     rate = candidates[0].precision[-1]
     precision_recall.append(line("random order", [0, 1], [rate, rate], REFERENCE_PEN, zorder=-len(names)))
     roc.append(line("random order", [0, 1], [0, 1], REFERENCE_PEN, zorder=-len(names)))
+    if (chosen := results.threshold.test).precision is not None:
+        name, text = "chosen threshold", [_alert_at(results.threshold.value, results.winner.reverse)]
+        precision_recall.append(
+            rings(name, [chosen.recall], [chosen.precision], **_hover(name, text, _PRECISION_RECALL))
+        )
+        roc.append(rings(name, [chosen.fpr], [chosen.recall], **_hover(name, text, _ROC)))
     caught = share_axis("Frauds caught (recall)", range=_WHOLE)
     note = "Up and to the right is better."
     if len(candidates) < sum(not each.error for each in results.candidates):
         note += f" Showing the {len(candidates)} candidates that did best on validation."
     right = share_axis("Alerts that are fraud (precision)")
     yield Chart("precision_recall", "Precision and recall", precision_recall, caught, right, note, 340)
-    wrong = share_axis("Genuine payments alerted (false-positive rate)", range=[-0.01, 1.02])
+    wrong = share_axis("Genuine payments alerted (false-positive rate)", range=[-0.03, 1.02])
     note = "With rare fraud, only the left edge is affordable."
     yield Chart("roc", "ROC curve", roc, wrong, caught, note, 340)
+
+
+def _hover(name: str, thresholds: list[str], figures: str) -> Plotly:
+    """The name goes inside the label: beside it, a long one pushes the label away from its point."""
+    template = f"{literal(name, width=36)}<br>%{{text}}{figures}<extra></extra>"
+    return {"text": thresholds, "hovertemplate": template}
+
+
+def _thresholds(results: RunResult, curve: Curve) -> list[str]:
+    """The threshold at each point drawn. The start has none, nor has any point of older results."""
+    scorers = results.candidates if curve.kind == "candidate" else results.baselines
+    reverse = any(each.reverse for each in scorers if each.name == curve.name)
+    return ["", *([_alert_at(each, reverse) for each in curve.threshold] or [""] * len(curve.recall))]
+
+
+def _alert_at(threshold: Number, reverse: bool) -> str:
+    return f"score {'≤' if reverse else '≥'} {threshold_text(threshold, reverse=reverse)}<br>"
 
 
 def calibration(results: RunResult) -> Iterator[Chart]:

@@ -8,8 +8,8 @@ from fraudfold.report.format import capital, percent
 from fraudfold.report.outcomes import MEASURES, outcomes
 from fraudfold.report.plots.axes import axis, log_axis, rows_axis, share_axis
 from fraudfold.report.plots.chart import Chart, Plotly
-from fraudfold.report.plots.colours import BLUE, INK, LEVEL_PEN, SHARES, STAGE_PENS, VERMILION, Pen
-from fraudfold.report.plots.marks import bars, line, upright
+from fraudfold.report.plots.colours import BLUE, LEVEL_PEN, SHARES, STAGE_PENS, VERMILION
+from fraudfold.report.plots.marks import bars, line, rings, upright
 from fraudfold.results.schema import RunResult
 from fraudfold.validation.folds import STAGES, Stage
 
@@ -30,9 +30,7 @@ def tradeoff(results: RunResult) -> Iterator[Chart]:
     chosen = [stop for stop in stops if stop["threshold"] == results.threshold.value]
     at = [slider.workload(stop) for stop in chosen]
     marks = [stop[name] for stop in chosen for name in shares]
-    ring = {"size": 11, "color": "white", "line": {"color": INK, "width": 2}}
-    quiet: Plotly = {"showlegend": False, "hoverinfo": "skip", "cliponaxis": False}
-    data.append(line("threshold", at * len(shares), marks, Pen(INK), mode="markers", marker=ring, **quiet))
+    data.append(rings("threshold", at * len(shares), marks, showlegend=False, hoverinfo="skip"))
     x = log_axis("Alerts per day" if "alerts_per_day" in stops[0] else "Alerts", load)
     # A fixed range keeps the axis still while the slider moves.
     x["range"] = [math.log10(load[0] / 1.2), math.log10(load[-1] * 1.2)]

@@ -11,6 +11,7 @@ from fraudfold.report.format import bracketed, figure
 from fraudfold.report.outcomes import expected_sentence
 from fraudfold.report.terminal.console import Columns, Stack, facts, text
 from fraudfold.report.text_table import TextTable
+from fraudfold.report.weak_segment import weak_segment_sentence
 from fraudfold.results.schema import Overview, RunResult
 
 MOST_ROWS = 12
@@ -32,11 +33,14 @@ def header(results: Overview) -> RenderableType:
 
 def outcome(results: RunResult) -> RenderableType:
     """The candidates, the decision, what to expect of it, and the findings."""
+    weights = tables.weights(results, most=MOST_ROWS)
     parts = [
-        *_tables(_candidates(results), tables.weights(results, most=MOST_ROWS)),
+        *_tables(_candidates(results), weights and _starred(weights)),
         facts(_decision(results)),
         *_tables(tables.promises(results), tables.segments(results)),
     ]
+    if results.segments:
+        parts.append(facts([("Segments", weak_segment_sentence(results))]))
     if study := results.study:
         parts += _tables(tables.arms(study), tables.decay(study, most=MOST_ROWS))
         parts.append(facts([("Study", text(study.sentence, "bold"))]))
@@ -58,10 +62,16 @@ def _tables(*grids: TextTable | None) -> Iterator[RenderableType]:
     return map(Columns, filter(None, grids))
 
 
-def _candidates(results: RunResult) -> TextTable:
-    """Bold does not survive a log, so a star marks the selected candidate. Baselines stand apart."""
-    grid = tables.candidates(results, most=MOST_ROWS, brief=True)
+def _starred(grid: TextTable) -> TextTable:
+    """Bold does not survive a log, so a star marks the selected row."""
     rows = [[f"{'*' if at == grid.marked else ' '} {row[0]}", *row[1:]] for at, row in enumerate(grid.rows)]
+    return replace(grid, rows=rows)
+
+
+def _candidates(results: RunResult) -> TextTable:
+    """Baselines stand apart from the candidates."""
+    grid = _starred(tables.candidates(results, most=MOST_ROWS, brief=True))
+    rows = list(grid.rows)
     rows.insert(len(rows) - len(results.baselines), ["baselines"])
     return replace(grid, rows=rows)
 
