@@ -18,9 +18,12 @@ from fraudfold.report.plots import groups, selection
 from fraudfold.report.plots.chart import Chart, Plotly
 from fraudfold.report.redact import segments_are_private, without_cells
 from fraudfold.report.slider import slider
+from fraudfold.report.weak_segment import weak_segment_sentence
 from fraudfold.results.schema import RunResult
 
 MOST_ROWS, MOST_FEATURES = 40, 200
+# A mail preview may strip or block scripts without showing <noscript>. This one runs before the first paint.
+_SCRIPTED = 'document.documentElement.className = "scripted";'
 
 
 def page(results: RunResult) -> str:
@@ -31,7 +34,7 @@ def page(results: RunResult) -> str:
     drawn = [chart for group in (*charts.values(), *(group for _, group in searched)) for chart in group]
     plotted = {chart.name: {"data": chart.data, "layout": chart.layout} for chart in drawn}
     stops = slider(results)
-    scripts = [_plotly(), _asset("report.js")]
+    scripts = [_SCRIPTED, _plotly(), _asset("report.js")]
     return _template().render(
         results=results,
         sentences=sentences,
@@ -55,6 +58,7 @@ def page(results: RunResult) -> str:
         },
         features=first_few(results.features, MOST_FEATURES),
         withheld=withheld,
+        weak_segment=weak_segment_sentence(results),
         payload={"charts": plotted, "slider": stops},
         style=Markup(_asset("report.css")),
         scripts=[Markup(script) for script in scripts],
