@@ -2,8 +2,9 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from fraudfold.columns import CARD, DRAW, LABEL, WEIGHT, Array
 from fraudfold.features.build import TABLE_ROW, FeatureTable
+from fraudfold.models.attribution import permutation_importance
 from fraudfold.models.candidates import Candidate
 from fraudfold.models.serialization import SerializedModel
 from fraudfold.models.training import Model, Training
@@ -48,6 +50,7 @@ class FitTask:
         train: TABLE_ROW, LABEL, WEIGHT, CARD and DRAW of the training rows.
         assess, recent: TABLE_ROW of the rows to score.
         negative_sample_rate: The share of genuine training rows to draw.
+        permute: Measure importances on the assessed rows, for a model that has none of its own.
     """
 
     groups: list[list[Candidate]]
@@ -60,6 +63,7 @@ class FitTask:
     pandas: bool
     score_train: bool
     keep_model: bool
+    permute: bool
 
 
 def undersampled(train: pl.DataFrame, rate: float) -> pl.DataFrame:
@@ -84,7 +88,8 @@ def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
         pandas=task.pandas,
     )
     targets = [task.assess.collect(), *([window] if task.score_train else [])]
-    tables = _Tables([task.table.take(rows[TABLE_ROW].to_numpy()) for rows in targets])
+    scored = [task.table.take(rows[TABLE_ROW].to_numpy()) for rows in targets]
+    tables = _Tables(scored)
     of_recent = _Tables([task.table.take(task.recent.collect()[TABLE_ROW].to_numpy())])
     genuine = train[LABEL] == 0
     typical = typical_row(table.filter(genuine), train[CARD].filter(genuine)) if task.keep_model else None
@@ -110,18 +115,31 @@ def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
             if bad := sum(int((~np.isfinite(each)).sum()) for each in scores):
                 yield member.name, FitResult(error=f"{bad:,} of its scores are NaN or infinite")
                 continue
-            importance = model.fitted.importance(member.n_estimators)
+            importance = _per_feature(partial(model.fitted.importance, member.n_estimators), table.width)
+            if importance is None and task.permute:
+                with threads.limit(limits=1, user_api="openmp"):
+                    measure = partial(permutation_importance, model, scored[0], assessed[place])
+                    importance = _per_feature(measure, table.width)
             fit = FitResult(
                 assessed[place],
                 recent[place],
                 train_scores=trained[0][place] if trained else None,
-                importance=importance if importance is not None and len(importance) == table.width else None,
+                importance=importance,
                 default_threshold=rate / (1 + rate) if model.fitted.probabilities else None,
                 seconds=seconds * (member.n_estimators or 1) / (largest.n_estimators or 1),
                 model=SerializedModel(model) if task.keep_model else None,
                 typical=typical,
             )
             yield member.name, fit
+
+
+def _per_feature(measure: Callable[[], Array | None], features: int) -> Array | None:
+    """Importances, if there is a usable one for each feature. Their absence must not fail a candidate."""
+    with contextlib.suppress(Exception):
+        found = np.asarray(measure(), dtype=np.float64)
+        if found.shape == (features,) and np.isfinite(found).all() and (found >= 0).all():
+            return found
+    return None
 
 
 def _recent_scores(tables: "_Tables", model: Model, sizes: list[int | None]) -> list[Array]:

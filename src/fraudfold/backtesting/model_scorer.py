@@ -21,7 +21,7 @@ class ModelScorer:
     """Scores each fold with each candidate's fit on that fold's training window.
 
     Attributes:
-        importances: For each candidate, its fits' own feature importances on the test folds.
+        importances: For each candidate, its fits' feature importances by test fold.
     """
 
     def __init__(self, spec: BacktestSpec, scheduler: FitScheduler, data: FoldData, final: Split) -> None:
@@ -31,6 +31,8 @@ class ModelScorer:
             RankingEvaluator(data.rows[s.train], s.train_label, daily=bool(s.fold)) for s in trained
         ]
         self.importances: dict[str, list[Array | None]] = {}
+        tested = [split for split in data.splits if split.stage == "test"]
+        self._permuted = next((s for s in reversed(tested) if s.trainable and len(s.assess)), tested[-1])
 
     def predict(self, stages: Stages) -> list[Predictions]:
         # The last validation fit also scores the rows on which every later fit checks its threshold.
@@ -39,7 +41,11 @@ class ModelScorer:
         splits[last] = replace(splits[last], recent=np.unique(np.concatenate(checked)))
         among = [np.searchsorted(splits[last].recent, rows) for rows in checked]
         candidates, ks = self._spec.candidates, stages["test"].criteria.ks
-        requests = [FitRequest(split, candidates, self._spec.train_metrics) for split in splits]
+        # A lone candidate is sure to be selected, so its importances need no second fit.
+        permuted = self._permuted if len(candidates) == 1 else None
+        requests = [
+            FitRequest(s, candidates, self._spec.train_metrics, permute=s is permuted) for s in splits
+        ]
         fits = self._scheduler.fit(requests, "Fitting models")
         return [
             self._predictions(each, [fit[each.name] for fit in fits], last, among, ks) for each in candidates
@@ -70,8 +76,15 @@ class ModelScorer:
         )
 
     def importance(self, candidate: Candidate) -> list[Importance]:
-        """Each feature's mean share of the model's own importance over the test folds, largest first."""
+        """Each feature's share, largest first: of the model's own importance, averaged over the test folds.
+
+        A model with none is measured by permutation, on the last test fold alone.
+        """
         by_fold, names = self.importances[candidate.name], self._spec.features[candidate.features].names
+        if by_fold[self._permuted.index] is None:
+            request = FitRequest(self._permuted, [candidate], self._spec.train_metrics, permute=True)
+            (fits,) = self._scheduler.fit([request], "Measuring importances")
+            by_fold[self._permuted.index] = fits[candidate.name].importance
         shares = [values / values.sum() for values in by_fold if values is not None and values.sum() > 0]
         mean = np.mean(shares, axis=0) if shares else np.empty(0)
         return [Importance(names[place], mean[place]) for place in np.argsort(-mean, kind="stable")]

@@ -40,12 +40,16 @@ class ExecutionContext:
 
 @dataclass(frozen=True, eq=False)
 class FitRequest:
-    """Fit these candidates on this split, and perhaps also score its training rows or keep the model."""
+    """Fit these candidates on this split, and perhaps also score its training rows or keep the model.
+
+    With `permute`, a model that has no importances of its own gets them by permutation.
+    """
 
     split: Split
     candidates: Sequence[Candidate]
     score_train: bool = False
     keep_model: bool = False
+    permute: bool = False
 
 
 class _Missing(NamedTuple):
@@ -139,7 +143,10 @@ class FitScheduler:
             groups.setdefault((self._spec.features[candidate.features], rate), []).append(candidate)
         for (features, rate), group in groups.items():
             keys = self._keys(request, features, rate, group) if self._cache else {}
-            fits |= {name: fit for name, key in keys.items() if self._cache and (fit := self._cache.get(key))}
+            for name, key in keys.items():
+                fit = self._cache and self._cache.get(key)
+                if fit and not (request.permute and fit.importance is None):
+                    fits[name] = fit
             if rest := [candidate for candidate in group if candidate.name not in fits]:
                 yield _Missing(place, features, rate, rest, keys)
 
@@ -207,6 +214,7 @@ class FitScheduler:
                     pandas=self._spec.tx.from_pandas,
                     score_train=request.score_train,
                     keep_model=request.keep_model,
+                    permute=request.permute,
                 )
                 cost = sum(group[0].cost for group in share) * cells
                 tasks.append((cost, place, partial(_fit_and_cache, task, self._cache, keys, on_fit)))

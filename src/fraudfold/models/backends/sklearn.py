@@ -151,10 +151,11 @@ class SklearnModel(Backend):
             return np.mean([tree.feature_importances_ for tree in self._estimator.estimators_[:size]], axis=0)
         *earlier, last = _steps(self._estimator)
         # After any step but a scaler or a sampler, the columns may no longer be ours.
-        transformers = (step for step in earlier if not hasattr(step, "fit_resample"))
+        transformers = [step for step in earlier if not hasattr(step, "fit_resample")]
         if any(_module(step) != "sklearn.preprocessing._data" for step in transformers):
             return None
-        if earlier and hasattr(last, "coef_"):
+        # Coefficients compare only on standardised columns.
+        if transformers and getattr(transformers[-1], "with_std", False) and hasattr(last, "coef_"):
             return np.abs(last.coef_).ravel()
         return getattr(last, "feature_importances_", None)
 
