@@ -57,6 +57,17 @@ def format_duration(span: timedelta) -> str:
     return f"{span // _UNITS[unit]}{unit}"
 
 
+def spell_duration(span: timedelta) -> str:
+    """An exact duration, as it would follow "the last".
+
+    >>> spell_duration(timedelta(hours=84)), spell_duration(timedelta(hours=1))
+    ('84 hours', 'hour')
+    """
+    count, unit = re.split(r"(?<=\d)(?=\D)", format_duration(span))
+    name = {"d": "day", "h": "hour", "min": "minute", "s": "second"}[unit]
+    return name if count == "1" else f"{count} {name}s"
+
+
 def ticks(moment: datetime | timedelta) -> int:
     """Microseconds in a duration, or from 1970 to a time without a zone."""
     return (moment - EPOCH if isinstance(moment, datetime) else moment) // TICK

@@ -17,6 +17,7 @@ import polars as pl
 from fraudfold.columns import AMOUNT, CARD, LABEL, REPORTED, TIME, Array
 from fraudfold.durations import DAY, HOUR, ticks
 from fraudfold.features import kernels
+from fraudfold.features.wording import Wording
 
 LONGEST_RUN = 100
 PRIOR_PAYMENTS = 5
@@ -24,6 +25,10 @@ _NEVER = np.iinfo(np.int64).max
 _EVER = 2**62
 _NO_VALUES = np.empty(0)
 _DAY, _HOUR = ticks(DAY), ticks(HOUR)
+_NO_EARLIER = "no earlier payment {here} in the last {window}"
+_NO_RUN = "no run of known frauds {here} up to {delay} ago"
+_AS_USUAL = "amount is {key}'s usual, or there is nothing to compare"
+_MATURE = "{here} in the {window} up to {delay} ago"
 
 Windows = tuple[int, ...]
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -46,6 +51,7 @@ class HistoryFeature:
     """An entry of the registry. Saved models name their features, so one must never change its meaning.
 
     Attributes:
+        wording: How its value is put to an investigator.
         card, entity: Its windows in ``auto``, for the card and for other keys; None leaves it out there.
         inputs: The canonical columns that it reads, beside the time and the key.
         uses_labels: It looks at labels, or at mature rows, and so one label delay further back.
@@ -53,6 +59,7 @@ class HistoryFeature:
         named_by_window: Its name ends in the window's length.
     """
 
+    wording: Wording
     card: Choice | None = None
     entity: Choice | None = None
     inputs: tuple[str, ...] = ()
@@ -118,6 +125,7 @@ class KeyHistory:
         self._slid: dict[tuple[str, Windows], tuple[Array, Array]] = {}
 
     @HistoryFeature(
+        Wording("{value} payment{s} {here} in the last {window}"),
         card=lambda n: n.bursts + n.windows,
         entity=lambda n: (*n.bursts[1:], n.windows[0], n.longest),
         named_by_window=True,
@@ -127,27 +135,60 @@ class KeyHistory:
         slid = self._slid.get(("amount", windows)) if self._all_amounts else None
         return (slid or self._slide("count", _NO_VALUES, windows))[0] + 1
 
-    @HistoryFeature(card=_longest, entity=_longest)
+    @HistoryFeature(
+        Wording("{value} since the previous payment {here}", capped=_NO_EARLIER, unit=HOUR),
+        card=_longest,
+        entity=_longest,
+    )
     def hours_since_payment(self, windows: Windows) -> list[Array]:
         return [self._since(self._time, self._previous, window) / _HOUR for window in windows]
 
-    @HistoryFeature(card=_baseline, entity=_baseline, uses_labels=True)
+    @HistoryFeature(
+        Wording(
+            "{value} since the latest known fraud {here}",
+            capped="no known fraud {here} in the last {reach}",
+            unit=DAY,
+        ),
+        card=_baseline,
+        entity=_baseline,
+        uses_labels=True,
+    )
     def days_since_fraud(self, windows: Windows) -> list[Array]:
         """Days since the latest payment that is known to be a fraud."""
         return [self._since(self._frauds[0], self._last_fraud, w + self._delay) / _DAY for w in windows]
 
-    @HistoryFeature(card=_longest, entity=lambda n: n.windows, uses_labels=True, named_by_window=True)
+    @HistoryFeature(
+        Wording(
+            "a smoothed fraud rate of {value} " + _MATURE,
+            special={0: "no known fraud " + _MATURE},
+            percent=True,
+        ),
+        card=_longest,
+        entity=lambda n: n.windows,
+        uses_labels=True,
+        named_by_window=True,
+    )
     def fraud_rate(self, windows: Windows) -> list[Array]:
         """The share of mature payments reported as fraud, pulled towards zero where there are few."""
         frauds = self._known_frauds(windows, lag=self._delay)
         return [f / (n + PRIOR_PAYMENTS) for f, n in zip(frauds, self.mature_payments(windows), strict=True)]
 
-    @HistoryFeature(card=_baseline, entity=_baseline, inputs=(AMOUNT,))
+    @HistoryFeature(
+        Wording("amount is {value} times {key}'s usual", special={1: _AS_USUAL}, usual=""),
+        card=_baseline,
+        entity=_baseline,
+        inputs=(AMOUNT,),
+    )
     def amount_over_usual(self, windows: Windows) -> list[Array]:
         """The amount as a multiple of the key's usual one."""
         return [self._over_usual(window, self._wanted) for window in windows]
 
-    @HistoryFeature(card=_longest)
+    @HistoryFeature(
+        Wording(
+            "{value} since the first payment {here} in the last {window}", special={0: _NO_EARLIER}, unit=DAY
+        ),
+        card=_longest,
+    )
     def days_active(self, windows: Windows) -> list[Array]:
         """Days since the key's first payment in the window: its age, if it is new."""
         # With time reversed, the last event by the window's far edge is the first one inside it.
@@ -160,7 +201,12 @@ class KeyHistory:
             found.append((self._at - np.minimum(start, self._at)) / _DAY)
         return found
 
-    @HistoryFeature(card=lambda n: n.windows, inputs=(AMOUNT,), named_by_window=True)
+    @HistoryFeature(
+        Wording("payments {here} averaged {value} in the last {window}"),
+        card=lambda n: n.windows,
+        inputs=(AMOUNT,),
+        named_by_window=True,
+    )
     def mean_amount(self, windows: Windows) -> Array:
         """The mean amount in the window, this payment included."""
         own = self._amount[self._wanted]
@@ -172,7 +218,16 @@ class KeyHistory:
         payments = np.maximum(counts + has_own, 1)
         return np.divide(sums, payments, out=np.empty_like(counts), casting="same_kind")
 
-    @HistoryFeature(card=_baseline, inputs=(AMOUNT,))
+    @HistoryFeature(
+        Wording(
+            "amount is at least {value} standard deviation{s} above {key}'s usual",
+            negative="amount is at least {value} standard deviation{s} below {key}'s usual",
+            special={0: _AS_USUAL},
+            usual="",
+        ),
+        card=_baseline,
+        inputs=(AMOUNT,),
+    )
     def amount_in_spreads(self, windows: Windows) -> list[Array]:
         """How many standard deviations the amount lies above the key's usual one."""
         own, found = self._size[self._wanted], []
@@ -185,6 +240,14 @@ class KeyHistory:
         return found
 
     @HistoryFeature(
+        Wording(
+            "earlier payments {here} in the last {window} reached {value} times its usual amount",
+            special={
+                0: "nothing paid earlier {here} in the last {window}",
+                1: "no earlier payment {here} in the last {window} was above its usual amount",
+            },
+            usual="",
+        ),
         card=lambda n: (*n.windows[:-1], n.longest / 2),
         inputs=(AMOUNT,),
         uses_baseline=True,
@@ -195,48 +258,101 @@ class KeyHistory:
         ratio, last = self._over_usual(self._baseline, slice(None)), self._previous
         return [kernels.peak(self._time, self._key, ratio, self._at, last, self._keys, w) for w in windows]
 
-    @HistoryFeature(entity=_baseline, uses_labels=True)
+    @HistoryFeature(
+        Wording(
+            "{value} known fraud{s} in a row {here} up to {delay} ago",
+            special={
+                0: _NO_RUN,
+                LONGEST_RUN: "at least {value} known frauds in a row {here} up to {delay} ago",
+            },
+        ),
+        entity=_baseline,
+        uses_labels=True,
+    )
     def fraud_run(self, windows: Windows) -> list[Array]:
         """Reported frauds in a row among the latest mature payments."""
         return [self._run(window)[0] for window in windows]
 
-    @HistoryFeature(entity=_baseline, uses_labels=True)
+    @HistoryFeature(
+        Wording("a run of known frauds {here} goes back at least {value}", special={0: _NO_RUN}, unit=DAY),
+        entity=_baseline,
+        uses_labels=True,
+    )
     def fraud_run_days(self, windows: Windows) -> list[Array]:
         """Days since the first of them; 0 without a run."""
         time, runs = self._labelled[0], zip(windows, map(self._run, windows), strict=True)
         return [self._since(time, first, w + self._delay) * (n > 0) / _DAY for w, (n, first, _) in runs]
 
-    @HistoryFeature(entity=_baseline, uses_labels=True)
+    @HistoryFeature(
+        Wording(
+            "{value} since the last payment {here} that counts as genuine",
+            capped="no recent payment {here} counts as genuine yet",
+            unit=DAY,
+        ),
+        entity=_baseline,
+        uses_labels=True,
+    )
     def days_since_genuine(self, windows: Windows) -> list[Array]:
         """Days since the last mature payment that has not been reported."""
         return [self._since(self._labelled[0], self._run(w)[2], w + self._delay) / _DAY for w in windows]
 
-    @HistoryFeature(entity=_baseline, inputs=(AMOUNT,), uses_labels=True)
+    @HistoryFeature(
+        Wording(
+            "the latest known fraud {here} was for {value}",
+            special={0: "no known fraud {here} in the last {reach}, or the latest has no amount"},
+        ),
+        entity=_baseline,
+        inputs=(AMOUNT,),
+        uses_labels=True,
+    )
     def last_fraud_amount(self, windows: Windows) -> list[Array]:
         """The latest known fraud's amount, unsigned; 0 if blank, or older than the window and one delay."""
         amount = np.append(np.nan_to_num(self._size[self._fraud_rows]), 0)[self._last_fraud]
         time, lookbacks = self._frauds[0], (window + self._delay for window in windows)
         return [np.where(self._since(time, self._last_fraud, back) < back, amount, 0) for back in lookbacks]
 
-    @HistoryFeature(entity=_longest, inputs=(CARD,), named_by_window=True)
+    @HistoryFeature(
+        Wording("{value} card{s} paid earlier {here} in the last {window}"),
+        entity=_longest,
+        inputs=(CARD,),
+        named_by_window=True,
+    )
     def cards(self, windows: Windows) -> list[Array]:
         """Different cards that paid here earlier in the window."""
         arrays = self._time, self._key, self._pair, self._at, self._asked
         return [kernels.distinct(*arrays, self._keys, window) for window in windows]
 
-    @HistoryFeature(entity=_longest, inputs=(CARD,))
+    @HistoryFeature(
+        Wording(
+            "{value} since this card last paid {here}",
+            capped="no earlier payment by this card {here} in the last {window}",
+            unit=DAY,
+        ),
+        entity=_longest,
+        inputs=(CARD,),
+    )
     def days_since_this_card(self, windows: Windows) -> list[Array]:
         """Days since this card last paid here; the whole window on a first use."""
         pair = self._pair
         last = kernels.latest(self._time, pair, self._at - 1, pair[self._wanted], len(pair) + 1)
         return [self._since(self._time, last, window) / _DAY for window in windows]
 
-    @HistoryFeature(uses_labels=True)
+    @HistoryFeature(
+        Wording("{value} payment{s} " + _MATURE),
+        uses_labels=True,
+    )
     def mature_payments(self, windows: Windows) -> Array:
         """Payments in the window that ends one delay ago."""
         return self._slide("mature", _NO_VALUES, windows, lag=self._delay)[0]
 
-    @HistoryFeature(uses_labels=True)
+    @HistoryFeature(
+        Wording(
+            "known frauds are {value} of the payments " + _MATURE,
+            special={0: "no known fraud " + _MATURE},
+            percent=True,
+        ),
+        uses_labels=True,
+    )
     def fraud_share(self, windows: Windows) -> list[Array]:
         """The share of the mature payments that have been reported as fraud."""
         frauds = self._known_frauds(windows, lag=self._delay)

@@ -2,16 +2,29 @@
 
 from collections.abc import Container
 from datetime import timedelta
+from typing import Any
 
 import polars as pl
 from msgspec import Struct
 
 from fraudfold.columns import STAMP, TIME, literal_col
+from fraudfold.data.schema import Schema
+from fraudfold.durations import HOUR, format_span, spell_duration
 from fraudfold.features.history import HISTORY_FEATURES, HistoryFeature
+from fraudfold.features.wording import Wording
 
 _CLOCK = {"hour": pl.col(TIME).dt.hour(), "weekday": pl.col(TIME).dt.weekday()}
 _CLOCK |= {"weekend": (_CLOCK["weekday"] >= 6).cast(pl.Int8), "night": (_CLOCK["hour"] <= 6).cast(pl.Int8)}
 ROW_FUNCTIONS = ("number", "category", *_CLOCK, "hours_since")
+_DAYS = ("", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_ROW_WORDINGS = {
+    "category": Wording(usual=" (most often {})"),
+    "hour": Wording("made in the hour from {value}", names=tuple(f"{h:02}:00" for h in range(24)), usual=""),
+    "weekday": Wording("made on a {value}", names=_DAYS, usual=""),
+    "weekend": Wording("made {value}", names=("on a weekday", "at the weekend"), usual=""),
+    "night": Wording("made {value}", names=("at or after 07:00", "before 07:00"), usual=""),
+    "hours_since": Wording("{value} since {column}", unit=HOUR),
+}
 
 
 class Feature(Struct, frozen=True, rename={"function": "measure"}):
@@ -33,7 +46,11 @@ class Feature(Struct, frozen=True, rename={"function": "measure"}):
     @property
     def definition(self) -> HistoryFeature:
         """Its entry in the registry; an empty one if it needs no history."""
-        return HISTORY_FEATURES.get(self.function, HistoryFeature())
+        return HISTORY_FEATURES.get(self.function, HistoryFeature(Wording()))
+
+    @property
+    def wording(self) -> Wording:
+        return _ROW_WORDINGS.get(self.function, self.definition.wording)
 
     def named_apart(self, taken: Container[str]) -> "Feature":
         renamed = Feature(f"{self.name}_derived", self.function, self.column, self.window)
@@ -90,13 +107,32 @@ class FeatureSpec(Struct, frozen=True, rename={"label_delay": "lag", "baseline_w
     @property
     def lookback(self) -> timedelta:
         """How far back any feature looks."""
-        spans = (
-            each.window
-            + (self.label_delay if each.definition.uses_labels else timedelta())
-            + (self.baseline_window if each.definition.uses_baseline else timedelta())
-            for each in self.features
+        return max(map(self.reach, self.features), default=timedelta())
+
+    def reach(self, feature: Feature) -> timedelta:
+        """How far back this feature looks."""
+        return (
+            feature.window
+            + (self.label_delay if feature.definition.uses_labels else timedelta())
+            + (self.baseline_window if feature.definition.uses_baseline else timedelta())
         )
-        return max(spans, default=timedelta())
+
+    def phrase(self, feature: Feature, value: Any, schema: Schema | None = None) -> str:
+        """What this value of a feature says of its row. The schema tells which key is the card."""
+        card, reach = schema and schema.roles.card == feature.column, self.reach(feature)
+        key = "this card" if card else f"this {feature.column}"
+        slots = {
+            "name": feature.name,
+            "column": str(feature.column),
+            "key": key,
+            "here": f"on {key}" if card else f"with {key}",
+            "window": spell_duration(feature.window),
+            "delay": format_span(self.label_delay),
+            "reach": format_span(reach),
+        }
+        # Offsets from an unknown start have no true hour or day.
+        offset = feature.function in _CLOCK and schema and schema.time_format.dated is False
+        return (Wording() if offset else feature.wording).phrase(value, slots, reach)
 
     @property
     def inputs(self) -> set[str]:

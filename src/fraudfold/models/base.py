@@ -104,8 +104,9 @@ class Backend(ABC):
     def scores(self, X: Any, sizes: Sequence[int | None]) -> list[Array]: ...
 
     def importance(self, size: int | None) -> Array | None:
+        """The model's own measure of each input column, if it has one."""
         return None
 
     def contributions(self, X: Any) -> Array | None:
-        """Each feature's part in each row's score, if the library can say."""
+        """For each row, each feature's SHAP value and then the base value, if the library has them."""
         return None

@@ -1,21 +1,36 @@
-"""Why a transaction scores high: the reasons in the daily queue."""
+"""Why a transaction scores as it does, in an investigator's words."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from fraudfold.columns import CARD
+from fraudfold.data.schema import Schema
 from fraudfold.data.shared_levels import shared_levels
-from fraudfold.features.spec import FeatureSpec
-from fraudfold.models.encoding import FEWEST_ROWS, middle
+from fraudfold.features.spec import Feature, FeatureSpec
+from fraudfold.models.attribution import contributions
+from fraudfold.models.encoding import FEWEST_ROWS, middle, respelled
 from fraudfold.models.training import Model
 
 REASONS = 3
+# A queue has many rows, and needs only the leading features of each.
+QUEUE_ORDERS, ROW_ORDERS = 2, 64
 
 
 def typical_row(table: pl.DataFrame, cards: pl.Series) -> dict[str, Any]:
-    """Each number's median, and each category's commonest level among those that many people share."""
-    return {each.name: middle(each) if each.dtype.is_numeric() else _commonest(each, cards) for each in table}
+    """Each number's median, and each category's commonest level among those that many people share.
+
+    Either may be blank: a number is if most of its values are.
+    """
+    return {
+        each.name: _median(each) if each.dtype.is_numeric() else _commonest(each, cards) for each in table
+    }
+
+
+def _median(column: pl.Series) -> float | None:
+    return None if 2 * column.null_count() > len(column) else middle(column)
 
 
 def _commonest(column: pl.Series, cards: pl.Series) -> Any:
@@ -23,27 +38,69 @@ def _commonest(column: pl.Series, cards: pl.Series) -> Any:
     return column.filter(shared.fill_null(True)).mode().sort(nulls_last=True).first()
 
 
-def main_reasons(model: Model, table: pl.DataFrame, typical: dict[str, Any], spec: FeatureSpec) -> pl.Series:
-    """For each row, the features that raise its score most, with their values."""
+def main_reasons(
+    model: Model,
+    table: pl.DataFrame,
+    typical: dict[str, Any],
+    spec: FeatureSpec,
+    schema: Schema | None = None,
+    keys: pl.DataFrame | None = None,
+) -> pl.Series:
+    """For each row, the unusual features that raise its score most. `keys` has its card and other keys."""
     if table.is_empty():
         return pl.Series(dtype=pl.String)
-    X = model.preprocessor(table)
-    pushes = model.fitted.contributions(X)
-    if pushes is None:
-        # Without the library's own attribution: how far the score falls if that one feature were typical.
-        score, falls = model.scores(X)[0], []
-        for name, dtype in table.schema.items():
-            plain = table.with_columns(pl.lit(typical[name]).cast(dtype, strict=False).alias(name))
-            falls.append(score - model.scores(model.preprocessor(plain))[0])
-        pushes = np.column_stack(falls)
-    reasons = []
-    for push, row in zip(pushes, table.iter_rows(named=True), strict=True):
-        names = [table.columns[at] for at in np.argsort(-push, kind="stable")[:REASONS] if push[at] > 0]
-        reasons.append("; ".join(f"{n} is {_short(row[n])} (typical: {_short(typical[n])})" for n in names))
+    pushes, reasons = contributions(model, table, typical, orders=QUEUE_ORDERS)[:, :-1], []
+    # A model takes 5 for the code 05, so that is no difference to report.
+    codes = [name for name in spec.categories if isinstance(typical[name], str)]
+    table = table.with_columns(respelled(table[name].cast(pl.String), [typical[name]]) for name in codes)
+    for place, (push, row) in enumerate(zip(pushes, table.iter_rows(), strict=True)):
+        own, found = {} if keys is None else keys.row(place, named=True), dict[str, str]()
+        for at in np.argsort(-push, kind="stable"):
+            if push[at] <= 0 or len(found) == REASONS:
+                break
+            feature, value = spec.features[at], row[at]
+            usual, blank = typical[feature.name], _blank_key(feature, own)
+            phrase, as_usual = (spec.phrase(feature, each, schema) for each in (value, usual))
+            if phrase.lower() != as_usual.lower():
+                comparison = feature.wording.comparison(value, usual, spec.reach(feature))
+                found.setdefault(blank or phrase, blank or phrase + comparison)
+        reasons.append("; ".join(found.values()))
     return pl.Series(reasons, dtype=pl.String)
 
 
-def _short(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
-    return "blank" if value is None else str(value)
+def explanation(
+    model: Model,
+    table: pl.DataFrame,
+    typical: dict[str, Any],
+    spec: FeatureSpec,
+    schema: Schema,
+    keys: Mapping[str, Any],
+) -> pl.DataFrame:
+    """Every feature of a table's one row, largest absolute contribution first."""
+    *parts, base = contributions(model, table, typical, orders=ROW_ORDERS)[0]
+    rows = [
+        (
+            feature.name,
+            _blank_key(feature, keys) or spec.phrase(feature, value, schema),
+            _text(value),
+            _text(typical[feature.name]),
+            part,
+            base,
+        )
+        for feature, value, part in zip(spec.features, table.row(0), parts, strict=True)
+    ]
+    columns = dict.fromkeys(("feature", "meaning", "value", "typical"), pl.String)
+    frame = pl.DataFrame(rows, columns | dict.fromkeys(("contribution", "base"), pl.Float64), orient="row")
+    return frame.sort(pl.col("contribution").abs(), descending=True, maintain_order=True)
+
+
+def _blank_key(feature: Feature, keys: Mapping[str, Any]) -> str | None:
+    """A row without the key looks like one whose key has no past, which would be the wrong thing to say."""
+    needed = {str(feature.column): feature.column} if feature.from_history else {}
+    needed |= {CARD: "card"} if CARD in feature.definition.inputs else {}
+    return next((f"{name} is blank" for key, name in needed.items() if keys.get(key, "") is None), None)
+
+
+def _text(value: Any) -> str | None:
+    """Numbers and levels share a column. Seven digits are what a float32 holds."""
+    return None if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fraudfold.columns import AMOUNT, CARD, DECLINED, ID, LABEL, REPORTED, ROW, STAMP, TIME
+from fraudfold.columns import AMOUNT, CARD, DECLINED, ID, LABEL, REPORTED, ROW, STAMP, TIME, literal_col
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, floor, format_span, format_time
 from fraudfold.errors import InputError
@@ -46,7 +46,7 @@ def after_history(
 ) -> tuple[pl.LazyFrame, NDArray[np.uint32], pl.DataFrame]:
     """All the rows that features need, the ROWs of the new ones among them, and those in time order."""
     arrived = new.rows.with_columns(pl.lit(None, pl.Int8).alias(LABEL)).collect()
-    scored = arrived.select(ROW, ID, TIME, STAMP, CARD, AMOUNT)
+    scored = arrived.select(ROW, ID, TIME, STAMP, CARD, AMOUNT, *map(literal_col, spec.keys))
     if past is None or not spec.keys:
         return timing.apply(arrived.lazy()), scored[ROW].to_numpy(), scored
 

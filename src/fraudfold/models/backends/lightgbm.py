@@ -98,7 +98,7 @@ class LightGBMModel(Backend):
     def contributions(self, X: Array) -> Array | None:
         if "\nis_linear=1\n" in self._booster.model_to_string():
             return None
-        return np.asarray(self._booster.predict(X, pred_contrib=True))[:, :-1]
+        return np.asarray(self._booster.predict(X, pred_contrib=True))
 
     def dump(self) -> bytes:
         # Each feature's least and greatest value is one person's, and prediction needs neither.

@@ -64,7 +64,7 @@ class XGBoostModel(Backend):
         return np.array([gains.get(f"f{place}", 0.0) for place in range(booster.num_features())])
 
     def contributions(self, X: Array) -> Array:
-        return self._booster.predict(_xgboost().DMatrix(X, missing=self._missing), pred_contribs=True)[:, :-1]
+        return self._booster.predict(_xgboost().DMatrix(X, missing=self._missing), pred_contribs=True)
 
     def dump(self) -> bytes:
         return bytes(self._booster.save_raw("json"))
