@@ -105,7 +105,8 @@ def python():
         f"ff.{name}": getattr(ff, name) for name in ("build_features", "simulate", "open_run", "read_config")
     }
     calls |= {"ff.load": ff.load, "Detector.score": ff.Detector.score, "Detector.save": ff.Detector.save}
-    calls |= {"Backtest.save": ff.Backtest.save, "ff.scorer": ff.scorer, "ff.Prequential": ff.Prequential}
+    calls |= {f"Backtest.{name}": getattr(ff.Backtest, name) for name in ("explain", "misses", "save")}
+    calls |= {"ff.scorer": ff.scorer, "ff.Prequential": ff.Prequential}
     # Two long runs of keywords are given once, and named after that.
     reading = [each.name for each in fields(import_module("fraudfold.data.options").ReadOptions)][1:]
     shared = {"ff.backtest": list(signature(ff.backtest).parameters)[1:], "ff.read": reading}

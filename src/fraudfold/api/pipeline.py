@@ -8,6 +8,7 @@ from fraudfold.api.config import BacktestConfig, EvaluateConfig
 from fraudfold.api.result import RUNS, Backtest, check_out
 from fraudfold.api.run_toml import config_text
 from fraudfold.backtesting.cache import Cache
+from fraudfold.backtesting.explainer import Explainer
 from fraudfold.backtesting.run import RunOutput
 from fraudfold.backtesting.scheduler import ExecutionContext
 from fraudfold.backtesting.spec import BacktestRequest, BacktestSpec
@@ -68,15 +69,22 @@ def run(
         with progress_bar(shown) as progress:
             output = work(spec, ExecutionContext(executor, None if config.no_cache else Cache(), progress))
     models = request.candidates and as_text(config.models, request.candidates)
-    return deliver(command, output, spec.tx, replace(config, models=models))
+    selected = next(each for each in spec.candidates if each.name == output.result.selected)
+    return deliver(command, output, spec.tx, replace(config, models=models), Explainer(spec, selected))
 
 
 def deliver(
-    command: str, output: RunOutput, tx: Transactions, config: BacktestConfig | EvaluateConfig
+    command: str,
+    output: RunOutput,
+    tx: Transactions,
+    config: BacktestConfig | EvaluateConfig,
+    explainer: Explainer | None = None,
 ) -> Backtest:
     """Wrap the output, and save and print it if that was asked for."""
     toml = config_text(command, tx, config)
-    done = Backtest(to_json(output.result), output.scores, output.detector, tx.set_aside, toml)
+    done = Backtest(
+        to_json(output.result), output.scores, output.detector, tx.set_aside, toml, _explainer=explainer
+    )
     try:
         if config.out is not None:
             done.save(None if config.out is True else config.out, overwrite=config.overwrite)

@@ -16,6 +16,7 @@ import polars as pl
 
 from fraudfold.api.run_toml import PATHS
 from fraudfold.atomic import PathLike, check_apart, check_folder, whole_folder
+from fraudfold.backtesting.explainer import Explainer
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding, FindingType
 from fraudfold.io.write import write_table
@@ -59,6 +60,7 @@ class Backtest:
     config: str
     folder: Path | None = None
     opened: bool = False
+    _explainer: Explainer | None = None
 
     def typed(self) -> RunResult:
         """`results` as fraudfold's own code reads them."""
@@ -116,6 +118,35 @@ class Backtest:
 
         return figures(self.typed())
 
+    def explain(self, id: str | int, *, stage: str | None = None, fold: int | None = None) -> pl.DataFrame:
+        """Why a row of `scores` got its score, by its own fold's fit, which the first call makes again.
+
+        Args:
+            id: As in `scores`.
+            stage, fold: Which score, where the row has several. Default: the test stage's first.
+
+        Returns:
+            One row per feature, largest absolute contribution first: ``feature``, ``meaning``, ``value``,
+            ``typical``, ``contribution`` and ``base``. The contributions and the base add up to the score in
+            log odds, or to the score itself if it is no probability.
+        """
+        if self.results["kind"] == "evaluate":
+            raise InputError(
+                "These scores came from a column, so there is no model to explain them. Use ff.backtest."
+            )
+        if self._explainer is None:
+            from fraudfold.api.replan import explainer_of
+
+            self._explainer = explainer_of(self.folder, self.typed())
+        return self._explainer.explain(self.scores, id, stage, fold)
+
+    def misses(self) -> pl.DataFrame:
+        """The test stage's frauds that raised no alert: largest amount first, and then riskiest score."""
+        missed = self.scores.filter(stage="test", label=1, alert=False)
+        risk = -pl.col("score") if self.typed().winner.reverse else pl.col("score")
+        amount = ["amount"] if "amount" in missed.columns else []
+        return missed.sort(*amount, risk, descending=True, nulls_last=True, maintain_order=True)
+
     def report(self) -> str:
         """The report as one self-contained HTML page."""
         from fraudfold.report.html.page import page
@@ -159,6 +190,10 @@ class Backtest:
         name = self.results["data"]["name"]
         stem = re.sub(r"[^\w-]+", "-", name.partition(".")[0]).strip("-")[:40] or "run"
         return RUNS / f"{stem}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The explainer holds the source's rows, which a pickled run must not carry off.
+        return vars(self) | {"_explainer": None}
 
     def __str__(self) -> str:
         result = self.typed()
