@@ -117,7 +117,9 @@ def test_the_queue_has_each_days_top_unblocked_cards_with_reasons(spec):
             rows["score"].to_list() == best.filter(day=day)["score"].sort(descending=True).head(5).to_list()
         )
         assert rows["card"].is_unique().all()
-    assert all(reasons.partition(" is ")[0] in model.features for reasons in queue["reasons"])
+    assert all(1 <= len(reasons.split("; ")) <= 3 and reasons for reasons in queue["reasons"])
+    assert queue["reasons"].str.contains("this card").any()
+    assert not queue["reasons"].str.contains("CUSTOMER_ID|TERMINAL_ID_").any()
 
 
 def test_the_main_reason_for_a_huge_payment_is_its_amount():

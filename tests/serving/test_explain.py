@@ -1,4 +1,5 @@
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -116,3 +117,11 @@ def test_a_number_that_is_mostly_blank_is_typically_blank():
     model = Training(table, np.array([0, 0, 0, 1] * 25)).fit(expand("tree")[0])
     spec = spec_of(*(Feature(name, "number", name) for name in typical))
     assert main_reasons(model, table.head(1), typical, spec).item() == ""
+
+
+@pytest.mark.parametrize("name", ["boosted", "tree"])
+def test_a_model_of_the_first_release_gives_reasons_in_words(name):
+    folder = Path(__file__).parents[1] / "fixtures/format-1"
+    queue = ff.load(folder / name).score(folder / "new.csv", folder / "history.parquet", top_k=5)
+    assert queue["reasons"].str.len_chars().sum()
+    assert not queue["reasons"].str.contains("CUSTOMER_ID|TERMINAL_ID_").any()

@@ -8,7 +8,7 @@ import polars as pl
 
 from fraudfold.backtesting.cross_fitting import half_of, halves
 from fraudfold.backtesting.fit_task import FitResult
-from fraudfold.backtesting.run import _cut_folds
+from fraudfold.backtesting.run import cut_folds
 from fraudfold.backtesting.scheduler import ExecutionContext, FitRequest
 from fraudfold.backtesting.spec import BacktestSpec
 from fraudfold.columns import DECLINED, HALF, ID, LABEL, ROW, TIME, Array
@@ -90,7 +90,7 @@ class Explainer:
         """That fold's fit or, where there are two, the one that scored that half of the accounts."""
         with Executor() as executor:
             context = ExecutionContext(executor, None, lambda *_: None)
-            data, _, _, scheduler = _cut_folds(self._spec, context)
+            data, _, _, scheduler = cut_folds(self._spec, context)
             split = next((each for each in data.splits if (each.stage, each.index) == (stage, fold)), None)
             labelled = data.rows[LABEL].is_not_null().to_numpy()
             stored = scores.filter(stage=stage, fold=fold)["score"].to_numpy()

@@ -50,7 +50,7 @@ class RunOutput:
 def run_backtest(spec: BacktestSpec, context: ExecutionContext) -> RunOutput:
     tx, plan = spec.tx, spec.plan
     context.progress("Cutting folds", 0, 1)
-    data, final, benchmark, scheduler = _cut_folds(spec, context)
+    data, final, benchmark, scheduler = cut_folds(spec, context)
     stages, models = data.stages(spec.criteria, plan), ModelScorer(spec, scheduler, data, final)
     criteria = stages["test"].criteria
     splits, recent_weight = data.splits, weights_at(data.rows, final.recent)
@@ -96,7 +96,7 @@ def prepare(
     return data, FitScheduler(spec, rows, data.rows, context)
 
 
-def _cut_folds(
+def cut_folds(
     spec: BacktestSpec, context: ExecutionContext
 ) -> tuple[FoldData, Split, list[Split], FitScheduler]:
     """The folds; the splits of the final model and of the shuffled benchmark; and their scheduler."""

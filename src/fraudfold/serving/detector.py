@@ -123,7 +123,8 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
         if top_k is None:
             return result[scored[ROW].arg_sort()]
         queue, picked = daily_queue(result, scored[TIME].dt.date(), top_k)
-        return queue.with_columns(reasons=main_reasons(model, table[picked], self.typical, self.spec))
+        reasons = main_reasons(model, table[picked], self.typical, self.spec, self.schema, scored[picked])
+        return queue.with_columns(reasons=reasons)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
         """Write the model to a folder that `fraudfold.load` opens."""
