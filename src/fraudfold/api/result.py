@@ -73,9 +73,12 @@ class Backtest:
 
     @property
     def threshold(self) -> float:
-        """A score at or above this is an alert; at or below, if the selected column is reversed."""
+        """A score at or above this is an alert; at or below, if the selected column is reversed.
+
+        Where the run ranks by expected loss, this is a sum of money, on the scale of that.
+        """
         if (value := self.results["threshold"]["value"]) is None:
-            return float("-inf" if self.typed().winner.reverse else "inf")
+            return float("-inf" if self.typed().reversed else "inf")
         return value
 
     @property

@@ -66,6 +66,8 @@ class Assessment:
         priority = on_one_scale(test, selected.priorities["test"], selected.thresholds["test"], threshold)
         probability = self._probability("test")
         score = probability if priority.in_money else priority.value
+        risk = probability * self.criteria.costs.loss(test.amount) if priority.in_money else score
+        model = None if self._rules_only else Model(priority.alerts(threshold), risk)
         baselines = [each for each in self.evaluated if each.predictions.kind == "baseline"]
         drawn = [*[selected, *self.rivals][:MOST_CURVES], *(b for b in baselines if b.name != RANDOM)]
         with ThreadPoolExecutor(self.threads) as pool:
@@ -73,7 +75,6 @@ class Assessment:
             point = pool.submit(self._threshold, threshold, probability)
             calibrated = pool.submit(calibration, test, probability)
             charts = pool.submit(chart_data, test, drawn, priority, threshold)
-            model = None if self._rules_only else Model(priority, threshold)
             rules = pool.submit(judge_rules, self.stages, self.table.fired, model, self.roles)
         result = RunResult(
             **asdict(overview),

@@ -17,17 +17,16 @@ from fraudfold.evaluation.stages import StageData, Stages
 from fraudfold.evaluation.uncertainty import assuming, interval, resample, whatever_the_labels
 from fraudfold.features.rules import ALL_RULES, RuleSet
 from fraudfold.metrics import Draws
-from fraudfold.metrics.decisions import Priority
 from fraudfold.results.schema import Catch, Point, RuleComparison, RuleResult, Verdict
 
 _Counted = dict[str, float]
 
 
 class Model(NamedTuple):
-    """The selected candidate on the test stage, with all folds on the scale of the one threshold."""
+    """The selected candidate's alerts on the test stage, and its scores or expected losses, on one scale."""
 
-    priority: Priority
-    threshold: float
+    alerts: Array
+    risk: Array
 
 
 def fire(rules: RuleSet | None, rows: pl.LazyFrame, stages: Stages) -> Fired | None:
@@ -94,9 +93,9 @@ class _Contest:
 
     def __init__(self, test: StageData, model: Model) -> None:
         self._count, self._weight = test.counter(), test.full_weight
-        self._alerts = model.priority.alerts(model.threshold)
+        self._alerts = model.alerts
         lots = np.random.default_rng(test.criteria.seed).random(len(self._alerts))  # to settle ties
-        order = np.lexsort((lots, -model.priority.value, ~self._alerts))
+        order = np.lexsort((lots, -model.risk, ~self._alerts))
         self._place = np.empty(len(order))
         self._place[order] = self._weight[order].cumsum() - self._weight[order] / 2
 

@@ -1,25 +1,12 @@
 """The decision in money: a month's totals, and each action's part."""
 
 import re
-from typing import NamedTuple
 
 from fraudfold.data.vocabulary import CURRENCY_CODES
-from fraudfold.report.format import count, percent, quantity, span
+from fraudfold.report.format import bracketed, count, percent, quantity
+from fraudfold.report.outcomes import monthly
 from fraudfold.report.text_table import TextTable
-from fraudfold.results.schema import Interval, Overview, RunResult
-
-MONTHLY = {
-    "lost_per_month": "lost without it",
-    "caught_per_month": "caught",
-    "spent_per_month": "spent",
-    "saved_per_month": "saved",
-}
-
-
-class Sum(NamedTuple):
-    metric: str
-    words: str
-    found: Interval
+from fraudfold.results.schema import Overview, RunResult
 
 
 def currency(results: Overview) -> str:
@@ -29,24 +16,22 @@ def currency(results: Overview) -> str:
     return known[0] if len(known) == 1 else ""
 
 
-def monthly(results: RunResult) -> list[Sum]:
-    """As many of the four as the data and the costs allow."""
-    return [Sum(m, words, results.estimate(m)) for m, words in MONTHLY.items() if m in results.threshold.test]
-
-
 def money_sentence(results: RunResult) -> str:
+    """A month's sums, and the share of the loss that is saved."""
     if not (sums := monthly(results)):
         return ""
-    unit, last = currency(results), sums[-1].found
-    figures = ", ".join(f"{quantity(each.found.value)} {each.words}" for each in sums)
-    interval = span(last.low, last.high, quantity)
-    return f"{unit or 'Money'} a month: {figures}{interval and f' ({interval})'}. {basis_sentence(results)}"
+    unit, (*first, last) = currency(results), sums
+    figures = ", ".join(f"{quantity(each.test.value)} {each.words}" for each in first)
+    sentence = f"A month{unit and f', in {unit}'}: {figures}, {bracketed(last.test, quantity)} {last.words}"
+    lost, saved = first[0].test.value, results.threshold.test["saved_per_month"] or 0
+    share = f", which is {percent(saved / lost)} of that loss" if lost and saved > 0 else ""
+    return f"{sentence}{share}. {basis_sentence(results)}"
 
 
 def basis_sentence(results: RunResult) -> str:
     """What the sums take for granted."""
     threshold = results.threshold
-    terms = ["a month is 30 days like the test stage's", "an alert on a fraud stops it"]
+    terms = ["an alert on a fraud stops it"]
     if threshold.fraud_fee:
         terms.append(f"a missed fraud costs its amount plus {threshold.fraud_fee:,g}")
     if threshold.alert_cost is not None:
@@ -57,9 +42,11 @@ def basis_sentence(results: RunResult) -> str:
         fixed, share = threshold.decline_cost
         parts = [f"{fixed:,g}"] * bool(fixed or not share) + [f"{100 * share:g}% of its amount"] * bool(share)
         terms.append(f"declining a genuine payment costs {' plus '.join(parts)}")
-    sentence = f"This takes it that {', '.join(terms[:-1])}, and {terms[-1]}."
+    sentence = (
+        f"For 30 days like those tested, if {', '.join(terms[:-1])}{' and ' * bool(terms[1:])}{terms[-1]}."
+    )
     if threshold.alert_cost is None:
-        return f"{sentence} What alerts cost was not given (--alert-cost), so nothing is taken off."
+        return f"{sentence} No cost of an alert was given (--alert-cost), so none is taken off."
     if unknown := threshold.test["unknown_alerts"]:
         return f"{sentence} The {count(unknown)} alerts on payments with no label neither cost nor save here."
     return sentence

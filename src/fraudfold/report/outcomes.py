@@ -20,6 +20,12 @@ MEASURES: dict[str, tuple[str, Formatter]] = {
     "precision": ("alerts that are fraud", percent),
     "saved_per_month": ("saved per month", quantity),
 }
+MONTHLY: dict[str, tuple[str, Formatter]] = {
+    "lost_per_month": ("lost without it", quantity),
+    "caught_per_month": ("caught", quantity),
+    "spent_per_month": ("spent", quantity),
+    "saved_per_month": ("saved", quantity),
+}
 
 
 @dataclass(frozen=True)
@@ -39,15 +45,28 @@ def outcomes(results: RunResult) -> Iterator[Outcome]:
     threshold, measures = results.threshold, dict(MEASURES)
     if bounded := threshold.parsed_policy.bounded:
         measures.setdefault(bounded, (title(bounded), percent))
-    points = {stage: [each for each in threshold.folds if each.stage == stage] for stage in STAGES}
+    yield from _outcomes(results, measures)
+    if "cost" in threshold.test and "saved_per_month" not in threshold.test:
+        yield _cost(results, _points(results))
+
+
+def monthly(results: RunResult) -> list[Outcome]:
+    """As many of a month's four sums as the data and the costs allow."""
+    return list(_outcomes(results, MONTHLY))
+
+
+def _points(results: RunResult) -> dict[Stage, list[FoldPoint]]:
+    return {stage: [each for each in results.threshold.folds if each.stage == stage] for stage in STAGES}
+
+
+def _outcomes(results: RunResult, measures: dict[str, tuple[str, Formatter]]) -> Iterator[Outcome]:
+    threshold, points = results.threshold, _points(results)
     for metric, (words, formatter) in measures.items():
         if metric in threshold.test:
             folds = {stage: [point[metric] for point in some] for stage, some in points.items()}
             # Counting alerts takes no labels, so the rows that chose the threshold hardly flatter it.
             expected = (threshold.tuned if metric.endswith("_per_day") else threshold.validation)[metric]
             yield Outcome(metric, words, formatter, expected, results.estimate(metric), folds)
-    if "cost" in threshold.test and "saved_per_month" not in threshold.test:
-        yield _cost(results, points)
 
 
 def unsteady_sentence(results: RunResult) -> str:

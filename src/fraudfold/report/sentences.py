@@ -207,8 +207,8 @@ def shown_arm_sentence(results: RunResult, study: Study) -> str:
     """Which arm the other figures belong to."""
     plan = results.plan
     own = {"delay": plan.delay, "train": plan.train, "retrain": plan.test}[study.kind]
-    which = f"the arm {study.shown}" if study.shown else f"the backtest's own {STUDIED[study.kind]}, {own}"
-    return f"All other figures are for {which}."
+    which = f"the arm “{study.shown}”" if study.shown else f"the planned {STUDIED[study.kind]}, {own}"
+    return f"The rest of this report is for {which}."
 
 
 def study_sentence(study: Study) -> str:

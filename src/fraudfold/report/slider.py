@@ -3,16 +3,16 @@
 from functools import partial
 from typing import Any
 
-from fraudfold.report.format import Formatter, count, threshold_text
+from fraudfold.report.format import Formatter, count, percent, threshold_text
 from fraudfold.report.outcomes import MEASURES
 from fraudfold.results.schema import RunResult
 
 READINGS: dict[str, tuple[str, Formatter]] = {
-    **{name: MEASURES[name] for name in MEASURES if name != "savings"},
+    **MEASURES,
     "value_caught": ("value caught", count),
     "value_missed": ("value missed", count),
     "cost": ("total cost", count),
-    "savings": MEASURES["savings"],
+    "savings": ("savings ratio", percent),
 }
 Stop = dict[str, Any]  # a threshold and its metrics, by name
 PLOTTED = ("recall", "value_recall", "precision")
@@ -35,7 +35,7 @@ def slider(results: RunResult) -> dict[str, Any] | None:
     if not (found := stops(results)):
         return None
     readings = {name: reading for name, reading in READINGS.items() if name in found[0]}
-    threshold = partial(threshold_text, reverse=results.winner.reverse)
+    threshold = partial(threshold_text, reverse=results.reversed)
     formatters: dict[str, Formatter] = {"threshold": threshold, **dict.fromkeys(_CELLS, count)}
     formatters |= {name: formatter for name, (_, formatter) in readings.items()}
     shown = []

@@ -90,9 +90,9 @@ def weights(results: RunResult, *, most: int) -> TextTable | None:
     return TextTable(headings, rows, marked=marked, note=thinned(len(swept), most, "weights"))
 
 
-def promises(results: RunResult) -> TextTable:
-    """What the threshold promised, what it gave, and how far that varied between the test folds."""
-    rows, headings = [], ["", "promised", "test (95% interval)", "range over folds"]
+def expectations(results: RunResult) -> TextTable:
+    """What was expected of the threshold, what it gave, and how far that varied between the test folds."""
+    rows, headings = [], ["", "expected", "test (95% interval)", "range over folds"]
     for each in outcomes(results):
         values = [value for value in each.folds["test"] if value is not None]
         spread = span(min(values, default=None), max(values, default=None), each.formatter)
@@ -114,20 +114,29 @@ def segments(results: RunResult) -> TextTable | None:
         figures = [figure(each.average_precision), *(MEASURES[name][1](each[name]) for name in names)]
         rows.append([segment, count(each.rows), count(each.frauds), *figures])
     note = "† Too few frauds to go by." if any(each.thin for each in found.rows) else ""
-    return TextTable(headings, rows, note=note, spare=("average\nprecision", "rows"))
+    return TextTable(
+        headings,
+        rows,
+        note=note,
+        spare=("average\nprecision", "rows", "reviews\nper day", "declines\nper day"),
+    )
 
 
 def arms(study: Study) -> TextTable:
-    """Each arm's test figure, two other metrics, and the verdict against the reference arm."""
-    metric = study.metric
-    names = [name for name in study.arms[0].test if name != metric][:2]
+    """Each arm's test figure, the verdict against the reference arm, and what its alerts would catch."""
+    metric, point = study.metric, study.arms[0].threshold
+    shown = ("alerts_per_day", "recall", "value_recall", "saved_per_month")
+    names = [name for name in shown if point and name in point]
     rows = []
     for arm in study.arms:
         verdict = arm.against_reference.verdict if arm.against_reference else ""
-        rows.append([arm.name, bracketed(arm), *(figure(arm.test[name].mean) for name in names), verdict])
+        at_threshold = (MEASURES[name][1](arm.threshold[name]) for name in names if arm.threshold)
+        rows.append([arm.name, bracketed(arm), verdict, *at_threshold])
     headings = [sentences.STUDIED[study.kind], f"{title(metric)}\n(95% interval)"]
-    headings += [*(_halved(title(name)) for name in names), f"against\n{study.reference}"]
-    return TextTable(headings, rows, marked=[arm.name for arm in study.arms].index(study.reference))
+    headings += [f"against\n{study.reference}", *(_halved(MEASURES[name][0]) for name in names)]
+    note = "Every arm decides as the backtest does, on its scale, so all raise about as many alerts."
+    marked = [arm.name for arm in study.arms].index(study.reference)
+    return TextTable(headings, rows, marked=marked, note=note if names else "")
 
 
 def decay(study: Study, *, most: int) -> TextTable | None:
@@ -150,7 +159,7 @@ def folds(results: RunResult, *, most: int) -> TextTable:
     counts = {"train_rows": "training\nrows", "train_frauds": "training\nfrauds"} if trained else {}
     counts |= {"rows": "assessed\nrows", "frauds": "assessed\nfrauds"}
     if any(fold.blocked for fold in everyone):
-        counts["blocked"] = "blocked\nrows"
+        counts["blocked"] = "cards already\nreported: rows"
     measures = list(outcomes(results))
     rows = []
     for fold in spaced(everyone, most):

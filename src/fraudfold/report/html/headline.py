@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from fraudfold.metrics.confusion import DAYS_IN
 from fraudfold.metrics.registry import title
-from fraudfold.report import comparisons, sentences
+from fraudfold.report import comparisons, money, sentences
 from fraudfold.report.format import percent, plural, quantity
-from fraudfold.report.outcomes import MEASURES, expected_sentence, outcomes
+from fraudfold.report.outcomes import MEASURES, MONTHLY, expected_sentence, monthly, outcomes
 from fraudfold.results.schema import Interval, RunResult
 
 MOST_WARNINGS = 3
@@ -22,7 +23,9 @@ def headline(results: RunResult) -> dict[str, Any]:
         "answer": _answer(results),
         "optimistic": sentences.optimistic(results),
         "evidence": f"{sentences.evidence_sentence(results)} {expected_sentence(results)}".strip(),
-        "tiles": [each for each in outcomes(results) if each.metric in MEASURES],
+        "tiles": [each for each in outcomes(results) if each.metric in MEASURES.keys() - MONTHLY],
+        "sums": monthly(results),
+        "unit": f"{money.currency(results)} a month".strip(),
         "verdicts": [(each, comparisons.LEADS[each], whom) for each, whom in comparisons.verdicts(results)],
         "judged_by": " or, where a bound was broken, ".join(judged_by),
         "claims": _claims(results),
@@ -38,14 +41,21 @@ def _answer(results: RunResult) -> str:
     if test.recall is None:
         return "The test stage holds no fraud, so there is no telling how much would be caught."
     blocked = results.total("test", "blocked_frauds")
-    caught = f"It would have caught {percent(test.recall)} of frauds"
+    caught = (
+        f"{'The rules' if results.rules_only else 'It'} would have caught {percent(test.recall)} of frauds"
+    )
     if blocked:
         caught += " on cards not yet reported"
     if test["value_recall"] is not None:
         caught += f" and {percent(test['value_recall'])} of their value"
-    if test["alerts_per_day"] is not None:
-        return f"{caught}, with {quantity(test['alerts_per_day'])} alerts a day."
-    return f"{caught}, with {plural(test.alerts, 'alert')}."
+    if test["alerts_per_day"] is None:
+        return f"{caught}, with {plural(test.alerts, 'alert')}."
+    period = threshold.policy.partition("/")[2] or "day"  # as the budget was given
+    caught += f", with {quantity((test['alerts_per_day'] or 0) * DAYS_IN[period])} alerts a {period}"
+    if (saved := test["saved_per_month"]) is None:
+        return f"{caught}."
+    total = f"{quantity(abs(saved))} {money.currency(results)}".strip()
+    return f"{caught}, and {'saved' if saved >= 0 else 'lost a further'} {total} a month."
 
 
 def _claims(results: RunResult) -> dict[str, Interval]:

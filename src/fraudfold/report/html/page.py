@@ -10,8 +10,9 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
+from fraudfold.features.rules import MOST_RULES
 from fraudfold.metrics.registry import title
-from fraudfold.report import format, sentences, tables
+from fraudfold.report import format, money, rules, sentences, tables
 from fraudfold.report.format import capital, first_few, printable, thinned
 from fraudfold.report.html.headline import headline
 from fraudfold.report.plots import groups, selection
@@ -39,6 +40,8 @@ def page(results: RunResult) -> str:
         results=results,
         sentences=sentences,
         format=format,
+        money=money,
+        rules=rules,
         title=title,
         top=headline(results),
         study=study,
@@ -49,7 +52,11 @@ def page(results: RunResult) -> str:
         tables={
             "arms": study and tables.arms(study),
             "decay": study and tables.decay(study, most=MOST_ROWS),
-            "promises": tables.promises(results),
+            "expectations": tables.expectations(results),
+            "actions": money.actions(results),
+            "rules": rules.figures(results, most=MOST_RULES),
+            "alone": rules.alone(results, most=MOST_RULES),
+            "beside_model": rules.beside_model(results, most=MOST_RULES),
             "candidates": tables.candidates(results, most=MOST_ROWS),
             "weights": tables.weights(results, most=MOST_ROWS),
             "segments": tables.segments(results),

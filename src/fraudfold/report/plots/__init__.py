@@ -9,7 +9,7 @@ from fraudfold.results.schema import RunResult
 _GROUPS = {
     "study": [study.study],
     "tradeoff": [thresholds.tradeoff],
-    "promises": [thresholds.promises],
+    "expectations": [thresholds.expectations],
     "weights": [selection.weight_charts],
     "curves": [ranking.curves],
     "queue": [ranking.queue],

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain, cycle
 
 from fraudfold.metrics.registry import title
-from fraudfold.report import comparisons
+from fraudfold.report import comparisons, sentences
 from fraudfold.report.format import parameter_text, plural, spaced, thinned, threshold_text
 from fraudfold.report.plots.axes import instant, log_axis, rows_axis, share_axis, time_axis
 from fraudfold.report.plots.chart import Chart, Plotly, literal
@@ -42,7 +42,7 @@ def curves(results: RunResult) -> Iterator[Chart]:
     precision_recall.append(line("random order", [0, 1], [rate, rate], REFERENCE_PEN, zorder=-len(names)))
     roc.append(line("random order", [0, 1], [0, 1], REFERENCE_PEN, zorder=-len(names)))
     if (chosen := results.threshold.test).precision is not None:
-        name, text = "chosen threshold", [_alert_at(results.threshold.value, results.winner.reverse)]
+        name, text = "chosen threshold", [_alert_at(results, results.threshold.value, results.winner.reverse)]
         precision_recall.append(
             rings(name, [chosen.recall], [chosen.precision], **_hover(name, text, _PRECISION_RECALL))
         )
@@ -68,10 +68,15 @@ def _thresholds(results: RunResult, curve: Curve) -> list[str]:
     """The threshold at each point drawn. The start has none, nor has any point of older results."""
     scorers = results.candidates if curve.kind == "candidate" else results.baselines
     reverse = any(each.reverse for each in scorers if each.name == curve.name)
-    return ["", *([_alert_at(each, reverse) for each in curve.threshold] or [""] * len(curve.recall))]
+    return [
+        "",
+        *([_alert_at(results, each, reverse) for each in curve.threshold] or [""] * len(curve.recall)),
+    ]
 
 
-def _alert_at(threshold: Number, reverse: bool) -> str:
+def _alert_at(results: RunResult, threshold: Number, reverse: bool) -> str:
+    if results.threshold.rank_by != "score":
+        return f"{sentences.ranked_by(results)} {threshold_text(threshold)}<br>"
     return f"score {'≤' if reverse else '≥'} {threshold_text(threshold, reverse=reverse)}<br>"
 
 
@@ -132,7 +137,7 @@ def importance(results: RunResult) -> Iterator[Chart]:
     texts = [literal(name) for name in names]
     hover: Plotly = {"hovertext": texts, "hovertemplate": "%{hovertext}: %{x}<extra></extra>"}
     data = [bars("importance", shares, range(len(top)), BLUE, orientation="h", showlegend=False, **hover)]
-    note = "The model’s own measure, averaged over the test folds."
+    note = "The model’s own measure or, where it has none, how far scores move when a feature is shuffled."
     if used[MOST_FEATURES:]:
         note += f" Showing the top {len(top)} of the {len(used):,} features it uses."
     x, y = share_axis("Share of importance"), rows_axis("", names, width=24)

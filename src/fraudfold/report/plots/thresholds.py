@@ -39,8 +39,8 @@ def tradeoff(results: RunResult) -> Iterator[Chart]:
     yield Chart("thresholds", "What more alerts buy", data, x, y, height=340, more={"shapes": shapes})
 
 
-def promises(results: RunResult) -> Iterator[Chart]:
-    """Each figure in every fold, beside what was promised."""
+def expectations(results: RunResult) -> Iterator[Chart]:
+    """Each figure in every fold, beside what was expected."""
     before, size = (len(results.stage_folds(stage)) for stage in STAGES)
     if max(before, size) < 2:
         return
@@ -58,7 +58,7 @@ def promises(results: RunResult) -> Iterator[Chart]:
         if not any(each.folds["validation"] + each.folds["test"]):
             continue
         data = [line(s, x[s], each.folds[s], STAGE_PENS[s], dots=dots, hoverinfo="y+name") for s in x]
-        data.append(line("promised", [0.5, before + size + 0.5], [each.expected] * 2, LEVEL_PEN))
+        data.append(line("expected", [0.5, before + size + 0.5], [each.expected] * 2, LEVEL_PEN))
         words = capital(each.words)
         rate = axis(words, rangemode="tozero", hoverformat=",.2~f")
         y = share_axis(words) if each.formatter is percent else rate

@@ -6,7 +6,7 @@ from dataclasses import replace
 from rich.console import Group, RenderableType
 
 from fraudfold.findings import Finding
-from fraudfold.report import comparisons, sentences, tables
+from fraudfold.report import comparisons, money, rules, sentences, tables
 from fraudfold.report.format import bracketed, figure
 from fraudfold.report.outcomes import expected_sentence
 from fraudfold.report.terminal.console import Columns, Stack, facts, text
@@ -14,7 +14,7 @@ from fraudfold.report.text_table import TextTable
 from fraudfold.report.weak_segment import weak_segment_sentence
 from fraudfold.results.schema import Overview, RunResult
 
-MOST_ROWS = 12
+MOST_ROWS, MOST_RULES = 12, 30
 
 
 def header(results: Overview) -> RenderableType:
@@ -37,13 +37,30 @@ def outcome(results: RunResult) -> RenderableType:
     parts = [
         *_tables(_candidates(results), weights and _starred(weights)),
         facts(_decision(results)),
-        *_tables(tables.promises(results), tables.segments(results)),
+        *_tables(tables.expectations(results), money.actions(results), tables.segments(results)),
     ]
     if results.segments:
         parts.append(facts([("Segments", weak_segment_sentence(results))]))
+    if results.rules:
+        grids = (each(results, most=MOST_RULES) for each in (rules.figures, rules.alone, rules.beside_model))
+        said: list[tuple[str, RenderableType]] = [
+            ("Rules", text(rules.drop_sentence(results), "bold")),
+            ("Model", rules.model_sentence(results)),
+        ]
+        parts += [*_tables(*grids), facts(said)]
     if study := results.study:
         parts += _tables(tables.arms(study), tables.decay(study, most=MOST_ROWS))
-        parts.append(facts([("Study", text(study.sentence, "bold"))]))
+        parts.append(
+            facts(
+                [
+                    (
+                        "Study",
+                        text(study.sentence, "bold")
+                        + text(f" {sentences.shown_arm_sentence(results, study)}"),
+                    )
+                ]
+            )
+        )
     if results.findings:
         parts.append(findings(results.findings))
     return Group(text(""), Stack(parts))
@@ -86,4 +103,6 @@ def _decision(results: RunResult) -> Iterator[tuple[str, RenderableType]]:
         ranking += f" A shuffled split would have claimed {figure(claimed)}."
     yield "Ranking", ranking
     yield "Threshold", sentences.threshold_sentence(results)
+    yield "Money", money.money_sentence(results)
+    yield "By loss", money.expected_loss_sentence(results)
     yield "Evidence", f"{sentences.evidence_sentence(results)} {expected_sentence(results)}".strip()
