@@ -11,6 +11,13 @@ import fraudfold as ff
 
 FRAUDS = 5000
 FIGURES = ("alerts_per_day", "precision", "recall", "value_recall", "savings", "average_precision")
+MONEY = tuple(f"{name}_per_month" for name in ("lost", "caught", "spent", "saved"))
+DECLINE_COST, BUDGET = 25.0, 3
+DECISIONS = {
+    "savings": {"policy": "savings"},
+    "budget": {"policy": f"alerts:{BUDGET}", "rank_by": "expected_loss"},
+    "three actions": {"decline_cost": DECLINE_COST},
+}
 
 
 def truth(orders, days):
@@ -18,12 +25,15 @@ def truth(orders, days):
     known = orders.filter(~pl.col("stopped"))
     fraud, alert, amount = (known[name].to_numpy() for name in ("fraud", "alert", "amount"))
     loss, missed = amount[fraud].sum(), amount[fraud & ~alert].sum()
-    return {
+    declined = (known["action"] == "decline").to_numpy() if "action" in known.columns else alert & False
+    spent = ALERT_COST * (alert & ~declined).sum() + DECLINE_COST * (declined & ~fraud).sum()
+    sums = (each * MONTH / days for each in (loss, loss - missed, spent, loss - missed - spent))
+    return dict(zip(MONEY, sums, strict=True)) | {
         "alerts_per_day": orders["alert"].sum() / days,
         "precision": fraud[alert].mean() if alert.any() else math.nan,
         "recall": alert[fraud].mean(),
         "value_recall": 1 - missed / loss,
-        "savings": 1 - (ALERT_COST * alert.sum() + missed) / min(loss, ALERT_COST * len(fraud)),
+        "savings": 1 - (spent + missed) / min(loss, ALERT_COST * len(fraud)),
         "average_precision": average_precision_score(fraud, known["score"]),
     }
 
@@ -71,6 +81,29 @@ def evaluate(world, seed, score, baseline=()):
     run = ff.evaluate(export, score=score, baseline=baseline, **options(world))
     month, days = more_shops(world, seed, history=False)
     return run, truth(month.with_columns(score=score, alert=pl.col(score) >= run.threshold), days)
+
+
+def share_of_best(world, seed, decision, *, ideal=False):
+    """What the saved model's decisions save next month, over what the true probabilities' would.
+
+    With `ideal`, the model is a monotone function of the true odds, so only calibrating and deciding can err.
+    """
+    orders, (shops, days) = world.orders_of(seed), more_shops(world, seed, history=False)
+    only = {"features": ["ideal"], "models": "logistic"} if ideal else {}
+    export = world.export(orders, scores=["ideal"] if ideal else [])
+    run = ff.backtest(export, **options(world), **DECISIONS[decision], **only, no_cache=True, jobs=1)
+    month = shops.filter(pl.col("created_at") >= world.end)
+    scored = run.model.score(world.next_month(shops).with_columns(month["ideal"]))
+    p, amount = month.select(world.probability).to_series().to_numpy(), month["amount"].to_numpy()
+    gains = {"allow": 0 * p, "review": p * amount - ALERT_COST}
+    if decision == "three actions":
+        gains["decline"] = p * amount - (1 - p) * DECLINE_COST
+    action = scored["action"] if "action" in scored.columns else np.where(scored["alert"], "review", "allow")
+    gained = sum(gain[np.asarray(action) == name].sum() for name, gain in gains.items())
+    best = np.sort(np.max([*gains.values()], axis=0))[::-1]
+    # A budget that is overrun must not pass for skill.
+    most = max(BUDGET * days, scored["alert"].sum()) if decision == "budget" else None
+    return gained / best[:most].sum()
 
 
 def verdict(run, name):

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from exports.chance import Chance
 from exports.times import DAY, ZONES
 
 _MODELS = [
@@ -45,7 +46,19 @@ def draw_command(chance, export):
     if command == "study":
         flags["kind"] = chance.pick("delay", "train", "retrain")
         flags |= {"arms": chance.pick("1d,7d", "7d,14d", "14d,60d")} if chance.odds(0.3) else {}
+    if command != "build_features":
+        flags |= _money_and_rules(Chance(f"{export}{flags}"), scores)
     return command, flags
+
+
+def _money_and_rules(chance, scores):
+    flags = {
+        "rank_by": chance.pick("score", "expected_loss"),
+        "fraud_fee": 15.0,
+        "decline_cost": chance.pick("10", "2+5%"),
+        "rule": [f"high {name}: {name} > 0.8" for name in scores],
+    }
+    return {name: value for name, value in flags.items() if value and chance.odds(0.07)}
 
 
 def _reading(chance, export):

@@ -17,10 +17,11 @@ def test_the_registry_and_both_points_have_the_same_metrics_and_the_same_optiona
     assert [(each.name, each.required) for each in structs.fields(Point)] == listed
 
 
-@pytest.mark.parametrize("absent", ["amounts", "alert_cost", "days", "cards", "unknown"])
+@pytest.mark.parametrize("absent", ["amounts", "alert_cost", "days", "cards", "unknown", "decline"])
 def test_a_metric_is_missing_just_where_something_it_needs_is(absent, payments):
     given = {"amount": payments["amount"], "alert_cost": 3, "days": 14, "card": payments["card"]}
     given["unknown"] = payments["amount"] > 100
+    given["decline"] = abs(payments["amount"])
     del given[{"amounts": "amount", "cards": "card"}.get(absent, absent)]
     point = metrics.at_threshold(payments["y"], payments["score"], 0.2, **given)
     expected = [name for name in needing("threshold") if absent not in METRICS[name].needs]

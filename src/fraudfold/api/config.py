@@ -45,7 +45,9 @@ class EvaluateConfig(OutputOptions, MetricOptions, WindowOptions, ReadOptions):
     include: Names | None = option(
         None, "COL", "Let rules read a column that looks like an outcome.", repeat=True
     )
-    block: Duration | None = option("off", "LENGTH", "As for backtest, but live rows were blocked already.")
+    block: Duration | None = option(
+        "off", "LENGTH", "As for backtest, but a live system has stopped such cards."
+    )
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,6 @@
 """The decision in money: a month's totals, and each action's part."""
 
-import re
-
-from fraudfold.data.vocabulary import CURRENCY_CODES
+from fraudfold.data.vocabulary import CURRENCY_CODES, name_words
 from fraudfold.report.format import bracketed, count, percent, quantity
 from fraudfold.report.outcomes import monthly
 from fraudfold.report.text_table import TextTable
@@ -11,8 +9,8 @@ from fraudfold.results.schema import Overview, RunResult
 
 def currency(results: Overview) -> str:
     """That of the amounts, as a column of currencies or the amount's own name gives it; or nothing."""
-    words = re.findall("[A-Z]{3}(?![a-z])|(?<![A-Za-z])[a-z]{3}$", results.data.roles.amount or "")
-    known = results.data.currencies or [word.upper() for word in words if word.upper() in CURRENCY_CODES]
+    named = [word.upper() for word in name_words(results.data.roles.amount or "") if word in CURRENCY_CODES]
+    known = results.data.currencies or named
     return known[0] if len(known) == 1 else ""
 
 

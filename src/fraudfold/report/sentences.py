@@ -110,25 +110,25 @@ def threshold_sentence(results: RunResult) -> str:
     bound, _, period = bound.partition("/")
     checks, share = "reviews" if threshold.decline_cost else "alerts", f"{float(bound or 0) * 100:g}%"
     aim = _POLICIES[kind].format(bound=bound, share=share, checks=checks, period=period or "day")
-    aim = f"{'chosen for' if threshold.reached else 'the nearest to'} {aim}"
+    chosen = f"{'chosen for' if threshold.reached else 'the nearest to'} {aim}"
     if threshold.rank_by == "expected_loss":
-        return _decision_in_money(threshold, aim)
+        return _decision_in_money(threshold, chosen, aim)
     rule = f"{ranked_by(results)} {threshold_text(threshold.value, reverse=reverse)}"
-    sentence = f"{'No alerts' if threshold.value is None else rule}, {aim}."
+    sentence = f"{'No alerts' if threshold.value is None else rule}, {chosen}."
     if threshold.tuned.threshold != threshold.value:
         tuned = threshold_text(threshold.tuned.threshold)
         sentence += f" It was {tuned} on validation, and is moved to suit the saved model's scale."
     return sentence
 
 
-def _decision_in_money(threshold: Threshold, aim: str) -> str:
+def _decision_in_money(threshold: Threshold, chosen: str, aim: str) -> str:
     policy, cost = threshold.parsed_policy, threshold.alert_cost or 0
-    bar = f"≥ {threshold_text(threshold.value)}, {aim}"
+    bar = f"≥ {threshold_text(threshold.value)}, {chosen}"
     if (policy.needs_amount or policy.needs_days) and math.isclose(
         threshold.value or 0, cost, abs_tol=1e-300
     ):
         bar = f"above the {cost:,g} that a check costs"
-        bar += f", which keeps within {policy} on validation" if policy.needs_days else ""
+        bar += f" (on validation, that kept to {aim})" if policy.needs_days else ""
     if threshold.decline_cost is None:
         loss = "(amount + fee)" if threshold.fraud_fee else "amount"
         return f"Alert where the expected loss, probability × {loss}, is {bar}."

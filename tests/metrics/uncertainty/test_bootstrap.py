@@ -110,7 +110,8 @@ def test_work_is_limited_to_what_is_asked(payments):
     draws = draw(payments, scores, thresholds={"a": 0.3, "b": 0.3}, metrics=["roc_auc", "f1"], full=["a"])
     assert " ".join(draws.metrics("a")) == (
         "roc_auc average_precision card_precision@5 precision@5 "
-        "precision recall f1 fbeta alerts_per_day value_recall cost savings"
+        "precision recall f1 fbeta alerts_per_day value_recall cost savings "
+        "lost_per_month caught_per_month spent_per_month saved_per_month"
     )
     assert (draws.metrics("b"), draws.metrics("c")) == (["roc_auc", "f1"], ["roc_auc"])
     with pytest.raises(InputError, match="'f1' was not drawn for 'c'"):

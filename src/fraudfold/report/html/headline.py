@@ -18,12 +18,13 @@ def headline(results: RunResult) -> dict[str, Any]:
     warnings = [each for each in results.findings if each.level == "warning"]
     metrics = dict.fromkeys(title(each.metric) for each in results.comparisons)
     judged_by = sorted(metrics, key=lambda metric: metric == "average precision")
+    split = {"alerts_per_day"} if results.actions else set()  # into reviews and declines
     return {
-        "kind": _KINDS[results.kind],
+        "kind": "Evaluation of rules" if results.rules_only else _KINDS[results.kind],
         "answer": _answer(results),
         "optimistic": sentences.optimistic(results),
         "evidence": f"{sentences.evidence_sentence(results)} {expected_sentence(results)}".strip(),
-        "tiles": [each for each in outcomes(results) if each.metric in MEASURES.keys() - MONTHLY],
+        "tiles": [each for each in outcomes(results) if each.metric in MEASURES.keys() - MONTHLY - split],
         "sums": monthly(results),
         "unit": f"{money.currency(results)} a month".strip(),
         "verdicts": [(each, comparisons.LEADS[each], whom) for each, whom in comparisons.verdicts(results)],
@@ -51,7 +52,9 @@ def _answer(results: RunResult) -> str:
     if test["alerts_per_day"] is None:
         return f"{caught}, with {plural(test.alerts, 'alert')}."
     period = threshold.policy.partition("/")[2] or "day"  # as the budget was given
-    caught += f", with {quantity((test['alerts_per_day'] or 0) * DAYS_IN[period])} alerts a {period}"
+    kinds = ("reviews", "declines") if results.actions else ("alerts",)
+    counts = (f"{quantity((test[f'{kind}_per_day'] or 0) * DAYS_IN[period])} {kind}" for kind in kinds)
+    caught += f", with {' and '.join(counts)} a {period}"
     if (saved := test["saved_per_month"]) is None:
         return f"{caught}."
     total = f"{quantity(abs(saved))} {money.currency(results)}".strip()
