@@ -132,7 +132,7 @@ def test_a_rival_that_breaks_the_bound_is_no_winner():
     coarse = orders(30_000).with_columns(live=(pl.col("signal") > 1).cast(int))
     run = ff.evaluate(coarse, score="amount", baseline="live", select="alerts:3")
     assert deployment.verdict(run, "live") == "cannot tell"
-    assert "live ranks better, but did not keep to alerts:3" in text(run)
+    assert "live ranks better, but missed the aim of at most 3 alerts a day" in text(run)
 
 
 def test_shuffling_is_not_credited_with_what_blocking_does():

@@ -95,7 +95,7 @@ def test_each_file_in_a_folder_is_read_or_named(clean, found):
     Path("export/_SUCCESS").touch()
     assert (read("export").size, read("export").findings) == (200, ())
     clean[200:].write_json("export/b.json")
-    assert found(read("export"), "files_skipped").message == "Not read from export: b.json."
+    assert found(read("export"), "files_skipped").message.endswith("in export, which were not read: b.json.")
 
 
 def test_a_label_file_among_the_transactions_is_refused(clean):

@@ -34,8 +34,9 @@ _SAVED_WHOLE = ("fraud_reasons", "declined_payments", "candidate_failed", "model
 UNSAFE_TO_SAVE = FindingType(
     "model_not_saved",
     "Saving the model [would take a pickle or training rows](scoring.md#what-is-saved)",
-    "{name} is not saved, because that would take a pickle or training rows: {cause}.",
-    "Score with run.model in this process.",
+    "{name} could not be saved safely: {cause}. The figures are not affected.",
+    "Choose another model if you need to keep one. This one can score only in the Python process that made "
+    "it, as run.model.",
     "note",
 )
 

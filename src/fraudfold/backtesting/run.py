@@ -33,8 +33,9 @@ from fraudfold.validation.shuffled import sharing_unknown, shuffled_splits
 NO_FINAL_MODEL = FindingType(
     "model_not_saved",
     "The final fit failed",
-    "There is no final model: {kind}[: {example}].",
-    "Lengthen --train, or check --as-of.",
+    "There is no model to put to use, because the one for the latest data failed: {kind}[: {example}].",
+    "Give it more history to learn from. Lengthen --train, or check the date on which the fraud records "
+    "were exported (--as-of).",
 )
 
 
@@ -73,7 +74,9 @@ def run_backtest(spec: BacktestSpec, context: ExecutionContext) -> RunOutput:
     threshold, calibrator, model = final_decision(assessment, final, fit, recent)
     findings = spec.screening.findings(spec.used)
     if fit.model is None:
-        kind, _, text = (fit.error or "the newest mature window holds only one class").partition(": ")
+        kind, _, text = (fit.error or "it lacked either frauds or genuine payments to learn from").partition(
+            ": "
+        )
         findings.append(NO_FINAL_MODEL(kind=kind, example=text or None))
     dropped = spec.screening.unused(spec.used)
     overview = describe(tx, plan, splits, features=features.names, dropped=dropped, findings=findings)

@@ -21,7 +21,8 @@ REPEATED_IDS = FindingType(
     "repeated_ids",
     "Repeats of an id were set aside",
     "{rows:,} rows repeat another's {name}[, such as {example}]. They are set aside.{differ}",
-    "If they are separate transactions, name another --id, or add --id none.",
+    "If they are separate transactions, name the column that tells them apart with --id, or keep them all "
+    "with --id none.",
     "note",
 )
 

@@ -39,49 +39,53 @@ _FEWEST_NEGATIVE, _NEARLY_ALL = 10, 0.8  # refunds or a ledger's debits are no s
 COLUMNS_DIFFER = FindingType(
     "columns_differ",
     "One of several files lacks a column",
-    "Some cells count as blank: {gaps}.",
+    "The files do not all have the same columns, and what is missing counts as blank: {gaps}.",
     "Export the same columns in every file.",
 )
 TIME_UNIT_GUESSED = FindingType(
     "time_unit_guessed",
     "A numeric time's unit was inferred from its daily cycle",
-    "{name} is read as {basis}.",
-    "If that is wrong, add --time-unit.",
+    "The times in {name} are plain numbers, read as {basis}.",
+    "If that is wrong, so is every length of time here. Give the unit with --time-unit.",
     "note",
 )
 ID_NOT_UNIQUE = FindingType(
     "id_not_unique",
     "Different transactions share the likely id",
     "{name} {fate}: {rows:,} rows share it with a different transaction, and all are kept.",
-    "Name their own id with --id, if there is one. If it is the customer, add --card {col}.",
+    "If another column identifies each transaction, name it with --id. If this one is the customer, add "
+    "--card {col}.",
     "note",
 )
 REPEATING_KEYS = FindingType(
     "repeating_keys",
     "Columns were taken as keys by their values alone",
-    "The values of {names} look like ids and repeat, so each value gets a history.",
-    "If one is the card or customer, name it, as in --card {col}. To choose the keys yourself, add --entity.",
+    "The values of {names} look like ids and repeat, so the past payments of each are tracked, as for a "
+    "merchant.",
+    "If one is the card or customer, name it, as in --card {col}. To choose which columns are tracked, add "
+    "--entity.",
     "note",
 )
 NUMERIC_CODES = FindingType(
     "numeric_codes",
     "Columns of numbers were taken as [codes](columns.md#numbers-or-codes) by their values",
-    "The numbers in {names} are read as categories: they are mixed with other codes, or neighbouring values "
-    "differ erratically in how often they occur.",
-    "If one is a quantity, say so in its name with a word such as count or score.",
+    "The numbers in {names} are read as codes, not quantities: they are mixed with other codes, or "
+    "neighbouring values differ erratically in how often they occur.",
+    "If one is a quantity, rename the column with a word such as count or score.",
     "note",
 )
 NEGATIVE_AMOUNTS = FindingType(
     "negative_amounts",
     "Payments are written as negative amounts",
     "{name} is mostly negative, as on a statement, so every sign is reversed: payments count as positive.",
-    "If those rows are not payments, remove them or name another --amount.",
+    "If the negative rows are not payments, remove them, or name another column of amounts with --amount.",
     "note",
 )
 MIXED_SIGNS = FindingType(
     "mixed_signs",
     "Most amounts are negative, but too few to be sure that those are the payments",
-    "{name} is negative in {share:.0%} of rows. Its signs are kept, so frauds there count as no loss.",
+    "{name} is negative in {share:.0%} of rows. Frauds there count as no loss, so the money figures may be "
+    "too low.",
     "If the negative rows are the payments, as on a statement, remove the others from the file or reverse "
     "every sign in it.",
 )

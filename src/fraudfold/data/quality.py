@@ -36,7 +36,7 @@ _PLACEHOLDERS = ((date(1970, 1, 2) - date(1970, 1, 1)).days, (date(2099, 1, 1) -
 ROWS_SET_ASIDE = FindingType(
     "rows_set_aside",
     "Rows had an unreadable or far-off value. The run's `set_aside.csv` lists them",
-    "{rows:,} of {size:,} rows are set aside ({counts}). The first is {place}.",
+    "{rows:,} of {size:,} rows could not be used and are set aside ({counts}). The first is {place}.",
     "Mend them in the file if they matter.",
     "note",
 )

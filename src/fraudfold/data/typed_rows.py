@@ -37,14 +37,14 @@ NOT_NUMBERS = FindingType(
     "not_numbers",
     "Stray words in a numeric column became blanks",
     "{name} is read as numbers, and its cells that are not ({count:,}) as blanks[, such as {example}].",
-    "If it holds codes, add --category {col}.",
+    "If it holds codes and not quantities, add --category {col}.",
     "note",
 )
 MIXED_OFFSETS = FindingType(
     "mixed_offsets",
     "Only some times have an offset",
-    "{count:,} of the times lack an offset and are taken as {zone}.",
-    "Name their zone with --timezone.",
+    "{count:,} of the times name no time zone and are taken as {zone}, so they may be hours out.",
+    "If that is wrong, name their zone with --timezone.",
 )
 DATE_ORDERS_DIFFER = FindingType(
     "date_orders_differ",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec import structs
 
+from fraudfold.evaluation.wording import achieved, aim
 from fraudfold.findings import Finding, FindingType, Level
 from fraudfold.results.json import as_stored
 from fraudfold.results.schema import RunResult, ScorerKind, Verdict
@@ -38,8 +39,9 @@ def _far_apart(found: float, expected: float, *, factor: float, counts: float) -
 SUSPECTED_LEAK = FindingType(
     "suspected_leak",
     "Average precision is above 0.98",
-    "Average precision is {value:.3f}, which real fraud rarely allows.{leading}",
-    "Check that every input is known when the payment is made, and --exclude any that is not.",
+    "Frauds are picked out almost perfectly ({value:.3f} out of 1), which real fraud rarely allows. An "
+    "input may give away the answer, making the figures too good.{leading}",
+    "Check that every input is known when the payment is made. Leave out any that is not, with --exclude.",
 )
 
 
@@ -54,8 +56,9 @@ def _too_good(result: RunResult) -> Iterator[Finding]:
 CANDIDATE_FAILED = FindingType(
     "candidate_failed",
     "A candidate raised an error or gave NaN",
-    "{name} failed and could not be selected ({kind}[: {example}|; results.json has the full text]).{more}",
-    "Correct its parameters, or leave it out of the search.",
+    "{name} failed and could not be chosen ({kind}[: {example}|; whoever ran fraudfold has the full "
+    "error]).{more}",
+    "Correct that model's settings, or leave it out of the comparison.",
 )
 
 
@@ -71,19 +74,21 @@ NO_ALERTS_PAY = FindingType(
     "no_alerts_pay",
     "No alert would pay for itself",
     "On the validation stage no alert would have paid for itself, so the model raised none.",
-    "Check --alert-cost against your amounts, or improve the model.",
+    "Check that the cost of an alert (--alert-cost) is right and in the same unit as the amounts, or "
+    "improve the model.",
 )
 POLICY_UNREACHABLE = FindingType(
     "policy_unreachable",
     "No threshold keeps the bound on validation, so the nearest is used",
-    "No threshold meets {policy} on the validation stage. The nearest gives {metric} {value:.3g}.",
-    "Relax the bound, or improve the model.",
+    "The aim of {aim} could not be met when the threshold was chosen. The figures are for the nearest "
+    "threshold, which gave {value}.",
+    "Ask for less, or improve the model.",
 )
 POLICY_MISSED = FindingType(
     "policy_missed",
     "The test stage fell 10% below a lower bound, or 25% above an upper one",
-    "The threshold met {policy} on the validation stage, but gave {metric} {value:.3g} on the test stage.",
-    "Leave a margin in the bound, and revisit the threshold as labels arrive.",
+    "The aim of {aim} was met when the threshold was chosen, but the test stage gave {value}.",
+    "Set a stricter aim than you need, and revisit the threshold as frauds are reported.",
 )
 
 
@@ -94,24 +99,28 @@ def _policy(result: RunResult) -> Iterator[Finding]:
         yield NO_ALERTS_PAY()
     if policy.bounded is None:
         return
-    metric, realised = policy.bounded.replace("_", " "), threshold.test[policy.bounded]
+    realised = threshold.test[policy.bounded]
     if not threshold.reached:
-        yield POLICY_UNREACHABLE(policy=policy, metric=metric, value=threshold.tuned[policy.bounded] or 0)
+        yield POLICY_UNREACHABLE(
+            aim=aim(policy), value=achieved(policy, threshold.tuned[policy.bounded] or 0)
+        )
     elif realised is not None and policy.missed_by(realised):
-        yield POLICY_MISSED(policy=policy, metric=metric, value=realised)
+        yield POLICY_MISSED(aim=aim(policy), value=achieved(policy, realised))
 
 
 LOSES_MONEY = FindingType(
     "loses_money",
     "On the test stage, alerts cost more than the fraud that they caught",
     "On the test stage the alerts cost {spent:,.0f} a month, and caught fraud worth only {caught:,.0f}.",
-    "Check --alert-cost. With --policy savings, a payment is alerted on only where that is expected to pay.",
+    "Check that the cost of an alert is right (--alert-cost). To alert only where that is expected to pay, "
+    "use --policy savings.",
 )
 MOSTLY_ALERTS = FindingType(
     "mostly_alerts",
     "Over half of the test stage's genuine payments raise an alert",
-    "It alerts on {share:.0%} of genuine payments, so it hardly sorts them from fraud.",
-    "Set a budget, as in --policy alerts:100, or improve the model.",
+    "On the test stage, {share:.0%} of genuine payments raise an alert, so the alerts hardly sort them from "
+    "fraud.",
+    "Limit the alerts a day, as in --policy alerts:100, or improve the model.",
 )
 
 
@@ -128,13 +137,13 @@ SILENT_RULE = FindingType(
     "silent_rule",
     "A rule holds for no assessed row",
     "These rules never fired: {names}.",
-    "Check their values against the export. Letter case counts, except with ILIKE.",
+    "Check that they spell values as the data does. Capitals count, unless the rule compares with ILIKE.",
 )
 LEAKY_RULE = FindingType(
     "suspected_leak",
     "A rule catches over half of the frauds, and over 90% of its alerts are fraud",
-    "The rule {name} catches {recall:.0%} of frauds, and {precision:.0%} of its alerts are fraud, which real "
-    "fraud rarely allows.",
+    "The rule {name} catches {recall:.0%} of frauds, and {precision:.0%} of its alerts are fraud, which "
+    "real fraud rarely allows. It may use something recorded after the fraud, making its figures too good.",
     "Check that all it reads is known when the payment is made.",
 )
 
@@ -151,8 +160,8 @@ def _rules(result: RunResult) -> Iterator[Finding]:
 
 PROMISE_MISSED = FindingType(
     "promise_missed",
-    "Test precision or recall is a quarter below the promise, which lies above its interval",
-    "On the test stage the threshold gave {missed}.",
+    "Test precision or recall is a quarter below what was expected, which lies above its interval",
+    "The test stage fell well short of what was expected: {missed}.",
     "Plan on the test figures, and expect them to move as much again.",
 )
 
@@ -160,12 +169,12 @@ PROMISE_MISSED = FindingType(
 @_check
 def _promise(result: RunResult) -> Iterator[Finding]:
     missed = []
-    for name in ("precision", "recall"):
-        promised, found = result.threshold.validation[name], result.intervals.get(name)
-        if not (promised and found and found.high):
+    for name, words in (("precision", "of alerts were fraud"), ("recall", "of frauds were caught")):
+        expected, found = result.threshold.validation[name], result.intervals.get(name)
+        if not (expected and found and found.high):
             continue
-        if found.high < promised and (found.value or 0) < 0.75 * promised:
-            missed.append(f"{name} {found.value:.0%}, not the {promised:.0%} promised")
+        if found.high < expected and (found.value or 0) < 0.75 * expected:
+            missed.append(f"{found.value:.0%} {words}, not {expected:.0%}")
     if missed:
         yield PROMISE_MISSED(missed=", and ".join(missed))
 
@@ -174,7 +183,7 @@ BASELINE_NOT_BEATEN = FindingType(
     "baseline_not_beaten",
     "The test stage does not show the model to be better than a baseline",
     "The test stage does not show {selected} to be better than {baselines}.",
-    "Do not switch on this evidence. Try more history or more informative columns.",
+    "Do not switch on this evidence. Try more history, or more details of each payment.",
 )
 NO_VERDICT = FindingType(
     "no_verdict",
@@ -186,13 +195,14 @@ RIVAL_BETTER = FindingType(
     "rival_better",
     "Another candidate did clearly better on the test stage",
     "{selected} was chosen, but {rivals} did clearly better on the test stage.",
-    "Fraud may have changed between the stages. Use more folds, and choose again as labels arrive.",
+    "Fraud may have changed between the stages. Compare over more windows (--folds), and choose again as "
+    "frauds are reported.",
 )
 CLOSE_CALL = FindingType(
     "close_call",
     "The test stage cannot tell the winner from a rival",
     "On the test stage, {selected} is too close to call against {rivals}.",
-    "That does not make them equal: one may be well ahead. A longer export would tell more.",
+    "That does not make them equal: one may be well ahead. More history would tell more.",
     "note",
 )
 
@@ -220,8 +230,8 @@ def _rivals(result: RunResult) -> Iterator[Finding]:
 NO_SELECTION = FindingType(
     "no_selection",
     f"Validation lies in the training period, or has under {SELECTION_FRAUDS} frauds",
-    "{cause}, so nothing was selected: {kept}.",
-    "A longer export would allow a choice. Until then, give first the model or score that you would use.",
+    "{cause}, so no model or score was chosen on merit: {kept}.",
+    "More history would allow a choice. Until then, list first the model or score that you would use.",
     "note",
 )
 
@@ -230,8 +240,8 @@ NO_SELECTION = FindingType(
 def _unselected(result: RunResult) -> Iterator[Finding]:
     inside, several = result.plan.strategy == "training", len(result.candidates) > 1
     if not result.selection.made and (inside or several):
-        few = f"The validation stage has only {result.total('validation', 'frauds'):.0f} frauds"
-        cause = "There is no validation stage apart from the training period" if inside else few
+        few = f"There were only {result.total('validation', 'frauds'):.0f} frauds to choose on"
+        cause = "No period could be spared for comparing models" if inside else few
         kept = f"{result.selected} is kept for being the first" if several else f"{result.selected} is used"
         yield NO_SELECTION(cause=cause, kept=kept, level="warning" if several else "note")
 
@@ -239,8 +249,9 @@ def _unselected(result: RunResult) -> Iterator[Finding]:
 OVERFITTING = FindingType(
     "overfitting",
     "With --train-metrics, average precision is over 0.2 higher on training rows",
-    "Average precision is {trained:.2f} on the training rows and {assessed:.2f} on the test stage.",
-    "Try a smaller or more regularised model, or a longer --train. The test figure is the one to expect.",
+    "The model ranks fraud much better among the payments that it learnt from ({trained:.2f} out of 1) than "
+    "on the test stage ({assessed:.2f}), so some of what it learnt does not carry over.",
+    "Expect the test figure. Try a simpler model, or more history to learn from (a longer --train).",
 )
 
 
@@ -255,8 +266,8 @@ def _overfit(result: RunResult) -> Iterator[Finding]:
 GRID_EDGE = FindingType(
     "grid_edge",
     "The selected value is the largest or smallest of three or more",
-    "The selected {parameter}={value} is the {side} value tried, so a better one may lie beyond it.",
-    "Widen the values of {parameter} in --model.",
+    "The chosen model's setting {parameter}={value} is the {side} tried, so a better one may lie beyond it.",
+    "Try a wider range of {parameter}, in --model.",
     "note",
 )
 
@@ -277,15 +288,16 @@ def _grid_edge(result: RunResult) -> Iterator[Finding]:
 UNDEFINED_METRIC = FindingType(
     "undefined_metric",
     "A fold has no fraud, and is left out of the means",
-    "There is no fraud in {empty} of {folds} {stage} folds, so average precision, ROC AUC and recall are "
-    "{so}.",
-    "Lengthen the windows with --test.",
+    "There is no fraud in {empty} of the {stage} stage's {folds} windows, so its averages for ranking and "
+    "catching fraud {so}.",
+    "Use longer windows, with --test.",
 )
 NOTHING_TO_LEARN = FindingType(
     "nothing_to_learn",
     "A training window has one class",
-    "{windows} training windows hold only one class, so every row of those folds scores 0.",
-    "Lengthen --train.",
+    "In {windows} of the windows assessed, the model lacked either frauds or genuine payments to learn "
+    "from. It scored every payment there 0, which drags the figures down.",
+    "Give the model more history to learn from. Lengthen --train.",
 )
 
 
@@ -294,7 +306,7 @@ def _gaps(result: RunResult) -> Iterator[Finding]:
     for stage, metrics in result.winner.stages.items():
         values = metrics["average_precision"].folds
         if empty := values.count(None):
-            so = f"means over {len(values) - empty} of {len(values)} folds" if values[empty:] else "undefined"
+            so = f"rest on the other {len(values) - empty}" if values[empty:] else "cannot be worked out"
             yield UNDEFINED_METRIC(empty=empty, folds=len(values), stage=stage, so=so)
     one_class = sum(fold.train_frauds in (0, fold.train_rows) for fold in result.folds)
     if one_class and result.kind != "evaluate":
@@ -304,8 +316,8 @@ def _gaps(result: RunResult) -> Iterator[Finding]:
 IMMATURE_LABELS = FindingType(
     "immature_labels",
     "Over 10% of the last window's fraud is still unreported, or the file is too young to tell",
-    "{cause}",
-    "Unreported frauds count as false alerts. Lengthen --delay, or export the labels again later.",
+    "{cause} Unreported frauds count as genuine, so good alerts can look false.",
+    "Allow longer for frauds to be reported (a longer --delay), or export the fraud records again later.",
 )
 
 
@@ -317,15 +329,16 @@ def _maturity(result: RunResult) -> Iterator[Finding]:
             cause=f"About {maturity.missing:.0%} of the fraud in the last test window has not been reported "
             f"yet, and perhaps {maturity.missing_at_most:.0%}."
             if maturity.settled
-            else "The export is too young to show how late reports come, so many frauds may be missing."
+            else "The data is too recent to show how late frauds are reported, so many may be missing."
         )
 
 
 FEW_FRAUDS = FindingType(
     "few_frauds",
     f"A stage has under {MIN_FRAUDS} frauds, or the test stage under {MIN_CLUSTERS} separate incidents",
-    "The {choice} rests on {validation:,} frauds and the test figures on {test:,}{bunched}.",
-    "Go by the intervals, not the single figures. A longer export would narrow them.",
+    "The {choice} rests on {validation:,} frauds and the test figures on {test:,}{bunched}. With so few, "
+    "chance plays a large part.",
+    "Go by the 95% intervals, not the single figures. More history would narrow them.",
 )
 
 
@@ -334,27 +347,32 @@ def _few(result: RunResult) -> Iterator[Finding]:
     (validation, test), clusters = (round(result.total(s, "frauds")) for s in STAGES), result.fraud_clusters
     if min(validation, test) < MIN_FRAUDS or clusters < MIN_CLUSTERS:
         bunched = f", which amount to about {clusters:.0f} separate incidents" if clusters < test / 2 else ""
-        choice = "choice" if result.selection.made else "threshold"
+        choice = "choice of model" if result.selection.made else "threshold"
         yield FEW_FRAUDS(choice=choice, validation=validation, test=test, bunched=bunched)
 
 
 FRAUD_RATE_DRIFT = FindingType(
     "fraud_rate_drift",
     "The stages' fraud rates differ by a factor of 1.5, beyond chance",
-    "The fraud rate went from {before:.2%} on the validation stage to {after:.2%} on the test stage.",
-    "Precision and probabilities move with the rate, so revisit the threshold regularly.",
+    "The fraud rate went from {before:.2%} when the threshold was chosen to {after:.2%} on the test stage. "
+    "The share of alerts that are fraud moves with it, and may move again.",
+    "Revisit the threshold regularly. Any estimated chance of fraud goes out of date too.",
 )
 NEVER_FIRED = FindingType(
     "alert_drift",
     "The threshold never fired on the test stage",
-    "The threshold never fired on the test stage; validation had {alerts:,.0f} alerts.",
-    "Check whether the scores have changed, or work from a daily queue (fraudfold score --top-k).",
+    "No alert was raised on the test stage, against {alerts:,.0f} on the payments used to choose the "
+    "threshold.",
+    "Check whether the scores have changed, or review a fixed number of the riskiest each day (fraudfold "
+    "score --top-k).",
 )
 ALERT_DRIFT = FindingType(
     "alert_drift",
     "Alerts per day differ between the stages by a factor of 1.5, beyond chance",
-    "The threshold raised {before:,.1f} alerts a day on validation, and {after:,.1f} on the test stage.",
-    "If your team's capacity is fixed, work from a daily queue (fraudfold score --top-k).",
+    "Alerts went from {before:,.1f} a day when the threshold was chosen to {after:,.1f} on the test stage, "
+    "so the workload is uncertain.",
+    "If your team's capacity is fixed, review a fixed number of the riskiest each day (fraudfold score "
+    "--top-k).",
 )
 
 
@@ -377,25 +395,27 @@ def _drift(result: RunResult) -> Iterator[Finding]:
 MODEL_ALERT_RATE = FindingType(
     "model_alert_rate",
     "The newest rows raise twice or half validation's share of alerts, beyond chance, as in a wave of fraud",
-    "The saved model alerts on {found:.2%} of the newest rows, where validation had {promised:.2%}.",
-    "Watch its first days closely, and adjust with fraudfold score --threshold.",
+    "The saved model alerts on {found:.2%} of the newest payments, where {expected:.2%} was expected, so "
+    "the workload may differ from these figures.",
+    "Watch its first days closely, and move the threshold if need be (fraudfold score --threshold).",
 )
 
 
 @_check
 def _newest(result: RunResult) -> Iterator[Finding]:
     if newest := result.model and result.model.newest:
-        found, promised = newest.alert_rate, newest.promised_alert_rate
-        if _far_apart(found, promised, factor=2, counts=newest.rows * max(found, promised)):
-            yield MODEL_ALERT_RATE(found=found, promised=promised)
+        found, expected = newest.alert_rate, newest.promised_alert_rate
+        if _far_apart(found, expected, factor=2, counts=newest.rows * max(found, expected)):
+            yield MODEL_ALERT_RATE(found=found, expected=expected)
 
 
 HEAVY_BLOCKING = FindingType(
     "heavy_blocking",
-    "Blocking removes over a quarter of test rows or half of the frauds",
-    "Blocking cards with a reported fraud leaves out {rows:.0%} of the test rows and {frauds:.0%} of their "
-    "frauds.",
-    "If you do not block such cards, or --card is not a card, use --block off.",
+    "Cards already reported hold over a quarter of test rows or half of the frauds",
+    "Cards already reported for fraud are left out, and with them {rows:.0%} of the test stage's payments "
+    "and {frauds:.0%} of its frauds. The figures cover only the rest.",
+    "If you do not stop such cards, or the column taken for the card (--card) is something else, count "
+    "those payments too with --block off.",
 )
 
 
@@ -412,7 +432,7 @@ MIXED_CURRENCIES = FindingType(
     "mixed_currencies",
     "Amounts are in several currencies, so there are no money figures",
     "Amounts are in {currencies} currencies, so there are no money figures.",
-    "Give --amount a column converted to one currency.",
+    "Convert the amounts to one currency, and name that column with --amount.",
     "note",
 )
 

@@ -16,14 +16,16 @@ AnyThreshold = TypeVar("AnyThreshold", bound=ScorerThreshold)
 REVERSED_SCORE = FindingType(
     "reversed_score",
     "A score's ROC AUC is below 0.45",
-    "{column} has ROC AUC {roc_auc:.2f}: its lower scores are the riskier ones.",
-    "If that is how it works, add --reverse {quoted}.",
+    "{column} seems to run backwards: it puts a fraud above a genuine payment only {roc_auc:.0%} of the "
+    "time. Higher was taken as riskier, so its figures may be far too low.",
+    "If its lower scores are meant to be the riskier ones, add --reverse {quoted}.",
 )
 WRONGLY_REVERSED = FindingType(
     "reversed_score",
     "A score's ROC AUC is below 0.45 once it is reversed",
-    "Reversed, {column} has ROC AUC {roc_auc:.2f}: its higher scores are the riskier ones.",
-    "Leave out --reverse {quoted}.",
+    "Lower scores of {column} were taken as riskier, as asked, but that puts a fraud ahead of a genuine "
+    "payment only {roc_auc:.0%} of the time. Its figures may be far too low.",
+    "Its higher scores seem to be the riskier ones. Leave out --reverse {quoted}.",
 )
 
 

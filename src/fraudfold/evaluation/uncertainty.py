@@ -14,6 +14,7 @@ from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.deployment_error import deployment_errors
 from fraudfold.evaluation.measure import Evaluated
 from fraudfold.evaluation.stages import FOLD, StageData, Stages
+from fraudfold.evaluation.wording import aim
 from fraudfold.metrics import Draws, bootstrap, roc_auc
 from fraudfold.metrics.decisions import Priority
 from fraudfold.results.schema import Interval, Number, RivalComparison, Verdict
@@ -64,11 +65,11 @@ def uncertainty(stages: Stages, selected: Evaluated, evaluated: list[Evaluated],
         reason = None
         if key in declining:
             verdict, either = whatever_the_labels(verdict, extremes, ours, key, metrics[key])
-            hidden = "Payments with no label are among the highest scored, as when a score has declined them."
+            hidden = "Some of the highest scored payments have no known outcome, as when they were declined."
             reason = either and f"{hidden} If all were fraud, {selected.name} is {either}."
         if keeps[ours] != keeps[key] and verdict == ("worse" if keeps[ours] else "better"):
             verdict, breaker = "cannot tell", rival if keeps[ours] else selected
-            reason = f"{breaker.name} ranks better, but did not keep to {test.criteria.policy}."
+            reason = f"{breaker.name} ranks better, but missed the aim of {aim(test.criteria.policy)}."
         about = verdict, rival.name, rival.predictions.kind, metrics[key], reason
         comparisons.append(RivalComparison(found.difference, found.low, found.high, *about))
 

@@ -36,9 +36,9 @@ _NOT_FEATURES = {"key": "an id", "time": "a raw time", "text": "free text"}
 LEAKY_COLUMN = FindingType(
     "suspected_leak",
     "A column that passed [screening](models.md#screening) picks out most frauds",
-    "{column} alone picks out {recall:.0%} of known frauds, with {precision:.0%} precision. It may have been "
-    "filled in after the fraud was known.",
-    "If it is not known when the payment is made, add --exclude {col}.",
+    "{column} alone picks out {recall:.0%} of known frauds, and {precision:.0%} of what it picks is fraud. "
+    "It may have been filled in after the fraud was known, making the figures too good.",
+    "If it is not known when the payment is made, leave it out with --exclude {col}.",
 )
 
 
@@ -70,7 +70,7 @@ class Screening:
     def findings(self, used: Sequence[str]) -> list[Finding]:
         """A warning for each suspect column that a model did use."""
         found = [
-            PERSONAL_CATEGORY(name=name, kind="feature", reason=reason)
+            PERSONAL_CATEGORY(name=name, reason=reason)
             for name, reason in self.personal.items()
             if name in used
         ]

@@ -17,8 +17,8 @@ MOST_CELLS = 100_000_000
 OTHER_SHEETS = FindingType(
     "other_sheets",
     "The workbook has more sheets",
-    "Read the sheet {sheet} of {name}, which also has {others}.",
-    "Choose another with --sheet.",
+    "Only the sheet {sheet} of {name} was read. It also has {others}.",
+    "If that is the wrong sheet, choose another with --sheet.",
     "note",
 )
 

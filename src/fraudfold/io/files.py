@@ -26,7 +26,7 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 FILES_SKIPPED = FindingType(
     "files_skipped",
     "A folder holds files that were not read",
-    "Not read from {folder}: {names}{more}.",
+    "The figures leave out these files in {folder}, which were not read: {names}{more}.",
     "If they hold transactions, name the files instead of the folder.",
 )
 

@@ -13,8 +13,8 @@ from fraudfold.io.source_file import LINE, SourceFile, tidy
 JSON_UNWRAPPED = FindingType(
     "json_unwrapped",
     "A JSON file is one object, with its records inside",
-    "Read the records under {key} in {name}{others}.",
-    "To read anything else, save it as an array of its own.",
+    "The records under {key} in {name} were read{others}.",
+    "If those are the wrong records, export the right ones as a file of their own.",
     "note",
 )
 

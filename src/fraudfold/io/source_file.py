@@ -32,8 +32,8 @@ HEADER_TIDIED = FindingType(
 TYPE_UNREADABLE = FindingType(
     "type_unreadable",
     "A column has a type that cannot be read, such as a decimal of over 38 digits",
-    "Left out of {name}, for a type that cannot be read: {columns}.",
-    "If it matters, export it as text or as a float.",
+    "These columns of {name} are stored in a form that cannot be read, and are left out: {columns}.",
+    "If they matter, export them as text or as ordinary (floating-point) numbers.",
 )
 EMPTY_FILE = FindingType(
     "empty_file",

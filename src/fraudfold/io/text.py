@@ -24,8 +24,9 @@ MOST_PACKED = 200  # exports shrink 3 to 30 times
 ENCODING_ASSUMED = FindingType(
     "encoding_assumed",
     "Text that is not Unicode was taken to be Western European",
-    "{name} is not UTF-8, and is read as Windows-1252[, which gives text such as {example}].",
-    "If its letters come out wrong, name the encoding, as in --encoding cp1250.",
+    "{name} does not say which alphabet it uses, and is read as Western European (Windows-1252)[, which "
+    "gives text such as {example}].",
+    "If its letters come out wrong, name the file's encoding, as in --encoding cp1250.",
     "note",
 )
 

@@ -25,8 +25,9 @@ _SAY_WHEN = "Say when the labels were exported, for example"
 STALE_LABELS = FindingType(
     "stale_labels",
     "Fraud stops implausibly early, after the test stage",
-    "{cause} The test stage ends earlier, but the saved model may suffer.",
-    "Say when they were exported, for example --as-of {date}.",
+    "{cause} The fraud records look out of date, so later frauds may count as genuine and mislead the saved "
+    "model.",
+    "Say when the fraud records were exported, for example --as-of {date}.",
 )
 
 
@@ -161,7 +162,7 @@ def stale_labels(tx: Transactions, timeline: Timeline, delay: timedelta, *, refu
     day = floor(timeline.frauds[TIME][-1], DAY)
     cause = (
         f"The last fraud in {tx.name} is on {format_time(day)}, but transactions go on for another "
-        f"{format_span(timeline.last - day)}. The labels look older than the transactions."
+        f"{format_span(timeline.last - day)}."
     )
     # Labels that are late as well as old would meet a second question.
     date, earlier = format_time(day + DAY), falloff_of(tx, day + DAY)
@@ -169,6 +170,7 @@ def stale_labels(tx: Transactions, timeline: Timeline, delay: timedelta, *, refu
     more = [f"--delay {room.days}d"] if earlier and not earlier.settled and room > ASSUMED_DELAY else []
     if refuse:
         answer: Settings = {"as_of": day + DAY} | ({"delay": room} if more else {})
+        cause += " The labels look older than the transactions."
         raise PlanError(cause, "Say when they were exported, for example", answer, delay)
     return STALE_LABELS(cause=cause, date=" ".join([date, *more]))
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from fraudfold.columns import TIME
 from fraudfold.data.transactions import Transactions
-from fraudfold.durations import DAY, format_duration, format_span
+from fraudfold.durations import DAY, format_span
 from fraudfold.findings import Finding, FindingType
 from fraudfold.validation.folds import Fold, Schedule
 from fraudfold.validation.fraud_counts import FraudCounter, where_frauds_lie
@@ -25,9 +25,10 @@ STALE_SHARE = 0.95
 SHORT_DELAY = FindingType(
     "short_delay",
     "There are no report times, and the file is too short for the assumed or inferred delay, so it is cut",
-    "The labelled part of {file} is too short for a {usual} label delay, so labels are assumed to arrive "
-    "after {delay}. The figures are optimistic.",
-    "Export at least {length} with labels, or give your real delay with --delay.",
+    "{file} has too little history to allow {usual} for frauds to be reported, so they are assumed to be "
+    "known after {delay}. The figures are optimistic.",
+    "Export at least {length} of payments with their frauds marked, or say how long your reports really "
+    "take with --delay.",
 )
 
 
@@ -127,7 +128,7 @@ class Plan:
             unblocked = schedule.block and not count(replace(schedule, block=None)).lack
             raise PlanError(cause, answer={"block": "off"} if unblocked else {}, delay=schedule.delay)
         if schedule.delay != usual and not reports:
-            was, now = format_duration(usual), format_duration(schedule.delay)
+            was, now = format_span(usual), format_span(schedule.delay)
             findings.append(SHORT_DELAY(file=tx.name, usual=was, delay=now, length=format_span(5 * usual)))
         return replace(
             self,

@@ -27,8 +27,9 @@ from fraudfold.validation.short_plan import choose_schedule, short_schedule
 SHUFFLED_SPLIT = FindingType(
     "shuffled_split",
     "The folds ignore time",
-    "The folds ignore time, so models learn from the future and the figures are optimistic.",
-    "Where there is a time column, use the default --validation prequential.",
+    "Payments were split for testing without regard to time, so models learn from the future and the "
+    "figures are optimistic.",
+    "If the payments have times, test them in order of time, with the default --validation prequential.",
 )
 
 

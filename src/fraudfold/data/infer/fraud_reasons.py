@@ -41,7 +41,7 @@ OTHER_DISPUTES = FindingType(
     "fraud_reasons",
     "Some [disputes](labels.md#disputes) are not about fraud, and count as genuine",
     "Only the disputes in {file} with a fraud reason in {names} count as fraud[: {example}].",
-    "Choose otherwise with --fraud-if.",
+    "If that is wrong, say which disputes are fraud with --fraud-if.",
     "note",
 )
 

@@ -21,7 +21,8 @@ from fraudfold.io.raw_table import RawTable, find_name
 REPORT_TIMES_UNUSED = FindingType(
     "report_times_unused",
     "The label file has times that were not taken as reports",
-    "{file} has times in {names}, which are not taken for report times.",
+    "{file} has times in {names}, which are not taken to say when each fraud was reported. If frauds are "
+    "reported later than assumed, the figures are too good.",
     "If one says when the fraud was reported, name it with --label-time.",
 )
 

@@ -19,16 +19,18 @@ from fraudfold.io.raw_table import RawTable
 PERSONAL_COLUMNS = FindingType(
     "personal_columns",
     "Columns that [identify people](columns.md#personal-data) are read as keys",
-    "These seem to identify people, so they are keys, which no model holds unless asked to: {columns}.",
-    "Give one a history with --entity. If one is not personal data, name it with --category, or with "
-    "--include if it is a quantity.",
+    "These columns seem to identify people, so no model holds their values unless asked to: {columns}.",
+    "To use each person's past payments, name the column with --entity. If one is not personal data, name "
+    "it with --category, or with --include if it is a quantity.",
     "note",
 )
 PERSONAL_CATEGORY = FindingType(
     "personal_category",
     "A column asked for by name seems to [identify people](columns.md#personal-data)",
-    "{name} is a {kind} as asked, though {reason}. The saved model and the cache may hold its values.",
-    "If they are personal data, give it to --entity instead, which stores none.",
+    "{name} is treated as ordinary data, as asked, but seems to identify people: {reason}. The saved model "
+    "and fraudfold's working files may hold its values.",
+    "If it is personal data, use only each person's past payments, which stores none of its values: give it "
+    "to --entity instead.",
 )
 
 CARD_NUMBERS = "it holds card numbers"
@@ -80,10 +82,7 @@ def mark_personal(table: RawTable, schema: Schema, categories: Sequence[str]) ->
     columns = [each for each in columns if schema.kinds[each.name] != "number" or _long_numbers(each)]
     found = _identifiers(table, schema, columns)
     overruled = [name for name in map(table.find, categories) if name in found]
-    findings = [
-        PERSONAL_CATEGORY(name=name, kind="category", reason=found.pop(name))
-        for name in dict.fromkeys(overruled)
-    ]
+    findings = [PERSONAL_CATEGORY(name=name, reason=found.pop(name)) for name in dict.fromkeys(overruled)]
     keys = [name for name in found if name in table.columns and schema.kinds[name] in ("number", "category")]
     if keys:
         findings.append(PERSONAL_COLUMNS(columns="; ".join(f"{name}, as {found[name]}" for name in keys)))

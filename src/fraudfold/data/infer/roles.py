@@ -35,7 +35,7 @@ CARD_NEVER_REPEATS = FindingType(
     "card_never_repeats",
     "The likely card is different in nearly every row",
     "{name} is not taken for the card, because its values hardly ever repeat.",
-    "Name a key that does with --card.",
+    "If another column identifies the card or customer, name it with --card.",
     "note",
 )
 

@@ -20,22 +20,23 @@ from fraudfold.io.raw_table import SAMPLE, RawTable
 TIME_LAGS = FindingType(
     "time_lags_for_frauds",
     "The given time comes later for frauds than another time does",
-    "{time} comes days after {other} for frauds, and not for genuine payments. It may be the time of the "
-    "chargeback, which misplaces every fraud.",
+    "{time} is taken for the time of payment, but comes days after {other} for frauds, and not for genuine "
+    "payments. If it is the time of the chargeback, every fraud is misplaced and the figures are unreliable.",
     "If {other} is when the payment was made, use {flags}.",
 )
 LIKELY_REPORTS = FindingType(
     "likely_report_times",
     "Another time comes later for frauds alone",
-    "{other} comes days after {time} for frauds, and not for genuine payments.",
-    "If it says when each fraud was reported, add --label-time {quoted}.",
+    "{other} comes days after {time} for frauds, and not for genuine payments. It may say when each fraud "
+    "was reported, but is not used for that.",
+    "If it does, use it in place of one delay for all frauds, with --label-time {quoted}.",
     "note",
 )
 DAY_NUMBERS = FindingType(
     "day_numbers",
     "Numbers were taken as a spreadsheet's dates",
     "The numbers in {names} are read as a spreadsheet's dates, in which 45292 is 2024-01-01.",
-    "If one is a quantity, say so in its name with a word such as value.",
+    "If one is a quantity, rename the column with a word such as value.",
     "note",
 )
 

@@ -17,9 +17,9 @@ from fraudfold.io.raw_table import RawTable
 UNDATED_LIST = FindingType(
     "undated_list",
     "A [list of accounts](labels.md#lists-of-accounts) has no report times",
-    "The frauds are listed by {key} with no report times, so one label would give away all that share it. "
-    "Each {key} is therefore scored by a model that never saw it, no feature uses labels, and no card is "
-    "blocked. The figures hold where the {key} is new to the model.",
+    "The frauds are listed by {key} with no date of report, so knowing one would give away all that share "
+    "it. Each {key} is therefore scored by a model that never saw it, no input draws on earlier frauds, and "
+    "no card is left out as already reported. The figures hold where the {key} is new to the model.",
     "Export the list with the time at which each was found out.",
     "note",
 )

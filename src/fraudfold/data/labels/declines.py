@@ -30,25 +30,26 @@ DECLINED_PAYMENTS = FindingType(
     "declined_payments",
     "[Declined payments](labels.md#declined-payments) count only as alerts",
     "{rows:,} rows [have {example}|were declined]. Fraud on a declined payment rarely comes to light, so "
-    "they count only as alerts.{more}",
-    "If their labels are all known, add --unknown-if none.",
+    "they can raise alerts but count as neither fraud nor genuine.{more}",
+    "If you know which of them were fraud, count them with --unknown-if none.",
     "note",
 )
 DECLINED_FRAUDS = FindingType(
     "declined_payments",
     "Declined payments hold most frauds, and keep their labels",
-    "{rows:,} rows [have {example}|were declined]. They hold most of the frauds, so their labels are taken "
-    "as known.",
-    "If they are not, name them with --unknown-if.",
+    "{rows:,} rows [have {example}|were declined]. They hold most of the frauds, so whether each was fraud "
+    "is taken as known.",
+    "If it is not known, have them count as neither fraud nor genuine: name them with --unknown-if.",
     "note",
 )
 POSSIBLE_DECLINES = FindingType(
     "possible_declines",
     "A column of another name holds approvals and declines",
-    "{name} holds approvals and declines, so it is taken for an outcome. Its name does not say what was "
-    "declined, so those rows keep their labels[, unless you add {example}].",
-    "If they are declined payments, whose fraud rarely comes to light, name them with --unknown-if. If it is "
-    "known before the payment, add --include {col} --unknown-if none.",
+    "{name} holds approvals and declines, so it is taken for an outcome of the payment. If payments "
+    "were declined, fraud among them may have gone unseen, and good alerts can look false. Those rows count "
+    "as fraud or genuine as recorded[, unless you add {example}].",
+    "If they are declined payments, have them count as neither: name them with --unknown-if. If the column "
+    "is known before the payment, let models use it with --include {col} --unknown-if none.",
 )
 
 _APPROVED_WORDS = "(?i)approv|accept|succe|genehmigt|aprobad|aprovad|approuv"
@@ -133,5 +134,7 @@ def _says(verdict: str, text: str) -> bool:
 def declined_note(declined: dict[str, list[str]], rows: int, frauds: int, *, labelled: bool) -> Finding:
     """What became of the declined payments. With `labelled`, they hold most of the file's frauds."""
     where = " or ".join([f"{name} = {value}" for name, values in declined.items() for value in values][:5])
-    more = f" So do the {frauds:,} frauds among them, which alone would flatter precision." if frauds else ""
+    more = (
+        f" That includes {frauds:,} frauds: counting only them would flatter the figures." if frauds else ""
+    )
     return (DECLINED_FRAUDS if labelled else DECLINED_PAYMENTS)(rows=rows, example=where, more=more)

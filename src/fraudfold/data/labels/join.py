@@ -27,20 +27,24 @@ _UNKNOWN = -1  # as listed: below genuine and fraud, which both overrule it
 UNREADABLE_LABELS = FindingType(
     "unreadable_labels",
     "A few values in the label file became unknown",
-    "{count:,} labels are unreadable and count as unknown[, such as {example}].",
-    "Mend them, or use --fraud-value.",
+    "{count:,} entries that should say fraud or genuine are unreadable[, such as {example}]. They count as "
+    "neither.",
+    "Correct them in the file, or say which values mean fraud with --fraud-value.",
 )
 UNMATCHED_REPORTS = FindingType(
     "unmatched_reports",
     "Some reports match no transaction",
-    "{count:,} of the {size:,} ids in {file} match no transaction[, such as {example} in its column {id}].",
-    "That is as it should be if the file covers more time. If not, check that both write ids alike.",
+    "{count:,} of the {size:,} ids in {file} match no transaction[, such as {example} in its column {id}]. "
+    "Any fraud among them goes uncounted.",
+    "That is as it should be if that file covers more time than the transactions. If not, check that both "
+    "write ids alike.",
 )
 UNLISTED_TRANSACTIONS = FindingType(
     "unlisted_transactions",
     "The label file leaves most rows unknown",
-    "{file} labels {count:,} of {size:,} transactions. The rest are unknown.",
-    "If the rest are genuine, say which of its rows mean fraud with --fraud-if.",
+    "{file} covers only {count:,} of {size:,} transactions. The rest count as neither fraud nor genuine, so "
+    "the figures may not hold for them.",
+    "If the rest are genuine, say which of the file's rows mean fraud with --fraud-if.",
 )
 
 

@@ -25,15 +25,17 @@ UNUSABLE_REPORTS = FindingType(
 EARLY_REPORTS = FindingType(
     "report_before_transaction",
     "Reports precede their transactions, and were moved up",
-    "{count:,} of {frauds:,} frauds are reported on a day before they happened, "
-    "and count as reported at once.",
-    "Check that --label-time names the date of the report, and that --date-order is right.",
+    "{count:,} of {frauds:,} frauds are reported on a day before they happened. They count as reported at "
+    "once, which can make the figures too good.",
+    "Check that the right column gives the date of the report (--label-time), and that day and month are "
+    "not swapped (--date-order).",
 )
 INSTANT_REPORTS = FindingType(
     "instant_reports",
     "Every report falls on its transaction's day",
-    "Every fraud is reported on the day it happened, so {name} may be the date of the transaction.",
-    "If so, add --label-time none.",
+    "Every fraud is reported on the day it happened, so {name} may be the date of the transaction. If "
+    "reports really take longer, the figures are too good.",
+    "If it is not the date of the report, ignore it with --label-time none.",
 )
 Reports = tuple[pl.Expr, list[Finding]]
 
