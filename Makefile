@@ -17,7 +17,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports --no-cache
 
 bench: .venv/installed-bench
-	set -e; for name in metrics reading searches commands scale; do $(BIN)/python benchmarks/$$name.py; done
+	set -e; for name in metrics reading searches commands rules scale; do $(BIN)/python benchmarks/$$name.py; done
 
 docs: .venv/installed-dev
 	$(BIN)/python docs/build.py

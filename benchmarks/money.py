@@ -23,14 +23,16 @@ HEADINGS += ["Money intervals hold", "The worst of them"]
 USUAL = ["steady", "scarce fraud", "one month", "late labels, report times", "clustered fraud"]
 
 
-def trial(name, decision, seed):
-    """Which stated sums came true and, where the true probabilities are known, the two shares of the best."""
-    world = WORLDS[name]
+def trial(name, seed):
+    """For each decision, which stated sums came true, and the two shares of the best where that is known."""
+    world, found = WORLDS[name], []
+    known = [True, False] if world.burst == world.growth == 1 and not world.declined else []
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        held = deployment.held(*deployment.deploy(world, seed, jobs=1, **deployment.DECISIONS[decision]))
-        known = [True, False] if world.burst == world.growth == 1 and not world.declined else []
-        shares = [deployment.share_of_best(world, seed, decision, ideal=ideal) for ideal in known]
-    return [held[figure] for figure in deployment.MONEY], shares or [np.nan] * 2
+        for decision, options in deployment.DECISIONS.items():
+            held = deployment.held(*deployment.deploy(world, seed, jobs=1, no_cache=False, **options))
+            shares = [deployment.share_of_best(world, seed, decision, ideal=ideal) for ideal in known]
+            found.append([*(held[figure] for figure in deployment.MONEY), *(shares or [np.nan] * 2)])
+    return found
 
 
 def main():
@@ -43,9 +45,9 @@ def main():
     print("|", " | ".join(HEADINGS), "|\n" + "|---" * len(HEADINGS) + "|")
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         for name in options.worlds:
-            for decision in deployment.DECISIONS:
-                trials = pool.map(trial, [name] * len(seeds), [decision] * len(seeds), seeds)
-                held, shares = (np.mean(each, axis=0) for each in zip(*trials, strict=True))
+            means = np.mean(list(pool.map(trial, [name] * len(seeds), seeds)), axis=0)
+            for decision, figures in zip(deployment.DECISIONS, means, strict=True):
+                held, shares = figures[:-2], figures[-2:]
                 worst = f"{held.min():.0%} ({deployment.MONEY[held.argmin()].partition('_')[0]})"
                 cells = ["" if np.isnan(share) else f"{share:.1%}" for share in shares]
                 print("|", " | ".join([name, decision, *cells, f"{held.mean():.0%}", worst]), "|", flush=True)

@@ -66,7 +66,7 @@ def options(world):
 def deploy(world, seed, **more):
     """Backtest the export, and run the saved model for a month. The run, and that month's true figures."""
     export = world.export(world.orders_of(seed), scores=["ideal"])
-    run = ff.backtest(export, baseline="ideal", no_cache=True, **options(world), **more)
+    run = ff.backtest(export, baseline="ideal", **({"no_cache": True} | options(world) | more))
     model, keyed = ff.load(run.model.save("model", overwrite=True)), world.burst > 1
     shops, days = more_shops(world, seed, history=keyed)
     history = world.history(shops) if keyed else None
@@ -91,7 +91,7 @@ def share_of_best(world, seed, decision, *, ideal=False):
     orders, (shops, days) = world.orders_of(seed), more_shops(world, seed, history=False)
     only = {"features": ["ideal"], "models": "logistic"} if ideal else {}
     export = world.export(orders, scores=["ideal"] if ideal else [])
-    run = ff.backtest(export, **options(world), **DECISIONS[decision], **only, no_cache=True, jobs=1)
+    run = ff.backtest(export, **options(world), **DECISIONS[decision], **only, jobs=1)
     month = shops.filter(pl.col("created_at") >= world.end)
     scored = run.model.score(world.next_month(shops).with_columns(month["ideal"]))
     p, amount = month.select(world.probability).to_series().to_numpy(), month["amount"].to_numpy()

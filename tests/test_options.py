@@ -84,8 +84,8 @@ def test_keywords_may_be_generators_and_a_missing_one_is_named():
     assert ff.read(orders(), category=iter(["signal"])).options["category"] == ["signal"]
     with pytest.raises(ff.InputError, match="Cannot read a StringIO"):
         ff.read(orders(), labels=StringIO("order_id\n1\n"))
-    with pytest.raises(ff.InputError, match=r"evaluate: missing .* 'score'"):
-        ff.evaluate(orders())
+    with pytest.raises(ff.InputError, match=r"study: missing .* 'source'"):
+        ff.study("delay")
     with pytest.raises(ff.InputError, match=r"^k=0 must"):
         ff.scorer(time="time", k=0)
 

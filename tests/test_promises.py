@@ -136,3 +136,21 @@ def test_a_column_is_screened_on_labels_as_known_at_the_test_start():
     for test_start, kept in ((TEST_START, True), (TEST_START + 2 * DAY, False)):
         plan = PLAN | histories.timing(history) | {"test_start": test_start}
         assert ("mark" in ff.inspect(tx, **plan).results["features"]) == kept
+
+
+@pytest.mark.parametrize("policy", ["savings", "alerts:35/week"])
+def test_no_decision_in_money_and_no_rule_depends_on_what_comes_later(policy):
+    history, moment = month(0, "report times"), TEST_START + DAY
+    options = {"models": MODELS[1], "policy": policy, "alert_cost": 3, "decline_cost": "20+10%"}
+    options["rule"] = "card_days_since_fraud < 9 OR card_payments_1d > 1"
+    one, other = (
+        backtest(each, **options) for each in (history, another_future(history, moment, 0, "report times"))
+    )
+    assert one.threshold == other.threshold
+    assert one.scores["action"].n_unique() > 1
+    assert (
+        one.results["rules"][0]["validation"]["alerts"]
+        == other.results["rules"][0]["validation"]["alerts"]
+        > 0
+    )
+    assert_same_before(moment, one.scores.drop("label"), other.scores.drop("label"))

@@ -7,7 +7,9 @@ import fraudfold as ff
 
 
 def test_champion_and_challenger_are_chosen_early_and_checked_late():
-    run = ff.evaluate(orders(), score=["live", "signal"], policy="savings", alert_cost=5, by="country")
+    run = ff.evaluate(
+        orders(), score=["live", "signal"], policy="savings", rank_by="score", alert_cost=5, by="country"
+    )
     assert [each["name"] for each in run.results["candidates"]] == ["live", "signal"]
     assert run.selected == "signal"
     assert {each["name"]: each["verdict"] for each in run.results["comparisons"]}["live"] == "better"

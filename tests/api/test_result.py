@@ -36,7 +36,7 @@ def test_a_saved_run_holds_the_promised_files_and_opens_again():
         "model",
     }
     results = json.loads((folder / "results.json").read_text(), parse_constant=pytest.fail)
-    assert results["format"] == 1
+    assert results["format"] == 2
     assert set(results["data"]) >= {"rows", "frauds", "unknown", "set_aside", "first", "last", "roles"}
     assert set(results["folds"][0]) >= {
         "stage",

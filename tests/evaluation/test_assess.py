@@ -57,7 +57,7 @@ def test_validation_selects_and_hindsight_says_what_that_cost():
 )
 def test_the_threshold_is_tuned_on_validation_and_its_promise_leaves_each_window_out(policy):
     plan = {"delay": "7d", "test": "7d", "folds": 3}
-    run = ff.evaluate(orders(), score="signal", policy=policy, alert_cost=4, **plan)
+    run = ff.evaluate(orders(), score="signal", policy=policy, rank_by="score", alert_cost=4, **plan)
     rows = run.scores.filter(stage="validation")
 
     def tuned(rows):

@@ -199,6 +199,13 @@ def test_a_model_that_weighs_amounts_needs_them_in_one_currency_even_if_no_featu
             run.model.score(changed)
 
 
+def test_where_no_review_pays_none_is_made_and_the_report_says_so():
+    run = ff.evaluate(orders(), score="signal", policy="savings", alert_cost=1e6)
+    assert not run.scores["alert"].any()
+    assert "no_alerts_pay" in codes(run)
+    assert "No alert would have paid for itself" in run.report()
+
+
 def test_the_headline_gives_money_and_no_ratio_and_a_loss_is_called_one():
     run = ff.evaluate(orders().rename({"amount": "Amount (GBP)"}), score="signal", alert_cost=500)
     first_screen = run.report().partition('<section id="answer">')[2].partition("</section>")[0]

@@ -28,7 +28,8 @@ def test_a_reversed_score_gives_its_mirrors_figures_on_its_own_scale():
 
     def of_the_score(results):
         charts = results["charts"] | {"curves": results["charts"]["curves"][:1]}
-        return thresholds(results | {"baselines": [], "charts": charts})
+        threshold = results["threshold"] | {"by_expected_loss": None}
+        return thresholds(results | {"baselines": [], "charts": charts, "threshold": threshold})
 
     own, other = (of_the_score(each.results) for each in (run, mirror))
     assert own == [1000 - value for value in other]

@@ -69,7 +69,7 @@ def studied(payments):
 @pytest.fixture(scope="package")
 def silent(payments):
     """No alert pays, so there is no threshold."""
-    return ff.evaluate(payments, score="live", policy="savings", alert_cost=1e6)
+    return ff.evaluate(payments, score="live", policy="savings", rank_by="score", alert_cost=1e6)
 
 
 @pytest.fixture(scope="package")

@@ -56,8 +56,9 @@ def test_every_chart_is_drawn_without_an_error_or_a_request(name, request, visit
 
 def test_the_first_screen_gives_the_answer(swept, visit):
     tab, results = visit(swept.report()).tab, swept.results
-    for metric in ("alerts_per_day", "recall", "value_recall", "precision"):
-        spell = quantity if metric == "alerts_per_day" else percent
+    money = (f"{name}_per_month" for name in ("lost", "caught", "spent", "saved"))
+    for metric in (*money, "alerts_per_day", "recall", "value_recall", "precision"):
+        spell = quantity if "_per_" in metric else percent
         tile, found = tab.inner_text(f"[data-tile={metric}]"), results["intervals"][metric]
         assert spell(results["threshold"]["test"][metric]) in tile
         assert f"{spell(found['low'])} to {spell(found['high'])}" in tile
@@ -102,7 +103,7 @@ def test_a_phone_needs_no_sideways_scrolling(swept, visit):
 
 def test_swiped_tables_keep_their_row_names_and_room_for_figures(swept, visit, monkeypatch):
     awkward = TextTable(["rule", *["a\nfigure"] * 12], [["x" * 200, *["1,234"] * 12], ["long name " * 20]])
-    monkeypatch.setattr(tables, "promises", lambda results: awkward)
+    monkeypatch.setattr(tables, "expectations", lambda results: awkward)
     for table in visit(swept.report(), width=PHONE).tab.locator(".scroll").all():
         table.evaluate("table => table.scrollLeft = table.scrollWidth")
         name, frame = table.locator("tbody th").first.bounding_box(), table.bounding_box()

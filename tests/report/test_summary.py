@@ -30,7 +30,7 @@ def test_lines_fit_and_end_without_spaces_and_no_figure_is_cut(name, width, requ
 
 @pytest.mark.parametrize("width", [30, 40, 50, 60])
 def test_a_narrow_screen_shows_every_name_and_figure_whole(swept, width):
-    grid = tables.promises(swept.typed())
+    grid = tables.expectations(swept.typed())
     shown = " ".join(printed(swept.typed(), width).split())
     for name, *figures in grid.rows:
         kept = [
@@ -50,25 +50,28 @@ def test_control_characters_are_spelled_out(bare):
     assert r"a\x1b[2Jb" in printed(replace(bare, results=results).typed(), 80)
 
 
-def test_cost_is_per_day_so_that_stages_and_folds_compare(swept):
-    cost, threshold = list(outcomes(swept.typed()))[-1], swept.results["threshold"]
+def test_without_a_months_money_cost_is_per_day_so_that_stages_and_folds_compare(swept):
+    threshold = swept.results["threshold"]
+    test = {name: value for name, value in threshold["test"].items() if not name.endswith("_per_month")}
+    swept = replace(swept, results=swept.results | {"threshold": threshold | {"test": test}})
+    cost = list(outcomes(swept.typed()))[-1]
     days = threshold["test"]["alerts"] / threshold["test"]["alerts_per_day"]
     assert cost.words == "cost per day" and cost.words in str(swept)
     assert cost.test.value == pytest.approx(threshold["test"]["cost"] / days)
     assert cost.test.value == pytest.approx(sum(cost.folds["test"]) / 3)
-    assert cost.promised == pytest.approx(sum(cost.folds["validation"]) / 3)
+    assert cost.expected == pytest.approx(sum(cost.folds["validation"]) / 3)
 
 
 @pytest.mark.parametrize(("factor", "said"), [(80, "far more often"), (0.3, "far less often"), (1.2, None)])
-def test_the_promised_alerts_are_the_chosen_thresholds_own(swept, factor, said):
+def test_the_expected_alerts_are_the_chosen_thresholds_own(swept, factor, said):
     results = swept.typed()
     tuned = results.threshold.tuned
     left_out = structs.replace(
         tuned, alerts=factor * tuned.alerts, alerts_per_day=factor * tuned.alerts_per_day, recall=0.123
     )
     results = structs.replace(results, threshold=structs.replace(results.threshold, validation=left_out))
-    promised = {each.metric: each.promised for each in outcomes(results)}
-    assert (promised["alerts_per_day"], promised["recall"]) == (tuned.alerts_per_day, 0.123)
+    expected = {each.metric: each.expected for each in outcomes(results)}
+    assert (expected["alerts_per_day"], expected["recall"]) == (tuned.alerts_per_day, 0.123)
     shown = " ".join(printed(results, 100).split())
     assert said in shown if said else "often than this one" not in shown
 

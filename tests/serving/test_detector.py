@@ -153,8 +153,8 @@ def test_a_saved_model_holds_no_pickle_and_refuses_any_damage(spec):
 
 def test_a_newer_format_asks_for_an_upgrade():
     manifest = saved_at_t().save("model") / "model.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
-    with pytest.raises(ff.InputError, match=r"format 2.*Upgrade"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 3}))
+    with pytest.raises(ff.InputError, match=r"format 3.*Upgrade"):
         ff.load("model")
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 
 from msgspec import structs
 
-from fraudfold.evaluation.wording import achieved, aim
 from fraudfold.findings import Finding, FindingType, Level
 from fraudfold.results.json import as_stored
+from fraudfold.results.policy_words import achieved, aim
 from fraudfold.results.schema import RunResult, ScorerKind, Verdict
 from fraudfold.validation.folds import STAGES
 from fraudfold.validation.short_plan import SELECTION_FRAUDS

@@ -88,7 +88,7 @@ def rescaled(score: Array, threshold: float, to: float) -> Array:
     """The scores in the same order, shifted so that `to` raises the alerts that `threshold` did."""
     if threshold == to or not len(score):
         return score
-    if 0 < min(threshold, to) <= max(threshold, to) < 1 and 0 <= score.min() <= score.max() <= 1:
+    if 1e-200 < min(threshold, to) <= max(threshold, to) < 1 and 0 <= score.min() <= score.max() <= 1:
         odds = to * (1 - threshold) / (threshold * (1 - to))
         moved = score * odds / (1 - score + score * odds)
     else:

@@ -14,9 +14,9 @@ from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.deployment_error import deployment_errors
 from fraudfold.evaluation.measure import Evaluated
 from fraudfold.evaluation.stages import FOLD, StageData, Stages
-from fraudfold.evaluation.wording import aim
 from fraudfold.metrics import Draws, bootstrap, roc_auc
 from fraudfold.metrics.decisions import Priority
+from fraudfold.results.policy_words import aim
 from fraudfold.results.schema import Interval, Number, RivalComparison, Verdict
 
 DRAWS = 1000

@@ -1,7 +1,7 @@
 """The selected candidate among the others: their names, and the verdicts on them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import TypeVar
 
@@ -53,7 +53,7 @@ def short_name(name: str, shared: list[str]) -> str:
     return " ".join(word for word in name.split(" ") if word not in shared)
 
 
-def verdicts(results: RunResult) -> list[tuple[Verdict, str]]:
+def _each_verdict(results: RunResult) -> list[tuple[Verdict, str]]:
     """Each verdict with whom it is against: every baseline, the live score first, and then the rivals."""
     comparisons = results.comparisons
     baselines = live_first(each for each in comparisons if each.kind == "baseline")
@@ -70,13 +70,15 @@ def verdicts(results: RunResult) -> list[tuple[Verdict, str]]:
     return found
 
 
-def verdict_sentence(results: RunResult) -> str:
+def verdicts(results: RunResult) -> Iterator[tuple[Verdict, str]]:
     """The verdicts in their order, with neighbours that agree said together."""
-    sentences = []
-    for verdict, alike in groupby(verdicts(results), key=lambda each: each[0]):
+    for verdict, alike in groupby(_each_verdict(results), key=lambda each: each[0]):
         *others, last = (whom for _, whom in alike)
-        sentences.append(f"{LEADS[verdict]} {', '.join(others)}{' and ' if others else ''}{last}.")
-    return " ".join(sentences)
+        yield verdict, f"{', '.join(others)}{' and ' if others else ''}{last}"
+
+
+def verdict_sentence(results: RunResult) -> str:
+    return " ".join(f"{LEADS[verdict]} {whom}." for verdict, whom in verdicts(results))
 
 
 def leading_metrics(results: RunResult, *, ks: int = 1) -> list[str]:

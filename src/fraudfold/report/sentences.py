@@ -5,6 +5,7 @@ import math
 from fraudfold.durations import parse_duration
 from fraudfold.metrics.registry import title
 from fraudfold.report.format import capital, count, figure, first_few, moment, percent, plural, threshold_text
+from fraudfold.results import policy_words
 from fraudfold.results.schema import (
     ArmResult,
     MaturitySummary,
@@ -18,15 +19,6 @@ from fraudfold.results.schema import (
 from fraudfold.validation.period import MONTH
 
 STUDIED = {"delay": "label delay", "train": "training length", "retrain": "retraining interval"}
-_POLICIES = {
-    "f1": "the best balance of precision and recall (F1)",
-    "fbeta": "the best F-score with beta {bound}",
-    "precision": "at least {share} of alerts being fraud",
-    "recall": "catching at least {share} of frauds",
-    "fpr": "alerting on at most {share} of genuine payments",
-    "alerts": "at most {bound} {checks} a {period}",
-    "savings": "the least cost",
-}
 
 
 def data_sentence(results: Overview) -> str:
@@ -106,10 +98,7 @@ def threshold_sentence(results: RunResult) -> str:
     if results.rules_only:
         return "Alert where any rule holds."
     threshold, reverse = results.threshold, results.reversed
-    kind, _, bound = threshold.policy.partition(":")
-    bound, _, period = bound.partition("/")
-    checks, share = "reviews" if threshold.decline_cost else "alerts", f"{float(bound or 0) * 100:g}%"
-    aim = _POLICIES[kind].format(bound=bound, share=share, checks=checks, period=period or "day")
+    aim = policy_words.aim(threshold.parsed_policy)
     chosen = f"{'chosen for' if threshold.reached else 'the nearest to'} {aim}"
     if threshold.rank_by == "expected_loss":
         return _decision_in_money(threshold, chosen, aim)

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from fraudfold import metrics
 from fraudfold.errors import InputError
+from fraudfold.metrics.registry import lookup
 
 STUDY = runpy.run_path(Path(__file__).parents[3] / "benchmarks" / "interval_coverage.py")
 PARAMS = {"days": 14, "alert_cost": 3, "beta": 2}
@@ -50,9 +51,8 @@ def test_estimates_are_means_over_folds_or_pooled_metrics(payments):
 def test_intervals_hold_their_estimate_and_stay_in_range(rows):
     draws = draw(rows, fold=rows["day"] // 2, draws=30)
     for metric, (low, high) in intervals(draws).items():
-        floor, ceiling = {"savings": (-np.inf, 1), "cost": (0, np.inf), "alerts_per_day": (0, np.inf)}.get(
-            metric, (0, 1)
-        )
+        ranges = {"share": (0, 1), "gain": (-np.inf, 1), "net": (-np.inf, np.inf)}
+        floor, ceiling = ranges.get(lookup(metric).kind, (0, np.inf))
         estimate = draws.estimate("score", metric)
         if np.isnan(estimate):
             assert np.isnan([low, high]).all()

@@ -39,7 +39,7 @@ def test_a_draw_equals_the_metrics_with_its_multiples_as_weights(payments):
     rows, resamples = Rows.check(y), BootstrapWeights.draw(card, draws=5, seed=0)
     data = Resampled(rows, resamples, Corrections.draw(rows, (0, 0), 5, 0), rows.fraud, day, None, card)
     drawn = FoldBootstrap(data, ROW[:2000]).replicate(
-        score, ["roc_auc", "average_precision", "card_precision@5", "precision@5"]
+        score, score, ["roc_auc", "average_precision", "card_precision@5", "precision@5"]
     )
     for column, weight in enumerate(resamples.of(ROW[:2000]).T):
         daily = {"day": day, "k": 5, "weight": weight}

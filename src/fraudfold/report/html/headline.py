@@ -7,6 +7,7 @@ from fraudfold.metrics.registry import title
 from fraudfold.report import comparisons, money, sentences
 from fraudfold.report.format import percent, plural, quantity
 from fraudfold.report.outcomes import MEASURES, MONTHLY, expected_sentence, monthly, outcomes
+from fraudfold.results import policy_words
 from fraudfold.results.schema import Interval, RunResult
 
 MOST_WARNINGS = 3
@@ -37,7 +38,7 @@ def headline(results: RunResult) -> dict[str, Any]:
 
 def _answer(results: RunResult) -> str:
     threshold, test = results.threshold, results.threshold.test
-    if threshold.value is None:
+    if threshold.value is None or (threshold.rank_by != "score" and not threshold.tuned.alerts + test.alerts):
         return "No alert would have paid for itself, so it raises none."
     if test.recall is None:
         return "The test stage holds no fraud, so there is no telling how much would be caught."
@@ -51,7 +52,7 @@ def _answer(results: RunResult) -> str:
         caught += f" and {percent(test['value_recall'])} of their value"
     if test["alerts_per_day"] is None:
         return f"{caught}, with {plural(test.alerts, 'alert')}."
-    period = threshold.policy.partition("/")[2] or "day"  # as the budget was given
+    period = policy_words.period(threshold.parsed_policy)
     kinds = ("reviews", "declines") if results.actions else ("alerts",)
     counts = (f"{quantity((test[f'{kind}_per_day'] or 0) * DAYS_IN[period])} {kind}" for kind in kinds)
     caught += f", with {' and '.join(counts)} a {period}"

@@ -1,9 +1,12 @@
-"""A policy's bound in words, in the unit that the user gave."""
+"""A policy in words, in the unit that the user gave."""
 
 from fraudfold.metrics import Policy
 from fraudfold.metrics.confusion import DAYS_IN
 
 _AIMS = {
+    "f1": "the best balance of precision and recall (F1)",
+    "fbeta": "the best F-score with beta {beta:g}",
+    "savings": "the least cost",
     "precision": "at least {} of alerts being fraud",
     "recall": "catching at least {} of frauds",
     "fpr": "alerting on at most {} of genuine payments",
@@ -13,14 +16,14 @@ _AIMS = {
 
 
 def aim(policy: Policy) -> str:
-    """What a policy with a bound asks for.
+    """What a policy asks for.
 
     >>> from fraudfold.metrics.policies import parse_policy
     >>> aim(parse_policy("alerts:4000/month")), aim(parse_policy("fpr:0.005"))
     ('at most 4,000 alerts a month', 'alerting on at most 0.5% of genuine payments')
     """
-    assert policy.bounded is not None and policy.bound is not None
-    return _AIMS[policy.bounded].format(_in_unit(policy, policy.bound, 10), period=_period(policy))
+    bound = _in_unit(policy, policy.bound or 0, 10)
+    return _AIMS[policy.bounded or policy.metric].format(bound, period=period(policy), beta=policy.beta)
 
 
 def achieved(policy: Policy, value: float) -> str:
@@ -35,11 +38,12 @@ def achieved(policy: Policy, value: float) -> str:
     return _in_unit(policy, value, 6) if short == _in_unit(policy, policy.bound, 3) else short
 
 
-def _period(policy: Policy) -> str:
+def period(policy: Policy) -> str:
+    """That of its budget, or else a day."""
     return policy.text.partition("/")[2] or "day"
 
 
 def _in_unit(policy: Policy, value: float, digits: int) -> str:
-    scale, sign = (DAYS_IN[_period(policy)], "") if policy.needs_days else (100, "%")
+    scale, sign = (DAYS_IN[period(policy)], "") if policy.needs_days else (100, "%")
     whole = len(f"{value * scale:.0f}")
     return f"{value * scale:,.{max(digits, whole)}g}{sign}"
