@@ -4,6 +4,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from payments import codes, orders, quick
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import fraudfold as ff
 from fraudfold.durations import DAY, HOUR
@@ -48,7 +53,7 @@ WORDS = {
     "shop fraud_run_days": ("a run of known frauds with this shop goes back at least 6 days", NO_RUN),
     "shop days_since_genuine": (
         "9 days since the last payment with this shop that counts",
-        "no recent payment",
+        "this shop is new or was quiet: no unreported payment from 12 days to 2 days ago",
     ),
     "shop last_fraud_amount": ("the latest known fraud with this shop was for 30", "no known fraud"),
     "shop cards": ("2 cards paid earlier with this shop in the last 10 days", "0 cards paid earlier"),
@@ -125,3 +130,36 @@ def test_a_model_of_the_first_release_gives_reasons_in_words(name):
     queue = ff.load(folder / name).score(folder / "new.csv", folder / "history.parquet", top_k=5)
     assert queue["reasons"].str.len_chars().sum()
     assert not queue["reasons"].str.contains("CUSTOMER_ID|TERMINAL_ID_").any()
+
+
+def test_a_multiple_of_next_to_nothing_is_not_given_as_a_figure():
+    feature = Feature("over", "amount_over_usual", "card", 10 * DAY)
+    assert reasons([feature], [10772.0], [1.0], [1]) == "amount is far above this card's usual"
+
+
+def test_with_dates_alone_a_count_says_that_it_leaves_out_the_same_day():
+    feature = Feature("n", "payments", "card", DAY)
+    assert "not counting others that day" in reasons([feature], [1.0], [2.0], [1], dates_only=True)
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_a_model_that_fails_on_made_up_rows_still_gives_its_queue():
+    def margin(X):
+        return np.log((X["amount"] - X["fee"]).to_numpy())[:, None]
+
+    rows = orders().with_columns(fee=pl.col("amount") * 0.9)
+    model = {"net": make_pipeline(FunctionTransformer(margin), LogisticRegression())}
+    run = quick(rows, models=model, features=["amount", "fee"], jobs=1)
+    with pytest.raises(ff.InputError, match="cannot be explained"):
+        run.explain(run.scores["id"][0])
+    with pytest.warns(UserWarning, match="no reasons"):
+        assert run.model.score(rows.drop("is_fraud"), top_k=2).height == 240
+    assert "no_importances" in codes(run)
+
+
+def test_importances_by_permutation_are_not_taken_from_a_run_with_other_folds():
+    first, cached, fresh = (
+        quick(orders(), models={"bayes": GaussianNB()}, folds=folds, no_cache=no_cache).results["importance"]
+        for folds, no_cache in ((1, False), (2, False), (2, True))
+    )
+    assert first != cached == fresh

@@ -32,6 +32,8 @@ class Explainer:
         """`scores` are the run's. Of several for the id, the test stage's first is explained."""
         if stage not in (None, *STAGES):
             raise InputError(f"stage must be {' or '.join(STAGES)}, not {stage!r}.")
+        if np.ndim(id):
+            raise InputError(f"explain takes one id, as text or a number, not a {type(id).__name__}.")
         rows = self._spec.plan.timing.apply(self._spec.tx.rows)
         row = self._row(rows, id)
         listed = scores.filter(pl.col("id").cast(pl.String) == str(row[ID]))
@@ -51,7 +53,8 @@ class Explainer:
         assert fit.model and fit.typical is not None
         model, table = fit.model.model, features_of(features, rows, np.array([row[ROW]], np.uint32))
         self._check(model.scores(model.preprocessor(table))[0], np.array([entry["score"]]))
-        return explanation(model, table, fit.typical, features, self._spec.tx.schema, row)
+        tx = self._spec.tx
+        return explanation(model, table, fit.typical, features, tx.schema, row, dates_only=tx.dates_only)
 
     def _row(self, rows: pl.LazyFrame, id: Any) -> dict[str, Any]:
         """The transaction with that id, which may be a number for text or the other way round."""

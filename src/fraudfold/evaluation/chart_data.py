@@ -37,7 +37,9 @@ def chart_data(
             )
         table = test.table(pooled, points=CURVE_POINTS)
         points = table.select(pl.col("recall", "precision", "fpr").round_sig_figs(5)).to_dict(as_series=False)
-        curves.append(Curve(each.name, each.predictions.kind, **points, threshold=[*table["threshold"]]))
+        # In full, a baseline's can be a single payment's amount.
+        rough = table["threshold"].round_sig_figs(3 if each.predictions.kind == "baseline" else 6)
+        curves.append(Curve(each.name, each.predictions.kind, **points, threshold=[*rough]))
         tables.append(table)
 
     stops = np.union1d(tables[0]["threshold"].to_numpy(), [threshold])[::-1]

@@ -73,7 +73,7 @@ def _failed(result: RunResult) -> Iterator[Finding]:
 NO_ALERTS_PAY = FindingType(
     "no_alerts_pay",
     "No alert would pay for itself",
-    "On the validation stage no alert would have paid for itself, so the model raised none.",
+    "On the validation stage no alert would have paid for itself, so the model raised none there.",
     "Check that the cost of an alert (--alert-cost) is right and in the same unit as the amounts, or "
     "improve the model.",
 )
@@ -231,7 +231,7 @@ NO_SELECTION = FindingType(
     "no_selection",
     f"Validation lies in the training period, or has under {SELECTION_FRAUDS} frauds",
     "{cause}, so no model or score was chosen on merit: {kept}.",
-    "More history would allow a choice. Until then, list first the model or score that you would use.",
+    "A choice takes enough history for two stages. Until then, list your preferred model or score first.",
     "note",
 )
 
@@ -241,7 +241,7 @@ def _unselected(result: RunResult) -> Iterator[Finding]:
     inside, several = result.plan.strategy == "training", len(result.candidates) > 1
     if not result.selection.made and (inside or several):
         few = f"There were only {result.total('validation', 'frauds'):.0f} frauds to choose on"
-        cause = "No period could be spared for comparing models" if inside else few
+        cause = "The plan has no separate period for comparing models" if inside else few
         kept = f"{result.selected} is kept for being the first" if several else f"{result.selected} is used"
         yield NO_SELECTION(cause=cause, kept=kept, level="warning" if several else "note")
 
@@ -261,6 +261,21 @@ def _overfit(result: RunResult) -> Iterator[Finding]:
     trained, assessed = on_training and on_training.mean, result.winner.test["average_precision"].mean
     if trained and assessed is not None and trained - assessed > 0.2:
         yield OVERFITTING(trained=trained, assessed=assessed)
+
+
+NO_IMPORTANCES = FindingType(
+    "no_importances",
+    "No feature moves the model's scores, or it failed on rows with a shuffled feature",
+    "Which features the model leans on could not be measured.",
+    "Either it uses none, or it cannot score payments with one feature shuffled.",
+    "note",
+)
+
+
+@_check
+def _unmeasured(result: RunResult) -> Iterator[Finding]:
+    if result.importance == []:
+        yield NO_IMPORTANCES()
 
 
 GRID_EDGE = FindingType(
@@ -347,7 +362,7 @@ def _few(result: RunResult) -> Iterator[Finding]:
     (validation, test), clusters = (round(result.total(s, "frauds")) for s in STAGES), result.fraud_clusters
     if min(validation, test) < MIN_FRAUDS or clusters < MIN_CLUSTERS:
         bunched = f", which amount to about {clusters:.0f} separate incidents" if clusters < test / 2 else ""
-        choice = "choice of model" if result.selection.made else "threshold"
+        choice = "choice" if result.selection.made else "threshold"
         yield FEW_FRAUDS(choice=choice, validation=validation, test=test, bunched=bunched)
 
 

@@ -27,6 +27,7 @@ _NO_VALUES = np.empty(0)
 _DAY, _HOUR = ticks(DAY), ticks(HOUR)
 _NO_EARLIER = "no earlier payment {here} in the last {window}"
 _NO_RUN = "no run of known frauds {here} up to {delay} ago"
+_FAR_ABOVE = "amount is far above {key}'s usual"
 _AS_USUAL = "amount is {key}'s usual, or there is nothing to compare"
 _MATURE = "{here} in the {window} up to {delay} ago"
 
@@ -174,7 +175,7 @@ class KeyHistory:
         return [f / (n + PRIOR_PAYMENTS) for f, n in zip(frauds, self.mature_payments(windows), strict=True)]
 
     @HistoryFeature(
-        Wording("amount is {value} times {key}'s usual", special={1: _AS_USUAL}, usual=""),
+        Wording("amount is {value} times {key}'s usual", special={1: _AS_USUAL}, vast=_FAR_ABOVE, usual=""),
         card=_baseline,
         entity=_baseline,
         inputs=(AMOUNT,),
@@ -223,6 +224,7 @@ class KeyHistory:
             "amount is at least {value} standard deviation{s} above {key}'s usual",
             negative="amount is at least {value} standard deviation{s} below {key}'s usual",
             special={0: _AS_USUAL},
+            vast=_FAR_ABOVE,
             usual="",
         ),
         card=_baseline,
@@ -246,6 +248,7 @@ class KeyHistory:
                 0: "nothing paid earlier {here} in the last {window}",
                 1: "no earlier payment {here} in the last {window} was above its usual amount",
             },
+            vast="an earlier payment {here} in the last {window} was far above its usual amount",
             usual="",
         ),
         card=lambda n: (*n.windows[:-1], n.longest / 2),
@@ -286,7 +289,7 @@ class KeyHistory:
     @HistoryFeature(
         Wording(
             "{value} since the last payment {here} that counts as genuine",
-            capped="no recent payment {here} counts as genuine yet",
+            capped="{key} is new or was quiet: no unreported payment from {reach} to {delay} ago",
             unit=DAY,
         ),
         entity=_baseline,

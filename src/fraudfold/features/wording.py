@@ -5,7 +5,11 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
+
 from fraudfold.durations import MINUTE, format_span
+
+VAST = 100
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,7 @@ class Wording:
         negative: For one below zero, which is then written without its sign.
         special: For the values that also stand for something else, such as having no history.
         capped: For a time that has reached as far back as the feature looks, and so marks no event.
+        vast: For a multiple of `VAST` or more, which is all that a usual amount of about zero can give.
         unit: What the value counts, if it is a time.
         percent: The value is a share.
         names: What to call the values 0, 1 and so on.
@@ -27,6 +32,7 @@ class Wording:
     negative: str | None = None
     special: Mapping[float, str] = field(default_factory=dict)
     capped: str | None = None
+    vast: str | None = None
     unit: timedelta | None = None
     percent: bool = False
     names: tuple[str, ...] = ()
@@ -51,7 +57,7 @@ class Wording:
         # History is held in float32, which can round a cap down.
         if self.capped and self.unit and value * self.unit >= reach * (1 - 1e-6):
             return self.capped
-        return self.special.get(value)
+        return self.vast if self.vast and value >= VAST else self.special.get(value)
 
     def _written(self, value: Any) -> str:
         if self.names:
@@ -59,10 +65,19 @@ class Wording:
         if self.unit:
             span = timedelta(seconds=round(value * self.unit.total_seconds()))
             return format_span(span) if span >= MINUTE else "under a minute"
-        return f"{_short(100.0 * value)}%" if self.percent else _short(value)
+        if self.percent or self.vast:
+            return f"{100.0 * value:.3g}%" if self.percent else f"{value:.3g}"
+        return _short(value)
 
 
 def _short(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
-    return str(value)
+    """An amount keeps its cents, since 99.99 tells more than 100.
+
+    >>> [_short(value) for value in (99.99, 150.0, 1234567.8, 0.0000123, "DE")]
+    ['99.99', '150', '1,234,567.8', '0.0000123', 'DE']
+    """
+    if not isinstance(value, float):
+        return str(value)
+    if abs(value) < 1:
+        return np.format_float_positional(value, precision=3, fractional=False, trim="-")
+    return f"{value:{',' if abs(value) >= 10_000 else ''}.2f}".rstrip("0").rstrip(".")

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fraudfold.columns import Array
+from fraudfold.errors import InputError
 from fraudfold.models.training import Model
 
 PERMUTED_SCORES, FEWEST_PERMUTED, MOST_PERMUTED = 30_000, 200, 2_000
@@ -32,7 +33,13 @@ def contributions(model: Model, table: pl.DataFrame, typical: dict[str, Any], *,
         # Under some objectives, what the library divides up is not the log odds.
         if np.allclose(expit(total) if odds else total, model.scores(X)[0], rtol=1e-3, atol=1e-5):
             return own
-    return _shapley(model, table, typical, orders)
+    try:
+        return _shapley(model, table, typical, orders)
+    except Exception as error:  # a user's estimator may raise anything
+        raise InputError(
+            "This model's scores cannot be explained: that takes rows made of real and typical values, and "
+            f"on those it raised {type(error).__name__}. Make it take any combination of values."
+        ) from error
 
 
 def _shapley(model: Model, table: pl.DataFrame, typical: dict[str, Any], orders: int) -> Array:

@@ -134,7 +134,7 @@ def arms(study: Study) -> TextTable:
         rows.append([arm.name, bracketed(arm), verdict, *at_threshold])
     headings = [sentences.STUDIED[study.kind], f"{title(metric)}\n(95% interval)"]
     headings += [f"against\n{study.reference}", *(_halved(MEASURES[name][0]) for name in names)]
-    note = "Every arm decides as the backtest does, on its scale, so all raise about as many alerts."
+    note = "Every arm decides as the backtest does, with its scores put on the backtest's scale."
     marked = [arm.name for arm in study.arms].index(study.reference)
     return TextTable(headings, rows, marked=marked, note=note if names else "")
 

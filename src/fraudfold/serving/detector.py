@@ -139,8 +139,17 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
         if top_k is None:
             return result[scored[ROW].arg_sort()]
         queue, picked = daily_queue(result, scored[TIME].dt.date(), priority, top_k)
-        reasons = main_reasons(model, table[picked], self.typical, self.spec, self.schema, scored[picked])
-        return queue.with_columns(reasons=reasons)
+        return queue.with_columns(reasons=self._reasons(table[picked], scored[picked]))
+
+    def _reasons(self, table: pl.DataFrame, rows: pl.DataFrame) -> pl.Series:
+        """The queue is worth having without them."""
+        given = self.serialized.model, table, self.typical, self.spec, self.schema, rows
+        try:
+            reasons = main_reasons(*given, dates_only=self.dates_only)
+        except InputError as error:
+            warnings.warn(f"The queue has no reasons. {error}", stacklevel=4)
+            return pl.repeat(None, table.height, dtype=pl.String, eager=True)
+        return reasons.replace("", "nothing unusual: it is ranked for its amount") if self.costs else reasons
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
         """Write the model to a folder that `fraudfold.load` opens."""

@@ -45,6 +45,8 @@ def main_reasons(
     spec: FeatureSpec,
     schema: Schema | None = None,
     keys: pl.DataFrame | None = None,
+    *,
+    dates_only: bool = False,
 ) -> pl.Series:
     """For each row, the unusual features that raise its score most. `keys` has its card and other keys."""
     if table.is_empty():
@@ -63,7 +65,7 @@ def main_reasons(
             phrase, as_usual = (spec.phrase(feature, each, schema) for each in (value, usual))
             if phrase.lower() != as_usual.lower():
                 comparison = feature.wording.comparison(value, usual, spec.reach(feature))
-                found.setdefault(blank or phrase, blank or phrase + comparison)
+                found.setdefault(blank or phrase, blank or phrase + _caveat(feature, dates_only) + comparison)
         reasons.append("; ".join(found.values()))
     return pl.Series(reasons, dtype=pl.String)
 
@@ -75,13 +77,15 @@ def explanation(
     spec: FeatureSpec,
     schema: Schema,
     keys: Mapping[str, Any],
+    *,
+    dates_only: bool,
 ) -> pl.DataFrame:
     """Every feature of a table's one row, largest absolute contribution first."""
     *parts, base = contributions(model, table, typical, orders=ROW_ORDERS)[0]
     rows = [
         (
             feature.name,
-            _blank_key(feature, keys) or spec.phrase(feature, value, schema),
+            _blank_key(feature, keys) or spec.phrase(feature, value, schema) + _caveat(feature, dates_only),
             _text(value),
             _text(typical[feature.name]),
             part,
@@ -92,6 +96,12 @@ def explanation(
     columns = dict.fromkeys(("feature", "meaning", "value", "typical"), pl.String)
     frame = pl.DataFrame(rows, columns | dict.fromkeys(("contribution", "base"), pl.Float64), orient="row")
     return frame.sort(pl.col("contribution").abs(), descending=True, maintain_order=True)
+
+
+def _caveat(feature: Feature, dates_only: bool) -> str:
+    """History holds strictly earlier rows, and a date alone does not say which of a day's are."""
+    unlabelled = feature.from_history and not feature.definition.uses_labels
+    return ", not counting others that day" if dates_only and unlabelled else ""
 
 
 def _blank_key(feature: Feature, keys: Mapping[str, Any]) -> str | None:

@@ -63,7 +63,9 @@ class FraudCounter:
         if needs_fraud and not any(split.assess_label.any() for split in splits):
             blocked = any(split.blocked_frauds for split in splits)
             late = self.timeline.frauds[TIME].is_between(start, end, closed="left").any()
-            but = " on a card that is not blocked" if blocked else " that is reported in time" if late else ""
+            but = (
+                " on a card not already reported" if blocked else " that is reported in time" if late else ""
+            )
             return f"{stage} holds no fraud{but}"
         if needs_fraud and not self.timeline.genuine_rows(start, end):
             return f"{stage} holds no genuine row"
