@@ -6,7 +6,7 @@ renamed for the way its comparison reads it: as text, or as a number.
 
 import re
 import shlex
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 import polars as pl
@@ -17,6 +17,7 @@ Reading = Literal["text", "number", "as it is"]
 
 _TOKEN = re.compile(
     r"""(?i:(?:date|timestamp)\s*(?='))?(?P<text>'(?:[^']|'')*')
+    |(?P<comment>(?:--|[#]).*)
     |(?P<quoted>"(?:[^"]|"")+"|`[^`]+`)
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?!\w))
     |(?P<word>\w+(?:\.\w+)*)(?P<call>(?=\s*\())?
@@ -35,6 +36,13 @@ class _Token(NamedTuple):
     start: int
 
 
+class Literals(NamedTuple):
+    """What a column `holds`, and how text is `written` as one of those in SQL. That may raise ValueError."""
+
+    holds: str
+    written: Callable[[str], str]
+
+
 class ParsedCondition(NamedTuple):
     """`holds` is over the keys of `inputs`, each of which stands for a column and the way to read it.
 
@@ -51,16 +59,14 @@ class ParsedCondition(NamedTuple):
         return list(dict.fromkeys(name for name, _ in self.inputs.values()))
 
 
-def parse(
-    text: str, flag: str, numeric: Collection[str] = (), numbers: Mapping[str, str] | None = None
-) -> ParsedCondition:
+def parse(text: str, flag: str, literals: Mapping[str, Literals] | None = None) -> ParsedCondition:
     """A blank makes a comparison unknown, and a condition that is unknown does not hold.
 
-    Text that is compared with `numeric` columns must be a number, or one of the words in `numbers`.
+    Text that is compared with a column in `literals` is read as that column's values are.
     """
     tokens, inputs, words = list(_tokens(text, flag)), dict[str, tuple[str, Reading]](), []
     for part in _comparisons(tokens):
-        part = _as_numbers(part, numeric, numbers or {}, setting(flag, text))
+        part = _typed(part, literals or {}, setting(flag, text))
         reading, terms = _reading(part), [t for t in part if t.value not in ("(", ")", "AND", "OR", "NOT")]
         for token in part:
             word = token.value
@@ -127,7 +133,8 @@ def _tokens(text: str, flag: str) -> Iterator[_Token]:
                 )
         elif kind == "word":
             kind = "column"
-        yield _Token(kind, value, found.start())
+        if kind != "comment":
+            yield _Token(kind, value, found.start())
 
 
 def _comparisons(tokens: list[_Token]) -> Iterator[list[_Token]]:
@@ -143,25 +150,24 @@ def _comparisons(tokens: list[_Token]) -> Iterator[list[_Token]]:
     yield part
 
 
-def _as_numbers(
-    part: list[_Token], numeric: Collection[str], numbers: Mapping[str, str], whole: str
-) -> list[_Token]:
+def _typed(part: list[_Token], literals: Mapping[str, Literals], whole: str) -> list[_Token]:
     columns = [token.value for token in part if token.kind == "column"]
-    of_text = any(
-        token.value in (*_OF_TEXT, "||", "LIKE", "ILIKE") or "~" in token.value
-        for token in part
-        if token.kind in ("word", "sign")
-    )
-    if of_text or not columns or not all(name in numeric for name in columns):
+    words = [token.value for token in part if token.kind in ("word", "sign")]
+    of_text = any(word in (*_OF_TEXT, "||", "LIKE", "ILIKE") or "~" in word for word in words)
+    if of_text or not columns or not all(name in literals for name in columns):
         return part
+    holds, written = literals[columns[0]]
 
-    def number(token: _Token) -> _Token:
-        written = token.value.strip("'").strip()
-        if not re.fullmatch(r"-?[0-9]*\.?[0-9]+", value := numbers.get(written.lower(), written)):
-            raise InputError(f"{whole} compares {columns[0]}, which holds numbers, with {token.value}.")
-        return _Token("number", value, token.start)
+    def typed(token: _Token) -> _Token:
+        try:
+            value = written(token.value.strip("'").strip())
+        except ValueError:
+            raise InputError(
+                f"{whole} compares {token.value} with {columns[0]}, which holds {holds}."
+            ) from None
+        return _Token("text" if value.startswith("'") else "number", value, token.start)
 
-    return [number(token) if token.kind == "text" else token for token in part]
+    return [typed(token) if token.kind == "text" else token for token in part]
 
 
 def _reading(part: list[_Token]) -> Reading:

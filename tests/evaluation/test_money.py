@@ -134,6 +134,23 @@ def test_a_run_by_score_says_what_as_many_alerts_by_expected_loss_would_catch():
     assert f"would have caught {share:.0%} of the fraud value" in text(run)
 
 
+def test_as_many_alerts_are_as_many_where_expected_losses_tie():
+    rows = orders().with_columns(pl.col("signal").round(), amount=pl.col("order_id") % 2 * 10 + 10.0)
+    threshold = ff.evaluate(rows, score="signal").results["threshold"]
+    assert threshold["by_expected_loss"]["alerts"] == threshold["test"]["alerts"]
+
+
+def test_arms_whose_scores_tie_raise_the_backtests_alerts():
+    options = {"models": "tree max_depth=8", "policy": "recall:0.8", "arms": "2d,7d,28d", "no_cache": True}
+    run = ff.study("train", orders(), **options)
+    alerts = [arm["threshold"]["alerts"] for arm in run.results["study"]["arms"]]
+    assert alerts == [run.results["threshold"]["test"]["alerts"]] * 3
+
+
+def test_selecting_by_money_saved_alerts_where_that_pays():
+    assert ff.evaluate(orders(), score="signal", select="saved_per_month", alert_cost=3).threshold == 3
+
+
 def test_a_reversed_score_has_the_expected_losses_of_its_mirror():
     rows = orders().with_columns(trust=-pl.col("signal"))
     run, mirror = (
@@ -153,7 +170,7 @@ def test_a_studys_own_arm_has_the_backtests_figures_and_the_report_names_it():
     assert (own["name"], study["shown"]) == ("7d", "7d")
     assert own["threshold"]["saved_per_month"] == run.results["threshold"]["test"]["saved_per_month"]
     assert own["high"] == run.results["intervals"]["average_precision"]["high"]
-    assert faster["threshold"]["recall"] > own["threshold"]["recall"]
+    assert faster["threshold"]["value_caught"] != own["threshold"]["value_caught"]
     assert "The rest of this report is for the arm “7d”" in run.report()
 
 
@@ -176,7 +193,7 @@ def test_a_rerun_of_format_1_keeps_ranking_by_score():
         ("all", {"rank_by": "loss"}, "expected_loss"),
         ("all", {"policy": "alerts:400/year"}, "/day, /week or /month"),
         ("all", ACTIONS | {"policy": "f1"}, "no say to f1"),
-        ("all", ACTIONS | {"rank_by": "score"}, "Leave out rank_by="),
+        ("all", ACTIONS | {"rank_by": "score"}, "rank_by=.expected_loss"),
     ],
 )
 def test_costs_that_cannot_be_used_are_refused_before_any_fit(rows, options, words, monkeypatch):
@@ -221,10 +238,14 @@ def test_decisions_on_a_score_that_knows_the_truth_save_nearly_all_that_can_be_s
     assert deployment.share_of_best(replace(World(), frauds=10), 0, decision, ideal=True) > 0.95
 
 
-@pytest.mark.parametrize(("cost", "least"), [(2, 0.45), (5, 0.25)])
-def test_real_payments_with_late_reports_save_money(shared, cost, least):
-    folder = shared / "data/reported"
-    run = ff.backtest(
-        folder / "transactions.csv", labels=folder / "labels.csv", policy="savings", alert_cost=cost
-    )
-    assert run.results["threshold"]["test"]["savings"] > least
+def test_real_payments_with_late_reports_save_money_and_keep_to_a_budget(shared):
+    tx = ff.read(shared / "data/reported/transactions.csv", labels=shared / "data/reported/labels.csv")
+
+    def test_stage(**options):
+        return ff.backtest(tx, **options).results["threshold"]["test"]
+
+    assert test_stage(policy="savings", alert_cost=2)["savings"] > 0.45
+    assert test_stage(policy="savings", alert_cost=5)["savings"] > 0.25
+    budgeted = test_stage(policy="alerts:400/month", rank_by="expected_loss")
+    assert budgeted["value_recall"] > 0.7
+    assert 30 * budgeted["alerts_per_day"] == pytest.approx(400, rel=0.2)

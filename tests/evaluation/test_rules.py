@@ -137,6 +137,25 @@ def test_of_two_rules_that_cover_each_other_only_the_noisier_can_go():
     )
 
 
+def test_a_rule_is_needed_for_frauds_that_no_stage_counts():
+    """Cards already reported are not assessed, just because a rule like this one has stopped them."""
+    run = quick(late(), rule=["hot: card_days_since_fraud < 5", "large: amount > 220"])
+    assert (by_name(run)["hot"]["test"]["tp"], by_name(run)["hot"]["droppable"]) == (0, False)
+    first = (pl.col("is_fraud") == 1) & (pl.col("order_id") < 100)
+    run = quick(orders().with_columns(early=first), rule=["early: early", "large: amount > 900"])
+    assert (by_name(run)["early"]["frauds_in_file"], by_name(run)["early"]["droppable"]) == (
+        orders().filter(first).height,
+        False,
+    )
+
+
+def test_a_weak_rule_does_not_win_because_the_models_own_catches_were_declined():
+    rows = orders(30_000).with_columns(status=pl.when(pl.col("signal") > 1.9).then(pl.lit("declined")))
+    found = by_name(ff.evaluate(rows, score="signal", rule="weak: signal BETWEEN 1 AND 1.15"))["weak"]
+    assert found["against_model"]["low"] > 0
+    assert found["against_model"]["verdict"] == "cannot tell"
+
+
 def test_a_rule_adds_to_the_model_only_if_it_beats_the_models_next_alerts():
     lots = np.random.default_rng(5).random(30_000)
     rows = orders(30_000).with_columns(
@@ -176,6 +195,8 @@ def test_a_rule_that_declines_payments_is_neither_dropped_nor_called_worse():
         ("items / 2 > 1", pl.col("items") > 2),
         ("email ILIKE '%7@X.com'", pl.col("order_id") % 10 == 7),
         ("hours_since_signup < 30", pl.col("created_at") - pl.col("signup") < timedelta(hours=30)),
+        ("signup = '2018-07-01T00:00:00' -- a comment", pl.col("signup") == datetime(2018, 7, 1)),
+        ("created_at < '2018-07-01T06:00'  # another", pl.col("created_at") < datetime(2018, 7, 1, 6)),
         ("signup <= '2018-07-01'", pl.col("signup") <= datetime(2018, 7, 1)),
     ],
 )
@@ -203,6 +224,8 @@ def test_a_rule_reads_a_column_as_the_export_writes_it(rule, holds):
         ("a: amount > > 3", "from character 10"),
         ("a: amount + 1", "not true or false"),
         ("a: amount = 'many'", "holds numbers"),
+        ("a: created_at > '20/05/2018'", "holds times"),
+        ("a: code = 7", "gives the label away.*include="),
         ("a: TRUE", "names no column"),
         ("a: is_fraud = 1", "tells the label"),
         ("a: reported_at IS NOT NULL", "tells the label"),
@@ -221,7 +244,9 @@ def test_a_rule_that_cannot_be_run_or_could_see_the_answer_is_refused_before_any
     monkeypatch.delattr("fraudfold.backtesting.scheduler.run_fit_task")
     fraud = pl.col("is_fraud") == 1
     rows = orders().with_columns(
-        reported_at=pl.when(fraud).then(pl.col("created_at") + timedelta(days=2)), refund_amount=fraud * 2.0
+        reported_at=pl.when(fraud).then(pl.col("created_at") + timedelta(days=2)),
+        refund_amount=fraud * 2.0,
+        code=fraud * 7,
     )
     with pytest.raises(ff.InputError, match=words):
         quick(rows, rule=rule)

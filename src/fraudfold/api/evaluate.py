@@ -9,6 +9,7 @@ from fraudfold.errors import InputError
 from fraudfold.evaluation.criteria import Criteria
 from fraudfold.features.options import FeatureOptions
 from fraudfold.features.rules import RuleSet
+from fraudfold.features.screening import screen
 from fraudfold.options import flag_name, keywords, listed
 from fraudfold.report.terminal.console import console
 from fraudfold.report.terminal.summary import header
@@ -33,7 +34,10 @@ def evaluate(config: EvaluateConfig) -> Backtest:
     columns = list(dict.fromkeys(column_named(tx, name, "--score") for name in scores))
     criteria = criteria.for_data(tx, in_time=tx.first is not None, scores=columns)
     plan, options = plan_for_scores(tx, config), FeatureOptions(include=config.include)
-    rules = RuleSet.resolve(criteria.rules, tx, options, plan.timing.lag, [*columns, *criteria.baseline])
+    rules, readable = None, [*columns, *criteria.baseline]
+    if criteria.rules:
+        screening = screen(tx, options, plan.timing, test_start=plan.test_start)
+        rules = RuleSet.resolve(criteria.rules, tx, options, plan.timing.lag, readable, screening)
     output = evaluate_columns(tx, columns, rules, plan, criteria)
     if config.verbose:
         console().print(header(output.result))

@@ -86,7 +86,11 @@ class BacktestRequest:
             raise InputError(
                 "resample makes up rows that have no --weight. Use fraud_weight or keep_genuine instead."
             )
-        rules = RuleSet.resolve(criteria.rules, tx, options, plan.timing.lag, criteria.baseline)
+        rules = None
+        if criteria.rules:
+            rules = RuleSet.resolve(
+                criteria.rules, tx, options, plan.timing.lag, criteria.baseline, screening
+            )
         return BacktestSpec(
             tx, plan, screening, features, candidates, criteria, bool(options.train_metrics), rules
         )

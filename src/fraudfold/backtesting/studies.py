@@ -88,13 +88,13 @@ def run_study(
 
 
 def _as_the_run(test: StageData, score: Array, selected: Evaluated) -> Array:
-    """An arm's scores, each replaced by the run's of the same rank in its window.
+    """An arm's scores, each replaced by the run's of the same rank in its window. Ties are drawn by lot.
 
     An arm has no validation stage to set its own threshold by. So it gets the run's, on the run's scale.
     """
     windows = []
     for fold in test.folds:
-        rank = pl.Series(score[fold]).rank("average").cast(pl.Int64).to_numpy() - 1
+        rank = pl.Series(score[fold]).rank("random", seed=test.criteria.seed).cast(pl.Int64).to_numpy() - 1
         windows.append(np.sort(selected.scores["test"][fold])[rank])
     return np.concatenate(windows)
 

@@ -74,21 +74,23 @@ class Criteria:
             ks = top_ks([*ks, int(k)])
         select_policy = parse_policy(select) if names_policy(select) else None
         chosen = parse_policy(options.policy) if options.policy else select_policy
-        chosen = chosen or parse_policy("f1" if costs.decline is None else "savings")
         known = [
             *ranking_metrics(ks or DEFAULT_KS[:1], cards=True),
             *needing("probabilities"),
             *needing("threshold"),
         ]
+        known.remove("lost_per_month")  # which no model changes
         known = [name for name in known if not {"unknown", "decline"} & {*lookup(name).needs}]
         if not select_policy and select not in known:
             raise InputError(
                 f"`--select {select}` is neither a metric nor a policy. {suggest(select, known)}"
             )
         metric = select_policy.metric if select_policy else select
+        by_loss = _by_loss(options, costs, [metric, *([chosen.metric] if chosen else [])])
+        least_cost = costs.decline or (by_loss and "alert_cost" in lookup(metric).needs)
+        chosen = chosen or parse_policy("savings" if least_cost else "f1")
         if "threshold" in lookup(metric).needs:
             select_policy = select_policy or chosen
-        by_loss = _by_loss(options, costs, [metric, chosen.metric])
         if by_loss and names_policy(select) and select_policy and select_policy.needs_days:
             metric = "value_recall" if costs.decline is None else "savings"  # what such a budget is spent on
         if costs.decline is not None:
@@ -206,7 +208,7 @@ def _by_loss(options: MetricOptions, costs: Costs, metrics: Sequence[str]) -> bo
         raise InputError(f"`--rank-by {options.rank_by}` is unknown. {suggest(ranking, RANKINGS)}")
     if ranking == "score" and costs.decline is not None:
         raise InputError(
-            "With --decline-cost, each action is chosen by its expected cost. Leave out --rank-by."
+            "With --decline-cost, each action is chosen by its expected cost. Give `--rank-by expected_loss`."
         )
     return ranking == "expected_loss"
 

@@ -151,7 +151,11 @@ LEAKY_RULE = FindingType(
 @_check
 def _rules(result: RunResult) -> Iterator[Finding]:
     rules = result.rules[:-1]
-    if silent := [each.name for each in rules if not each.validation.alerts + each.test.alerts]:
+    if silent := [
+        each.name
+        for each in rules
+        if not (each.validation.alerts + each.test.alerts or each.frauds_in_file or each.hidden)
+    ]:
         yield SILENT_RULE(names="; ".join(silent))
     for each in rules:
         if (each.test.recall or 0) > 0.5 and (each.test.precision or 0) > 0.9 and each.test.tp >= 10:

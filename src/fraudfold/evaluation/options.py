@@ -15,7 +15,7 @@ class MetricOptions(SeedOptions):
         "POLICY",
         "How the threshold is chosen: f1, fbeta:2, precision:0.8, recall:0.8, fpr:0.01, alerts:100 (a day), "
         "alerts:400/month or savings. Default: the policy that selects, or else f1 (savings with "
-        "--decline-cost).",
+        "--decline-cost, or a --select by cost).",
     )
     rank_by: str | None = option(
         None,

@@ -11,8 +11,19 @@ from fraudfold.evaluation.stages import Stages
 from fraudfold.results.schema import Metrics, Number, ScorerKind
 from fraudfold.validation.folds import Stage
 
-Fired = dict[Stage, pl.DataFrame]
-"""For each stage's rows, a column for each rule: whether it holds."""
+
+@dataclass(frozen=True, eq=False)
+class Fired:
+    """Whether each rule holds, in a column each.
+
+    Attributes:
+        stages: For each stage's rows.
+        frauds, unknown: For the whole file's frauds, and its other rows with no label.
+    """
+
+    stages: dict[Stage, pl.DataFrame]
+    frauds: pl.DataFrame
+    unknown: pl.DataFrame
 
 
 @dataclass(frozen=True, eq=False)

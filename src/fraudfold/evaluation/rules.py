@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable
-from functools import cache, reduce
-from operator import or_
+from functools import cache
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from fraudfold.columns import LABEL, ROW, Array
+from fraudfold.columns import LABEL, REPORTED, ROW, Array
 from fraudfold.data.transactions import Roles
 from fraudfold.evaluation.deployment_error import drifted, standard_errors
 from fraudfold.evaluation.predictions import Fired
@@ -18,8 +18,7 @@ from fraudfold.evaluation.uncertainty import assuming, interval, resample, whate
 from fraudfold.features.rules import ALL_RULES, RuleSet
 from fraudfold.metrics import Draws
 from fraudfold.results.schema import Catch, Point, RuleComparison, RuleResult, Verdict
-
-_Counted = dict[str, float]
+from fraudfold.validation.folds import STAGES
 
 
 class Model(NamedTuple):
@@ -33,28 +32,35 @@ def fire(rules: RuleSet | None, rows: pl.LazyFrame, stages: Stages) -> Fired | N
     """`rows` are all there are, with a report time on every fraud."""
     if rules is None:
         return None
-    validation, test = (stages[name].rows[ROW].to_numpy() for name in ("validation", "test"))
-    fired = rules.fired(rows, np.concatenate([validation, test]))
-    return {"validation": fired[: len(validation)], "test": fired[len(validation) :]}
+    fraud = pl.col(REPORTED).is_not_null() | pl.col(LABEL).eq_missing(1)
+    parts = [stages[name].rows[ROW] for name in STAGES]
+    for which in (fraud, ~fraud & pl.col(LABEL).is_null()):
+        parts.append(rows.filter(which).select(ROW).collect(engine="streaming")[ROW])
+    fired = rules.fired(rows, pl.concat(parts).to_numpy())
+    validation, test, *rest = (fired[a:b] for a, b in pairwise(accumulate(map(len, parts), initial=0)))
+    return Fired({"validation": validation, "test": test}, *rest)
 
 
 def judge_rules(stages: Stages, fired: Fired | None, model: Model | None, roles: Roles) -> list[RuleResult]:
     """Each rule in the order given, and last all of them together."""
     if fired is None:
         return []
-    test, times = stages["test"], fired["test"].sum_horizontal().cast(pl.Int32).to_numpy()
-    every = {
-        name: each.with_columns(pl.Series(ALL_RULES, each.sum_horizontal() > 0))
-        for name, each in fired.items()
-    }
-    count, validation, drifts = test.counter(), stages["validation"].counter(), drifted(stages)
-    counted = {rule.name: count(rule.to_numpy()) for rule in every["test"]}
-    before = {rule.name: validation(rule.to_numpy()) for rule in every["validation"]}
-    hidden = {name for name in counted if _hides_its_catches(stages, [before[name], counted[name]])}
-    droppable = _droppable(stages, fired, hidden)
+    test, times = stages["test"], fired.stages["test"].sum_horizontal().cast(pl.Int32).to_numpy()
+    every, frauds = {name: _with_all(each) for name, each in fired.stages.items()}, _with_all(fired.frauds)
+    count, before, drifts = test.counter(), stages["validation"].counter(), drifted(stages)
+    labelled = pl.concat([every[name].filter(stages[name].rows[LABEL].is_not_null()) for name in STAGES])
+    hidden = {rule.name for rule in _with_all(fired.unknown) if _hides_its_catches(rule, labelled[rule.name])}
+    droppable = _droppable(fired, hidden)
 
     contest = model and _Contest(test, model)
     sides = {rule.name: {"rule": rule} | (contest.sides(rule) if contest else {}) for rule in every["test"]}
+    # The model can hide its catches as well, if it was live or agrees with what was.
+    unknown, doubtful = test.rows[LABEL].is_null(), set(hidden)
+    for name in sides if unknown.any() else ():
+        if any(
+            _hides_its_catches(each.filter(unknown), each.filter(~unknown)) for each in sides[name].values()
+        ):
+            doubtful.add(name)
     metric = "value_recall" if test.criteria.by_loss else "recall"
 
     def draw(stage: StageData, names: list[str]) -> Draws:
@@ -62,24 +68,25 @@ def judge_rules(stages: Stages, fired: Fired | None, model: Model | None, roles:
         full = [f"rule: {name}" for name in names]
         return resample(stage, {}, {}, roles, metrics=[metric], alerts=alerts, full=full)
 
-    draws, extremes = draw(test, [*sides]), cache(lambda label: draw(assuming(test, label), sorted(hidden)))
+    draws, extremes = draw(test, [*sides]), cache(lambda label: draw(assuming(test, label), sorted(doubtful)))
     results = []
     for rule in every["test"]:
         name, flags = rule.name, rule.to_numpy()
         errors = standard_errors([[each(flags) for each in drifts]] if drifts else [])
         uncertain = [each for each in draws.metrics(f"rule: {name}") if each != "cost" and test.label.any()]
         compared = (
-            contest.compare(name, sides[name], metric, draws, extremes if name in hidden else None)
+            contest.compare(name, sides[name], metric, draws, extremes if name in doubtful else None)
             if contest
             else {}
         )
         results.append(
             RuleResult(
                 name=name,
-                validation=Point(threshold=None, **before[name]),
-                test=Point(threshold=None, **counted[name]),
+                validation=Point(threshold=None, **before(every["validation"][name].to_numpy())),
+                test=Point(threshold=None, **count(flags)),
                 intervals={m: interval(draws, f"rule: {name}", m, errors.get(m, 0.0)) for m in uncertain},
                 hidden=name in hidden,
+                frauds_in_file=int(frauds[name].sum()),
                 alone=None if name == ALL_RULES else _catch(count(flags & (times == 1))),
                 droppable=name in droppable,
                 **compared,
@@ -133,29 +140,34 @@ class _Contest:
         return {"against_model": one("rule", "model", True), "on_top": one("both", "further", ~self._alerts)}
 
 
-def _catch(counted: _Counted) -> Catch:
+def _catch(counted: dict[str, float]) -> Catch:
     return Catch(counted["alerts"], counted["tp"], counted.get("value_caught"))
 
 
-def _hides_its_catches(stages: Stages, counted: list[_Counted]) -> bool:
-    """Whether its alerts lack labels beyond chance, as do those of a rule that declines payments."""
-    unknown = sum(s.full_weight[s.unknown].sum() for s in stages.values() if s.unknown is not None)
-    usual, alerts = unknown / sum(s.size for s in stages.values()), sum(each["alerts"] for each in counted)
-    found = sum(each.get("unknown_alerts", 0.0) for each in counted)
-    return found > usual * alerts + 3 * math.sqrt(usual * (1 - usual) * alerts)
+def _with_all(fired: pl.DataFrame) -> pl.DataFrame:
+    return fired.with_columns(pl.Series(ALL_RULES, fired.sum_horizontal() > 0))
 
 
-def _droppable(stages: Stages, fired: Fired, hidden: set[str]) -> set[str]:
-    """Rules that can all go together, since others catch every fraud that they do, in both stages.
+def _hides_its_catches(unknown: pl.Series, labelled: pl.Series) -> bool:
+    """Whether alerts are beyond chance commoner where labels are lacking, as if they were declines."""
+    if unknown.is_empty() or labelled.is_empty():
+        return False
+    hits, sizes = (int(unknown.sum()), int(labelled.sum())), (len(unknown), len(labelled))
+    share = sum(hits) / sum(sizes)
+    chance = 3 * math.sqrt(share * (1 - share) * (1 / sizes[0] + 1 / sizes[1]))
+    return hits[0] / sizes[0] - hits[1] / sizes[1] > chance
+
+
+def _droppable(fired: Fired, hidden: set[str]) -> set[str]:
+    """Rules that can all go together, since others catch every fraud in the file that they do.
 
     Of two that cover each other, the one with more alerts goes. Where a rule hides its catches, any of its
     payments without a label may be one.
     """
-    both, label = pl.concat(fired.values()), pl.concat([stage.rows[LABEL] for stage in stages.values()])
-    doubtful = reduce(or_, (rule for rule in both if rule.name in hidden), label.is_null() & False)
-    needed = both.filter((label == 1).fill_null(doubtful))
+    doubtful = pl.any_horizontal(False, *(rule for rule in fired.unknown if rule.name in hidden))
+    needed = pl.concat([fired.frauds, fired.unknown.filter(doubtful)])
     cover, dropped = needed.sum_horizontal().cast(pl.Int32).to_numpy(writable=True), set()
-    for rule in sorted(both, key=lambda rule: rule.sum())[::-1]:
+    for rule in sorted(pl.concat(fired.stages.values()), key=lambda rule: rule.sum())[::-1]:
         hit = needed[rule.name].to_numpy()
         if (cover[hit] > 1).all():
             dropped.add(rule.name)

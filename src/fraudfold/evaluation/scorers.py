@@ -38,7 +38,9 @@ class RulesScorer:
     fired: Fired
 
     def predict(self, stages: Stages) -> list[Predictions]:
-        scores = {name: fired.sum_horizontal().cast(float).to_numpy() for name, fired in self.fired.items()}
+        scores = {
+            name: fired.sum_horizontal().cast(float).to_numpy() for name, fired in self.fired.stages.items()
+        }
         return [Predictions(ALL_RULES, scores, model=ALL_RULES, threshold=1.0)]
 
 

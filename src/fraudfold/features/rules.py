@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,7 @@ import polars as pl
 from fraudfold import conditions
 from fraudfold.atomic import PathLike
 from fraudfold.columns import Array, literal_col
-from fraudfold.conditions import Reading, setting
+from fraudfold.conditions import Literals, Reading, setting
 from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
 from fraudfold.data.vocabulary import NO, YES
@@ -25,7 +25,7 @@ from fraudfold.errors import InputError, suggest
 from fraudfold.features.build import features_of
 from fraudfold.features.options import FeatureOptions
 from fraudfold.features.presets import derived_features, leak_in
-from fraudfold.features.screening import sampled_by_label, tells_label
+from fraudfold.features.screening import Screening, tells_label
 from fraudfold.features.spec import Feature, FeatureSpec
 from fraudfold.io.raw_table import find_name
 from fraudfold.io.text import decoded
@@ -117,29 +117,30 @@ class RuleSet:
         options: FeatureOptions,
         delay: timedelta,
         scores: Collection[str],
-    ) -> "RuleSet | None":
+        screening: Screening,
+    ) -> "RuleSet":
         """Refuse a rule that cannot be run. It may read the `scores`, though no model does."""
-        if not rules:
-            return None
         windows, schema = options.window_lengths(), tx.rows.collect_schema()
         allowed = {
             *scores,
             *tx.schema.scores,
             *(column_named(tx, name, "--include") for name in listed(options.include)),
         }
-        sampled, derived = sampled_by_label(tx, tx.rows), cache(partial(derived_features, tx))
+        barred = {name: why for name, why in (tx.barred | screening.leaks).items() if name not in allowed}
+        sampled, derived = screening.sampled_by_label, cache(partial(derived_features, tx))
         features, cells, parsed = dict[str, Feature](), dict[str, pl.Expr](), {}
         for rule in rules:
             found = {
                 n: _find(n, rule, tx, derived, windows) for n in conditions.parse(rule.condition, "").columns
             }
             for feature in found.values():
-                _check_known_in_time(feature, rule, tx, allowed, sampled=sampled)
+                _check_known_in_time(feature, rule, tx, barred, sampled=sampled)
             types = {
                 n: schema[f.name] if f.function == "category" else pl.Float32() for n, f in found.items()
             }
-            numeric = [name for name, dtype in types.items() if dtype.is_numeric()]
-            parsed[rule], inputs = conditions.parse(rule.condition, "--rule", numeric, _FLAGS)
+            literals = {name: _NUMBERS for name, dtype in types.items() if dtype.is_numeric()}
+            literals |= {name: _TIMES for name, dtype in types.items() if dtype.is_temporal()}
+            parsed[rule], inputs = conditions.parse(rule.condition, "--rule", literals)
             for key, (name, reading) in inputs.items():
                 feature = features.setdefault(found[name].name, found[name])
                 is_key = tx.kinds.get(feature.name) == "key"
@@ -192,7 +193,7 @@ def _find(
 
 
 def _check_known_in_time(
-    feature: Feature, rule: Rule, tx: Transactions, allowed: Collection[str], *, sampled: bool
+    feature: Feature, rule: Rule, tx: Transactions, barred: dict[str, str], *, sampled: bool
 ) -> None:
     lead = f"The rule {rule.name} cannot read"
     if cause := leak_in(tx, feature, sampled=sampled):
@@ -200,11 +201,28 @@ def _check_known_in_time(
     for column in tx.schema.parts(feature.column):
         if tells_label(tx, column) or column == tx.roles.weight:
             raise InputError(f"{lead} {column}, which tells the label. Leave it out of the rule.")
-        if column in tx.barred and column not in allowed:
+        if column in barred:
             raise InputError(
-                f"{lead} {column}: {tx.barred[column]}. If it is known when the payment is made, add "
+                f"{lead} {column}: {barred[column]}. If it is known when the payment is made, add "
                 f"`--include {shlex.quote(column)}`."
             )
+
+
+def _number(text: str) -> str:
+    if not re.fullmatch(r"-?[0-9]*\.?[0-9]+", number := _FLAGS.get(text.lower(), text)):
+        raise ValueError(text)
+    return number
+
+
+def _time(text: str) -> str:
+    """As `_read` writes the cells."""
+    if (moment := datetime.fromisoformat(text)).tzinfo:
+        raise ValueError(text)
+    return "'{}'".format(moment.isoformat(" ", "seconds").removesuffix(" 00:00:00"))
+
+
+_NUMBERS = Literals("numbers", _number)
+_TIMES = Literals("times. Write one as '2024-03-31' or '2024-03-31 18:00', without a zone", _time)
 
 
 def _read(cell: pl.Expr, dtype: pl.DataType, reading: Reading, *, is_key: bool) -> pl.Expr:

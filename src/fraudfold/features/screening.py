@@ -62,6 +62,11 @@ class Screening:
     sampled_by_label: bool = False
     personal: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def leaks(self) -> dict[str, str]:
+        """The dropped columns whose values show that they were filled in later."""
+        return {name: why for name, why in self.dropped.items() if why in (_GIVES_AWAY, _LATER)}
+
     def unused(self, used: Sequence[str]) -> dict[str, str]:
         """The dropped columns that were not asked for by name anyway."""
         aged = {age.column: f", used as {age.name}" for age in self.ages if age.name in used}

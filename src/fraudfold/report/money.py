@@ -31,14 +31,16 @@ def basis_sentence(results: RunResult) -> str:
     threshold = results.threshold
     terms = ["an alert on a fraud stops it"]
     if threshold.fraud_fee:
-        terms.append(f"a missed fraud costs its amount plus {threshold.fraud_fee:,g}")
+        terms.append(f"a missed fraud costs its amount plus {threshold.fraud_fee:,.10g}")
     if threshold.alert_cost is not None:
         terms.append(
-            f"{'a review' if threshold.decline_cost else 'an alert'} costs {threshold.alert_cost:,g}"
+            f"{'a review' if threshold.decline_cost else 'an alert'} costs {threshold.alert_cost:,.10g}"
         )
     if threshold.decline_cost:
         fixed, share = threshold.decline_cost
-        parts = [f"{fixed:,g}"] * bool(fixed or not share) + [f"{100 * share:g}% of its amount"] * bool(share)
+        parts = [f"{fixed:,.10g}"] * bool(fixed or not share) + [f"{100 * share:g}% of its amount"] * bool(
+            share
+        )
         terms.append(f"declining a genuine payment costs {' plus '.join(parts)}")
     sentence = (
         f"For 30 days like those tested, if {', '.join(terms[:-1])}{' and ' * bool(terms[1:])}{terms[-1]}."

@@ -20,6 +20,7 @@ MEASURES: dict[str, tuple[str, Formatter]] = {
     "precision": ("alerts that are fraud", percent),
     "saved_per_month": ("saved per month", quantity),
 }
+SAVINGS = "savings ratio", percent
 MONTHLY: dict[str, tuple[str, Formatter]] = {
     "lost_per_month": ("lost without it", quantity),
     "caught_per_month": ("caught", quantity),
@@ -40,9 +41,16 @@ class Outcome:
     folds: dict[Stage, list[float | None]]
 
 
+def shown_measures(results: RunResult) -> dict[str, tuple[str, Formatter]]:
+    """Those of `MEASURES` that a run has. Without a month's money, the savings ratio stands in for it."""
+    test = results.threshold.test
+    every = MEASURES if "saved_per_month" in test else MEASURES | {"savings": SAVINGS}
+    return {name: measure for name, measure in every.items() if name in test}
+
+
 def outcomes(results: RunResult) -> Iterator[Outcome]:
     """The figures a fraud team plans by, as far as the data allow them, and any that the policy bounds."""
-    threshold, measures = results.threshold, dict(MEASURES)
+    threshold, measures = results.threshold, shown_measures(results)
     if bounded := threshold.parsed_policy.bounded:
         measures.setdefault(bounded, (title(bounded), percent))
     yield from _outcomes(results, measures)

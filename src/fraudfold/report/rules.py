@@ -7,6 +7,7 @@ from fraudfold.results.schema import Catch, Interval, RuleResult, RunResult
 
 _SHOWN = ("alerts_per_day", "precision", "recall", "value_recall")
 _MOST_NAMED = 30
+_WHOLE_FILE = "The counts are the test stage's. Whether a rule could go rests on every fraud in the file."
 
 
 def figures(results: RunResult, *, most: int) -> TextTable | None:
@@ -36,7 +37,7 @@ def alone(results: RunResult, *, most: int) -> TextTable | None:
     headings = [
         f"it alone\n{words}" for words in ("alerts on", "catches", "catches in value")[: len(rows[0]) - 2]
     ]
-    return TextTable(["rule", *headings, "could\ngo"], rows)
+    return TextTable(["rule", *headings, "could\ngo"], rows, note=_WHOLE_FILE)
 
 
 def beside_model(results: RunResult, *, most: int) -> TextTable | None:
@@ -72,16 +73,16 @@ def drop_sentence(results: RunResult) -> str:
     if not results.rules:
         return ""
     *rules, together = results.rules
-    frauds = count(together.validation.tp + together.test.tp)
+    frauds = count(together.frauds_in_file)
     if not (spare := [each.name for each in rules if each.droppable]):
         hidden = ", or may have, among payments with no label" if any(each.hidden for each in rules) else ""
-        return f"No rule could go at no loss: each caught a fraud that no other did{hidden}."
+        return f"No rule could go at no loss: each caught a fraud in the file that no other did{hidden}."
     if len(spare) == len(rules):
-        return "No rule caught any fraud in either stage."
+        return "No rule caught any fraud in the whole file."
     names = first_few(spare, _MOST_NAMED, between="; ")
     return (
         f"Could {'all ' if spare[1:] else ''}go at no loss: {names}. The remaining rules catch the same "
-        f"frauds ({frauds} over both stages)."
+        f"frauds ({frauds} in the whole file)."
     )
 
 

@@ -82,7 +82,8 @@ def evidence_sentence(results: RunResult) -> str:
     sentence = f"Tested on {plural(frauds, 'fraud')} in {plural(rows, 'transaction')}"
     if start and end:
         first, last = moment(start, results), moment(end, results)
-        sentence += f" from {first} until {last}, which had no part in the choice."
+        sentence += f" from {first} until {last}"
+        sentence += "." if results.rules_only else ", which had no part in the choice."
     else:
         sentence += ", split without regard to time."
     if unknown:
@@ -116,7 +117,7 @@ def _decision_in_money(threshold: Threshold, chosen: str, aim: str) -> str:
     if (policy.needs_amount or policy.needs_days) and math.isclose(
         threshold.value or 0, cost, abs_tol=1e-300
     ):
-        bar = f"above the {cost:,g} that a check costs"
+        bar = f"above the {cost:,.10g} that a check costs"
         bar += f" (on validation, that kept to {aim})" if policy.needs_days else ""
     if threshold.decline_cost is None:
         loss = "(amount + fee)" if threshold.fraud_fee else "amount"

@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Any
 
-from fraudfold.report.format import Formatter, count, percent, threshold_text
-from fraudfold.report.outcomes import MEASURES
+from fraudfold.report.format import Formatter, count, threshold_text
+from fraudfold.report.outcomes import MEASURES, SAVINGS
 from fraudfold.results.schema import RunResult
 
 READINGS: dict[str, tuple[str, Formatter]] = {
@@ -12,7 +12,7 @@ READINGS: dict[str, tuple[str, Formatter]] = {
     "value_caught": ("value caught", count),
     "value_missed": ("value missed", count),
     "cost": ("total cost", count),
-    "savings": ("savings ratio", percent),
+    "savings": SAVINGS,
 }
 Stop = dict[str, Any]  # a threshold and its metrics, by name
 PLOTTED = ("recall", "value_recall", "precision")

@@ -6,7 +6,7 @@ from fraudfold.metrics.registry import title
 from fraudfold.options import listed
 from fraudfold.report import comparisons, sentences
 from fraudfold.report.format import bracketed, count, figure, moment, parameter_text, spaced, span, thinned
-from fraudfold.report.outcomes import MEASURES, outcomes, unsteady_sentence
+from fraudfold.report.outcomes import MEASURES, outcomes, shown_measures, unsteady_sentence
 from fraudfold.report.text_table import TextTable
 from fraudfold.results.schema import CandidateResult, Overview, RunResult, ScorerKind, ScorerResult, Study
 
@@ -105,13 +105,13 @@ def segments(results: RunResult) -> TextTable | None:
     """Each segment's test figures at the shared threshold."""
     if not (found := results.segments):
         return None
-    names = [name for name in MEASURES if name in results.threshold.test]
+    measures = shown_measures(results)
     headings = [found.column, "rows", "frauds", "average\nprecision"]
-    headings += [_halved(MEASURES[name][0]) for name in names]
+    headings += [_halved(words) for words, _ in measures.values()]
     rows = []
     for each in found.rows:
         segment = sentences.segment_name(each, found) + (" †" if each.thin else "")
-        figures = [figure(each.average_precision), *(MEASURES[name][1](each[name]) for name in names)]
+        figures = [figure(each.average_precision), *(spell(each[n]) for n, (_, spell) in measures.items())]
         rows.append([segment, count(each.rows), count(each.frauds), *figures])
     note = "† Too few frauds to go by." if any(each.thin for each in found.rows) else ""
     return TextTable(

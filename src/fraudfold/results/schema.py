@@ -295,6 +295,7 @@ class RuleResult(Struct, frozen=True, kw_only=True):
     test: Point
     intervals: dict[str, Interval]
     hidden: bool
+    frauds_in_file: int
     alone: Catch | None = None
     droppable: bool = False
     against_model: RuleComparison | None = None
