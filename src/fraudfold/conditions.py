@@ -86,7 +86,8 @@ def parse(text: str, flag: str, literals: Mapping[str, Literals] | None = None) 
     except pl.exceptions.PolarsError:
         raise InputError(
             f"{setting(flag, text)} cannot be read {_place(text, tokens)}. Write it as after WHERE in SQL, "
-            "with text in single quotes and a name that has spaces in double quotes."
+            "with plain signs and numbers (AND, >=, 1000.5), text in straight single quotes, and a name that "
+            "has spaces in double quotes."
         ) from None
 
 

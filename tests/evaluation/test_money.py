@@ -147,6 +147,24 @@ def test_arms_whose_scores_tie_raise_the_backtests_alerts():
     assert alerts == [run.results["threshold"]["test"]["alerts"]] * 3
 
 
+@pytest.mark.parametrize(("cost", "metric"), [(None, "value_recall"), (6, "savings")])
+def test_a_decision_in_money_gets_its_verdict_in_money(cost, metric):
+    run = ff.evaluate(
+        orders(30_000), score="signal", policy="alerts:10", rank_by="expected_loss", alert_cost=cost
+    )
+    against = next(each for each in run.results["comparisons"] if each["name"] == "largest amount first")
+    assert (against["metric"], against["verdict"]) == (metric, "better")
+
+
+def test_a_doubtful_saving_and_a_change_in_the_fraud_value_are_warnings():
+    run = ff.evaluate(orders(), score="signal", alert_cost=24)
+    saved = run.results["intervals"]["saved_per_month"]
+    assert saved["low"] < 0 < saved["value"]
+    assert codes(run) & {"loses_money", "fraud_value_drift"} == {"loses_money"}
+    larger = pl.col("amount") * pl.when(pl.col("order_id") < 3000).then(5).otherwise(1)
+    assert "fraud_value_drift" in codes(ff.evaluate(orders().with_columns(larger), score="signal"))
+
+
 def test_selecting_by_money_saved_alerts_where_that_pays():
     assert ff.evaluate(orders(), score="signal", select="saved_per_month", alert_cost=3).threshold == 3
 

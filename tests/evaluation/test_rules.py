@@ -149,6 +149,28 @@ def test_a_rule_is_needed_for_frauds_that_no_stage_counts():
     )
 
 
+def test_a_time_since_an_event_does_not_stop_at_the_models_window():
+    rules = [
+        "ever: card_days_since_fraud < 500",
+        "dormant: TERMINAL_ID_days_since_this_card BETWEEN 40 AND 500",
+    ]
+    run = ff.evaluate(late(), rule=rules)
+    ever, dormant = (by_name(run)[name]["test"] for name in ("ever", "dormant"))
+    gap = pl.col("TX_DATETIME").diff().over("CUSTOMER_ID", "TERMINAL_ID")
+    rows = (
+        late()
+        .sort("TX_DATETIME")
+        .with_columns(gap=gap)
+        .filter(pl.col("TRANSACTION_ID").is_in(run.scores.filter(stage="test")["id"].implode()))
+    )
+    assert dormant["alerts"] == (rows["gap"] >= timedelta(days=40)).sum() > 0
+    assert 0 < ever["alerts"] < rows.height
+
+
+def test_a_rule_that_fires_on_most_payments_is_pointed_out():
+    assert "blanket_rule" in codes(ff.evaluate(orders(), rule=["any: amount > 0", "large: amount > 90"]))
+
+
 def test_a_weak_rule_does_not_win_because_the_models_own_catches_were_declined():
     rows = orders(30_000).with_columns(status=pl.when(pl.col("signal") > 1.9).then(pl.lit("declined")))
     found = by_name(ff.evaluate(rows, score="signal", rule="weak: signal BETWEEN 1 AND 1.15"))["weak"]
@@ -246,7 +268,7 @@ def test_a_rule_that_cannot_be_run_or_could_see_the_answer_is_refused_before_any
     rows = orders().with_columns(
         reported_at=pl.when(fraud).then(pl.col("created_at") + timedelta(days=2)),
         refund_amount=fraud * 2.0,
-        code=fraud * 7,
+        code=fraud * (pl.col("order_id") % 2) * 7,
     )
     with pytest.raises(ff.InputError, match=words):
         quick(rows, rule=rule)
@@ -264,7 +286,9 @@ def test_history_that_an_export_has_spoilt_is_no_more_open_to_rules_than_to_mode
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_of_rules_is_read_however_it_was_saved(encoding):
-    Path("rules.txt").write_bytes("größer: amount > 50\r\nBob's: country = 'XX'\r\n".encode(encoding))
+    Path("rules.txt").write_bytes(
+        "größer: amount > 50\r\n\"Bob's: country IN ('XX', 'DE')\"\r\n".encode(encoding)
+    )
     assert list(by_name(ff.evaluate(orders(), rules="rules.txt"))) == ["größer", "Bob's", "all rules"]
 
 
@@ -272,6 +296,7 @@ def test_a_fault_in_a_file_is_placed_and_rules_alone_take_no_policy():
     Path("rules.txt").write_text("a: amount > 1\n\nb: amount >\n")
     for options, words in (
         ({"rules": "rules.txt"}, "Line 3 of rules.txt"),
+        ({"rule": "rules.txt"}, "Give it with rules="),
         ({"rules": "missing.txt"}, "Cannot read"),
         ({"rules": ["a: amount > 1"]}, "use rule="),
         ({"rule": "amount > 1", "policy": "f1"}, "never tuned"),

@@ -103,7 +103,7 @@ def test_a_policy_says_what_it_optimises_and_needs():
     [
         ({"policy": "saving"}, "Did you mean savings"),
         ({"policy": "precision:80"}, "from 0 to 1, as in precision:0.8"),
-        ({"policy": "fpr"}, "needs a number"),
+        ({"policy": "fpr"}, "needs a plain number"),
         ({"policy": "fbeta:nan"}, "above 0"),
         ({"policy": "f1:2"}, "takes no number"),
         ({"policy": "alerts:5"}, "days="),

@@ -115,6 +115,19 @@ LOSES_MONEY = FindingType(
     "Check that the cost of an alert is right (--alert-cost). To alert only where that is expected to pay, "
     "use --policy savings.",
 )
+MAY_LOSE_MONEY = FindingType(
+    "loses_money",
+    "The interval of the money saved reaches below zero",
+    "The saving is not certain: the test stage also allows for a loss of up to {loss:,.0f} a month.",
+    "Go by the 95% interval. More history would narrow it.",
+)
+FRAUD_VALUE_DRIFT = FindingType(
+    "fraud_value_drift",
+    "The stages' fraud value differs by a factor of 2, beyond the test stage's interval",
+    "Fraud came to {before:,.0f} a month when the threshold was chosen, and to {after:,.0f} on the test "
+    "stage. What is saved moves with it.",
+    "Plan on the share of the value that is caught, more than on the sums.",
+)
 MOSTLY_ALERTS = FindingType(
     "mostly_alerts",
     "Over half of the test stage's genuine payments raise an alert",
@@ -129,6 +142,13 @@ def _worthwhile(result: RunResult) -> Iterator[Finding]:
     test = result.threshold.test
     if (test["saved_per_month"] or 0) < 0:
         yield LOSES_MONEY(spent=test["spent_per_month"], caught=test["caught_per_month"])
+    elif (saved := result.intervals.get("saved_per_month")) and test.alerts and (saved.low or 0) < 0:
+        yield MAY_LOSE_MONEY(loss=-(saved.low or 0))
+    before, lost = result.threshold.validation["lost_per_month"], result.estimate("lost_per_month")
+    if before and (after := lost.value):
+        low, high = min(lost.low or 0, after / 2), max(lost.high or math.inf, after * 2)
+        if not low <= before <= high:
+            yield FRAUD_VALUE_DRIFT(before=before, after=after)
     if (test.fpr or 0) > 0.5 and not result.rules_only:
         yield MOSTLY_ALERTS(share=test.fpr)
 
@@ -138,6 +158,12 @@ SILENT_RULE = FindingType(
     "A rule holds for no assessed row",
     "These rules never fired: {names}.",
     "Check that they spell values as the data does. Capitals count, unless the rule compares with ILIKE.",
+)
+BLANKET_RULE = FindingType(
+    "blanket_rule",
+    "A rule holds for over half of the test stage's genuine payments",
+    "The rule {name} fires on {share:.0%} of genuine payments, which can make other rules look needless.",
+    "Check its condition, or leave it out before you ask which rules could go.",
 )
 LEAKY_RULE = FindingType(
     "suspected_leak",
@@ -158,6 +184,8 @@ def _rules(result: RunResult) -> Iterator[Finding]:
     ]:
         yield SILENT_RULE(names="; ".join(silent))
     for each in rules:
+        if (each.test.fpr or 0) > 0.5:
+            yield BLANKET_RULE(name=each.name, share=each.test.fpr)
         if (each.test.recall or 0) > 0.5 and (each.test.precision or 0) > 0.9 and each.test.tp >= 10:
             yield LEAKY_RULE(name=each.name, recall=each.test.recall, precision=each.test.precision)
 

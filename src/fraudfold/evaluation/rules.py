@@ -50,7 +50,7 @@ def judge_rules(stages: Stages, fired: Fired | None, model: Model | None, roles:
     count, before, drifts = test.counter(), stages["validation"].counter(), drifted(stages)
     labelled = pl.concat([every[name].filter(stages[name].rows[LABEL].is_not_null()) for name in STAGES])
     hidden = {rule.name for rule in _with_all(fired.unknown) if _hides_its_catches(rule, labelled[rule.name])}
-    droppable = _droppable(fired, hidden)
+    droppable, only_one = _droppable(fired, hidden), fired.frauds.sum_horizontal() == 1
 
     contest = model and _Contest(test, model)
     sides = {rule.name: {"rule": rule} | (contest.sides(rule) if contest else {}) for rule in every["test"]}
@@ -87,6 +87,7 @@ def judge_rules(stages: Stages, fired: Fired | None, model: Model | None, roles:
                 intervals={m: interval(draws, f"rule: {name}", m, errors.get(m, 0.0)) for m in uncertain},
                 hidden=name in hidden,
                 frauds_in_file=int(frauds[name].sum()),
+                alone_in_file=None if name == ALL_RULES else int((frauds[name] & only_one).sum()),
                 alone=None if name == ALL_RULES else _catch(count(flags & (times == 1))),
                 droppable=name in droppable,
                 **compared,

@@ -16,6 +16,7 @@ from fraudfold.evaluation.measure import Evaluated
 from fraudfold.evaluation.stages import FOLD, StageData, Stages
 from fraudfold.metrics import Draws, bootstrap, roc_auc
 from fraudfold.metrics.decisions import Priority
+from fraudfold.metrics.registry import lookup
 from fraudfold.results.policy_words import aim
 from fraudfold.results.schema import Interval, Number, RivalComparison, Verdict
 
@@ -43,7 +44,7 @@ def uncertainty(stages: Stages, selected: Evaluated, evaluated: list[Evaluated],
     ours = next(key for key, each in everyone.items() if each is selected)
     metric = _fair_metric(test.criteria)
     rivals = {key: each for key, each in everyone.items() if key != ours}
-    at_threshold = metric != DEFAULT_METRIC and test.criteria.select_policy is not None
+    at_threshold = "threshold" in lookup(metric).needs
     # Metrics at thresholds compare only where both keep the same bound.
     keeps = {key: not at_threshold or _keeps_bound(m, test.criteria) for key, m in everyone.items()}
     metrics = {key: metric if keeps[ours] and keeps[key] else DEFAULT_METRIC for key in rivals}
@@ -89,8 +90,13 @@ def uncertainty(stages: Stages, selected: Evaluated, evaluated: list[Evaluated],
 
 
 def _fair_metric(criteria: Criteria) -> str:
-    """The selection metric, unless alerting on everything or on next to nothing would win by it."""
+    """The selection metric, unless alerting on everything or on next to nothing would win by it.
+
+    Decisions in money are judged in money, unless another ranking metric than the usual one was asked for.
+    """
     metric, policy = criteria.metric, criteria.policy
+    if criteria.by_loss and metric == DEFAULT_METRIC and (policy.needs_amount or policy.needs_days):
+        return "value_recall" if criteria.alert_cost is None else "savings"
     if criteria.select_policy is None:
         return metric if "@" in metric or metric == "roc_auc" else DEFAULT_METRIC
     fair = metric in ("f1", "savings", "saved_per_month") or (

@@ -1,5 +1,7 @@
 """Rules: named conditions over a payment's columns and its point-in-time features. None is ever fitted."""
 
+import csv
+import os
 import re
 import shlex
 from collections.abc import Callable, Collection, Sequence
@@ -12,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from msgspec import structs
 
 from fraudfold import conditions
 from fraudfold.atomic import PathLike
@@ -20,7 +23,7 @@ from fraudfold.conditions import Literals, Reading, setting
 from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
 from fraudfold.data.vocabulary import NO, YES
-from fraudfold.durations import parse_duration
+from fraudfold.durations import LONGEST, parse_duration
 from fraudfold.errors import InputError, suggest
 from fraudfold.features.build import features_of
 from fraudfold.features.options import FeatureOptions
@@ -57,6 +60,8 @@ def parse_rules(texts: Names | None, file: PathLike | None) -> tuple[Rule, ...]:
     rules: dict[str, Rule] = {}
     for place, (text, where) in enumerate(given, start=1):
         named = re.fullmatch(r"(?s)((?:[^:'\"]|(?<=\w)'(?=\w))*):(.*)", text)
+        if not named and not where and os.path.isfile(text):  # noqa: PTH113 (it takes any text)
+            raise InputError(f"{text} is a file. Give it with --rules.")
         name, condition = (named[1], named[2]) if named else ("", text)
         rule = Rule(" ".join(name.split()) or f"rule {place}", condition.strip())
         if rule.name in (ALL_RULES, *rules):
@@ -64,7 +69,8 @@ def parse_rules(texts: Names | None, file: PathLike | None) -> tuple[Rule, ...]:
         try:
             columns = conditions.parse(rule.condition, "--rule").columns
         except InputError as error:
-            raise InputError(f"{where}{error.args[0]}") from None
+            form = "" if named else " A rule is NAME: CONDITION."
+            raise InputError(f"{where}{error.args[0]}{form}") from None
         if not columns:
             raise InputError(
                 f"{where}{setting('--rule', text)} names no column. Write it as NAME: CONDITION."
@@ -87,13 +93,18 @@ def _lines(file: PathLike) -> list[tuple[str, str]]:
         )
     lines = map(str.strip, decoded(raw, str(file), None)[0].decode("utf-8-sig").splitlines())
     found = [
-        (line, f"Line {number} of {Path(file).name}: ")
+        (_unquoted(line), f"Line {number} of {Path(file).name}: ")
         for number, line in enumerate(lines, start=1)
         if line and not line.startswith(("#", "--"))
     ]
     if not found:
         raise InputError(f"{file} holds no rule. Write one a line, as NAME: CONDITION.")
     return found
+
+
+def _unquoted(line: str) -> str:
+    """A spreadsheet quotes a line that has a comma."""
+    return next(csv.reader([line]))[0] if re.fullmatch(r'"(?:[^"]|"")*:(?:[^"]|"")*"', line) else line
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,21 +184,26 @@ def _find(
     name: str, rule: Rule, tx: Transactions, derived: Derived, windows: tuple[timedelta, ...]
 ) -> Feature:
     """A column, a role or a feature. A feature's name may end in any window, and start with `card`."""
-    roles = {"amount": tx.roles.amount, "card": tx.roles.card}
+    roles = {"amount": tx.roles.amount, "card": (card := tx.roles.card)}
     if column := find_name(name, tx.kinds) or roles.get(name.lower()):
         return Feature(column, "category", column)  # which takes the cells as they are
     known = derived(windows)
     with suppress(InputError):
         known = derived((parse_duration(name.rpartition("_")[2], ""),)) | known
-    of_card = re.sub("(?i)^card(?=_)", lambda role: tx.roles.card or role[0], name)
+    of_card = re.sub("(?i)^card(?=_)", lambda role: card or role[0], name)
     if found := find_name(name, known) or find_name(of_card, known):
-        return known[found]
+        feature = known[found]
+        # A model's time since an event stops at its window. A rule may ask about any length of time.
+        return structs.replace(feature, window=LONGEST) if feature.wording.capped else feature
     quotes = (
         " Text goes in single quotes." if re.search(rf"[=(,]\s*\"?{re.escape(name)}", rule.condition) else ""
     )
     readable = [*filter(roles.get, roles), *(c for c in tx.kinds if not tells_label(tx, c)), *known]
+    readable += [
+        "card" + name.removeprefix(str(card)) for name in known if card and name.startswith(f"{card}_")
+    ]
     raise InputError(
-        f"The rule {rule.name} names {name}, which is no column of {tx.name} and no feature. "
+        f"The rule “{rule.name}” names {name}, which is no column of {tx.name} and no feature. "
         f"{suggest(name, readable)}{quotes}"
     )
 
@@ -195,9 +211,9 @@ def _find(
 def _check_known_in_time(
     feature: Feature, rule: Rule, tx: Transactions, barred: dict[str, str], *, sampled: bool
 ) -> None:
-    lead = f"The rule {rule.name} cannot read"
+    lead = f"The rule “{rule.name}” cannot read"
     if cause := leak_in(tx, feature, sampled=sampled):
-        raise InputError(f"{cause} Or leave out the rule {rule.name}.")
+        raise InputError(f"{cause} Or leave out the rule “{rule.name}”.")
     for column in tx.schema.parts(feature.column):
         if tells_label(tx, column) or column == tx.roles.weight:
             raise InputError(f"{lead} {column}, which tells the label. Leave it out of the rule.")

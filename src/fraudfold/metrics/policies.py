@@ -109,7 +109,7 @@ def parse_policy(text: str | Policy) -> Policy:
         value = math.nan
     if not (0 <= value <= 1 if is_share else 0 < value < math.inf):
         needed = "from 0 to 1" if is_share else "above 0"
-        raise InputError(f"The policy {text!r} needs a number {needed}, as in {example}.")
+        raise InputError(f"The policy {text!r} needs a plain number {needed}, as in {example}.")
     text = f"{kind}:{value:.15g}/{period}".removesuffix("/day")
     return (
         Policy(text, metric, bounded, value / DAYS_IN[period])

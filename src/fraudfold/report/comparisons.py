@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import TypeVar
 
+from fraudfold.metrics.registry import title
 from fraudfold.results.schema import (
     LARGEST_AMOUNT,
     RANDOM,
@@ -75,6 +76,15 @@ def verdicts(results: RunResult) -> Iterator[tuple[Verdict, str]]:
     for verdict, alike in groupby(_each_verdict(results), key=lambda each: each[0]):
         *others, last = (whom for _, whom in alike)
         yield verdict, f"{', '.join(others)}{' and ' if others else ''}{last}"
+
+
+def judged_by(results: RunResult) -> str:
+    """The metrics that the verdicts are on."""
+    words = {"value_recall": "fraud value caught", "savings": "money saved"}
+    metrics = sorted(
+        {each.metric for each in results.comparisons}, key=lambda name: name == "average_precision"
+    )
+    return " or, where a bound was broken, ".join(words.get(name) or title(name) for name in metrics)
 
 
 def verdict_sentence(results: RunResult) -> str:

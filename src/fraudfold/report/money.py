@@ -75,4 +75,5 @@ def actions(results: RunResult) -> TextTable | None:
         rows.append([each.action, *map(count, sums)])
     headings = ["action", "payments", "their\namount", "frauds", "fraud\ncaught", "cost", "saved"]
     note = "Test stage totals. Allowing costs the fraud let through; declining costs on genuine payments."
+    note += "" if results.actions[-1].payments else " Declining was never the cheapest action."
     return TextTable(headings, rows, note=note, spare=("their\namount", "fraud\ncaught"))

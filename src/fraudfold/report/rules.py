@@ -7,7 +7,6 @@ from fraudfold.results.schema import Catch, Interval, RuleResult, RunResult
 
 _SHOWN = ("alerts_per_day", "precision", "recall", "value_recall")
 _MOST_NAMED = 30
-_WHOLE_FILE = "The counts are the test stage's. Whether a rule could go rests on every fraud in the file."
 
 
 def figures(results: RunResult, *, most: int) -> TextTable | None:
@@ -33,11 +32,17 @@ def alone(results: RunResult, *, most: int) -> TextTable | None:
     if len(results.rules) < 3:
         return None
     rules = [(each, each.alone) for each in _shown(results, most) if each.alone]
-    rows = [[_name(rule), *_cells(own), "yes" if rule.droppable else "no"] for rule, own in rules]
-    headings = [
-        f"it alone\n{words}" for words in ("alerts on", "catches", "catches in value")[: len(rows[0]) - 2]
+    rows = [
+        [_name(r), *_cells(own), count(r.alone_in_file), "yes" if r.droppable else "no"] for r, own in rules
     ]
-    return TextTable(["rule", *headings, "could\ngo"], rows, note=_WHOLE_FILE)
+    kinds = ("alerts on", "catches", "catches in value")[: len(rows[0]) - 3]
+    headings = [
+        "rule",
+        *(f"it alone\n{words}" for words in kinds),
+        "catches alone in\nthe whole file",
+        "could\ngo",
+    ]
+    return TextTable(headings, rows, note="The first columns are of the test stage.")
 
 
 def beside_model(results: RunResult, *, most: int) -> TextTable | None:

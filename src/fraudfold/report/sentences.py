@@ -4,7 +4,17 @@ import math
 
 from fraudfold.durations import parse_duration
 from fraudfold.metrics.registry import title
-from fraudfold.report.format import capital, count, figure, first_few, moment, percent, plural, threshold_text
+from fraudfold.report.format import (
+    capital,
+    count,
+    figure,
+    first_few,
+    moment,
+    percent,
+    plural,
+    quantity,
+    threshold_text,
+)
 from fraudfold.results import policy_words
 from fraudfold.results.schema import (
     ArmResult,
@@ -117,7 +127,7 @@ def _decision_in_money(threshold: Threshold, chosen: str, aim: str) -> str:
     if (policy.needs_amount or policy.needs_days) and math.isclose(
         threshold.value or 0, cost, abs_tol=1e-300
     ):
-        bar = f"above the {cost:,.10g} that a check costs"
+        bar = f"above the {cost:,.10g} that a check costs" if cost else "above zero"
         bar += f" (on validation, that kept to {aim})" if policy.needs_days else ""
     if threshold.decline_cost is None:
         loss = "(amount + fee)" if threshold.fraud_fee else "amount"
@@ -225,6 +235,12 @@ def study_sentence(study: Study) -> str:
         f"With {phrase(other)}, {metric} is {other.value:.3f}, against {reference.value:.3f} with "
         f"{phrase(reference)}: {verdict if verdict.startswith('too') else f'clearly {verdict}'}."
     )
+    if other.threshold and reference.threshold:
+        for name, words in (("saved_per_month", "saves"), ("caught_per_month", "catches fraud worth")):
+            if name in other.threshold:
+                sums = (quantity(point[name]) for point in (other.threshold, reference.threshold))
+                sentence += f" On the test stage it {words} {' a month, against '.join(sums)}."
+                break
     enough = [arm for arm in others if verdicts[arm.name] != "worse"]
     if kind != "delay" and verdict == "worse" and enough:
         sentence += f" There is no clear loss with {phrase(enough[0 if kind == 'train' else -1])}."

@@ -5,7 +5,17 @@ from dataclasses import asdict
 from fraudfold.metrics.registry import title
 from fraudfold.options import listed
 from fraudfold.report import comparisons, sentences
-from fraudfold.report.format import bracketed, count, figure, moment, parameter_text, spaced, span, thinned
+from fraudfold.report.format import (
+    bracketed,
+    count,
+    figure,
+    moment,
+    parameter_text,
+    quantity,
+    spaced,
+    span,
+    thinned,
+)
 from fraudfold.report.outcomes import MEASURES, outcomes, shown_measures, unsteady_sentence
 from fraudfold.report.text_table import TextTable
 from fraudfold.results.schema import CandidateResult, Overview, RunResult, ScorerKind, ScorerResult, Study
@@ -25,6 +35,8 @@ def candidates(results: RunResult, *, most: int, brief: bool = False) -> TextTab
     metrics = comparisons.leading_metrics(results, ks=1 if brief else 3)
     shared = comparisons.shared_words(results) if brief else []
     verdicts = {(c.kind, c.name): _THEIRS.get(c.verdict, c.verdict) for c in results.comparisons}
+    sums = [name for name in ("saved_per_month", "caught_per_month") if name in results.threshold.test][:1]
+    sums = sums if results.threshold.rank_by == "expected_loss" else []
     judged, timed = bool(verdicts) and not brief, chosen.fit_seconds is not None
 
     def heading(stage: str, metric: str) -> str:
@@ -41,6 +53,7 @@ def candidates(results: RunResult, *, most: int, brief: bool = False) -> TextTab
             cells[1] = "off policy"
         if results.plan.folds > 1 and test[0] and test[0].std is not None:
             cells[2] += f" ±{test[0].std:.3f}"
+        cells += [quantity(each.threshold.test[n]) if each.threshold.reached else "off policy" for n in sums]
         if chosen.train:
             trained = each.train.get("test", {}).get("average_precision")
             cells.append(figure(trained.mean) if trained else "")
@@ -49,7 +62,7 @@ def candidates(results: RunResult, *, most: int, brief: bool = False) -> TextTab
         return [*cells, verdicts.get((kind, each.name), "")] if judged else cells
 
     headings = [" ".join(shared) if brief else "candidate", heading("validation", results.selection.metric)]
-    headings += [heading("test", metric) for metric in metrics]
+    headings += [heading("test", metric) for metric in (*metrics, *sums)]
     more = {heading("training", "average_precision"): chosen.train, "fit\ntime": timed}
     headings += [words for words, wanted in (more | {"against the\nselected one": judged}).items() if wanted]
     rows = [row(each, "candidate", comparisons.short_name(each.name, shared)) for each in shown]

@@ -297,6 +297,7 @@ class RuleResult(Struct, frozen=True, kw_only=True):
     hidden: bool
     frauds_in_file: int
     alone: Catch | None = None
+    alone_in_file: int | None = None
     droppable: bool = False
     against_model: RuleComparison | None = None
     on_top: RuleComparison | None = None

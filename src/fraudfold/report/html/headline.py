@@ -3,7 +3,6 @@
 from typing import Any
 
 from fraudfold.metrics.confusion import DAYS_IN
-from fraudfold.metrics.registry import title
 from fraudfold.report import comparisons, money, sentences
 from fraudfold.report.format import percent, plural, quantity
 from fraudfold.report.outcomes import MEASURES, MONTHLY, expected_sentence, monthly, outcomes
@@ -17,8 +16,6 @@ _KINDS = {"backtest": "Backtest", "evaluate": "Evaluation of scores", "study": "
 def headline(results: RunResult) -> dict[str, Any]:
     """All that the first screen says."""
     warnings = [each for each in results.findings if each.level == "warning"]
-    metrics = dict.fromkeys(title(each.metric) for each in results.comparisons)
-    judged_by = sorted(metrics, key=lambda metric: metric == "average precision")
     split = {"alerts_per_day"} if results.actions else set()  # into reviews and declines
     return {
         "kind": "Evaluation of rules" if results.rules_only else _KINDS[results.kind],
@@ -29,7 +26,7 @@ def headline(results: RunResult) -> dict[str, Any]:
         "sums": monthly(results),
         "unit": f"{money.currency(results)} a month".strip(),
         "verdicts": [(each, comparisons.LEADS[each], whom) for each, whom in comparisons.verdicts(results)],
-        "judged_by": " or, where a bound was broken, ".join(judged_by),
+        "judged_by": comparisons.judged_by(results),
         "claims": _claims(results),
         "warnings": warnings[:MOST_WARNINGS],
         "more_warnings": len(warnings[MOST_WARNINGS:]),

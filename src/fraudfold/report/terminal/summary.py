@@ -96,7 +96,11 @@ def _candidates(results: RunResult) -> TextTable:
 def _decision(results: RunResult) -> Iterator[tuple[str, RenderableType]]:
     heading = "Selected" if results.selection.made else "Kept"
     yield heading, text(results.selected, "bold") + text(f". {sentences.hindsight_sentence(results)}")
-    yield "Verdict", comparisons.verdict_sentence(results)
+    if results.comparisons:
+        yield (
+            "Verdict",
+            f"{comparisons.verdict_sentence(results)} Judged by {comparisons.judged_by(results)}.",
+        )
     ranking = f"Average precision {bracketed(results.estimate('average_precision'))}"
     ranking += ", which is optimistic." if sentences.optimistic(results) else "."
     if results.shuffled and (claimed := results.shuffled.average_precision) is not None:
