@@ -158,7 +158,7 @@ def test_a_threshold_that_never_fires_is_pointed_out_and_leaves_room_for_some_al
     assert run.results["intervals"]["alerts_per_day"] == pytest.approx(
         {"value": 0, "low": 0, "high": 3.69 / days}, abs=1e-3
     )
-    assert "never fired" in text(run)
+    assert "No alert was raised on the test stage" in text(run)
 
 
 def test_the_first_screen_says_how_many_frauds_were_on_cards_already_reported():

@@ -17,7 +17,6 @@ Reading = Literal["text", "number", "as it is"]
 
 _TOKEN = re.compile(
     r"""(?i:(?:date|timestamp)\s*(?='))?(?P<text>'(?:[^']|'')*')
-    |(?P<comment>(?:--|[#]).*)
     |(?P<quoted>"(?:[^"]|"")+"|`[^`]+`)
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?!\w))
     |(?P<word>\w+(?:\.\w+)*)(?P<call>(?=\s*\())?
@@ -134,8 +133,7 @@ def _tokens(text: str, flag: str) -> Iterator[_Token]:
                 )
         elif kind == "word":
             kind = "column"
-        if kind != "comment":
-            yield _Token(kind, value, found.start())
+        yield _Token(kind, value, found.start())
 
 
 def _comparisons(tokens: list[_Token]) -> Iterator[list[_Token]]:

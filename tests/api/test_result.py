@@ -266,4 +266,4 @@ def test_the_cause_of_a_failed_final_fit_is_saved():
             return super().fit(X, y)
 
     failed = quick(orders(), models=Lapsing(), features=["signal"], folds=1)
-    assert "final model: RuntimeError: licence expired" in str(stored_findings(failed.save("run")))
+    assert "failed: RuntimeError: licence expired" in str(stored_findings(failed.save("run")))

@@ -93,7 +93,9 @@ def test_any_metric_or_policy_selects(select, best):
         run.selected
         == best(run.results["candidates"], key=lambda each: each["selection"]["validation"])["name"]
     )
-    assert run.results["threshold"]["policy"] == (select if ":" in select else "f1")
+    assert run.results["threshold"]["policy"] == (
+        select if ":" in select else "savings" if select == "cost" else "f1"
+    )
 
 
 def test_baselines_are_judged_on_the_same_rows_and_the_live_score_is_no_feature():

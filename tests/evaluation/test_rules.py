@@ -171,6 +171,20 @@ def test_a_rule_that_fires_on_most_payments_is_pointed_out():
     assert "blanket_rule" in codes(ff.evaluate(orders(), rule=["any: amount > 0", "large: amount > 90"]))
 
 
+def test_labels_missing_at_random_mark_no_rule_and_a_test_stage_without_any_is_no_crash():
+    rule = ["hot: card_days_since_fraud < 14"]
+    rows = late().with_columns(pl.when(pl.col("TRANSACTION_ID") % 20 > 0).then("TX_FRAUD"))
+    assert not any(each["hidden"] for each in quick(rows, rule=rule).results["rules"])
+    rows = orders().with_columns(pl.when(pl.col("created_at") < datetime(2018, 7, 1)).then("is_fraud"))
+    found = quick(rows, rule="amount > 50").results["rules"][0]["test"]
+    assert found["alerts"] == found["unknown_alerts"] > 0
+
+
+def test_a_rule_reads_an_outcome_once_it_is_included():
+    rows = orders().with_columns(refund_date=pl.when(pl.col("order_id") % 9 == 0).then("created_at"))
+    assert ff.evaluate(rows, rule="refund_date IS NOT NULL", include="refund_date").scores["alert"].any()
+
+
 def test_a_weak_rule_does_not_win_because_the_models_own_catches_were_declined():
     rows = orders(30_000).with_columns(status=pl.when(pl.col("signal") > 1.9).then(pl.lit("declined")))
     found = by_name(ff.evaluate(rows, score="signal", rule="weak: signal BETWEEN 1 AND 1.15"))["weak"]
@@ -218,7 +232,10 @@ def test_a_rule_that_declines_payments_is_neither_dropped_nor_called_worse():
         ("email ILIKE '%7@X.com'", pl.col("order_id") % 10 == 7),
         ("hours_since_signup < 30", pl.col("created_at") - pl.col("signup") < timedelta(hours=30)),
         ("signup = '2018-07-01T00:00:00' -- a comment", pl.col("signup") == datetime(2018, 7, 1)),
-        ("created_at < '2018-07-01T06:00'  # another", pl.col("created_at") < datetime(2018, 7, 1, 6)),
+        (
+            "created_at < '2018-07-01T06:00'  # another: amount > 1",
+            pl.col("created_at") < datetime(2018, 7, 1, 6),
+        ),
         ("signup <= '2018-07-01'", pl.col("signup") <= datetime(2018, 7, 1)),
     ],
 )

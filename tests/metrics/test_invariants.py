@@ -21,9 +21,10 @@ def computed(metric):
         if "threshold" in needs:
             unknown = np.asarray(rest["amount"]) > 50 if "unknown" in needs else None
             if "decline" in needs:
+                at = metrics.best_threshold(y, score, weight=weight).threshold
                 decline = np.where(np.asarray(rest["amount"]) > 50, 4.0, np.nan)
                 return getattr(
-                    metrics.at_threshold(y, score, 0.3, days=14, decline=decline, **rest), metric.name
+                    metrics.at_threshold(y, score, at, days=14, decline=decline, **rest), metric.name
                 )
             point = metrics.best_threshold(
                 y, score, policy="fbeta:2", days=14, alert_cost=3, unknown=unknown, **rest

@@ -133,7 +133,7 @@ def test_a_reversed_scores_curve_gives_thresholds_on_its_own_scale(payments):
         payments.with_columns(safe=-pl.col("live")), score="live", baseline="safe", reverse="safe"
     )
     ours, theirs = (trace.text[1] for trace in run.figures["roc"].data[:2])
-    assert theirs == ours.replace("≥ ", "≤ -")
+    assert theirs == f"score ≤ -{float(ours.removeprefix('score ≥ ').removesuffix('<br>')):.3g}<br>"
 
 
 def test_without_alerts_no_point_is_marked_as_chosen(silent):

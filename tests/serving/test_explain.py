@@ -53,7 +53,7 @@ WORDS = {
     "shop fraud_run_days": ("a run of known frauds with this shop goes back at least 6 days", NO_RUN),
     "shop days_since_genuine": (
         "9 days since the last payment with this shop that counts",
-        "this shop is new or was quiet: no unreported payment from 12 days to 2 days ago",
+        "no payment with this shop from 12 days to 2 days ago, or only frauds",
     ),
     "shop last_fraud_amount": ("the latest known fraud with this shop was for 30", "no known fraud"),
     "shop cards": ("2 cards paid earlier with this shop in the last 10 days", "0 cards paid earlier"),

@@ -118,7 +118,7 @@ def test_a_short_file_gets_the_default_model_and_a_threshold_from_held_out_block
     results, start = run.results, datetime.fromisoformat(run.results["plan"]["test_start"])
     assert [each["name"] for each in results["candidates"]] == ["boosted"]
     assert "no_selection" in codes(run)
-    assert "promises can be optimistic" in " ".join(str(run).split())
+    assert "figures can be optimistic" in " ".join(str(run).split())
     mature = rows.filter(pl.col("time") < start - 7 * DAY)
     assert sorted(run.scores.filter(stage="validation")["id"]) == mature["id"].to_list()
     for fold in results["folds"][:-1]:

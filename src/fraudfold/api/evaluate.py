@@ -36,7 +36,7 @@ def evaluate(config: EvaluateConfig) -> Backtest:
     plan, options = plan_for_scores(tx, config), FeatureOptions(include=config.include)
     rules, readable = None, [*columns, *criteria.baseline]
     if criteria.rules:
-        screening = screen(tx, options, plan.timing, test_start=plan.test_start)
+        screening = screen(tx, FeatureOptions(), plan.timing, test_start=plan.test_start)
         rules = RuleSet.resolve(criteria.rules, tx, options, plan.timing.lag, readable, screening)
     output = evaluate_columns(tx, columns, rules, plan, criteria)
     if config.verbose:

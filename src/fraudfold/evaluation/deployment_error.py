@@ -65,7 +65,7 @@ def _fraud_rate_change(stages: Stages) -> float:
     Deployment is about as far on again.
     """
     before, after = stages["validation"], stages["test"]
-    if not after.in_time:
+    if not after.in_time or not after.label.any():
         return 0.0
     rates = [max(float(np.average(s.label, weights=s.weight)), np.finfo(float).tiny) for s in (before, after)]
     change = math.log(rates[1] / rates[0])

@@ -124,7 +124,7 @@ MAY_LOSE_MONEY = FindingType(
 FRAUD_VALUE_DRIFT = FindingType(
     "fraud_value_drift",
     "The stages' fraud value differs by a factor of 2, beyond the test stage's interval",
-    "Fraud came to {before:,.0f} a month when the threshold was chosen, and to {after:,.0f} on the test "
+    "Fraud came to {before:,.0f} a month on the validation stage, and to {after:,.0f} on the test "
     "stage. What is saved moves with it.",
     "Plan on the share of the value that is caught, more than on the sums.",
 )

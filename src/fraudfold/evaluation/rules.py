@@ -48,9 +48,14 @@ def judge_rules(stages: Stages, fired: Fired | None, model: Model | None, roles:
     test, times = stages["test"], fired.stages["test"].sum_horizontal().cast(pl.Int32).to_numpy()
     every, frauds = {name: _with_all(each) for name, each in fired.stages.items()}, _with_all(fired.frauds)
     count, before, drifts = test.counter(), stages["validation"].counter(), drifted(stages)
-    labelled = pl.concat([every[name].filter(stages[name].rows[LABEL].is_not_null()) for name in STAGES])
-    hidden = {rule.name for rule in _with_all(fired.unknown) if _hides_its_catches(rule, labelled[rule.name])}
-    droppable, only_one = _droppable(fired, hidden), fired.frauds.sum_horizontal() == 1
+    both, lacking = pl.concat(every.values()), pl.concat([s.rows[LABEL].is_null() for s in stages.values()])
+    labelled = both.filter(~lacking)
+    hidden = {rule.name for rule in both.filter(lacking) if _hides_its_catches(rule, labelled[rule.name])}
+    # A rule may also decline payments that no stage assesses, such as those on cards already reported.
+    declining = hidden | {
+        rule.name for rule in fired.unknown if _hides_its_catches(rule, labelled[rule.name])
+    }
+    droppable, only_one = _droppable(fired, declining), fired.frauds.sum_horizontal() == 1
 
     contest = model and _Contest(test, model)
     sides = {rule.name: {"rule": rule} | (contest.sides(rule) if contest else {}) for rule in every["test"]}

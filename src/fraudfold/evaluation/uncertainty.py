@@ -95,14 +95,15 @@ def _fair_metric(criteria: Criteria) -> str:
     Decisions in money are judged in money, unless another ranking metric than the usual one was asked for.
     """
     metric, policy = criteria.metric, criteria.policy
-    if criteria.by_loss and metric == DEFAULT_METRIC and (policy.needs_amount or policy.needs_days):
-        return "value_recall" if criteria.alert_cost is None else "savings"
+    usual = DEFAULT_METRIC
+    if criteria.by_loss and (policy.needs_amount or policy.needs_days):
+        usual = "value_recall" if criteria.alert_cost is None else "savings"
     if criteria.select_policy is None:
-        return metric if "@" in metric or metric == "roc_auc" else DEFAULT_METRIC
+        return metric if "@" in metric or metric == "roc_auc" else usual
     fair = metric in ("f1", "savings", "saved_per_month") or (
         policy.bounded and metric.removeprefix("value_") == policy.metric
     )
-    return metric if fair and criteria.select_policy == policy else DEFAULT_METRIC
+    return metric if fair and criteria.select_policy == policy else usual
 
 
 def _keeps_bound(evaluated: Evaluated, criteria: Criteria) -> bool:

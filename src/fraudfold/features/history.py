@@ -289,7 +289,7 @@ class KeyHistory:
     @HistoryFeature(
         Wording(
             "{value} since the last payment {here} that counts as genuine",
-            capped="{key} is new or was quiet: no unreported payment from {reach} to {delay} ago",
+            capped="no payment {here} from {reach} to {delay} ago, or only frauds",
             unit=DAY,
         ),
         entity=_baseline,

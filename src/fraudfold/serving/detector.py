@@ -149,7 +149,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
         except InputError as error:
             warnings.warn(f"The queue has no reasons. {error}", stacklevel=4)
             return pl.repeat(None, table.height, dtype=pl.String, eager=True)
-        return reasons.replace("", "nothing unusual: it is ranked for its amount") if self.costs else reasons
+        return reasons.replace("", "no feature raises its score; see its amount") if self.costs else reasons
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
         """Write the model to a folder that `fraudfold.load` opens."""
