@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from fraudfold.columns import Array
 
-N_ESTIMATORS = "n_estimators"
+N_ESTIMATORS, CATEGORIES = "n_estimators", "categories"
 Params = dict[str, Any]
 
 

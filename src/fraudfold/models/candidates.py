@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fraudfold.models.base import N_ESTIMATORS, ModelSpec, Params
+from fraudfold.models.base import CATEGORIES, N_ESTIMATORS, ModelSpec, Params
 from fraudfold.models.imbalance import IMBALANCE_PARAMS, ImbalanceStrategy
 
-OWN_PARAMS = (*IMBALANCE_PARAMS, "features")  # fraudfold takes these, and the library the rest
+OWN_PARAMS = (*IMBALANCE_PARAMS, "features", CATEGORIES)  # fraudfold takes these, and the library the rest
 
 
 @dataclass(frozen=True, eq=False)
