@@ -32,7 +32,7 @@ def fitted(monkeypatch):
     names, fit = [], Training.fit
 
     def counting(self, candidate):
-        names.extend([candidate.name] * (len(self._label) > 40))
+        names.extend([candidate.name] * (len(self.label) > 40))
         return fit(self, candidate)
 
     monkeypatch.setattr(Training, "fit", counting)

@@ -19,6 +19,7 @@ import fraudfold
 from fraudfold.backtesting.fit_task import FitResult
 from fraudfold.errors import InputError
 from fraudfold.execution.scratch import STATE, state_folder
+from fraudfold.models.base import CATEGORIES
 from fraudfold.models.candidates import Candidate
 from fraudfold.models.catalogue import BACKENDS
 from fraudfold.models.serialization import SerializedModel
@@ -29,7 +30,7 @@ _LIBRARIES += [name for backend in BACKENDS.values() for name in backend.distrib
 _VERSIONED = {"builtins", "collections", "copyreg", "numpy", "scipy", "imblearn"}
 _VERSIONED |= {module.partition(".")[0] for backend in BACKENDS.values() for module in backend.modules}
 _ARRAYS = ("scores", "recent", "train_scores", "importance")
-_VALUES = ("default_threshold", "seconds", "typical")
+_VALUES = ("default_threshold", "seconds", "typical", "not_native", "not_stopped")
 
 
 class Cache:
@@ -108,7 +109,8 @@ def candidate_key(candidate: Candidate) -> str | None:
         pickler.dump((candidate.spec.estimator, params))
     except Exception:
         return None
-    return digest(_environment(), candidate.spec.name, candidate.imbalance, stream.getvalue())
+    own = candidate.imbalance, candidate.params.get(CATEGORIES)
+    return digest(_environment(), candidate.spec.name, *own, stream.getvalue())
 
 
 class _LibraryPickler(pickle.Pickler):

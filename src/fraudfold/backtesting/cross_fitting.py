@@ -63,4 +63,6 @@ def merged(split: Split, half: Array, first: FitResult, second: FitResult) -> Fi
         importance=np.mean(importances, axis=0) if importances else None,
         default_threshold=first.default_threshold or second.default_threshold,
         seconds=first.seconds + second.seconds,
+        not_native=first.not_native or second.not_native,
+        not_stopped=first.not_stopped or second.not_stopped,
     )

@@ -28,6 +28,7 @@ class FitResult:
         recent: Its scores on the latest rows before deployment.
         default_threshold: The score that the model itself called 0.5, if it gives probabilities.
         seconds: The time to fit; a pro-rata share where it was read off a larger ensemble.
+        not_native, not_stopped: As in the `Model`.
     """
 
     scores: Array = field(default_factory=lambda: np.empty(0))
@@ -39,6 +40,8 @@ class FitResult:
     error: str | None = None
     model: SerializedModel | None = None
     typical: dict[str, Any] | None = None
+    not_native: str | None = None
+    not_stopped: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +85,7 @@ def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
         train[LABEL].to_numpy(),
         weight=None if train[WEIGHT].has_nulls() else train[WEIGHT].to_numpy(),
         cards=train[CARD],
+        order=train[TABLE_ROW].to_numpy(),
         categories=task.table.spec.categories,
         negative_sample_rate=rate,
         seed=task.seed,
@@ -115,7 +119,8 @@ def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
             if bad := sum(int((~np.isfinite(each)).sum()) for each in scores):
                 yield member.name, FitResult(error=f"{bad:,} of its scores are NaN or infinite")
                 continue
-            importance = _per_feature(partial(model.fitted.importance, member.n_estimators), table.width)
+            own = partial(model.fitted.importance, member.n_estimators)
+            importance = _per_feature(own, table.width) if model.preprocessor.keeps(table.columns) else None
             if importance is None and task.permute:
                 with threads.limit(limits=1, user_api="openmp"):
                     measure = partial(permutation_importance, model, scored[0], assessed[place])
@@ -129,6 +134,8 @@ def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
                 seconds=seconds * (member.n_estimators or 1) / (largest.n_estimators or 1),
                 model=SerializedModel(model) if task.keep_model else None,
                 typical=typical,
+                not_native=model.not_native,
+                not_stopped=model.not_stopped,
             )
             yield member.name, fit
 
@@ -159,10 +166,12 @@ class _Tables:
         self._inputs: dict[object, list[Any]] = {}
 
     def __call__(self, model: Model, sizes: list[int | None]) -> list[list[Array]]:
-        # A user's estimator may change a pandas frame in place, so each gets its own.
-        if model.preprocessor not in self._inputs or model.preprocessor.form == "pandas":
-            self._inputs[model.preprocessor] = [model.preprocessor(table) for table in self._tables]
-        found = [model.scores(X, sizes) for X in self._inputs[model.preprocessor]]
+        # A user's estimator may change a pandas frame in place, and no two fits share a pipeline's steps.
+        preprocessor = model.preprocessor
+        inputs = self._inputs.get(preprocessor) or [preprocessor(table) for table in self._tables]
+        if preprocessor.form != "pandas" and not preprocessor.before:
+            self._inputs[preprocessor] = inputs
+        found = [model.scores(X, sizes) for X in inputs]
         for table, scores in zip(self._tables, found, strict=True):
             if len(scores[0]) != table.height:
                 raise ValueError(f"it gave {len(scores[0]):,} scores for {table.height:,} rows")

@@ -8,6 +8,7 @@ from fraudfold.backtesting.fit_task import FitResult
 from fraudfold.backtesting.fold_data import FoldData
 from fraudfold.backtesting.scheduler import FitRequest, FitScheduler
 from fraudfold.backtesting.spec import BacktestSpec
+from fraudfold.backtesting.unmet import Unmet
 from fraudfold.columns import Array
 from fraudfold.evaluation.predictions import Predictions
 from fraudfold.evaluation.ranking import RankingEvaluator
@@ -22,6 +23,7 @@ class ModelScorer:
 
     Attributes:
         importances: For each candidate, its fits' feature importances by test fold.
+        unmet: What the fits asked for and did not get.
     """
 
     def __init__(self, spec: BacktestSpec, scheduler: FitScheduler, data: FoldData, final: Split) -> None:
@@ -31,6 +33,7 @@ class ModelScorer:
             RankingEvaluator(data.rows[s.train], s.train_label, daily=bool(s.fold)) for s in trained
         ]
         self.importances: dict[str, list[Array | None]] = {}
+        self.unmet = Unmet()
         tested = [split for split in data.splits if split.stage == "test"]
         self._permuted = next((s for s in reversed(tested) if s.trainable and len(s.assess)), tested[-1])
 
@@ -58,6 +61,7 @@ class ModelScorer:
         about = Predictions(candidate.name, model=candidate.spec.name, params=candidate.plain_params())
         if error := next((fit.error for fit in fits if fit.error), None):
             return replace(about, error=error)
+        self.unmet.add(candidate.name, fits)
         folds: dict[Stage, slice] = {"validation": slice(last + 1), "test": slice(last + 1, None)}
         self.importances[candidate.name] = [fit.importance for fit in fits[folds["test"]]]
         trained = [

@@ -72,7 +72,8 @@ def run_backtest(spec: BacktestSpec, context: ExecutionContext) -> RunOutput:
     if fit.model and len(fit.recent) < len(final.recent):
         fit = FitResult(error="it could not score the newest rows")
     threshold, calibrator, model = final_decision(assessment, final, fit, recent)
-    findings = spec.screening.findings(spec.used)
+    models.unmet.add(selected.name, [fit])
+    findings = [*spec.screening.findings(spec.used), *models.unmet.findings()]
     if fit.model is None:
         kind, _, text = (fit.error or "it lacked either frauds or genuine payments to learn from").partition(
             ": "

@@ -24,7 +24,7 @@ def contributions(model: Model, table: pl.DataFrame, typical: dict[str, Any], *,
     from scipy.special import expit
 
     X = model.preprocessor(table)
-    if (own := model.fitted.contributions(X)) is not None:
+    if model.preprocessor.keeps(table.columns) and (own := model.fitted.contributions(X)) is not None:
         own = own.astype(np.float64)
         if odds := model.fitted.probabilities:
             own[:, -1] += math.log(model.negative_sample_rate)

@@ -14,13 +14,32 @@ Params = dict[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
-    """What a library fits on. `shared` lets candidates on the same data reuse what was prepared from it."""
+    """What a library fits on. `shared` lets candidates on the same data reuse what was prepared from it.
+
+    The columns of `X` have these `names`, and those at the `categorical` places hold codes of levels.
+    """
 
     X: Any
     y: Array
     weight: Array | None
     seed: int
+    names: Sequence[str] = ()
+    categorical: Sequence[int] = ()
     shared: dict[Any, Any] = field(default_factory=dict)
+
+
+class Categories(NamedTuple):
+    """Whether a model that can split on categories `asked` to, the columns it `listed`, and its limit."""
+
+    asked: bool
+    listed: tuple[Any, ...] = ()
+    most_levels: int | None = None
+
+    @classmethod
+    def of(cls, asked: bool, listed: Any, most_levels: int | None = None) -> "Categories":
+        """`listed` is None, one column or several."""
+        one = isinstance(listed, str | int)
+        return cls(asked, () if listed is None else (listed,) if one else tuple(listed), most_levels)
 
 
 class InputNeeds(NamedTuple):
@@ -61,6 +80,7 @@ class Backend(ABC):
         file: The name of a saved model's file.
         modules: What to import before threads start.
         distributions: The packages whose versions decide a fit.
+        classifier: The package and name of the estimator that it fits in a user's place.
         optional: It comes with an extra, so that `parameters` may say how to install it.
         probabilities: Whether the scores are probabilities.
     """
@@ -68,6 +88,7 @@ class Backend(ABC):
     file: ClassVar[str]
     modules: ClassVar[tuple[str, ...]]
     distributions: ClassVar[tuple[str, ...]]
+    classifier: ClassVar[tuple[str, str]]
     optional = False
     probabilities = True
 
@@ -84,6 +105,28 @@ class Backend(ABC):
     def staged(cls, spec: ModelSpec, params: Params) -> bool:
         """Whether its first trees are exactly a fit with a smaller ``n_estimators``."""
         return False
+
+    @classmethod
+    def settings(cls, estimator: Any) -> Params:
+        """The parameters with which `fit` does what this instance of its `classifier` would."""
+        return estimator.get_params()
+
+    @classmethod
+    def categories(cls, spec: ModelSpec, params: Params) -> Categories | None:
+        """None if it takes only numbers. `fit` goes by the data's categories, whatever `params` list."""
+        return None
+
+    @classmethod
+    def stops_early(cls, params: Params) -> bool:
+        """Whether `params` ask for `stopped`. `fit` itself never stops early."""
+        return False
+
+    @classmethod
+    def stopped(
+        cls, spec: ModelSpec, params: Params, data: TrainingData, held_out: TrainingData
+    ) -> Params | None:
+        """`params` with the number of rounds that did best on `held_out`; None if the library chose none."""
+        return None
 
     @classmethod
     @abstractmethod

@@ -25,6 +25,8 @@ class Encoding:
     A level becomes the log of its fraud rate over the overall one, pulled towards 0 where it has few
     frauds to show. Rare and unseen levels are 0: as risky as the average. So are those of only a few
     cards, which a saved model must not name.
+
+    For a library that splits on categories, the number is instead a code: see `coded`.
     """
 
     levels: dict[str, dict[str, float]]
@@ -46,10 +48,35 @@ class Encoding:
         for name in categories:
             counts = _Counts(table[name], label, weight, cards)
             lift, common = counts.lift()
-            # A rare 5 beside a common 05 is kept too, or scoring would take it for that level respelled.
-            code = pl.select(plain_code(pl.lit(counts.levels))).to_series()
-            kept = code.is_in(code.filter(common).implode()).to_numpy()
-            levels[name] = dict(zip(counts.levels.filter(kept), lift[kept].tolist(), strict=True))
+            levels[name] = counts.by_level(lift, common)
+        return cls._filling(table, levels, fill)
+
+    @classmethod
+    def coded(
+        cls,
+        table: pl.DataFrame,
+        *,
+        categories: list[str],
+        fill: bool,
+        cards: pl.Series | None,
+        most: int | None,
+    ) -> "Encoding":
+        """At `most` so many codes for each category, commonest level first. No label has a say.
+
+        Rare and unseen levels share the code 0, so the library learns from the former what to make of the
+        latter. Where they are too few rows to learn from, the commonest level has that code too.
+        """
+        levels = {}
+        for name in categories:
+            counts = _Counts(table[name], np.zeros(table.height), None, cards)
+            seen, (_, common) = np.bincount(counts.level), counts.lift()
+            rank = np.argsort(np.argsort(-seen * common, kind="stable"))
+            common &= rank < (most or np.inf) - 1
+            levels[name] = counts.by_level((rank + (seen[~common].sum() >= FEWEST_ROWS)) * common, common)
+        return cls._filling(table, levels, fill)
+
+    @classmethod
+    def _filling(cls, table: pl.DataFrame, levels: dict[str, dict[str, float]], fill: bool) -> "Encoding":
         numbers = [column for column in table if fill and column.name not in levels]
         return cls(levels, {column.name: middle(column) for column in numbers})
 
@@ -126,6 +153,13 @@ class _Counts:
         seen, frauds, expected = count(), count(self.frauds[rows]), count(self._expected[rows])
         common = self._shared & (seen * len(self.level) >= FEWEST_ROWS * len(level))
         return np.where(common, np.log((frauds + PRIOR_FRAUDS) / (expected + PRIOR_FRAUDS)), 0.0), common
+
+    def by_level(self, values: Array, common: Array) -> dict[str, float]:
+        """The values of the levels that a model may name."""
+        # A rare 5 beside a common 05 is kept too, or scoring would take it for that level respelled.
+        code = pl.select(plain_code(pl.lit(self.levels))).to_series()
+        kept = code.is_in(code.filter(common).implode()).to_numpy()
+        return dict(zip(self.levels.filter(kept), values[kept].astype(float).tolist(), strict=True))
 
     def separation(self, values: Array) -> float:
         """How much higher the values are on frauds than on genuine rows."""

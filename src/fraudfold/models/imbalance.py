@@ -47,6 +47,11 @@ class ImbalanceStrategy:
     def resampled(self) -> bool:
         return self.resample not in (None, "none")
 
+    @property
+    def draws_at_random(self) -> bool:
+        """Whether it resamples without looking at the features."""
+        return str(self.resample).lower().startswith("random_")
+
     def negative_sample_rate(self, *, frauds: int, genuine: int) -> float:
         """The chance that a genuine row is trained on, in a training window of these counts."""
         if self.keep_genuine != "auto":

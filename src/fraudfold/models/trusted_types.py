@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import skops.io
 
-# skops trusts scikit-learn's estimators and NumPy's arrays already. These hold data only.
+# skops trusts scikit-learn's estimators and NumPy's arrays already. These hold data only, except for
+# `check_array` and the partial of it that histogram boosting keeps. skops checks a partial's function too.
 TRUSTED = [
     "collections.OrderedDict",
+    "functools.partial",
     "lightgbm.basic.Booster",
     "lightgbm.sklearn.LGBMClassifier",
     "numpy.dtype",
@@ -16,6 +18,7 @@ TRUSTED = [
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.tree._tree.Tree",
+    "sklearn.utils.validation.check_array",
     "xgboost.core.Booster",
     "xgboost.sklearn.XGBClassifier",
 ]

@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from fraudfold.columns import Array
-from fraudfold.models.base import Backend, ModelSpec, Params, TrainingData
+from fraudfold.models.base import N_ESTIMATORS, Backend, Categories, ModelSpec, Params, TrainingData
 from fraudfold.models.lightgbm_predict import Trees
 
 # Threads are fraudfold's to share out, and nothing here may reach the network or other files.
-_FIXED = {"num_threads": 1, "verbosity": -1, "metric": "None"}
+_FIXED = {"num_threads": 1, "verbosity": -1}
+_STOPPING = ("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change")
 _REFUSED = {
     *("machines", "num_machines", "machine_list_filename", "local_listen_port", "tree_learner"),
     *("config", "data", "valid", "forcedsplits_filename", "forcedbins_filename", "parser_config_file"),
@@ -36,16 +37,51 @@ def _main_names() -> dict[str, str]:
     return {alias: main for main, names in aliases.items() for alias in names if main not in _REFUSED}
 
 
+def _by_main_name(params: Params) -> Params:
+    return {_main_names().get(name, name): value for name, value in params.items()}
+
+
+def _train(params: Params, data: TrainingData, held_out: TrainingData | None = None, **options: Any) -> Any:
+    import lightgbm
+    from sklearn.utils.class_weight import compute_sample_weight
+
+    settings = {"objective": "binary", "seed": data.seed, "deterministic": True}
+    settings |= _by_main_name(params) | _FIXED
+    settings.setdefault("force_col_wise", not settings.get("force_row_wise"))
+    settings.pop("categorical_feature", None)
+    if held_out is None:
+        settings |= {"metric": "None", "early_stopping_round": 0}
+    binning = repr(sorted(item for item in settings.items() if item[0] not in _AFTER_BINNING))
+    class_weight = settings.pop("class_weight", None)
+
+    def dataset(rows: TrainingData, reference: Any = None) -> Any:
+        weight, categorical = rows.weight, list(rows.categorical) or "auto"
+        if class_weight is not None:
+            weight = compute_sample_weight(class_weight, rows.y) * (1 if weight is None else weight)
+        return lightgbm.Dataset(
+            rows.X, rows.y, reference, weight=weight, categorical_feature=categorical, params=settings
+        )
+
+    if binning not in data.shared:
+        data.shared[binning] = dataset(data)
+    rounds = settings.pop("num_iterations", 100)
+    watched = held_out and [dataset(held_out, data.shared[binning])]
+    return lightgbm.train(settings, data.shared[binning], rounds, valid_sets=watched, **options)
+
+
 class LightGBMModel(Backend):
     """A booster, with the number of trees that it had after each round."""
 
     file = "lightgbm.txt"
     modules = distributions = ("lightgbm",)
+    classifier = ("lightgbm", "LGBMClassifier")
 
     def __init__(self, booster: Any, trees_after: dict[int | None, int]) -> None:
         if booster.num_model_per_iteration() > 1:
             raise ValueError("a multiclass objective gives no single score")
         self._booster, self._trees_after = booster, trees_after
+        # With a function for its objective, it names none and gives raw margins.
+        self.probabilities = "\nobjective=" in booster.model_to_string(num_iteration=1)
 
     @classmethod
     def parameters(cls, spec: ModelSpec) -> list[str]:
@@ -56,29 +92,44 @@ class LightGBMModel(Backend):
         # Dart rescales earlier trees, a forest averages, and an alias would overrule the size.
         rescaled = any(str(value).lower() in ("dart", "rf", "random_forest") for value in params.values())
         aliases = ("num_iter", "num_tree", "num_round", "num_boost", "nrounds", "n_iter", "max_iter")
-        return not rescaled and not any(name.startswith(aliases) for name in params)
+        return not (rescaled or cls.stops_early(params) or any(name.startswith(aliases) for name in params))
+
+    @classmethod
+    def settings(cls, estimator: Any) -> Params:
+        estimator._n_classes = 2  # which its `fit` would count first
+        own = {N_ESTIMATORS: estimator.n_estimators, "class_weight": estimator.class_weight}
+        return own | {"categorical_feature": "auto"} | estimator._process_params("fit")
+
+    @classmethod
+    def categories(cls, spec: ModelSpec, params: Params) -> Categories:
+        given = _by_main_name(params).get("categorical_feature")
+        if not isinstance(given, str):
+            return Categories.of(given is not None, given)
+        words = [] if given in ("auto", "") else given.removeprefix("name:").split(",")
+        return Categories.of(True, [int(word) if word.isdecimal() else word for word in words])
+
+    @classmethod
+    def stops_early(cls, params: Params) -> bool:
+        return any(params.get(name) not in (None, 0, -1) for name in _STOPPING)
+
+    @classmethod
+    def stopped(
+        cls, spec: ModelSpec, params: Params, data: TrainingData, held_out: TrainingData
+    ) -> Params | None:
+        if any(str(value).lower() == "dart" for value in params.values()):
+            return None
+        rounds = _train(params, data, held_out).best_iteration
+        return _by_main_name(params) | {"num_iterations": rounds} if rounds > 0 else None
 
     @classmethod
     def fit(cls, spec: ModelSpec, params: Params, data: TrainingData) -> Self:
-        import lightgbm
-        from sklearn.utils.class_weight import compute_sample_weight
-
-        settings = {"objective": "binary", "seed": data.seed, "deterministic": True, "force_col_wise": True}
-        settings |= {_main_names().get(name, name): value for name, value in params.items()} | _FIXED
-        binning = repr(sorted(item for item in settings.items() if item[0] not in _AFTER_BINNING))
-        weight = data.weight
-        if (class_weight := settings.pop("class_weight", None)) is not None:
-            weight = compute_sample_weight(class_weight, data.y) * (1 if weight is None else weight)
-        if binning not in data.shared:
-            data.shared[binning] = lightgbm.Dataset(data.X, data.y, weight=weight, params=settings)
-        rounds = settings.pop("num_iterations", 100)
         # A round that finds no split adds no tree, so a smaller fit is not always that many trees.
         trees: dict[int | None, int] = {}
 
         def count(state: Any) -> None:
             trees[state.iteration + 1] = state.model.current_iteration()
 
-        return cls(lightgbm.train(settings, data.shared[binning], rounds, callbacks=[count]), trees)
+        return cls(_train(params, data, callbacks=[count]), trees)
 
     @classmethod
     def restore(cls, content: bytes) -> Self:
@@ -88,7 +139,7 @@ class LightGBMModel(Backend):
 
     def scores(self, X: Array, sizes: Sequence[int | None]) -> list[Array]:
         stops = [self._trees_after.get(size, self._booster.current_iteration()) for size in sizes]
-        if len(X) * sum(stops) >= _WORTH_COMPILING and self._trees is not None:
+        if isinstance(X, np.ndarray) and len(X) * sum(stops) >= _WORTH_COMPILING and self._trees is not None:
             return self._trees.scores(X, stops)
         return [np.asarray(self._booster.predict(X, num_iteration=stop, num_threads=1)) for stop in stops]
 

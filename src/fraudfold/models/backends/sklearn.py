@@ -9,14 +9,25 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fraudfold.columns import Array
-from fraudfold.models.base import Backend, InputNeeds, ModelSpec, Params, TrainingData
+from fraudfold.models.backends.catboost import CatBoostModel, contained
+from fraudfold.models.base import Backend, Categories, InputNeeds, ModelSpec, Params, TrainingData
+from fraudfold.models.estimators import (
+    class_of,
+    fresh,
+    is_sampler,
+    module_of,
+    named_parts,
+    parts_of,
+    resampled,
+    steps_of,
+)
 
 _CLASSES = {
     "tree": "sklearn.tree:DecisionTreeClassifier",
     "logistic": "sklearn.linear_model:LogisticRegression",
     "forest": "sklearn.ensemble:RandomForestClassifier",
 }
-_LIBRARIES = ("sklearn.", "imblearn.", "lightgbm.", "xgboost.")
+_LIBRARIES = ("sklearn.", "imblearn.", "lightgbm.", "xgboost.", "catboost.")
 _KEEP_LEVELS = ("sklearn.preprocessing._encoders", "sklearn.preprocessing._target_encoder")
 _TAKE_TEXT = ("sklearn.compose", *_KEEP_LEVELS)
 
@@ -38,25 +49,34 @@ def _template(spec: ModelSpec) -> Any:
 
 def configured(spec: ModelSpec, params: Params, seed: int) -> Any:
     """A fresh estimator with these parameters, seeded wherever it was not, and on one thread."""
-    from sklearn.base import clone
-
-    estimator = clone(_template(spec), safe=False)
+    estimator = fresh(_template(spec))
     if not hasattr(estimator, "get_params"):
         return estimator
-    estimator.set_params(**clone(params, safe=False))
+    estimator.set_params(**{name: fresh(value) for name, value in params.items()})
+    for part in _catboost_parts(estimator).values():
+        wanted = contained(part.get_params(), seed)
+        part.__init__()  # it has no other way to unset a parameter
+        part.set_params(**wanted)
     settings = estimator.get_params()
     own = {name: name.rpartition("__")[2] for name in settings}
     seeds = {name: seed for name in own if own[name] == "random_state" and settings[name] is None}
     owners = {n: settings.get(n.rpartition("__")[0], estimator) for n in own if own[n] == "n_jobs"}
     # To scikit-learn None already means one thread, but to the boosting libraries it means all.
-    threaded = [n for n, owner in owners.items() if settings[n] or not _module(owner).startswith("sklearn.")]
+    threaded = [
+        n for n, owner in owners.items() if settings[n] or not module_of(owner).startswith("sklearn.")
+    ]
     return estimator.set_params(**seeds, **dict.fromkeys(threaded, 1))
+
+
+def _catboost_parts(estimator: Any) -> dict[str, Any]:
+    """They list only the parameters that were set."""
+    return {name: part for name, part in named_parts(estimator).items() if module_of(part) == "catboost.core"}
 
 
 def _takes_raw_columns(estimator: Any) -> bool:
     """Whether any part picks or encodes columns itself, or is the user's own code."""
-    for part in _parts(estimator):
-        module = _module(part)
+    for part in parts_of(estimator):
+        module = module_of(part)
         if not module.startswith(_LIBRARIES) or module.startswith(_TAKE_TEXT) or hasattr(part, "func"):
             return True
     return False
@@ -66,26 +86,19 @@ def _needs_values(estimator: Any) -> bool:
     """Whether blanks would reach a step that cannot take them."""
     from sklearn.utils import get_tags
 
-    for step in _steps(estimator):
-        if _module(step).startswith("sklearn.impute"):
+    for step in steps_of(estimator):
+        if module_of(step).startswith("sklearn.impute"):
             return False
         if not get_tags(step).input_tags.allow_nan:
             return True
     return False
 
 
-def _resampled(sampler: Any, X: pl.DataFrame, y: Array) -> tuple[pl.DataFrame, Array]:
-    """Apply a pipeline's leading sampler, which would take a Polars frame for a pandas one."""
-    rows, y = sampler.fit_resample(X.to_numpy(), y)
-    if hasattr(sampler, "sample_indices_"):
-        return X[sampler.sample_indices_], y
-    return pl.DataFrame(dict(zip(X.columns, rows.T.tolist(), strict=True)), strict=False), y
-
-
 class SklearnModel(Backend):
     file = "estimator.skops"
     modules = ("sklearn.ensemble", "sklearn.linear_model", "sklearn.pipeline", "sklearn.preprocessing")
     distributions = ("scikit-learn",)
+    classifier = ("sklearn", "HistGradientBoostingClassifier")
 
     def __init__(self, estimator: Any) -> None:
         self._estimator = estimator
@@ -93,7 +106,17 @@ class SklearnModel(Backend):
 
     @classmethod
     def parameters(cls, spec: ModelSpec) -> list[str]:
-        return list(own.get_params()) if hasattr(own := _template(spec), "get_params") else []
+        listed = list(own.get_params()) if hasattr(own := _template(spec), "get_params") else []
+        return listed + [
+            part + name for part in _catboost_parts(own) for name in CatBoostModel.parameters(spec)
+        ]
+
+    @classmethod
+    def categories(cls, spec: ModelSpec, params: Params) -> Categories | None:
+        if class_of(spec.estimator) != cls.classifier:
+            return None
+        given = params["categorical_features"]
+        return Categories.of(given is not None, None if isinstance(given, str) else given, params["max_bins"])
 
     @classmethod
     def needs(cls, spec: ModelSpec, params: Params, seed: int) -> InputNeeds:
@@ -101,7 +124,9 @@ class SklearnModel(Backend):
             return InputNeeds(filled=spec.name == "logistic")
         raw = _takes_raw_columns(estimator := configured(spec, params, seed))
         # An encoder that is not given its levels keeps all that it is shown, and is saved with them.
-        settings = [part.categories for part in _parts(estimator) if _module(part).startswith(_KEEP_LEVELS)]
+        settings = [
+            part.categories for part in parts_of(estimator) if module_of(part).startswith(_KEEP_LEVELS)
+        ]
         given = [categories for categories in settings if not isinstance(categories, str)]
         listed = tuple(tuple(map(str, levels)) for categories in given for levels in categories)
         filled, pooled = not raw and _needs_values(estimator), len(given) < len(settings)
@@ -116,6 +141,8 @@ class SklearnModel(Backend):
         from sklearn.pipeline import make_pipeline
         from sklearn.preprocessing import StandardScaler
 
+        if class_of(spec.estimator) == cls.classifier:
+            params = params | {"categorical_features": list(data.categorical) or None}
         estimator = configured(spec, params, data.seed)
         if spec.estimator is None and spec.name == "logistic":
             estimator = make_pipeline(StandardScaler(), estimator)
@@ -124,8 +151,8 @@ class SklearnModel(Backend):
             route, target = f"{route}{target.steps[-1][0]}__", target.steps[-1][1]
         weights = {} if data.weight is None else {f"{route}sample_weight": data.weight}
         X, y = data.X, data.y.astype(np.int64)
-        while isinstance(X, pl.DataFrame) and hasattr(first := _steps(estimator)[0], "fit_resample"):
-            X, y = _resampled(first, X, y)
+        while isinstance(X, pl.DataFrame) and is_sampler(first := steps_of(estimator)[0]):
+            X, y = resampled(first, X, y)
             estimator.steps = [(name, step) for name, step in estimator.steps if step is not first]
         estimator.fit(_input(estimator, X), y, **weights)
         return cls(estimator)
@@ -149,10 +176,10 @@ class SklearnModel(Backend):
     def importance(self, size: int | None) -> Array | None:
         if size:
             return np.mean([tree.feature_importances_ for tree in self._estimator.estimators_[:size]], axis=0)
-        *earlier, last = _steps(self._estimator)
+        *earlier, last = steps_of(self._estimator)
         # After any step but a scaler or a sampler, the columns may no longer be ours.
-        transformers = [step for step in earlier if not hasattr(step, "fit_resample")]
-        if any(_module(step) != "sklearn.preprocessing._data" for step in transformers):
+        transformers = [step for step in earlier if not is_sampler(step)]
+        if any(module_of(step) != "sklearn.preprocessing._data" for step in transformers):
             return None
         # Coefficients compare only on standardised columns.
         if transformers and getattr(transformers[-1], "with_std", False) and hasattr(last, "coef_"):
@@ -165,9 +192,9 @@ class SklearnModel(Backend):
         from fraudfold.models.trusted_types import dump_trusted
 
         estimator = self._estimator
-        if _module(estimator).startswith("imblearn.pipeline"):
+        if module_of(estimator).startswith("imblearn.pipeline"):
             # Samplers act only in training, and they hold training rows.
-            steps = [(name, step) for name, step in estimator.steps if not hasattr(step, "fit_resample")]
+            steps = [(name, step) for name, step in estimator.steps if not is_sampler(step)]
             estimator = Pipeline(steps)
         return dump_trusted(estimator)
 
@@ -175,25 +202,11 @@ class SklearnModel(Backend):
 def _input(estimator: Any, X: Any) -> Any:
     """The rows in a form that the estimator can take, and as it was fitted on them."""
     # XGBoost reads a Polars frame only through pyarrow, which it does not install.
-    if isinstance(X, pl.DataFrame) and any(_module(p).startswith("xgboost.") for p in _parts(estimator)):
+    if isinstance(X, pl.DataFrame) and any(module_of(p).startswith("xgboost.") for p in parts_of(estimator)):
         needs_names = _takes_raw_columns(estimator) or hasattr(estimator, "feature_names_in_")
         X = X if needs_names else X.to_numpy()
     # Logistic regression works at its input's precision, and in float32 high probabilities tie at 1.
     return X.astype(np.float64) if isinstance(X, np.ndarray) and hasattr(estimator, "steps") else X
-
-
-def _parts(estimator: Any) -> list[Any]:
-    """The estimator and all those inside it."""
-    inside = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
-    return [part for part in (estimator, *inside) if hasattr(part, "fit")]
-
-
-def _steps(estimator: Any) -> list[Any]:
-    return [step for _, step in getattr(estimator, "steps", [("", estimator)]) if hasattr(step, "fit")]
-
-
-def _module(part: Any) -> str:
-    return type(part).__module__
 
 
 def own_estimator(name: str, estimator: Any) -> ModelSpec:
