@@ -99,7 +99,7 @@ def python():
     """The page, with its block of signatures written afresh."""
     calls = {
         f"ff.{name}": getattr(ff, name)
-        for name in ("read", "backtest", "inspect", "study", "evaluate", "demo")
+        for name in ("read", "backtest", "inspect", "study", "validator", "evaluate", "demo")
     }
     calls |= {
         f"ff.{name}": getattr(ff, name) for name in ("build_features", "simulate", "open_run", "read_config")

@@ -9,6 +9,7 @@ from .api.result import Backtest as Backtest
 from .api.result import open_run as open_run
 from .api.run_toml import read_config as read_config
 from .api.study import study as study
+from .api.validator import validator as validator
 from .data.read import read as read
 from .data.transactions import Transactions as Transactions
 from .datasets.simulator import simulate as simulate

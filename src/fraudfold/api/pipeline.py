@@ -49,6 +49,13 @@ def check_destination(config: BacktestConfig | EvaluateConfig) -> None:
         check_out(RUNS / "new" if config.out is True else config.out, inputs, overwrite=config.overwrite)
 
 
+def executor_for(config: BacktestConfig) -> tuple[Executor, BacktestConfig]:
+    """Where the work runs, and the configuration with reading to suit."""
+    executor = Executor(config.jobs) if config.cluster is None else DaskExecutor(config.cluster, config.jobs)
+    lazy = executor.remote and config.lazy is None and not isinstance(config.source, Transactions)
+    return executor, replace(config, lazy=True) if lazy else config
+
+
 def run(
     command: str,
     config: BacktestConfig,
@@ -58,10 +65,8 @@ def run(
     """Check the options, read, `plan`, do the `work`, and deliver its output."""
     request, shown = BacktestRequest.check(config), config.verbose is not False
     check_destination(config)
-    executor = Executor(config.jobs) if config.cluster is None else DaskExecutor(config.cluster, config.jobs)
+    executor, config = executor_for(config)
     with executor:
-        if executor.remote and config.lazy is None and not isinstance(config.source, Transactions):
-            config = replace(config, lazy=True)
         with progress_bar(shown):
             spec = plan(request, transactions(config, request.criteria.baseline))
         if config.verbose:
