@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from catboost import CatBoostClassifier
-from imblearn.over_sampling import SMOTE
+from imblearn.over_sampling import SMOTE, RandomOverSampler
 from imblearn.pipeline import make_pipeline as resampling_pipeline
 from imblearn.under_sampling import RandomUnderSampler
 from lightgbm import LGBMClassifier
@@ -199,6 +199,14 @@ def test_private_levels_are_not_stored_and_score_as_unseen_ones_and_codes_may_be
 
 def test_with_no_rare_levels_to_learn_from_an_unseen_one_scores_as_the_commonest():
     assert len(set(scores(fit(xgb()), pl.DataFrame({"x": 1.0, "shop": ["never seen", SHOPS[0]]})))) == 1
+
+
+@pytest.mark.parametrize("cards", [None, pl.Series([None] * ROWS), pl.Series([None, *range(1, ROWS)])])
+def test_copies_of_one_row_do_not_make_its_level_shared(cards):
+    table = TABLE.with_columns(TABLE["shop"].clone().scatter(0, "bivio"))
+    label = (np.arange(ROWS) % 100 == 0).astype(np.int8)
+    model = fit(resampling_pipeline(RandomOverSampler(), lgbm()), table, label, cards=cards)
+    assert sorted(model.preprocessor.encoding.levels["shop"]) == SHOPS
 
 
 OLDER, NEWER = (FRAME[:1200], LABEL[:1200]), (FRAME[1200:], LABEL[1200:])

@@ -10,6 +10,18 @@ def people(card: pl.Expr) -> pl.Expr:
     return card.drop_nulls().n_unique() + card.null_count()
 
 
+def person_numbers(cards: pl.Series | None, rows: int) -> pl.Series:
+    """A number for each row's card, and one of its own for each row without.
+
+    >>> person_numbers(pl.Series(["b", None, "b", None]), 4).to_list()
+    [-1, 1, -1, 3]
+    """
+    own = pl.int_range(rows, eager=True)
+    if cards is None or cards.null_count() == rows:
+        return own
+    return (-cards.rank("dense").cast(pl.Int64)).fill_null(own)
+
+
 def shared_levels(
     column: pl.Series, cards: pl.Series | None, *, rows: int = 1, fewest: int = FEWEST_PEOPLE
 ) -> pl.Series:

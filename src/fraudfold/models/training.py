@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from fraudfold.columns import Array
-from fraudfold.data.shared_levels import shared_levels
+from fraudfold.data.shared_levels import person_numbers, shared_levels
 from fraudfold.errors import InputError, suggest
 from fraudfold.models.base import CATEGORIES, N_ESTIMATORS, Backend, InputNeeds, Params, TrainingData
 from fraudfold.models.candidates import OWN_PARAMS, Candidate
@@ -135,7 +135,9 @@ class Training:
         steps, X, y, rows = LeadingSteps.fit(learner.steps, first, data, table, around=around, dense=dense)
         if rows is None and self.weight is not None:
             raise ValueError("its sampler makes up rows that have no weight")
-        known = replace(self, weight=None, cards=None) if rows is None else self._of(rows)
+        # A sampler's copies of one row without a card are still one person's.
+        owned = replace(self, cards=person_numbers(self.cards, len(self.label)))
+        known = replace(self, weight=None, cards=None) if rows is None else owned._of(rows)
         if not isinstance(X, pl.DataFrame):
             sparse = TrainingData(X, y, strategy.weights(y, known.weight), self.seed)
             return Preprocessor(None, "matrix", before=steps), sparse
