@@ -89,6 +89,8 @@ def passing_text(step, output):
         ("lightgbm n_estimators=8 categories=native", lgbm(), "lightgbm.txt"),
         (lgbm(class_weight="balanced"), lgbm(class_weight="balanced"), "lightgbm.txt"),
         (lgbm(categorical_feature="name:shop"), lgbm(), "lightgbm.txt"),
+        (lgbm(eta=0.5, lambda_l2=9), lgbm(eta=0.5, lambda_l2=9), "lightgbm.txt"),
+        (lgbm(l2_regularization=9, min_data=99), lgbm(l2_regularization=9, min_data=99), "lightgbm.txt"),
         ("xgboost n_estimators=8 categories=native", xgb(), "xgboost.json"),
         ("xgboost n_estimators=8 enable_categorical=true", xgb(), "xgboost.json"),
         (xgb(monotone_constraints={"x": 1}), xgb(monotone_constraints={"x": 1}), "xgboost.json"),

@@ -98,7 +98,10 @@ class LightGBMModel(Backend):
     def settings(cls, estimator: Any) -> Params:
         estimator._n_classes = 2  # which its `fit` would count first
         own = {N_ESTIMATORS: estimator.n_estimators, "class_weight": estimator.class_weight}
-        return own | {"categorical_feature": "auto"} | estimator._process_params("fit")
+        given = estimator._process_params("fit")
+        # Of one setting's several names LightGBM heeds the first in its list, and `fit` the last given.
+        ranked = {name: given.pop(name) for name in reversed(_main_names()) if name in given}
+        return own | {"categorical_feature": "auto"} | given | ranked
 
     @classmethod
     def categories(cls, spec: ModelSpec, params: Params) -> Categories:
