@@ -18,7 +18,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier, XGBRFClassifier
@@ -209,6 +209,15 @@ def test_copies_of_one_row_do_not_make_its_level_shared(cards):
     label = (np.arange(ROWS) % 100 == 0).astype(np.int8)
     model = fit(resampling_pipeline(RandomOverSampler(), lgbm()), table, label, cards=cards)
     assert sorted(model.preprocessor.encoding.levels["shop"]) == SHOPS
+
+
+def test_a_subclass_of_pipeline_is_fitted_whole():
+    class Undecided(Pipeline):
+        def predict_proba(self, X):
+            return np.full((len(X), 2), 0.5)
+
+    steps = [("codes", make_column_transformer((OrdinalEncoder(), ["shop"]))), ("trees", lgbm())]
+    assert set(scores(fit(Undecided(steps)))) == {0.5}
 
 
 OLDER, NEWER = (FRAME[:1200], LABEL[:1200]), (FRAME[1200:], LABEL[1200:])

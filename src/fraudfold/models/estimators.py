@@ -33,6 +33,11 @@ def steps_of(estimator: Any) -> list[Any]:
     return [step for _, step in getattr(estimator, "steps", [("", estimator)]) if hasattr(step, "fit")]
 
 
+def is_plain_pipeline(part: Any) -> bool:
+    """Whether it does nothing but run its steps, which cannot be said of a subclass."""
+    return class_of(part) in (("sklearn", "Pipeline"), ("imblearn", "Pipeline"))
+
+
 def is_sampler(step: Any) -> bool:
     return hasattr(step, "fit_resample")
 
@@ -43,7 +48,7 @@ def fresh(value: Any) -> Any:
 
     if module_of(value).startswith("catboost.") and hasattr(value, "get_params"):
         return type(value)().set_params(**value.get_params())
-    if module_of(value) in ("sklearn.pipeline", "imblearn.pipeline") and hasattr(value, "steps"):
+    if is_plain_pipeline(value):
         value = copy.copy(value)
         value.steps = [(name, fresh(step)) for name, step in value.steps]
         return value

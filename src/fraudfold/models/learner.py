@@ -12,7 +12,15 @@ from fraudfold.models.backends.sklearn import configured, own_estimator
 from fraudfold.models.base import CATEGORIES, Categories, InputNeeds, ModelSpec, Params
 from fraudfold.models.candidates import Candidate
 from fraudfold.models.catalogue import BACKENDS
-from fraudfold.models.estimators import class_of, is_sampler, module_of, parts_of, picks_rows, steps_of
+from fraudfold.models.estimators import (
+    class_of,
+    is_plain_pipeline,
+    is_sampler,
+    module_of,
+    parts_of,
+    picks_rows,
+    steps_of,
+)
 
 ENCODINGS = ("native", "target")
 _OUT_OF_REACH = "its booster is inside another estimator, or is not its library's usual classifier"
@@ -95,8 +103,10 @@ class Learner:
 
 def _flat(estimator: Any) -> list[Any]:
     """A pipeline's steps, with those of any pipeline that it ends in."""
+    if not is_plain_pipeline(estimator):
+        return [estimator]
     *steps, last = steps_of(estimator)
-    return [*steps, *(_flat(last) if hasattr(last, "steps") else [last])]
+    return [*steps, *_flat(last)]
 
 
 def _booster(estimator: Any) -> tuple[ModelSpec, Params] | None:
