@@ -220,6 +220,13 @@ def test_a_subclass_of_pipeline_is_fitted_whole():
     assert set(scores(fit(Undecided(steps)))) == {0.5}
 
 
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_a_category_that_was_blank_in_training_may_be_filled_later(output):
+    blank = TABLE.with_columns(shop=pl.lit(None, pl.String))
+    model = reloaded(fit(passing_text(lgbm(), output), blank))
+    assert np.array_equal(scores(model), scores(model, blank))
+
+
 OLDER, NEWER = (FRAME[:1200], LABEL[:1200]), (FRAME[1200:], LABEL[1200:])
 
 

@@ -35,6 +35,9 @@ class Preprocessor:
                 return np.empty((0, 0))
             if not isinstance(table := self.before(table), pl.DataFrame):
                 return table
+            # A column of objects that was blank throughout training passed for numbers, and taught nothing.
+            text = pl.selectors.string() - pl.selectors.by_name(self.encoding.levels if self.encoding else ())
+            table = table.with_columns(text.cast(pl.Float64, strict=False))
         if self.encoding is not None:
             if self.form == "matrix":
                 return self.encoding.matrix(table)
