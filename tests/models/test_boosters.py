@@ -14,7 +14,7 @@ from imblearn.under_sampling import RandomUnderSampler
 from lightgbm import LGBMClassifier
 from payments import codes, orders, quick
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.impute import SimpleImputer
@@ -225,6 +225,17 @@ def test_a_category_that_was_blank_in_training_may_be_filled_later(output):
     blank = TABLE.with_columns(shop=pl.lit(None, pl.String))
     model = reloaded(fit(passing_text(lgbm(), output), blank))
     assert np.array_equal(scores(model), scores(model, blank))
+
+
+def test_a_selector_of_the_category_type_picks_the_categories():
+    numbers, categories = (
+        make_column_selector(**{f"dtype_{way}": "category"}) for way in ("exclude", "include")
+    )
+    columns = make_column_transformer((StandardScaler(), numbers), (OneHotEncoder(), categories))
+    pipeline = make_pipeline(columns, xgb())
+    found = scores(fit(pipeline, pandas=True))
+    assert categories.dtype_include == "category"
+    assert found == pytest.approx(pipeline.fit(FRAME, LABEL).predict_proba(FRAME)[:, 1], abs=1e-6)
 
 
 OLDER, NEWER = (FRAME[:1200], LABEL[:1200]), (FRAME[1200:], LABEL[1200:])

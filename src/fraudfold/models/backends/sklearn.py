@@ -57,6 +57,7 @@ def configured(spec: ModelSpec, params: Params, seed: int) -> Any:
         wanted = contained(part.get_params(), seed)
         part.__init__()  # it has no other way to unset a parameter
         part.set_params(**wanted)
+    _select_categories_as_text(estimator)
     settings = estimator.get_params()
     own = {name: name.rpartition("__")[2] for name in settings}
     seeds = {name: seed for name in own if own[name] == "random_state" and settings[name] is None}
@@ -66,6 +67,17 @@ def configured(spec: ModelSpec, params: Params, seed: int) -> Any:
         n for n, owner in owners.items() if settings[n] or not module_of(owner).startswith("sklearn.")
     ]
     return estimator.set_params(**seeds, **dict.fromkeys(threaded, 1))
+
+
+def _select_categories_as_text(estimator: Any) -> None:
+    """Categories arrive as text, so a `make_column_selector` of pandas' category type would find none."""
+    for part in parts_of(estimator):
+        for *_, selector in part.transformers if class_of(part) == ("sklearn", "ColumnTransformer") else ():
+            for name in ("dtype_include", "dtype_exclude"):
+                kinds = getattr(selector, name, None)
+                kinds = kinds if isinstance(kinds, list | tuple) else [kinds]
+                if "category" in map(str, kinds):
+                    setattr(selector, name, [*kinds, "object", "string"])
 
 
 def _catboost_parts(estimator: Any) -> dict[str, Any]:
