@@ -238,6 +238,16 @@ def test_a_selector_of_the_category_type_picks_the_categories():
     assert found == pytest.approx(pipeline.fit(FRAME, LABEL).predict_proba(FRAME)[:, 1], abs=1e-6)
 
 
+def test_a_subclass_of_lightgbm_is_refused_the_text_that_would_abort_the_process():
+    class Mine(LGBMClassifier):
+        pass
+
+    mine = Mine(n_estimators=2, n_jobs=1, verbose=-1)
+    with pytest.raises(ValueError, match="cannot take text"):
+        fit(mine)
+    assert scores(fit(make_pipeline(make_column_transformer((OrdinalEncoder(), ["shop"])), mine))).any()
+
+
 OLDER, NEWER = (FRAME[:1200], LABEL[:1200]), (FRAME[1200:], LABEL[1200:])
 
 

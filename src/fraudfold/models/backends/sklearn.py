@@ -213,6 +213,9 @@ class SklearnModel(Backend):
 
 def _input(estimator: Any, X: Any) -> Any:
     """The rows in a form that the estimator can take, and as it was fitted on them."""
+    lightgbm = any(kind.__module__.startswith("lightgbm.") for kind in type(steps_of(estimator)[0]).__mro__)
+    if lightgbm and isinstance(X, pl.DataFrame) and pl.String in X.dtypes:  # it would abort the process
+        raise ValueError("a subclass of LightGBM's cannot take text. Put an encoder before it in a pipeline")
     # XGBoost reads a Polars frame only through pyarrow, which it does not install.
     if isinstance(X, pl.DataFrame) and any(module_of(p).startswith("xgboost.") for p in parts_of(estimator)):
         needs_names = _takes_raw_columns(estimator) or hasattr(estimator, "feature_names_in_")
