@@ -290,21 +290,27 @@ def test_the_newest_fifth_chooses_the_rounds_of_a_fit_on_all_rows(model, oracle)
 def test_the_held_out_rows_are_the_newest_and_teach_the_encoding_nothing(monkeypatch):
     (candidate,), seen = expand("lightgbm early_stopping_rounds=3 fraud_weight=4"), []
     monkeypatch.setattr(candidate.spec.backend, "stopped", lambda *arguments: seen.extend(arguments[2:]))
-    order = np.random.default_rng(1).permutation(ROWS)
-    new = order >= 1200
+    new = np.arange(ROWS) >= 1200
     table = TABLE.with_columns(
         shop=pl.when(pl.Series(new & (LABEL == 1))).then(pl.lit("late")).otherwise("shop")
     )
-    Training(table, LABEL, categories=["shop"], order=order).fit(candidate)
+    Training(table, LABEL, categories=["shop"]).fit(candidate)
     older, held_out = seen
     assert np.array_equal(older.X[:, 0], X[~new]) and np.array_equal(held_out.X[:, 0], X[new])
     assert not held_out.X[held_out.y == 1, 1].any()
     assert held_out.weight == pytest.approx(1 + 3 * held_out.y)
 
 
+def test_the_rounds_go_by_time_and_not_by_the_order_of_the_file():
+    model = "lightgbm n_estimators=60 learning_rate=0.3 early_stopping_rounds=3"
+    runs = (quick(rows, models=model, folds=1) for rows in (orders(), orders().reverse()))
+    first, second = (run.model.score(orders().tail(40))["score"] for run in runs)
+    assert first.to_numpy() == pytest.approx(second.to_numpy())
+
+
 def test_with_too_few_frauds_to_stop_on_all_rounds_are_fitted():
     label = LABEL * (np.arange(ROWS) < 700)
-    assert newest(label, np.arange(ROWS)) is None
+    assert newest(label) is None
     model = fit(lgbm(early_stopping_rounds=1), label=label)
     assert "under 10 frauds" in model.not_stopped
     assert np.array_equal(scores(model), scores(fit(lgbm(), label=label)))

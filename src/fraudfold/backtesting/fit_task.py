@@ -85,7 +85,6 @@ def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
         train[LABEL].to_numpy(),
         weight=None if train[WEIGHT].has_nulls() else train[WEIGHT].to_numpy(),
         cards=train[CARD],
-        order=train[TABLE_ROW].to_numpy(),
         categories=task.table.spec.categories,
         negative_sample_rate=rate,
         seed=task.seed,

@@ -8,20 +8,18 @@ SHARE, LARGEST_SHARE, FEWEST_FRAUDS = 0.2, 0.5, 10
 TOO_FEW = f"the newer or the older training rows had under {FEWEST_FRAUDS} frauds, or no genuine row"
 
 
-def newest(label: Array, order: Array) -> Array | None:
-    """Whether each row is held out; None if too few frauds would be. Later rows are higher in `order`.
+def newest(label: Array) -> Array | None:
+    """Whether each row, in time order, is held out; None if too few frauds would be.
 
     They are the newest fifth, or as many more as it takes to hold the fewest frauds, up to half.
 
-    >>> int(newest(np.arange(1000) % 10 == 0, np.arange(1000)).sum())
+    >>> int(newest(np.arange(1000) % 10 == 0).sum())
     200
-    >>> int(newest(np.arange(1000) % 40 == 0, np.arange(1000)).sum())
+    >>> int(newest(np.arange(1000) % 40 == 0).sum())
     400
     """
-    latest_first = np.argsort(order, kind="stable")[::-1]
-    enough = int(np.searchsorted(np.cumsum(label[latest_first]), FEWEST_FRAUDS)) + 1
+    enough = int(np.searchsorted(np.cumsum(label[::-1]), FEWEST_FRAUDS)) + 1
     count = max(round(SHARE * len(label)), enough)
-    held = np.zeros(len(label), dtype=np.bool_)
-    held[latest_first[:count]] = True
+    held = np.arange(len(label)) >= len(label) - count
     usable = all(FEWEST_FRAUDS <= side.sum() < len(side) for side in (label[held], label[~held]))
     return held if usable and count <= LARGEST_SHARE * len(label) else None

@@ -45,17 +45,12 @@ class Model:
 
 @dataclass(eq=False)
 class Training:
-    """Training rows, with each encoding, resampling and binning of them made once.
-
-    Attributes:
-        order: Higher for later rows. Without it, they are in time order.
-    """
+    """Training rows in time order, with each encoding, resampling and binning of them made once."""
 
     table: pl.DataFrame
     label: Array
     weight: Array | None = None
     cards: pl.Series | None = None
-    order: Array | None = None
     categories: Sequence[str] = ()
     negative_sample_rate: float = 1.0
     seed: int = 0
@@ -93,13 +88,13 @@ class Training:
 
     @cached_property
     def _by_age(self) -> "tuple[Training, Training] | None":
-        held = newest(self.label, np.arange(len(self.label)) if self.order is None else self.order)
+        held = newest(self.label)
         return None if held is None else (self._of(np.flatnonzero(~held)), self._of(np.flatnonzero(held)))
 
     def _of(self, rows: Array) -> "Training":
-        weight, cards = (None if each is None else each[rows] for each in (self.weight, self.cards))
-        some: dict[str, Any] = {"weight": weight, "cards": cards, "order": None}
-        return replace(self, table=self.table[rows], label=self.label[rows], **some)
+        weight = None if self.weight is None else self.weight[rows]
+        cards = None if self.cards is None else self.cards[rows]
+        return replace(self, table=self.table[rows], label=self.label[rows], weight=weight, cards=cards)
 
     def _prepared(self, learner: Learner, strategy: ImbalanceStrategy) -> tuple[Preprocessor, TrainingData]:
         """The preprocessor for new rows, and the training rows as the library is to see them."""
