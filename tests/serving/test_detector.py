@@ -2,7 +2,7 @@ import json
 import shutil
 import zipfile
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -159,8 +159,9 @@ def test_a_newer_format_asks_for_an_upgrade():
 
 
 def test_untrusted_types_and_trees_with_bad_links_are_refused():
-    with pytest.raises(ValueError, match=r"shutil\.which"):
-        load_trusted(skops.io.dumps(FunctionTransformer(shutil.which)))
+    for stranger in (shutil.which, partial(shutil.which), partial(np.add, shutil.which)):
+        with pytest.raises(ValueError, match=r"shutil\.which"):
+            load_trusted(skops.io.dumps(FunctionTransformer(stranger)))
     tree = DecisionTreeClassifier().fit([[0], [1]], [0, 1])
     tree.tree_.children_left[0] = 99
     with pytest.raises(ValueError, match="linked wrongly"):
