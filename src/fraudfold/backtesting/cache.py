@@ -29,7 +29,7 @@ _LIBRARIES = ["numpy", "scipy", "polars", "numba", "imbalanced-learn"]
 _LIBRARIES += [name for backend in BACKENDS.values() for name in backend.distributions]
 _VERSIONED = {"builtins", "collections", "copyreg", "numpy", "scipy", "imblearn"}
 _VERSIONED |= {module.partition(".")[0] for backend in BACKENDS.values() for module in backend.modules}
-_ARRAYS = ("scores", "recent", "train_scores", "importance")
+_ARRAYS = ("scores", "recent", "train_scores", "importance", "permuted")
 _VALUES = ("default_threshold", "seconds", "typical", "not_native", "not_stopped")
 
 

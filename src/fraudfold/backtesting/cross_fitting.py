@@ -54,15 +54,20 @@ def merged(split: Split, half: Array, first: FitResult, second: FitResult) -> Fi
         woven(half[split.assess], first.scores, second.scores),
         woven(half[split.recent], first.recent, second.recent),
     )
-    importances = [fit.importance for fit in (first, second) if fit.importance is not None]
     assert scores is not None
     return FitResult(
         scores,
         np.empty(0) if recent is None else recent,
         train_scores=woven(~half[split.train], first.train_scores, second.train_scores),
-        importance=np.mean(importances, axis=0) if importances else None,
+        importance=_mean(first.importance, second.importance),
+        permuted=_mean(first.permuted, second.permuted),
         default_threshold=first.default_threshold or second.default_threshold,
         seconds=first.seconds + second.seconds,
         not_native=first.not_native or second.not_native,
         not_stopped=first.not_stopped or second.not_stopped,
     )
+
+
+def _mean(*importances: Array | None) -> Array | None:
+    found = [each for each in importances if each is not None]
+    return np.mean(found, axis=0) if found else None

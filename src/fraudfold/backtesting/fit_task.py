@@ -27,6 +27,7 @@ class FitResult:
     Attributes:
         recent: Its scores on the latest rows before deployment.
         default_threshold: The score that the model itself called 0.5, if it gives probabilities.
+        importance, permuted: The model's own importances, and those measured for one that has none.
         seconds: The time to fit; a pro-rata share where it was read off a larger ensemble.
         not_native, not_stopped: As in the `Model`.
     """
@@ -35,6 +36,7 @@ class FitResult:
     recent: Array = field(default_factory=lambda: np.empty(0))
     train_scores: Array | None = None
     importance: Array | None = None
+    permuted: Array | None = None
     default_threshold: float | None = None
     seconds: float = 0.0
     error: str | None = None
@@ -120,15 +122,17 @@ def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
                 continue
             own = partial(model.fitted.importance, member.n_estimators)
             importance = _per_feature(own, table.width) if model.preprocessor.keeps(table.columns) else None
+            permuted = None
             if importance is None and task.permute:
                 with threads.limit(limits=1, user_api="openmp"):
                     measure = partial(permutation_importance, model, scored[0], assessed[place])
-                    importance = _per_feature(measure, table.width)
+                    permuted = _per_feature(measure, table.width)
             fit = FitResult(
                 assessed[place],
                 recent[place],
                 train_scores=trained[0][place] if trained else None,
                 importance=importance,
+                permuted=permuted,
                 default_threshold=rate / (1 + rate) if model.fitted.probabilities else None,
                 seconds=seconds * (member.n_estimators or 1) / (largest.n_estimators or 1),
                 model=SerializedModel(model) if task.keep_model else None,

@@ -63,7 +63,11 @@ class ModelScorer:
             return replace(about, error=error)
         self.unmet.add(candidate.name, fits)
         folds: dict[Stage, slice] = {"validation": slice(last + 1), "test": slice(last + 1, None)}
-        self.importances[candidate.name] = [fit.importance for fit in fits[folds["test"]]]
+        tested = fits[folds["test"]]
+        measured = tested[self._permuted.index].permuted
+        self.importances[candidate.name] = [fit.importance for fit in tested]
+        if measured is not None:
+            self.importances[candidate.name][self._permuted.index] = measured
         trained = [
             {} if fit.train_scores is None else evaluator(fit.train_scores, ks)
             for evaluator, fit in zip(self._on_training, fits, strict=False)
@@ -88,7 +92,7 @@ class ModelScorer:
         if by_fold[self._permuted.index] is None:
             request = FitRequest(self._permuted, [candidate], self._spec.train_metrics, permute=True)
             (fits,) = self._scheduler.fit([request], "Measuring importances")
-            by_fold[self._permuted.index] = fits[candidate.name].importance
+            by_fold[self._permuted.index] = fits[candidate.name].permuted
         shares = [values / values.sum() for values in by_fold if values is not None and values.sum() > 0]
         mean = np.mean(shares, axis=0) if shares else np.empty(0)
         return [Importance(names[place], mean[place]) for place in np.argsort(-mean, kind="stable")]

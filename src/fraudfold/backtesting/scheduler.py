@@ -143,7 +143,10 @@ class FitScheduler:
             groups.setdefault((self._spec.features[candidate.features], rate), []).append(candidate)
         for (features, rate), group in groups.items():
             keys = self._keys(request, features, rate, group) if self._cache else {}
-            fits |= {name: fit for name, key in keys.items() if self._cache and (fit := self._cache.get(key))}
+            for name, key in keys.items():
+                fit = self._cache and self._cache.get(key)
+                if fit and not (request.permute and fit.importance is None and fit.permuted is None):
+                    fits[name] = fit
             if rest := [candidate for candidate in group if candidate.name not in fits]:
                 yield _Missing(place, features, rate, rest, keys)
 
@@ -160,7 +163,7 @@ class FitScheduler:
         rows = train[ROW].to_numpy(), train[LABEL].to_numpy(), row[split.assess], row[split.recent]
         data = [self._contents[name] for name in (*INPUT_COLUMNS, *features.columns)]
         outputs = request.score_train and split.train_rows, request.keep_model, self._spec.tx.from_pandas
-        context = digest(data, features, *rows, rate, self._spec.criteria.seed, outputs, request.permute)
+        context = digest(data, features, *rows, rate, self._spec.criteria.seed, outputs)
         return {each.name: digest(context, key) for each in group if (key := candidate_key(each))}
 
     @cached_property
