@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
-from statistics import fmean, pstdev
+from statistics import fmean, pstdev, stdev
 
 import numpy as np
 
@@ -193,6 +193,11 @@ class Outlook:
             run.append(payment)
         return run
 
+    def values(self, window):
+        """The column's values in the window, this payment's included."""
+        found = (getattr(payment, self.column) for payment in (*self.recent(window), self.own))
+        return [value for value in found if value is not None]
+
     def of(self, payment):
         """The amounts known to an earlier payment of the key."""
         return replace(self, own=payment, earlier=[each for each in self.earlier if each.time < payment.time])
@@ -236,6 +241,11 @@ def _last_fraud_amount(seen, window):
     return amount if seen.own.time - happened < seen.lagged(window) else 0
 
 
+def _new(seen, window):
+    own = getattr(seen.own, seen.column)
+    return None if own is None else int(seen.values(window).count(own) == 1)
+
+
 ORACLES = {
     "number": lambda seen, _: getattr(seen.own, seen.column),
     "category": lambda seen, _: getattr(seen.own, seen.column),
@@ -265,7 +275,19 @@ ORACLES = {
     "fraud_run": lambda seen, w: len(seen.run(w)),
     "fraud_run_days": lambda seen, w: seen.since(seen.run(w) or [seen.own], seen.lagged(w)) / DAY,
     "days_since_genuine": _days_since_genuine,
+    "count": lambda seen, w: len(seen.values(w)),
+    "sum": lambda seen, w: sum(seen.values(w)),
+    "mean": lambda seen, w: fmean(seen.values(w)) if seen.values(w) else None,
+    "std": lambda seen, w: stdev(seen.values(w)) if seen.values(w)[1:] else None,
+    "min": lambda seen, w: min(seen.values(w), default=None),
+    "max": lambda seen, w: max(seen.values(w), default=None),
+    "distinct": lambda seen, w: len(set(seen.values(w))),
+    "new": _new,
 }
+
+
+def _share(key, one, other):
+    return all(getattr(one, name) is not None and getattr(one, name) == getattr(other, name) for name in key)
 
 
 def features(history, wanted, memory):
@@ -273,13 +295,13 @@ def features(history, wanted, memory):
     payments, found = history.in_order(), defaultdict(list)
     for own, (_, past, received) in zip(payments, history.replay(p.time for p in payments), strict=True):
         outlooks = {}
-        for column in {feature.column for feature in wanted}:
-            key = getattr(own, column) if column else None
+        for key in {feature.key for feature in wanted}:
             earlier, frauds = (
-                [each for each in group if key is not None and getattr(each, column) == key]
+                [each for each in group if _share(key, own, each)]
                 for group in (past, [payment for _, payment in received])
             )
-            outlooks[column] = Outlook(history, own, column, earlier, frauds, memory)
+            outlooks[key] = Outlook(history, own, None, earlier, frauds, memory)
         for feature in wanted:
-            found[feature.name].append(ORACLES[feature.function](outlooks[feature.column], feature.window))
+            seen = replace(outlooks[feature.key], column=feature.column)
+            found[feature.name].append(ORACLES[feature.function](seen, feature.window))
     return found

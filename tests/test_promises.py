@@ -22,6 +22,13 @@ MODELS = [
     "logistic keep_genuine=0.7 fraud_weight=balanced",
     "tree max_depth=5",
 ]
+DECLARED = [
+    *(f"{agg}_of = {agg}(amount) by card over 3d" for agg in ("count", "sum", "mean", "std", "min", "max")),
+    "shops = distinct(shop) by card over 2d",
+    "first_use = new(card) by shop+channel over 5d",
+    "risk = fraud_rate() by channel over 2d",
+    "mixed = amount / sum_of + risk * card_days_since_fraud",
+]
 
 
 def month(seed, regime, rows=1500):
@@ -65,7 +72,9 @@ def assert_same_before(moment, one, other, *, exact=True):
 def test_no_feature_depends_on_what_comes_later(regime, seed, quarters, features):
     history, moment = month(seed, regime, rows=300), START + quarters * 6 * HOUR
     one, other = (
-        ff.build_features(histories.read(each), features=features, **histories.timing(each)).drop("fraud")
+        ff.build_features(
+            histories.read(each), features=features, feature=DECLARED, **histories.timing(each)
+        ).drop("fraud")
         for each in (history, another_future(history, moment, seed, regime))
     )
     assert_same_before(moment, one, other)
@@ -113,10 +122,12 @@ def test_screening_selection_and_threshold_are_settled_at_the_test_start(regime,
     assert_same_before(TEST_START, one, other)
 
 
-def test_the_default_search_is_as_blind():
+@pytest.mark.parametrize("declared", [None, DECLARED], ids=["built in", "declared"])
+def test_the_default_search_is_as_blind(declared):
     history = month(0, "report times")
     one, other = (
-        backtest(each) for each in (history, another_future(history, TEST_START, 0, "report times"))
+        backtest(each, feature=declared)
+        for each in (history, another_future(history, TEST_START, 0, "report times"))
     )
     assert one.selected == other.selected
     assert one.results["threshold"]["tuned"] == other.results["threshold"]["tuned"]

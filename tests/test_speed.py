@@ -29,6 +29,7 @@ def test_lazy_reading_pieces_threads_and_the_cache_change_no_number(regime, seed
     rows = rows.sort("time", maintain_order=True) if pieces % 2 else rows
     options = histories.roles(history) | histories.timing(history) | QUIET
     options |= {"models": MODELS, "train": "8d", "test": "4d", "folds": 1, "windows": "1d,3d", "block": "1d"}
+    options["feature"] = ["spread = std(amount) by shop+channel over 3d", "odd = hint / spread"]
 
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(mkdtemp(dir=Path.cwd()))

@@ -23,28 +23,46 @@ _TOKEN = re.compile(
     |(?P<sign>[<>=!~*|]+|\S)""",
     re.VERBOSE,
 )
-_KEYWORDS = {"AND", "OR", "NOT", "IN", "IS", "NULL", "LIKE", "ILIKE", "BETWEEN", "TRUE", "FALSE"}
+KEYWORDS = {"AND", "OR", "NOT", "IN", "IS", "NULL", "LIKE", "ILIKE", "BETWEEN", "TRUE", "FALSE"}
 # Polars has more, but those can read other rows, such as later ones, or files.
 _OF_TEXT = ("LOWER", "UPPER", "TRIM", "LENGTH", "LEFT", "RIGHT", "SUBSTR", "STARTS_WITH", "ENDS_WITH")
 FUNCTIONS = (*_OF_TEXT, "ABS", "ROUND", "FLOOR", "CEIL", "LN", "SQRT", "LEAST", "GREATEST", "COALESCE")
+_PREFIXES = {("sign", "-"), ("sign", "+"), *(("word", name) for name in FUNCTIONS)}
+# What goes round the term after each of these. Polars would give infinity or NaN, which are above every
+# number, where a blank is meant; and it would round and wrap whole numbers.
+_GUARDS = {
+    "/": ("/ NULLIF(CAST(", "AS DOUBLE), 0)"),
+    "%": ("% NULLIF(", ", 0)"),
+    "LN": ("LN(NULLIF(GREATEST(", ", 0), 0))"),
+    "SQRT": ("NULLIF(SQRT", ", SQRT(-1.0))"),
+    "LENGTH": ("CAST(LENGTH", "AS DOUBLE)"),
+}
 
 
 class _Token(NamedTuple):
     kind: str
     value: str
     start: int
+    measured: bool = False  # it is inside LENGTH
 
 
 class ParsedCondition(NamedTuple):
-    """`holds` is over the keys of `inputs`, each of which stands for a column and the way to read it.
+    """`value` is over the keys of `inputs`, each of which stands for a column and the way to read it.
+
+    `shown` are the columns of which more than the length is read.
 
     >>> found = parse('''"Reason code" = 10.4 OR "Reason code" LIKE 'F%' ''', "--fraud-if")
     >>> list(found.inputs.values())
     [('Reason code', 'number'), ('Reason code', 'text')]
     """
 
-    holds: pl.Expr
+    value: pl.Expr
     inputs: dict[str, tuple[str, Reading]]
+    shown: set[str]
+
+    @property
+    def holds(self) -> pl.Expr:
+        return self.value.fill_null(False)
 
     @property
     def columns(self) -> list[str]:
@@ -52,31 +70,38 @@ class ParsedCondition(NamedTuple):
 
 
 def parse(
-    text: str, flag: str, numeric: Collection[str] = (), numbers: Mapping[str, str] | None = None
+    text: str,
+    flag: str,
+    numeric: Collection[str] = (),
+    numbers: Mapping[str, str] | None = None,
+    *,
+    any_value: bool = False,
 ) -> ParsedCondition:
     """A blank makes a comparison unknown, and a condition that is unknown does not hold.
 
     Text that is compared with `numeric` columns must be a number, or one of the words in `numbers`.
+    A name alone asks whether it is other than zero, unless the text may have `any_value`.
     """
-    tokens, inputs, words = list(_tokens(text, flag)), dict[str, tuple[str, Reading]](), []
+    tokens, inputs, words = _measured(list(_tokens(text, flag))), dict[str, tuple[str, Reading]](), []
+    copied = any_value and sum(token[:2] not in (("sign", "("), ("sign", ")")) for token in tokens) == 1
     for part in _comparisons(tokens):
         part = _as_numbers(part, numeric, numbers or {}, setting(flag, text))
-        reading, terms = _reading(part), [t for t in part if t.value not in ("(", ")", "AND", "OR", "NOT")]
+        terms = [t for t in part if t.value not in ("(", ")", "AND", "OR", "NOT")]
+        of_part: Reading = "as it is" if copied else _reading(part)
         for token in part:
-            word = token.value
+            word, reading = token.value, "text" if token.measured else of_part
             if token.kind == "column":
                 # Conditions that read a column alike give it the same key.
-                inputs[word := f"c{f'{reading} {token.value}'.encode(errors='replace').hex()}"] = (
-                    token.value,
-                    reading,
-                )
-                word = f"({word} <> 0)" if len(terms) == 1 else word
+                word = f"c{f'{reading} {token.value}'.encode(errors='replace').hex()}"
+                inputs[word] = token.value, reading
+                word = f"({word} <> 0)" if len(terms) == 1 and not copied else word
             elif token.kind == "text" and reading == "number":
                 word = word.strip("'")
             words.append(word)
+    shown = {token.value for token in tokens if token.kind == "column" and not token.measured}
     try:
         # Without the brackets, a stray last word would pass for an alias.
-        return ParsedCondition(pl.sql_expr(f"({' '.join(words)})").fill_null(False), inputs)
+        return ParsedCondition(pl.sql_expr(f"({_guarded(tokens, words)})"), inputs, shown)
     except pl.exceptions.PolarsError:
         raise InputError(
             f"{setting(flag, text)} cannot be read {_place(text, tokens)}. Write it as after WHERE in SQL, "
@@ -84,12 +109,15 @@ def parse(
         ) from None
 
 
-def not_a_condition(text: str, flag: str, error: Exception) -> InputError:
+def not_a_condition(text: str, flag: str, error: BaseException | str) -> InputError:
     """For what Polars raised on applying it."""
-    cause = str(error).partition("\n")[0].rstrip(".")
     return InputError(
-        f"{setting(flag, text)} is not true or false of a row: {cause}. Compare like with like."
+        f"{setting(flag, text)} is not true or false of a row: {cause_of(error)}. Compare like with like."
     )
+
+
+def cause_of(error: BaseException | str) -> str:
+    return str(error).partition("\n")[0].rstrip(".")
 
 
 def setting(flag: str, text: str) -> str:
@@ -99,7 +127,7 @@ def setting(flag: str, text: str) -> str:
 
 
 def identifier(name: str) -> str:
-    bare = re.fullmatch(r"[A-Za-z_]\w*", name) and name.upper() not in _KEYWORDS
+    bare = re.fullmatch(r"[A-Za-z_]\w*", name) and name.upper() not in KEYWORDS
     return name if bare else '"{}"'.format(name.replace('"', '""'))
 
 
@@ -119,8 +147,8 @@ def _tokens(text: str, flag: str) -> Iterator[_Token]:
         value = found[kind]
         if kind == "quoted":
             kind, value = "column", value[1:-1].replace('""', '"')
-        elif kind == "word" and (value.upper() in _KEYWORDS or found["call"] is not None):
-            if (value := value.upper()) not in (*_KEYWORDS, *FUNCTIONS):
+        elif kind == "word" and (value.upper() in KEYWORDS or found["call"] is not None):
+            if (value := value.upper()) not in (*KEYWORDS, *FUNCTIONS):
                 raise InputError(
                     f"{setting(flag, text)} calls {found[kind]}, and the functions are "
                     f"{', '.join(FUNCTIONS)}. If that starts a column's name, put the name in double quotes."
@@ -128,6 +156,34 @@ def _tokens(text: str, flag: str) -> Iterator[_Token]:
         elif kind == "word":
             kind = "column"
         yield _Token(kind, value, found.start())
+
+
+def _term_end(tokens: list[_Token], start: int) -> int:
+    """The place of the last token of the term there: a signed name or number, a call, or brackets."""
+    depth = 0
+    for place in range(start, len(tokens)):
+        kind, value = tokens[place][:2]
+        depth += (value == "(") - (value == ")") if kind == "sign" else 0
+        if depth <= 0 and (kind, value) not in _PREFIXES:
+            return place
+    return len(tokens) - 1
+
+
+def _measured(tokens: list[_Token]) -> list[_Token]:
+    calls = (place for place, token in enumerate(tokens) if token[:2] == ("word", "LENGTH"))
+    inside = {place for call in calls for place in range(call + 1, _term_end(tokens, call) + 1)}
+    return [token._replace(measured=place in inside) for place, token in enumerate(tokens)]
+
+
+def _guarded(tokens: list[_Token], words: list[str]) -> str:
+    """The SQL of these words, one for each token."""
+    after = [""] * len(tokens)
+    for place, token in enumerate(tokens):
+        if token.kind in ("word", "sign") and token.value in _GUARDS:
+            words[place], closing = _GUARDS[token.value]
+            end = _term_end(tokens, place + 1)
+            after[end] = f" {closing}{after[end]}"
+    return " ".join(map(str.__add__, words, after))
 
 
 def _comparisons(tokens: list[_Token]) -> Iterator[list[_Token]]:
@@ -165,9 +221,10 @@ def _as_numbers(
 
 
 def _reading(part: list[_Token]) -> Reading:
+    part = [token for token in part if not token.measured]
     words = {token.value for token in part if token.kind in ("word", "sign")}
     texts = [token.value for token in part if token.kind == "text"]
-    if words & {*_OF_TEXT, "||"}:
+    if words & {*_OF_TEXT, "||"} - {"LENGTH"}:
         return "text"
     if texts:  # '300' is above '1000' as text, which nobody means
         ordered = words & {"<", "<=", ">", ">=", "BETWEEN"}

@@ -23,12 +23,14 @@ from fraudfold.validation.label_timing import LabelTiming
 
 MEMORY = 6 * DAY
 OWN_COLUMNS = {"number": "amount", "category": "channel", "hours_since": "opened"}
+VALUE_COLUMNS = {None: [None], "number": ["amount", "hint"], "level": ["card", "hint"]}
 EVERY_FEATURE = (
     *(Feature(f"own {function}", function, OWN_COLUMNS.get(function)) for function in ROW_FUNCTIONS),
     *(
-        Feature(f"{key} {function} {window}", function, key, window)
-        for function in HISTORY_FEATURES
-        for key in ("card", "shop")
+        Feature(f"{key} {function} {column} {window}", function, column, window, key)
+        for function, definition in HISTORY_FEATURES.items()
+        for column in VALUE_COLUMNS[definition.of]
+        for key in (("card",), ("shop",), ("channel", "shop"))
         for window in (12 * HOUR, DAY, 4 * DAY)
     ),
 )
@@ -68,7 +70,7 @@ def test_the_handbook_set_is_the_replay_under_the_published_names(regime):
         ("shop", "RISK"): "fraud_share",
     }
     features = [
-        Feature(f"{key}_{title}_{days}DAY_WINDOW", function, key, days * DAY)
+        Feature(f"{key}_{title}_{days}DAY_WINDOW", function, None, days * DAY, (key,))
         for (key, title), function in meanings.items()
         for days in (1, 7, 30)
     ]
@@ -112,6 +114,18 @@ def test_the_order_of_ties_changes_no_feature(regime):
     assert_frame_equal(*built, check_exact=True)
 
 
+def test_no_row_outside_its_window_changes_a_bit_of_an_aggregate():
+    history = made_up(4, "assumed delay", rows=300, days=12)
+    cut = histories.START + 4 * DAY
+    spec, rows = spec_and_rows(
+        history.with_payments(replace(p, amount=1e15) if p.time < cut else p for p in history.payments)
+    )
+    spec = structs.replace(spec, features=tuple(f for f in EVERY_FEATURE if f.definition.of))
+    last = rows.filter(pl.col(TIME) >= cut + 4 * DAY).collect().height
+    whole, recent = (features_of(spec, each).tail(last) for each in (rows, rows.filter(pl.col(TIME) >= cut)))
+    assert_frame_equal(whole, recent, check_exact=True)
+
+
 @pytest.mark.parametrize("order", [[0, 1, 2], [1, 0, 2], [2, 1, 0]])
 def test_payments_at_one_instant_do_not_see_each_other(order):
     times = [datetime(2024, 1, day, 9) for day in (1, 1, 2)]
@@ -125,7 +139,7 @@ def test_a_recipe_saved_before_ties_had_a_rule_keeps_the_order_of_ids():
     days = [datetime(2024, 1, day) for day in (1, 1, 5)]
     rows = pl.DataFrame({"id": [1, 2, 3], "time": days, "shop": "a", "fraud": [1, 0, 0]})
     rows = LabelTiming(DAY, True).apply(ff.read(rows, id="id", entity="shop").rows)
-    spec = FeatureSpec((Feature("run", "fraud_run", "shop", 9 * DAY),), 2 * DAY, MEMORY)
+    spec = FeatureSpec((Feature("run", "fraud_run", None, 9 * DAY, ("shop",)),), 2 * DAY, MEMORY)
     assert features_of(spec, rows)["run"][-1] == 1
     assert features_of(structs.replace(spec, ties_by_id=True), rows)["run"][-1] == 0
     assert ff.load(Path(__file__).parents[1] / "fixtures/format-1/tree").spec.ties_by_id

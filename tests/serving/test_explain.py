@@ -55,11 +55,24 @@ WORDS = {
     "shop days_since_this_card": ("5 days since this card last paid with", "no earlier payment by this card"),
     "shop mature_payments": ("3 payments with this shop in the 10 days up to 2 days ago", "0 payments"),
     "shop fraud_share": ("known frauds are 66.7% of the payments with this shop", NO_FRAUD),
+    "card count shop": ("4 payments on this card had shop filled in over the last 10 days", "1 payment on"),
+    "card sum amount": ("amount on this card added up to 300 in the last 10 days", "amount on this card"),
+    "card+shop mean amount": ("amount with this card and shop averaged 93.3 in the last", "amount with"),
+    "card std amount": ("amount on this card had a standard deviation of 110", "card std amount is blank"),
+    "card min amount": ("the lowest amount on this card was 10 in", "the lowest amount on this card was 5"),
+    "shop max amount": ("the highest amount with this shop was 240 in", "the highest amount"),
+    "card distinct shop": ("2 distinct values of shop on this card in the last", "1 distinct value of"),
+    "card new shop": ("this shop was seen on this card in the last 10 days", "this shop was not seen on"),
 }
 
 
 def spec_of(*features):
     return FeatureSpec(features, 2 * DAY, 10 * DAY)
+
+
+def named(name):
+    key, function, *column = name.split()
+    return Feature(name, function, next(iter(column), None), 10 * DAY, tuple(key.split("+")))
 
 
 def reasons(features, row, typical, pushes, **more):
@@ -75,7 +88,7 @@ def test_every_history_feature_tells_what_happened_and_never_mistakes_its_cap_fo
     rows = [(datetime(2024, 3, 20, 12) - timedelta(days=days), *rest) for days, *rest in PAYMENTS]
     frame = pl.DataFrame(rows, ["time", "card", "shop", "amount", "is_fraud"], orient="row")
     tx = ff.read(frame, card="card", entity="shop")
-    spec = spec_of(*(Feature(name, name.split()[1], name.split()[0], 10 * DAY) for name in WORDS))
+    spec = spec_of(*map(named, WORDS))
     table = features_of(spec, LabelTiming(2 * DAY).apply(tx.rows)).tail(2)
     for feature in spec.features:
         for value, words in zip(table[feature.name], WORDS[feature.name], strict=True):
@@ -83,15 +96,15 @@ def test_every_history_feature_tells_what_happened_and_never_mistakes_its_cap_fo
 
 
 def test_a_window_is_spelled_exactly_and_a_cap_survives_float32():
-    feature = Feature("f", "days_since_this_card", "shop", 80 * HOUR)
+    feature = Feature("f", "days_since_this_card", None, 80 * HOUR, ("shop",))
     phrase = spec_of(feature).phrase(feature, float(np.float32(80 / 24)))
     assert phrase == "no earlier payment by this card with this shop in the last 80 hours"
 
 
 def test_a_reason_that_equals_the_typical_value_gives_way_to_the_next():
     features = [Feature(name, "category", name) for name in ("device", "mode", "town", "country")]
-    features += [Feature("age", "number", "age"), Feature("burst", "payments", "user", HOUR)]
-    features += [Feature("gap", "hours_since_payment", "user", DAY), Feature("hour", "hour")]
+    features += [Feature("age", "number", "age"), Feature("burst", "payments", None, HOUR, ("user",))]
+    features += [Feature("gap", "hours_since_payment", None, DAY, ("user",)), Feature("hour", "hour")]
     row, typical = (
         [None, "5", "BERN", None, 40.001, 7.0, 3.0, 2],
         [None, "05", "Bern", "CH", 40.0, 1.0, 24.0, 12.0],
@@ -105,7 +118,7 @@ def test_a_reason_that_equals_the_typical_value_gives_way_to_the_next():
 
 
 def test_a_blank_key_is_not_called_a_new_one():
-    features = [Feature(function, function, "shop", DAY) for function in ("payments", "hours_since_payment")]
+    features = [named("shop payments"), named("card+shop hours_since_payment")]
     keys = pl.DataFrame({"shop": [None]})
     assert reasons(features, [1.0, 24.0], [9.0, 2.0], [1, 1], keys=keys) == "shop is blank"
 

@@ -42,6 +42,7 @@ class DemoConfig(OutputOptions, ExecutionOptions, ExperimentOptions):
 @dataclass(frozen=True, kw_only=True)
 class EvaluateConfig(OutputOptions, MetricOptions, WindowOptions, ReadOptions):
     score: Names | None = option(None, "COL", "A column of scores, higher meaning riskier.", repeat=True)
+    feature: Names | None = option(None, "NAME=EXPR", "Declare a feature for rules to read.", repeat=True)
     include: Names | None = option(
         None, "COL", "Let rules read a column that looks like an outcome.", repeat=True
     )

@@ -7,6 +7,7 @@ from fraudfold.backtesting.evaluate import evaluate_columns
 from fraudfold.data.read import column_named
 from fraudfold.errors import InputError
 from fraudfold.evaluation.criteria import Criteria
+from fraudfold.features.declared import parse_features
 from fraudfold.features.options import FeatureOptions
 from fraudfold.features.rules import RuleSet
 from fraudfold.options import flag_name, keywords, listed
@@ -28,11 +29,16 @@ def evaluate(config: EvaluateConfig) -> Backtest:
     if unused and not scores:
         flag = flag_name(unused[0])
         raise InputError(f"Rules are never tuned, so {flag} needs a score. Add --score, or leave out {flag}.")
+    options = FeatureOptions(feature=config.feature, include=config.include)
+    if parse_features(options) and not criteria.rules:
+        raise InputError(
+            "Nothing is fitted here, so only rules can read a --feature. Add --rule, or leave it out."
+        )
     check_destination(config)
     tx = transactions(config, [*scores, *criteria.baseline])
     columns = list(dict.fromkeys(column_named(tx, name, "--score") for name in scores))
     criteria = criteria.for_data(tx, in_time=tx.first is not None, scores=columns)
-    plan, options = plan_for_scores(tx, config), FeatureOptions(include=config.include)
+    plan = plan_for_scores(tx, config)
     rules = RuleSet.resolve(criteria.rules, tx, options, plan.timing.lag, [*columns, *criteria.baseline])
     output = evaluate_columns(tx, columns, rules, plan, criteria)
     if config.verbose:

@@ -6,6 +6,7 @@ from fraudfold.api.config import FeaturesConfig
 from fraudfold.api.pipeline import transactions
 from fraudfold.columns import ID, LABEL, ROW, STAMP, in_order, literal_col
 from fraudfold.features.build import features_of
+from fraudfold.features.declared import declared_features
 from fraudfold.features.presets import feature_spec, wanted_features
 from fraudfold.features.screening import Screening, screen
 from fraudfold.options import keywords, listed
@@ -23,9 +24,10 @@ def build_features(config: FeaturesConfig) -> pl.DataFrame:
     """
     wanted, tx = wanted_features(config), transactions(config)
     timing, screening = plan_delay(tx, config).timing, Screening()
-    if wanted != "handbook" or listed(config.exclude) or tx.roles.weight:
-        screening = screen(tx, config, timing, test_start=None)
-    spec = feature_spec(tx, config, screening, timing.lag)
+    declared = declared_features(tx, config)
+    if wanted != "handbook" or declared or listed(config.exclude) or tx.roles.weight:
+        screening = screen(tx, config, timing, test_start=None, declared=declared)
+    spec = feature_spec(tx, config, screening, timing.lag, declared)
     rows = timing.apply(tx.rows if tx.ordered else in_order(tx.rows.collect()).lazy())
 
     roles = tx.roles

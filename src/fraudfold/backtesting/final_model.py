@@ -80,7 +80,7 @@ def _profile(spec: BacktestSpec, features: FeatureSpec, train_rows: int) -> dict
     """The columns that the features read, in a sample of the final training window."""
     tx, final = spec.tx, spec.plan.final
     kinds: dict[str, str] = {name: tx.kinds[name] for name in features.columns}
-    kinds |= dict.fromkeys(features.categories, "category")
+    kinds |= {each.name: "category" for each in features.features if each.function == "category"}
     if tx.roles.amount and (AMOUNT in features.inputs or spec.criteria.by_loss):
         kinds[tx.roles.amount] = "number"
     rows = tx.rows.filter(pl.col(ROW).hash() % (train_rows // PROFILED_ROWS + 1) == 0)

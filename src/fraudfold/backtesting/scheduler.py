@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from msgspec import structs
 from threadpoolctl import threadpool_limits
 
 from fraudfold.backtesting.cache import Cache, candidate_key, digest
@@ -177,10 +178,14 @@ class FitScheduler:
 
     def _build(self, wanted: list[FeatureSpec]) -> None:
         specs = [spec for spec in dict.fromkeys(wanted) if spec not in self._tables]
-        size = 4 * self._fold_rows.height * sum(len(spec.features) for spec in specs)
+        if not specs:
+            return
+        # A run's sets differ only in their features, and what they share is built once.
+        every = structs.replace(specs[0], features=tuple(f for spec in specs for f in spec.features))
+        size = 4 * self._fold_rows.height * len(every.leaves)
         store = self._executor.store(on_disk=size > LARGEST_IN_MEMORY)
         least = self._executor.count if self._executor.remote else 1
-        parts = [part for spec in specs for part in plan_partitions(spec, self._spec.tx.size, least=least)]
+        parts = plan_partitions(every, self._spec.tx.size, least=least)
         work = partial(_build_partition, self._rows, self._store.put(self._fold_rows.select(ROW)), store)
         built = {}
         for place, frame in self._executor.run(work, parts):

@@ -8,6 +8,8 @@ from fraudfold.backtesting.options import ExperimentOptions
 from fraudfold.data.transactions import Transactions
 from fraudfold.errors import InputError
 from fraudfold.evaluation.criteria import Criteria
+from fraudfold.features.choice import FeatureChoice, chosen_specs
+from fraudfold.features.declared import declared_features, parse_features
 from fraudfold.features.presets import feature_spec, wanted_features, warm_up_length
 from fraudfold.features.rules import RuleSet
 from fraudfold.features.screening import Screening, screen
@@ -28,7 +30,7 @@ class BacktestSpec:
     tx: Transactions
     plan: Plan
     screening: Screening
-    features: dict[str | None, FeatureSpec]
+    features: dict[FeatureChoice, FeatureSpec]
     candidates: Sequence[Candidate]
     criteria: Criteria
     train_metrics: bool = False
@@ -56,6 +58,7 @@ class BacktestRequest:
     @classmethod
     def check(cls, options: ExperimentOptions) -> "BacktestRequest":
         wanted_features(options)
+        parse_features(options)
         criteria, candidates = Criteria.parse(options), None
         if options.models is not None:
             candidates = expand(options.models, search=options.search, seed=criteria.seed)
@@ -70,18 +73,19 @@ class BacktestRequest:
         """Plan the folds, screen the columns, and give each candidate its features."""
         options, candidates = self.options, self.candidates
         criteria = self.criteria.for_data(tx, in_time=options.in_time)
-        sets = [candidate.features for candidate in candidates] if candidates else [None]
-        plan = make_plan(
-            tx, options, warm_up=warm_up_length(tx, options, sets), most_folds=most_folds, advise=self.advise
-        )
+        sets = [candidate.features.name for candidate in candidates] if candidates else [None]
+        declared = declared_features(tx, options)
+        warm_up = warm_up_length(tx, options, sets, declared)
+        plan = make_plan(tx, options, warm_up=warm_up, most_folds=most_folds, advise=self.advise)
         criteria = criteria.for_plan(plan)
-        screening = screen(tx, options, plan.timing, test_start=plan.test_start)
-        spec_of = partial(feature_spec, tx, options, screening, plan.timing.lag)
+        screening = screen(tx, options, plan.timing, test_start=plan.test_start, declared=declared)
+        spec_of = partial(feature_spec, tx, options, screening, plan.timing.lag, declared)
         if candidates is None:
             # History does not always help, so validation chooses between it and the file's own columns.
-            choice = wanted_features(options) == "auto" and screening.kept and spec_of(None).keys
-            candidates = expand(default_search(feature_sets=bool(choice)) if plan.selects else DEFAULT_MODEL)
-        features = {name: spec_of(name) for name in dict.fromkeys(each.features for each in candidates)}
+            auto = spec_of(None).features if wanted_features(options) == "auto" and screening.kept else ()
+            choice = any(feature.from_history and feature not in declared for feature in auto)
+            candidates = expand(default_search(feature_sets=choice) if plan.selects else DEFAULT_MODEL)
+        features = chosen_specs(tx, (each.features for each in candidates), spec_of)
         if tx.roles.weight and any(candidate.imbalance.resampled for candidate in candidates):
             raise InputError(
                 "resample makes up rows that have no --weight. Use fraud_weight or keep_genuine instead."

@@ -14,6 +14,7 @@ import polars as pl
 
 from fraudfold.columns import AMOUNT, CARD, LABEL, REPORTED, ROW, TIME, Array, literal_col
 from fraudfold.durations import ticks
+from fraudfold.features.formulas import FeatureValues, finite
 from fraudfold.features.history import KeyHistory
 from fraudfold.features.spec import Feature, FeatureSpec
 from fraudfold.validation.folds import Positions
@@ -24,29 +25,30 @@ PARTITION_ROWS = 4_000_000
 
 @dataclass(frozen=True)
 class Partition:
-    """Some features, for the rows in partition `part` of `parts`. `key` is None for the rows' own values."""
+    """Some features, for the rows in partition `part` of `parts`. The rows' own values have no `key`."""
 
     spec: FeatureSpec
-    key: str | None
+    key: tuple[str, ...]
     part: int = 0
     parts: int = 1
 
     @property
     def features(self) -> list[Feature]:
-        return [f for f in self.spec.features if (f.column if f.from_history else None) == self.key]
+        return [leaf for leaf in self.spec.leaves if leaf.key == self.key]
 
 
 def plan_partitions(spec: FeatureSpec, rows: int, *, least: int = 1) -> list[Partition]:
     """Partitions that together make the spec's features for a source of that many rows."""
     parts = max(-(-rows // PARTITION_ROWS), least)
-    partitions = [Partition(spec, key, part, parts) for key in (*spec.keys, None) for part in range(parts)]
+    partitions = [Partition(spec, key, part, parts) for key in (*spec.keys, ()) for part in range(parts)]
     return [partition for partition in partitions if partition.features]
 
 
 def build_partition(partition: Partition, rows: pl.LazyFrame, wanted: Positions | None) -> pl.DataFrame:
     """The partition's features for the rows whose ROW is in `wanted`, each with its TABLE_ROW there.
 
-    `rows` have a report time on every fraud. With nothing `wanted` in particular, they must be in time order.
+    They are named by signature. `rows` have a report time on every fraud. With nothing `wanted` in
+    particular, they must be in time order.
     """
     own = _rows_of(partition, rows, wanted)
     position = asked = None
@@ -56,7 +58,7 @@ def build_partition(partition: Partition, rows: pl.LazyFrame, wanted: Positions 
         lookup[wanted] = np.arange(len(wanted), dtype=np.int32)
         asked = np.flatnonzero(lookup[row] >= 0)
         position = pl.Series(TABLE_ROW, lookup[row[asked]], dtype=pl.UInt32)
-    if partition.key is None:
+    if not partition.key:
         built = own.drop(ROW) if asked is None else own.drop(ROW)[asked]
     else:
         built = _history(own, partition, asked)
@@ -64,34 +66,41 @@ def build_partition(partition: Partition, rows: pl.LazyFrame, wanted: Positions 
 
 
 def _history(rows: pl.DataFrame, partition: Partition, asked: Array | None) -> pl.DataFrame:
-    spec, features, columns = partition.spec, partition.features, dict[str, Array]()
+    spec, features, columns = partition.spec, partition.features, list[pl.Series]()
     lengths = ticks(spec.label_delay), ticks(spec.baseline_window)
-    past = KeyHistory(rows, str(partition.key), asked, *lengths, spec.ties_by_id)
+    past = KeyHistory(rows, partition.key, asked, *lengths, spec.ties_by_id)
     # Amounts come first, so that the payment counts can be read off the same pass.
     ordered = sorted(features, key=lambda feature: not feature.definition.inputs)
-    for function in dict.fromkeys(feature.function for feature in ordered):
-        alike = [feature for feature in features if feature.function == function]
-        values = getattr(past, function)(tuple(ticks(feature.window) for feature in alike))
-        for feature, column in zip(alike, values, strict=True):
-            columns[feature.name] = column.astype(np.float32, copy=False)
-    return pl.DataFrame({feature.name: columns[feature.name] for feature in features})
+    for function, column in dict.fromkeys((feature.function, feature.column) for feature in ordered):
+        alike = [feature for feature in features if (feature.function, feature.column) == (function, column)]
+        windows = tuple(ticks(feature.window) for feature in alike)
+        found = getattr(past, function)(windows, *([column] if column else []))
+        for feature, values in zip(alike, found, strict=True):
+            # A formula may compare a number with its own mean or maximum, which float32 would set apart.
+            dtype = np.float64 if feature.definition.of == "number" else np.float32
+            built = pl.Series(feature.signature, values.astype(dtype, copy=False))
+            columns.append(finite(built) if column else built)
+    return pl.DataFrame(columns)
 
 
 def _rows_of(partition: Partition, rows: pl.LazyFrame, wanted: Positions | None) -> pl.DataFrame:
     """A stretch of rows with their own features, or all rows of some keys in time order."""
-    if partition.key is None:
+    if not partition.key:
         schema = rows.collect_schema()
-        values = (feature.expression(schema) for feature in partition.features)
+        values = (feature.expression(schema).alias(feature.signature) for feature in partition.features)
         if wanted is not None:
             first, span = int(wanted.min()), int(np.ptp(wanted)) + 1
             start, end = (first + span * (partition.part + edge) // partition.parts for edge in (0, 1))
             rows = rows.filter(pl.col(ROW).is_between(start, end, closed="left"))
         return rows.select(ROW, *values).collect(engine="streaming")
-    key = literal_col(partition.key)
     if partition.parts > 1:
+        key = pl.struct(map(literal_col, partition.key))
         rows = rows.filter(key.hash() % partition.parts == partition.part)
+    named = map(
+        literal_col, dict.fromkeys(name for feature in partition.features for name in feature.columns)
+    )
     paired = [CARD] if any(CARD in feature.definition.inputs for feature in partition.features) else []
-    own = rows.select(ROW, TIME, AMOUNT, LABEL, REPORTED, key, *paired).collect(engine="streaming")
+    own = rows.select(ROW, TIME, AMOUNT, LABEL, REPORTED, *named, *paired).collect(engine="streaming")
     return own if wanted is None or own[TIME].is_sorted() else own.sort(TIME, ROW)
 
 
@@ -104,10 +113,12 @@ class FeatureTable:
 
     @classmethod
     def of(cls, spec: FeatureSpec, partitions: Sequence[Partition], built: Sequence[pl.LazyFrame]) -> Self:
-        groups: dict[str | None, list[pl.LazyFrame]] = {}
+        """The partitions may have been built for more features than the spec's."""
+        groups: dict[tuple[str, ...], list[pl.LazyFrame]] = {}
         for partition, frame in zip(partitions, built, strict=True):
-            if partition.spec == spec:
-                groups.setdefault(partition.key, []).append(frame)
+            if own := Partition(spec, partition.key).features:
+                columns = frame.select(TABLE_ROW, *(feature.signature for feature in own))
+                groups.setdefault(partition.key, []).append(columns)
         return cls(spec, tuple(groups.values()))
 
     def take(self, positions: Positions) -> pl.DataFrame:
@@ -120,15 +131,18 @@ class FeatureTable:
             # One partition at a time: a scan of them all would read far ahead, and hold much of them at once.
             frame = pl.concat([partition.filter(chosen).collect(engine="streaming") for partition in group])
             columns |= (frame if frame[TABLE_ROW].is_sorted() else frame.sort(TABLE_ROW)).to_dict()
-        return pl.DataFrame([columns[name] for name in self.spec.names])
+        return FeatureValues(columns).table(self.spec)
 
 
 def features_of(spec: FeatureSpec, rows: pl.LazyFrame, wanted: Positions | None = None) -> pl.DataFrame:
     """The spec's features in this process: for the `wanted` ROWs, or for all of rows in time order."""
+    return values_of(spec, rows, wanted).table(spec)
+
+
+def values_of(spec: FeatureSpec, rows: pl.LazyFrame, wanted: Positions | None) -> FeatureValues:
     partitions = plan_partitions(spec, 1)
     with ThreadPoolExecutor(len(partitions)) as pool:
         built = list(pool.map(lambda partition: build_partition(partition, rows, wanted), partitions))
     if wanted is not None:
         built = [frame.sort(TABLE_ROW) for frame in built]
-    columns = {column.name: column for frame in built for column in frame}
-    return pl.DataFrame([columns[name] for name in spec.names])
+    return FeatureValues({column.name: column for frame in built for column in frame})

@@ -1,15 +1,16 @@
 """The registry of history features, and what each means in terms of the kernels.
 
-A row's history is the rows at strictly earlier instants, and the frauds reported by its own time. No
-feature is ever missing: a key with no past gets the value of one that has been quiet for the whole window.
+A row's history is the rows at strictly earlier instants, and the frauds reported by its own time. A
+key with no past gets the value of one that has been quiet for the whole window, so only a feature of a
+column that has no values to go by is ever missing.
 Rows at one instant come in any order, and no feature depends on it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from functools import cached_property, reduce
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -29,6 +30,7 @@ _NO_EARLIER = "no earlier payment {here} in the last {window}"
 _NO_RUN = "no run of known frauds {here} up to {delay} ago"
 _AS_USUAL = "amount is {key}'s usual, or there is nothing to compare"
 _MATURE = "{here} in the {window} up to {delay} ago"
+_LATELY = " in the last {window}"
 
 Windows = tuple[int, ...]
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -53,6 +55,7 @@ class HistoryFeature:
     Attributes:
         wording: How its value is put to an investigator.
         card, entity: Its windows in ``auto``, for the card and for other keys; None leaves it out there.
+        of: What it reads the feature's own column as, if it has one. Its method then takes that name.
         inputs: The canonical columns that it reads, beside the time and the key.
         uses_labels: It looks at labels, or at mature rows, and so one label delay further back.
         uses_baseline: Each row in its window looks back one baseline window in turn.
@@ -62,6 +65,7 @@ class HistoryFeature:
     wording: Wording
     card: Choice | None = None
     entity: Choice | None = None
+    of: Literal["number", "level"] | None = None
     inputs: tuple[str, ...] = ()
     uses_labels: bool = False
     uses_baseline: bool = False
@@ -100,6 +104,11 @@ def _codes(column: pl.Series) -> Array:
     return joined["key"].fill_null(0).cast(pl.Int32).to_numpy(writable=True)
 
 
+def _paired(first: Array, second: Array) -> Array:
+    """Codes for the pairs of two codes; 0 where either is."""
+    return _codes(pl.Series(first.astype(np.int64) << 32 | second)) * ((first > 0) & (second > 0))
+
+
 def _ties_by(time: Array, value: Array) -> Array:
     """The positions of rows in time order, with those at one instant in order of their values."""
     order, same = np.arange(len(time)), time[1:] == time[:-1]
@@ -109,20 +118,48 @@ def _ties_by(time: Array, value: Array) -> Array:
     return order
 
 
+class _Summary(NamedTuple):
+    """Of a column's numbers in each row's window. Where there are none, all are 0."""
+
+    size: Array
+    total: Array
+    squares: Array
+    least: Array
+    greatest: Array
+
+    def given(self, fewest: int, value: Array) -> Array:
+        return np.where(self.size >= fewest, value, np.nan)
+
+    @property
+    def varies(self) -> Array:
+        """Rounding must not set equal numbers apart from their mean."""
+        return self.least < self.greatest
+
+
 class KeyHistory:
-    """The rows in time order, by one key. Each feature is a method that gives an array for each window."""
+    """The rows in time order, by one key. Each feature is a method that gives an array for each window.
+
+    The key may have several columns, and is blank where any of them is.
+    """
 
     def __init__(
-        self, rows: pl.DataFrame, key: str, wanted: Array | None, delay: int, baseline: int, ties_by_id: bool
+        self,
+        rows: pl.DataFrame,
+        key: Sequence[str],
+        wanted: Array | None,
+        delay: int,
+        baseline: int,
+        ties_by_id: bool,
     ) -> None:
         self._rows, self._delay, self._baseline, self._ties_by_id = rows, delay, baseline, ties_by_id
         self._time = rows[TIME].to_physical().to_numpy(writable=True)
-        self._key = _codes(rows[key])
+        self._key = reduce(_paired, (_codes(rows[name]) for name in key))
         self._keys = int(self._key.max(initial=0)) + 1
         self._all_amounts = not rows[AMOUNT].has_nulls()
         self._wanted = slice(None) if wanted is None else wanted
         self._at, self._asked = self._time[self._wanted], self._key[self._wanted]
         self._slid: dict[tuple[str, Windows], tuple[Array, Array]] = {}
+        self._pairs: dict[str, Array] = {}
 
     @HistoryFeature(
         Wording("{value} payment{s} {here} in the last {window}"),
@@ -319,8 +356,7 @@ class KeyHistory:
     )
     def cards(self, windows: Windows) -> list[Array]:
         """Different cards that paid here earlier in the window."""
-        arrays = self._time, self._key, self._pair, self._at, self._asked
-        return [kernels.distinct(*arrays, self._keys, window) for window in windows]
+        return [self._levels(CARD, window) for window in windows]
 
     @HistoryFeature(
         Wording(
@@ -333,8 +369,7 @@ class KeyHistory:
     )
     def days_since_this_card(self, windows: Windows) -> list[Array]:
         """Days since this card last paid here; the whole window on a first use."""
-        pair = self._pair
-        last = kernels.latest(self._time, pair, self._at - 1, pair[self._wanted], len(pair) + 1)
+        last = self._last_alike(CARD)
         return [self._since(self._time, last, window) / _DAY for window in windows]
 
     @HistoryFeature(
@@ -357,6 +392,80 @@ class KeyHistory:
         """The share of the mature payments that have been reported as fraud."""
         frauds = self._known_frauds(windows, lag=self._delay)
         return [f / np.maximum(n, 1) for f, n in zip(frauds, self.mature_payments(windows), strict=True)]
+
+    @HistoryFeature(
+        Wording("{value} payment{s} {here} had {column} filled in over the last {window}"), of="level"
+    )
+    def count(self, windows: Windows, column: str) -> list[Array]:
+        """Payments in the window that have a value. Here and below, this payment is one of the window's."""
+        filled = np.where(self._rows[column].is_null().to_numpy(), np.nan, 1.0)
+        return [summary.size for summary in self._summaries(filled, windows)]
+
+    @HistoryFeature(Wording("{column} {here} added up to {value}" + _LATELY), of="number")
+    def sum(self, windows: Windows, column: str) -> list[Array]:
+        return [summary.total.copy() for summary in self._summaries(self._numbers(column), windows)]
+
+    @HistoryFeature(Wording("{column} {here} averaged {value}" + _LATELY), of="number")
+    def mean(self, windows: Windows, column: str) -> list[Array]:
+        found = self._summaries(self._numbers(column), windows)
+        return [s.given(1, np.where(s.varies, s.total / np.maximum(s.size, 1), s.least)) for s in found]
+
+    @HistoryFeature(Wording("{column} {here} had a standard deviation of {value}" + _LATELY), of="number")
+    def std(self, windows: Windows, column: str) -> list[Array]:
+        """That of a sample, as in SQL."""
+        found = self._summaries(self._numbers(column), windows)
+        return [
+            s.given(2, np.sqrt(np.where(s.varies, s.squares, 0) / np.maximum(s.size - 1, 1))) for s in found
+        ]
+
+    @HistoryFeature(Wording("the lowest {column} {here} was {value}" + _LATELY), of="number")
+    def min(self, windows: Windows, column: str) -> list[Array]:
+        return [s.given(1, s.least) for s in self._summaries(self._numbers(column), windows)]
+
+    @HistoryFeature(Wording("the highest {column} {here} was {value}" + _LATELY), of="number")
+    def max(self, windows: Windows, column: str) -> list[Array]:
+        return [s.given(1, s.greatest) for s in self._summaries(self._numbers(column), windows)]
+
+    @HistoryFeature(Wording("{value} distinct value{s} of {column} {here}" + _LATELY), of="level")
+    def distinct(self, windows: Windows, column: str) -> list[Array]:
+        own = zip(windows, self.new(windows, column), strict=True)
+        return [self._levels(column, window) + (is_new == 1) for window, is_new in own]
+
+    @HistoryFeature(
+        Wording("this {column} was {value} {here}" + _LATELY, names=("seen", "not seen"), usual=""),
+        of="level",
+    )
+    def new(self, windows: Windows, column: str) -> list[Array]:
+        """Whether no earlier payment in the window had this value."""
+        last, blank = self._last_alike(column), self._rows[column].is_null().to_numpy()[self._wanted]
+        return [np.where(blank, np.nan, self._since(self._time, last, w) == w) for w in windows]
+
+    def _numbers(self, column: str) -> Array:
+        numbers = self._rows[column].cast(pl.Float64, strict=False).to_numpy()
+        return np.where(np.isfinite(numbers), numbers, np.nan)
+
+    def _summaries(self, value: Array, windows: Windows) -> Iterator[_Summary]:
+        """Rounding depends on the order of a sum, so the values fix it."""
+        order = _ties_by(self._time, value)
+        place = np.empty_like(order)
+        place[order] = np.arange(len(order))
+        arrays = self._time, self._key[order], value[order], place[self._wanted]
+        return (_Summary(*kernels.summary(*arrays, self._keys, window).T) for window in windows)
+
+    def _pair(self, column: str) -> Array:
+        if column not in self._pairs:
+            self._pairs[column] = _paired(self._key, _codes(self._rows[column]))
+        return self._pairs[column]
+
+    def _levels(self, column: str, window: int) -> Array:
+        """How many different values the key's earlier payments in the window had."""
+        arrays = self._time, self._key, self._pair(column), self._at, self._asked
+        return kernels.distinct(*arrays, self._keys, window)
+
+    def _last_alike(self, column: str) -> Array:
+        """The key's last earlier payment with the same value."""
+        pair = self._pair(column)
+        return kernels.latest(self._time, pair, self._at - 1, pair[self._wanted], len(pair) + 1)
 
     def _slide(self, name: str, value: Array, windows: Windows, *, lag: int = 0) -> tuple[Array, Array]:
         if (name, windows) not in self._slid:
@@ -415,12 +524,6 @@ class KeyHistory:
     @cached_property
     def _previous(self) -> Array:
         return kernels.latest(self._time, self._key, self._at - 1, self._asked, self._keys)
-
-    @cached_property
-    def _pair(self) -> Array:
-        card = _codes(self._rows[CARD])
-        pair = pl.Series(self._key.astype(np.int64) << 32 | card)
-        return _codes(pair) * ((card > 0) & (self._key > 0))
 
     @cached_property
     def _fraud_rows(self) -> Array:

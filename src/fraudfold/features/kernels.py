@@ -142,6 +142,47 @@ def peak(time: Array, key: Array, value: Array, at: Array, last: Array, keys: in
 
 
 @compiled
+def summary(time: Array, key: Array, value: Array, asked: Array, keys: int, window: int) -> Array:
+    """The count, sum, squared deviations, least and greatest of some values, for each `asked` event.
+
+    They are its own and its key's in (time − window, time), less NaN. Time is cut into blocks one window
+    long, so that a window is the end of one block and the start of the next. Nothing is ever taken off a
+    total, so no event outside the window can change a bit of it.
+    """
+    # Past the keys' states come the queries'. Each has its five figures and its block.
+    states = np.zeros((keys + len(asked), 6), np.float64)
+
+    def add(to: int, count: float, total: float, squares: float, least: float, greatest: float) -> None:
+        state, had = states[to], states[to, 0]
+        if had:
+            state[2] += squares + (total / count - state[1] / had) ** 2 * had * count / (had + count)
+            state[0], state[1] = had + count, state[1] + total
+            state[3], state[4] = min(state[3], least), max(state[4], greatest)
+        else:
+            state[0], state[1], state[2], state[3], state[4] = count, total, squares, least, greatest
+
+    for back in range(2):
+        states[:keys] = 0
+        step, event = (-1, len(time) - 1) if back else (1, 0)
+        for place in range(len(asked)):
+            query = len(asked) - 1 - place if back else place
+            now, own = time[asked[query]], value[asked[query]]
+            while 0 <= event < len(time) and (time[event] > now - window if back else time[event] < now):
+                owner, each = key[event], value[event]
+                if owner and not np.isnan(each):
+                    if states[owner, 5] != time[event] // window:
+                        states[owner, 0], states[owner, 5] = 0, time[event] // window
+                    add(owner, 1.0, each, 0.0, each, each)
+                event += step
+            past = states[key[asked[query]]]
+            if past[0] and past[5] == now // window - back:
+                add(keys + query, past[0], past[1], past[2], past[3], past[4])
+            if back and not np.isnan(own):
+                add(keys + query, 1.0, own, 0.0, own, own)
+    return states[keys:, :5]
+
+
+@compiled
 def fraud_run(
     time: Array, key: Array, reported: Array, at: Array, last: Array, keys: int, window: int, longest: int
 ) -> tuple[Array, Array, Array]:
@@ -169,10 +210,12 @@ def fraud_run(
     return length, oldest, genuine
 
 
-def warm_up() -> None:
+def warm_up(*, summaries: bool) -> None:
     """Load or compile the kernels now, so that the first rows to score do not wait for it."""
     time, key, value = np.zeros(1, np.int64), np.zeros(1, np.int32), np.zeros(1)
     slide(time, key, value, time, key, 1, time)
     distinct(time, key, key, time, key, 1, 1)
     peak(time, key, value, time, latest(time, key, time, key, 1), 1, 1)
     fraud_run(time, key, time, time, key, 1, 1, 1)
+    if summaries:  # few models need it
+        summary(time, key, value, time, 1, 1)

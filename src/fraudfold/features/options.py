@@ -13,6 +13,12 @@ MOST_WINDOWS = 12
 @dataclass(frozen=True, kw_only=True)
 class FeatureOptions(Options):
     features: Names = option("auto", "SET", "auto, columns, handbook, or names separated by commas.")
+    feature: Names | None = option(
+        None,
+        "NAME=EXPR",
+        'Add a feature, such as "share = amount / limit" or "shops = distinct(shop) by card over 1d".',
+        repeat=True,
+    )
     windows: Duration | Sequence[Duration] = option(("1d", "7d", "30d"), "LENGTHS", "The history windows.")
     include: Names | None = option(None, "COL", "Use this column whatever screening says.", repeat=True)
     exclude: Names | None = option(None, "COL", "Do not use this column.", repeat=True)

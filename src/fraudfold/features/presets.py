@@ -1,7 +1,8 @@
 """The named feature sets."""
 
+import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 
 from fraudfold.columns import AMOUNT, CARD
@@ -9,10 +10,12 @@ from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import HOUR, MINUTE, format_duration
 from fraudfold.errors import InputError
+from fraudfold.features.formulas import parsed
 from fraudfold.features.history import HISTORY_FEATURES, AutoWindows, HistoryFeature
 from fraudfold.features.options import FeatureOptions
 from fraudfold.features.screening import EXCLUDED, Screening, ages_of, own_feature, sampled_by_label
 from fraudfold.features.spec import Feature, FeatureSpec
+from fraudfold.io.raw_table import find_name
 
 FEATURE_SETS = ("auto", "columns", "handbook")
 
@@ -28,22 +31,37 @@ def wanted_features(options: FeatureOptions) -> str | tuple[str, ...]:
     return names
 
 
-def warm_up_length(tx: Transactions, options: FeatureOptions, sets: Iterable[str | None]) -> timedelta:
+def by_role(tx: Transactions, name: str) -> str:
+    """A name with the column in place of `amount` or `card`, also at the start of a feature's."""
+    if name.lower() == "amount":
+        return tx.roles.amount or name
+    return re.sub("(?i)^card(?=_|$)", lambda role: tx.roles.card or role[0], name)
+
+
+def warm_up_length(
+    tx: Transactions, options: FeatureOptions, sets: Iterable[str | None], declared: Sequence[Feature]
+) -> timedelta:
     """How much of the file's start only fills the windows of these sets (None is the requested one)."""
     windows = options.window_lengths()
+    own = max((leaf.window for feature in declared for leaf in feature.leaves), default=timedelta())
     history = [*_history(tx, windows, timedelta()), *_handbook(tx, windows)]
     names = {f.named_apart(tx.kinds).name for f in history if f.from_history}
     wanted = (name or wanted_features(options) for name in sets)
     historic = any(names & set(each) if isinstance(each, tuple) else each != "columns" for each in wanted)
     if not historic or not (tx.roles.card or tx.roles.entities):
-        return timedelta()
-    return timedelta() if sampled_by_label(tx, tx.rows) else windows[-1]
+        return own
+    return own if sampled_by_label(tx, tx.rows) else max(own, windows[-1])
 
 
 def feature_spec(
-    tx: Transactions, options: FeatureOptions, screening: Screening, delay: timedelta, name: str | None = None
+    tx: Transactions,
+    options: FeatureOptions,
+    screening: Screening,
+    delay: timedelta,
+    declared: Sequence[Feature],
+    name: str | None = None,
 ) -> FeatureSpec:
-    """The requested features, or those of the set `name`."""
+    """The requested features, or those of the set `name`; and then the declared ones."""
     wanted, windows = name or wanted_features(options), options.window_lengths()
     baseline = 2 * windows[-1]
     clock = _clock(tx, screening, "hour", "weekday")
@@ -56,8 +74,9 @@ def feature_spec(
         every = (f.named_apart(tx.kinds) for each in sets.values() for f in each if f.name != f.column)
         derived = {feature.name: feature for feature in every}
         flag = "--features"
+        named = (name for name in wanted if not find_name(name, [each.name for each in declared]))
         features = [
-            derived.get(name) or own_feature(tx, column_named(tx, name, flag), flag) for name in wanted
+            derived.get(name) or own_feature(tx, column_named(tx, name, flag), flag) for name in named
         ]
         _check_named(tx, screening, features)
     else:
@@ -71,6 +90,9 @@ def feature_spec(
     if leaks and wanted != "auto":
         raise InputError(f"{next(iter(leaks.values()))} Or use `--features auto`.")
     features = [feature for feature in features if feature not in leaks]
+    for feature in declared:
+        _check_declared(tx, screening, feature, [each.name for each in features])
+    features += declared
     if not features:
         raise InputError(f"{tx.name} has no column that a model can use. Name one with --include.")
     return FeatureSpec(tuple(features), delay, baseline)
@@ -118,9 +140,45 @@ def _check_named(tx: Transactions, screening: Screening, features: list[Feature]
                 )
 
 
+def _check_declared(tx: Transactions, screening: Screening, feature: Feature, taken: list[str]) -> None:
+    """What a model may not learn from, although a rule may read it."""
+    lead = f"The feature {feature.name}"
+    if find_name(feature.name, taken):
+        raise InputError(f"{lead} has the name of a built-in one. Give it another.")
+    for leaf in feature.leaves:
+        if cause := leak_in(tx, leaf, sampled=screening.sampled_by_label):
+            raise InputError(f"{cause} Or leave out the feature {feature.name}.")
+    for column in sorted(_sources(tx, feature) & screening.excluded):
+        if (reason := screening.dropped[column]) == EXCLUDED:
+            raise InputError(f"{lead} needs {column}, which is in --exclude. Leave it out of one.")
+        raise InputError(
+            f"{lead} needs {column}, which is left out: {reason}. If it is known when the payment is made, "
+            f"add `--include {shlex.quote(column)}`."
+        )
+    for column in _values_shown(feature):
+        if column in tx.personal and column not in (each.column for each in screening.kept):
+            raise InputError(
+                f"{lead} could put values of {column} in the saved model: {tx.personal[column]}. Use it only "
+                "in a condition, in LENGTH, as a key, or in count, distinct or new."
+            )
+
+
+def _values_shown(feature: Feature) -> Iterator[str]:
+    """The columns whose values could be read off the feature's, and so off a model's splits and levels."""
+    if feature.function == "category" or feature.definition.of == "number":
+        yield str(feature.column)
+    elif feature.function in ("formula", "text"):
+        shown = parsed(feature).shown
+        for operand in feature.operands:
+            yield from _values_shown(operand.feature) if operand.name in shown else ()
+
+
 def _sources(tx: Transactions, feature: Feature) -> set[str]:
     """The file's columns that a feature is made from."""
-    columns = feature.column, *_role_columns(tx, feature.definition)
+    columns = (
+        *feature.columns,
+        *(name for leaf in feature.leaves for name in _role_columns(tx, leaf.definition)),
+    )
     return {part for name in columns if name for part in (name, *tx.compounds.get(name, ()))}
 
 
@@ -155,7 +213,7 @@ def _handbook(tx: Transactions, windows: tuple[timedelta, ...]) -> Iterator[Feat
         for window in windows:
             length = format_duration(window).upper().replace("D", "DAY")
             for title, function in (of_card if key == tx.roles.card else of_entity).items():
-                yield Feature(f"{key}_{title}_{length}_WINDOW", function, key, window)
+                yield Feature(f"{key}_{title}_{length}_WINDOW", function, window=window, key=(str(key),))
 
 
 def _history(tx: Transactions, windows: tuple[timedelta, ...], baseline: timedelta) -> Iterator[Feature]:
@@ -169,4 +227,4 @@ def _history(tx: Transactions, windows: tuple[timedelta, ...], baseline: timedel
             if choose and all(_role_columns(tx, definition)):
                 for window in dict.fromkeys(choose(lengths)):
                     suffix = f"_{format_duration(window)}" if definition.named_by_window else ""
-                    yield Feature(f"{key}_{function}{suffix}", function, key, window)
+                    yield Feature(f"{key}_{function}{suffix}", function, window=window, key=(key,))

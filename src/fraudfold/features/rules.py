@@ -1,12 +1,9 @@
 """Rules: named conditions over a payment's columns and its point-in-time features. None is ever fitted."""
 
 import re
-import shlex
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,26 +12,20 @@ import polars as pl
 
 from fraudfold import conditions
 from fraudfold.atomic import PathLike
-from fraudfold.columns import Array, literal_col
-from fraudfold.conditions import Reading, setting
-from fraudfold.data.read import column_named
+from fraudfold.columns import Array
+from fraudfold.conditions import setting
 from fraudfold.data.transactions import Transactions
-from fraudfold.data.vocabulary import NO, YES
-from fraudfold.durations import parse_duration
-from fraudfold.errors import InputError, suggest
-from fraudfold.features.build import features_of
+from fraudfold.errors import InputError
+from fraudfold.features.build import values_of
+from fraudfold.features.declared import declare
+from fraudfold.features.namespace import Reader
 from fraudfold.features.options import FeatureOptions
-from fraudfold.features.presets import derived_features, leak_in
-from fraudfold.features.screening import sampled_by_label, tells_label
-from fraudfold.features.spec import Feature, FeatureSpec
-from fraudfold.io.raw_table import find_name
+from fraudfold.features.spec import FeatureSpec
 from fraudfold.io.text import decoded
 from fraudfold.options import Names, listed
 
 ALL_RULES = "all rules"
 MOST_RULES, LARGEST_FILE = 500, 5_000_000
-_FLAGS = dict.fromkeys(YES, "1") | dict.fromkeys(NO, "0")
-Derived = Callable[[tuple[timedelta, ...]], dict[str, Feature]]
 
 
 class Rule(NamedTuple):
@@ -98,16 +89,9 @@ def _lines(file: PathLike) -> list[tuple[str, str]]:
 
 @dataclass(frozen=True, eq=False)
 class RuleSet:
-    """Rules whose names have been found in the data.
-
-    Attributes:
-        cells: Each way in which some rule reads one of the features of `spec`.
-        parsed: Each rule, over those cells.
-    """
+    """Rules whose names have been found in the data. Each is one of the features of `spec`."""
 
     spec: FeatureSpec
-    cells: dict[str, pl.Expr]
-    parsed: dict[Rule, pl.Expr]
 
     @classmethod
     def resolve(
@@ -121,98 +105,12 @@ class RuleSet:
         """Refuse a rule that cannot be run. It may read the `scores`, though no model does."""
         if not rules:
             return None
-        windows, schema = options.window_lengths(), tx.rows.collect_schema()
-        allowed = {
-            *scores,
-            *tx.schema.scores,
-            *(column_named(tx, name, "--include") for name in listed(options.include)),
-        }
-        sampled, derived = sampled_by_label(tx, tx.rows), cache(partial(derived_features, tx))
-        features, cells, parsed = dict[str, Feature](), dict[str, pl.Expr](), {}
-        for rule in rules:
-            found = {
-                n: _find(n, rule, tx, derived, windows) for n in conditions.parse(rule.condition, "").columns
-            }
-            for feature in found.values():
-                _check_known_in_time(feature, rule, tx, allowed, sampled=sampled)
-            types = {
-                n: schema[f.name] if f.function == "category" else pl.Float32() for n, f in found.items()
-            }
-            numeric = [name for name, dtype in types.items() if dtype.is_numeric()]
-            parsed[rule], inputs = conditions.parse(rule.condition, "--rule", numeric, _FLAGS)
-            for key, (name, reading) in inputs.items():
-                feature = features.setdefault(found[name].name, found[name])
-                is_key = tx.kinds.get(feature.name) == "key"
-                cells[key] = _read(literal_col(feature.name), types[name], reading, is_key=is_key)
-        spec = FeatureSpec(tuple(features.values()), delay, 2 * windows[-1])
-        empty = tx.rows.clear().select(
-            f.expression(schema) if not f.from_history else pl.lit(0.0).alias(f.name) for f in spec.features
-        )
-        resolved = cls(spec, cells, parsed)
-        resolved._apply(empty.collect())
-        return resolved
+        names = declare(tx, options, [*scores, *tx.schema.scores])
+        features = tuple(names.formula(Reader("rule", *rule)) for rule in rules)
+        return cls(FeatureSpec(features, delay, 2 * options.window_lengths()[-1]))
 
     def fired(self, rows: pl.LazyFrame, wanted: Array) -> pl.DataFrame:
         """Whether each rule holds for each of the `wanted` ROWs. `rows` have a report time on every fraud."""
         distinct, places = np.unique(wanted, return_inverse=True)
-        return self._apply(features_of(self.spec, rows, distinct))[places]
-
-    def _apply(self, table: pl.DataFrame) -> pl.DataFrame:
-        cells, columns = table.select(**self.cells), []
-        for rule, holds in self.parsed.items():
-            try:
-                cells.clear().filter(holds)  # which takes nothing but true and false
-                columns.append(cells.select(holds).to_series().alias(rule.name))
-            except pl.exceptions.PolarsError as error:
-                raise conditions.not_a_condition(rule.condition, "--rule", error) from None
-        return pl.DataFrame(columns)
-
-
-def _find(
-    name: str, rule: Rule, tx: Transactions, derived: Derived, windows: tuple[timedelta, ...]
-) -> Feature:
-    """A column, a role or a feature. A feature's name may end in any window, and start with `card`."""
-    roles = {"amount": tx.roles.amount, "card": tx.roles.card}
-    if column := find_name(name, tx.kinds) or roles.get(name.lower()):
-        return Feature(column, "category", column)  # which takes the cells as they are
-    known = derived(windows)
-    with suppress(InputError):
-        known = derived((parse_duration(name.rpartition("_")[2], ""),)) | known
-    of_card = re.sub("(?i)^card(?=_)", lambda role: tx.roles.card or role[0], name)
-    if found := find_name(name, known) or find_name(of_card, known):
-        return known[found]
-    quotes = (
-        " Text goes in single quotes." if re.search(rf"[=(,]\s*\"?{re.escape(name)}", rule.condition) else ""
-    )
-    readable = [*filter(roles.get, roles), *(c for c in tx.kinds if not tells_label(tx, c)), *known]
-    raise InputError(
-        f"The rule {rule.name} names {name}, which is no column of {tx.name} and no feature. "
-        f"{suggest(name, readable)}{quotes}"
-    )
-
-
-def _check_known_in_time(
-    feature: Feature, rule: Rule, tx: Transactions, allowed: Collection[str], *, sampled: bool
-) -> None:
-    lead = f"The rule {rule.name} cannot read"
-    if cause := leak_in(tx, feature, sampled=sampled):
-        raise InputError(f"{cause} Or leave out the rule {rule.name}.")
-    for column in tx.schema.parts(feature.column):
-        if tells_label(tx, column) or column == tx.roles.weight:
-            raise InputError(f"{lead} {column}, which tells the label. Leave it out of the rule.")
-        if column in tx.barred and column not in allowed:
-            raise InputError(
-                f"{lead} {column}: {tx.barred[column]}. If it is known when the payment is made, add "
-                f"`--include {shlex.quote(column)}`."
-            )
-
-
-def _read(cell: pl.Expr, dtype: pl.DataType, reading: Reading, *, is_key: bool) -> pl.Expr:
-    """Times are ISO text, which sorts as they do. Ids stay exact, where floats would run together."""
-    if dtype.is_temporal():
-        return cell.dt.strftime("%Y-%m-%d %H:%M:%S").str.strip_suffix(" 00:00:00")
-    if reading == "text":
-        return cell.cast(pl.String).str.strip_suffix(".0") if dtype.is_float() else cell.cast(pl.String)
-    if dtype.is_float() or (reading == "as it is" and not dtype.is_numeric()):
-        return cell
-    return cell.cast(pl.Int128 if is_key else pl.Float64, strict=False)
+        values = values_of(self.spec, rows, distinct)
+        return pl.DataFrame([values.of(rule) for rule in self.spec.features])[places]

@@ -154,7 +154,12 @@ def ages_of(tx: Transactions) -> dict[str, Feature]:
 
 
 def screen(
-    tx: Transactions, options: FeatureOptions, timing: LabelTiming, *, test_start: datetime | None
+    tx: Transactions,
+    options: FeatureOptions,
+    timing: LabelTiming,
+    *,
+    test_start: datetime | None,
+    declared: Sequence[Feature] = (),
 ) -> Screening:
     """Screen on the rows that are mature at `test_start`, with their labels as known then."""
     included = {column_named(tx, name, "--include") for name in listed(options.include)}
@@ -183,7 +188,10 @@ def screen(
         else:
             features.append(own_feature(tx, column))
 
-    keys = [Feature(key, "category", key) for key in roles.entities if key not in included | excluded]
+    # Ids and free text are no features, and so are looked at only where something is made from them.
+    read = (name for each in declared for name in each.columns if name in dropped)
+    sources = dict.fromkeys([*roles.entities, *(name for name in read if tx.kinds[name] in ("key", "text"))])
+    keys = [Feature(key, "category", key) for key in sources if key not in included | excluded]
     rows = _visible_rows(tx, timing, test_start, features + keys)
     sample, label, weight = _sample(rows)
     unreported = _unreported(tx, timing, test_start, sample)

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 import polars as pl
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from fraudfold.columns import STAMP, TIME, literal_col
 from fraudfold.data.schema import Schema
@@ -16,6 +16,7 @@ from fraudfold.features.wording import Wording
 _CLOCK = {"hour": pl.col(TIME).dt.hour(), "weekday": pl.col(TIME).dt.weekday()}
 _CLOCK |= {"weekend": (_CLOCK["weekday"] >= 6).cast(pl.Int8), "night": (_CLOCK["hour"] <= 6).cast(pl.Int8)}
 ROW_FUNCTIONS = ("number", "category", *_CLOCK, "hours_since")
+FORMULAS = ("formula", "condition", "text")  # SQL that gives a number, true or false, and a category
 _DAYS = ("", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _ROW_WORDINGS = {
     "category": Wording(usual=" (most often {})"),
@@ -24,20 +25,55 @@ _ROW_WORDINGS = {
     "weekend": Wording("made {value}", names=("on a weekday", "at the weekend"), usual=""),
     "night": Wording("made {value}", names=("at or after 07:00", "before 07:00"), usual=""),
     "hours_since": Wording("{value} since {column}", unit=HOUR),
+    "condition": Wording(names=("false", "true"), usual=""),
+    "text": Wording(usual=" (most often {})"),
 }
 
 
+class Operand(Struct, frozen=True):
+    """A `name` in a formula, and the feature it stands for. How it was typed holds for later rows too."""
+
+    name: str
+    feature: "Feature"
+    numeric: bool
+    is_key: bool
+
+
 class Feature(Struct, frozen=True, rename={"function": "measure"}):
-    """A `function` of a row, or of the history of its key in `column` over a `window`."""
+    """A `function` of a row, of the history of its `key` over a `window`, or of other features.
+
+    Attributes:
+        column: The one whose values it reads, in the row or in the history.
+        key: The columns that rows must share to be in each other's history.
+        sql, operands: A formula, and what its names stand for.
+    """
 
     name: str
     function: str
     column: str | None = None
     window: timedelta = timedelta()
+    key: tuple[str, ...] = ()
+    sql: str = ""
+    operands: tuple[Operand, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.function not in (*ROW_FUNCTIONS, *HISTORY_FEATURES):
+        if self.function not in (*ROW_FUNCTIONS, *HISTORY_FEATURES, *FORMULAS):
             raise ValueError(f"unknown feature {self.function}")
+
+    @property
+    def leaves(self) -> list["Feature"]:
+        """The features that a formula is made from in the end. Any other is its own."""
+        return [leaf for operand in self.operands for leaf in operand.feature.leaves] or [self]
+
+    @property
+    def columns(self) -> list[str]:
+        """The user's columns that it reads by name."""
+        return [name for leaf in self.leaves for name in (*leaf.key, leaf.column) if name]
+
+    @property
+    def signature(self) -> str:
+        """What a leaf is built as. Features that differ only in name share it."""
+        return repr((self.function, self.column, self.window, self.key))
 
     @property
     def from_history(self) -> bool:
@@ -53,11 +89,11 @@ class Feature(Struct, frozen=True, rename={"function": "measure"}):
         return _ROW_WORDINGS.get(self.function, self.definition.wording)
 
     def named_apart(self, taken: Container[str]) -> "Feature":
-        renamed = Feature(f"{self.name}_derived", self.function, self.column, self.window)
+        renamed = structs.replace(self, name=f"{self.name}_derived")
         return renamed.named_apart(taken) if self.name in taken else self
 
     def expression(self, schema: pl.Schema) -> pl.Expr:
-        """The value of a feature that needs no other row."""
+        """The value of a feature that needs no other row or feature."""
         if self.function == "hours_since":
             hours = self.hours_since(schema)
             # A time after the transaction was not known at it.
@@ -92,22 +128,32 @@ class FeatureSpec(Struct, frozen=True, rename={"label_delay": "lag", "baseline_w
 
     @property
     def categories(self) -> list[str]:
-        return [feature.name for feature in self.features if feature.function == "category"]
+        return [feature.name for feature in self.features if feature.function in ("category", "text")]
 
     @property
-    def keys(self) -> list[str]:
-        """The columns whose history is used."""
-        return list(dict.fromkeys(str(feature.column) for feature in self.features if feature.from_history))
+    def leaves(self) -> list[Feature]:
+        """All that has to be built from rows, once each. Formulas are worked out from these."""
+        return list({leaf.signature: leaf for each in self.features for leaf in each.leaves}.values())
+
+    @property
+    def keys(self) -> list[tuple[str, ...]]:
+        """The keys whose history is used."""
+        return list(dict.fromkeys(leaf.key for leaf in self.leaves if leaf.from_history))
 
     @property
     def columns(self) -> list[str]:
         """The user's columns that are read by name."""
-        return list(dict.fromkeys(feature.column for feature in self.features if feature.column))
+        return list(dict.fromkeys(name for leaf in self.leaves for name in leaf.columns))
+
+    @property
+    def history_columns(self) -> list[str]:
+        """Those that are read of earlier rows too."""
+        return list(dict.fromkeys(name for leaf in self.leaves if leaf.from_history for name in leaf.columns))
 
     @property
     def lookback(self) -> timedelta:
         """How far back any feature looks."""
-        return max(map(self.reach, self.features), default=timedelta())
+        return max(map(self.reach, self.leaves), default=timedelta())
 
     def reach(self, feature: Feature) -> timedelta:
         """How far back this feature looks."""
@@ -119,13 +165,13 @@ class FeatureSpec(Struct, frozen=True, rename={"label_delay": "lag", "baseline_w
 
     def phrase(self, feature: Feature, value: Any, schema: Schema | None = None) -> str:
         """What this value of a feature says of its row. The schema tells which key is the card."""
-        card, reach = schema and schema.roles.card == feature.column, self.reach(feature)
-        key = "this card" if card else f"this {feature.column}"
+        card, reach = schema and schema.roles.card, self.reach(feature)
+        key = "this " + " and ".join("card" if name == card else name for name in feature.key)
         slots = {
             "name": feature.name,
             "column": str(feature.column),
             "key": key,
-            "here": f"on {key}" if card else f"with {key}",
+            "here": f"on {key}" if feature.key == (card,) else f"with {key}",
             "window": spell_duration(feature.window),
             "delay": format_span(self.label_delay),
             "reach": format_span(reach),
@@ -137,8 +183,8 @@ class FeatureSpec(Struct, frozen=True, rename={"label_delay": "lag", "baseline_w
     @property
     def inputs(self) -> set[str]:
         """The canonical columns that history features read."""
-        return {column for feature in self.features for column in feature.definition.inputs}
+        return {column for feature in self.leaves for column in feature.definition.inputs}
 
     @property
     def uses_labels(self) -> bool:
-        return any(feature.definition.uses_labels for feature in self.features)
+        return any(feature.definition.uses_labels for feature in self.leaves)

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from fraudfold.features.choice import FeatureChoice
 from fraudfold.models.base import N_ESTIMATORS, ModelSpec, Params
 from fraudfold.models.imbalance import IMBALANCE_PARAMS, ImbalanceStrategy
+from fraudfold.options import listed
 
-OWN_PARAMS = (*IMBALANCE_PARAMS, "features")  # fraudfold takes these, and the library the rest
+OWN_PARAMS = (*IMBALANCE_PARAMS, "features", "without")  # the library takes the rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,9 +22,10 @@ class Candidate:
     params: Params = field(default_factory=dict)
 
     @property
-    def features(self) -> str | None:
-        """Its own feature set, if it does not take the run's."""
-        return self.params.get("features")
+    def features(self) -> FeatureChoice:
+        """Its own feature set, if it does not take the run's, and what it leaves out of that."""
+        names = (name.strip() for text in listed(self.params.get("without")) for name in text.split("+"))
+        return FeatureChoice(self.params.get("features"), tuple(names))
 
     @cached_property
     def imbalance(self) -> ImbalanceStrategy:

@@ -15,6 +15,7 @@ from fraudfold.models.backends.sklearn import own_estimator
 from fraudfold.models.base import ModelSpec
 from fraudfold.models.candidates import Candidate, plain
 from fraudfold.models.catalogue import CATALOGUE
+from fraudfold.options import listed
 
 MOST_CANDIDATES = 1000
 _WORDS = {"none": None, "true": True, "false": False}
@@ -29,6 +30,9 @@ def expand(models: Any, *, search: int | None = None, seed: int = 0) -> list[Can
     candidates: dict[str, Candidate] = {}
     for title, spec, grids in _requests(models):
         for params in _settings(title, grids, search, seed):
+            if "without" in params:  # one spelling, by which pairs are found
+                names = "+".join(listed(params["without"]))
+                params["without"] = None if names.lower() in ("", "none") else names
             name = " ".join([title, *(f"{key}={plain(value)}" for key, value in params.items())])
             if name in candidates and spec.estimator is not None:
                 name = f"{name} ({len(candidates) + 1})"
@@ -100,7 +104,7 @@ def _as_grid(grid: Any) -> Grid:
 
 def _parse(text: str) -> tuple[str, Grid]:
     """Read ``tree max_depth=2,3,4 min_samples_leaf=1..50``."""
-    name, *settings = re.sub(r"\s*([,=])\s*", r"\1", text).split() or [""]
+    name, *settings = re.sub(r"\s*([,=+])\s*", r"\1", text).split() or [""]
     if name.startswith("<"):
         raise InputError(
             f"{name} stands for a model that was passed in from Python. Rerun that script, or give --model."
@@ -168,7 +172,7 @@ def _too_many(subject: str, count: int) -> InputError:
 
 
 def _checked(candidate: Candidate) -> Candidate:
-    if (features := candidate.features) is not None and features not in FEATURE_SETS:
+    if (features := candidate.features.name) is not None and features not in FEATURE_SETS:
         raise InputError(f"features={features} is unknown. {suggest(str(features), FEATURE_SETS)}")
     candidate.imbalance.check()
     return candidate

@@ -18,6 +18,7 @@ from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, TICK, floor
 from fraudfold.errors import InputError, check_count
 from fraudfold.features.build import features_of
+from fraudfold.features.history import HISTORY_FEATURES
 from fraudfold.features.kernels import warm_up
 from fraudfold.features.spec import FeatureSpec
 from fraudfold.metrics import Calibrator
@@ -192,7 +193,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
         card = roles.card if self.block or CARD in self.spec.inputs else None
         amount = roles.amount if AMOUNT in self.spec.inputs else None
         own = [*self.spec.columns, *([roles.amount] if self.costs and roles.amount else [])]
-        return [name for name in (*self.spec.keys, card, amount) if name], list(dict.fromkeys(own))
+        return [name for name in (*self.spec.history_columns, card, amount) if name], list(dict.fromkeys(own))
 
     def _read(self, source: Any, **how: Any) -> Transactions:
         tx = source if isinstance(source, Transactions) else read_with_schema(source, self.schema, **how)
@@ -212,7 +213,7 @@ def load(path: PathLike) -> Detector:
     """Open a saved model: the ``model`` folder of a run, or the run's folder."""
     try:
         stored, files = read_model(Path(path).expanduser())
-        features = [_lengths(each, "window") for each in stored["recipe"]["features"]]
+        features = [_feature(each) for each in stored["recipe"]["features"]]
         spec = {"ties_by_id": True, **_lengths(stored["recipe"], "lag", "memory"), "features": features}
         stored = _lengths(stored, "history_needed", "delay", "block") | {
             "threshold": math.inf if stored["threshold"] is None else stored["threshold"],
@@ -231,8 +232,15 @@ def load(path: PathLike) -> Detector:
             f"The model in {path} is damaged: {cause}. Copy it again, or rerun the backtest."
         ) from error
     if detector.spec.keys:
-        warm_up()
+        warm_up(summaries=any(leaf.definition.of for leaf in detector.spec.leaves))
     return detector
+
+
+def _feature(stored: dict[str, Any]) -> dict[str, Any]:
+    if "key" not in stored and stored["measure"] in HISTORY_FEATURES:  # format 1 has it as the column
+        stored = stored | {"key": [stored["column"]], "column": None}
+    operands = [each | {"feature": _feature(each["feature"])} for each in stored.get("operands", ())]
+    return _lengths(stored, "window") | {"operands": operands}
 
 
 def _lengths(stored: dict[str, Any], *names: str) -> dict[str, Any]:

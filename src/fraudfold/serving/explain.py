@@ -96,7 +96,7 @@ def explanation(
 
 def _blank_key(feature: Feature, keys: Mapping[str, Any]) -> str | None:
     """A row without the key looks like one whose key has no past, which would be the wrong thing to say."""
-    needed = {str(feature.column): feature.column} if feature.from_history else {}
+    needed = {name: name for name in feature.key}
     needed |= {CARD: "card"} if CARD in feature.definition.inputs else {}
     return next((f"{name} is blank" for key, name in needed.items() if keys.get(key, "") is None), None)
 

@@ -46,16 +46,16 @@ def after_history(
 ) -> tuple[pl.LazyFrame, NDArray[np.uint32], pl.DataFrame]:
     """All the rows that features need, the ROWs of the new ones among them, and those in time order."""
     arrived = new.rows.with_columns(pl.lit(None, pl.Int8).alias(LABEL)).collect()
-    scored = arrived.select(ROW, ID, TIME, STAMP, CARD, AMOUNT, *map(literal_col, spec.keys))
+    scored = arrived.select(ROW, ID, TIME, STAMP, CARD, AMOUNT, *map(literal_col, spec.history_columns))
     if past is None or not spec.keys:
         return timing.apply(arrived.lazy()), scored[ROW].to_numpy(), scored
 
     assert new.first and new.last
-    keys = [ID, CARD, *spec.keys]
+    keys = [ID, CARD, *spec.history_columns]
     recent = past.rows.filter(pl.col(TIME).is_between(new.first - spec.lookback, new.last))
-    earlier = recent.select(*keys, TIME, AMOUNT, LABEL, REPORTED, DECLINED).collect()
-    as_text = {key: pl.String for key in keys if earlier.schema[key] != arrived.schema[key]}
-    earlier, arrived = earlier.cast(as_text), arrived.cast(as_text)  # type: ignore[arg-type]
+    earlier = recent.select(*map(literal_col, keys), TIME, AMOUNT, LABEL, REPORTED, DECLINED).collect()
+    alike = [literal_col(key).cast(_common_type(earlier.schema[key], arrived.schema[key])) for key in keys]
+    earlier, arrived = earlier.with_columns(alike), arrived.with_columns(alike)
     if past.roles.id and new.roles.id:
         # The history may hold the new rows too. They count once, and keep whatever labels it has for them.
         again = pl.col(ID).is_in(arrived[ID].implode()) & (pl.col(TIME) >= new.first)
@@ -65,3 +65,11 @@ def after_history(
         earlier = earlier.filter(~again.fill_null(False))
     both = pl.concat([earlier, arrived.drop(ROW)], how="diagonal").with_row_index(ROW)
     return timing.apply(both.lazy()), np.arange(earlier.height, both.height, dtype=np.uint32), scored
+
+
+def _common_type(earlier: pl.DataType, new: pl.DataType) -> pl.DataType:
+    """One in which equal values stay equal: as text, 5 and 5.0 would differ."""
+    if earlier == new or new.is_temporal():
+        return new
+    numbers = earlier.is_numeric() and new.is_numeric() and (earlier.is_float() or new.is_float())
+    return pl.Float64() if numbers else pl.String()

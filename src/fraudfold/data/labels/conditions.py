@@ -80,9 +80,9 @@ def holds_for_blanks(condition: Condition) -> bool:
     """Whether it holds where all its cells are blank, as for a transaction that a label file lacks."""
     if not isinstance(condition, str):
         return not condition[1]
-    holds, inputs = conditions.parse(condition, "")
-    types = {key: pl.Float64 if how == "number" else pl.String for key, (_, how) in inputs.items()}
-    return bool(pl.DataFrame(schema={ROW: pl.UInt32, **types}).clear(1).select(holds).item())
+    found = conditions.parse(condition, "")
+    types = {key: pl.Float64 if how == "number" else pl.String for key, (_, how) in found.inputs.items()}
+    return bool(pl.DataFrame(schema={ROW: pl.UInt32, **types}).clear(1).select(found.holds).item())
 
 
 def check_met(condition: Condition, tables: Sequence[RawTable], schema: Schema, flag: str) -> None:
@@ -116,10 +116,10 @@ def _where(table: RawTable, text: str, schema: Schema, flag: str) -> pl.Expr:
 
 @memoised
 def _evaluated(table: RawTable, text: str, flag: str, *values: pl.Expr) -> pl.Expr:
-    holds, inputs = conditions.parse(text, flag)
-    cells = table.frame.select(ROW, **dict(zip(inputs, values, strict=True)))
+    found = conditions.parse(text, flag)
+    cells = table.frame.select(ROW, **dict(zip(found.inputs, values, strict=True)))
     try:
-        rows = cells.filter(holds).select(ROW).collect(engine="streaming")[ROW]
+        rows = cells.filter(found.holds).select(ROW).collect(engine="streaming")[ROW]
     except pl.exceptions.PolarsError as error:
         raise conditions.not_a_condition(text, flag, error) from None
     return table.materialize(pl.col(ROW).is_in(rows.implode()))
