@@ -1,7 +1,7 @@
 """Intervals for the selected candidate's test metrics, and its verdict against each rival and baseline."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, TypedDict
@@ -17,7 +17,7 @@ from fraudfold.evaluation.stages import FOLD, StageData, Stages
 from fraudfold.metrics import Draws, bootstrap, roc_auc
 from fraudfold.metrics.decisions import Priority
 from fraudfold.results.policy_words import aim
-from fraudfold.results.schema import Interval, Number, RivalComparison, Verdict
+from fraudfold.results.schema import Ablation, Interval, Number, RivalComparison, Verdict
 
 DRAWS = 1000
 DEFAULT_METRIC = "average_precision"
@@ -29,6 +29,7 @@ class Uncertainty(TypedDict):
 
     intervals: dict[str, Interval]
     comparisons: list[RivalComparison]
+    ablations: list[Ablation]
     fraud_clusters: float
     expected: dict[str, Number]
     unreported: float | None
@@ -38,7 +39,9 @@ def uncertainty(stages: Stages, selected: Evaluated, evaluated: list[Evaluated],
     """`evaluated` has the selected candidate too."""
     test = stages["test"]
     if not test.label.any():
-        return Uncertainty(intervals={}, comparisons=[], fraud_clusters=0, expected={}, unreported=None)
+        return Uncertainty(
+            intervals={}, comparisons=[], ablations=[], fraud_clusters=0, expected={}, unreported=None
+        )
     everyone = {f"{each.predictions.kind}: {each.name}": each for each in evaluated}
     ours = next(key for key, each in everyone.items() if each is selected)
     metric = _fair_metric(test.criteria)
@@ -46,32 +49,39 @@ def uncertainty(stages: Stages, selected: Evaluated, evaluated: list[Evaluated],
     at_threshold = metric != DEFAULT_METRIC and test.criteria.select_policy is not None
     # Metrics at thresholds compare only where both keep the same bound.
     keeps = {key: not at_threshold or _keeps_bound(m, test.criteria) for key, m in everyone.items()}
-    metrics = {key: metric if keeps[ours] and keeps[key] else DEFAULT_METRIC for key in rivals}
+    wanted = list(dict.fromkeys([metric, metric if all(keeps.values()) else DEFAULT_METRIC]))
 
     def draw(stage: StageData, keys: Sequence[str], full: Sequence[str] = ()) -> Draws:
         scores = {key: everyone[key].scores["test"] for key in keys}
         thresholds = {key: test.per_row(everyone[key].thresholds["test"]) for key in keys}
-        wanted = list(dict.fromkeys([metric, *metrics.values()]))
         priorities = {key: everyone[key].priorities["test"] for key in keys}
         return resample(stage, scores, priorities, roles, metrics=wanted, thresholds=thresholds, full=full)
 
     draws = draw(test, list(everyone), full=[ours])
     declining = [key for key, rival in rivals.items() if _declined(test, selected, rival)]
     extremes = cache(lambda label: draw(assuming(test, label), [ours, *declining]))
-    comparisons = []
-    for key, rival in rivals.items():
-        found = draws.compare(ours, key, metrics[key])
+
+    def compare(first: str, second: str) -> RivalComparison:
+        one, rival = everyone[first], everyone[second]
+        by = metric if keeps[first] and keeps[second] else DEFAULT_METRIC
+        found = draws.compare(first, second, by)
         verdict: Verdict = found.verdict
         reason = None
-        if key in declining:
-            verdict, either = whatever_the_labels(verdict, extremes, ours, key, metrics[key])
+        if second in declining:
+            verdict, either = whatever_the_labels(verdict, extremes, first, second, by)
             hidden = "Some of the highest scored payments have no known outcome, as when they were declined."
-            reason = either and f"{hidden} If all were fraud, {selected.name} is {either}."
-        if keeps[ours] != keeps[key] and verdict == ("worse" if keeps[ours] else "better"):
-            verdict, breaker = "cannot tell", rival if keeps[ours] else selected
+            reason = either and f"{hidden} If all were fraud, {one.name} is {either}."
+        if keeps[first] != keeps[second] and verdict == ("worse" if keeps[first] else "better"):
+            verdict, breaker = "cannot tell", rival if keeps[first] else one
             reason = f"{breaker.name} ranks better, but missed the aim of {aim(test.criteria.policy)}."
-        about = verdict, rival.name, rival.predictions.kind, metrics[key], reason
-        comparisons.append(RivalComparison(found.difference, found.low, found.high, *about))
+        about = verdict, rival.name, rival.predictions.kind, by, reason
+        return RivalComparison(found.difference, found.low, found.high, *about)
+
+    comparisons, ablations = [compare(ours, key) for key in rivals], []
+    for first, second, without in _with_and_without(everyone):
+        found = compare(first, second)
+        names = without, everyone[first].name, found.name, found.metric, found.reason
+        ablations.append(Ablation(found.difference, found.low, found.high, found.verdict, *names))
 
     # Totals over repeats mean nothing, and without alerts nothing at the threshold is uncertain.
     certain = () if math.isfinite(selected.tuned.threshold) else selected.points["test"].as_dict()
@@ -82,10 +92,24 @@ def uncertainty(stages: Stages, selected: Evaluated, evaluated: list[Evaluated],
     return Uncertainty(
         intervals=intervals,
         comparisons=comparisons,
+        ablations=ablations,
         fraud_clusters=draws.clusters,
         expected={each: draws.expected(ours, each) for each in intervals},
         unreported=test.unreported[0],
     )
+
+
+def _with_and_without(everyone: dict[str, Evaluated]) -> Iterator[tuple[str, str, str]]:
+    """Each candidate that goes without features, after its twin that has them, and the features."""
+    settings = {
+        key: (each.predictions.model, each.predictions.params | {"without": None})
+        for key, each in everyone.items()
+    }
+    for key, each in everyone.items():
+        if without := each.predictions.params.get("without"):
+            for twin, other in everyone.items():
+                if settings[twin] == settings[key] and not other.predictions.params.get("without"):
+                    yield twin, key, without
 
 
 def _fair_metric(criteria: Criteria) -> str:

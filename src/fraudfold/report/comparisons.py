@@ -5,11 +5,14 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import TypeVar
 
+from fraudfold.metrics.registry import title
+from fraudfold.report.format import bracketed, figure
 from fraudfold.results.schema import (
     LARGEST_AMOUNT,
     RANDOM,
     REPORTED_KEY,
     Curve,
+    Interval,
     RivalComparison,
     RunResult,
     ScorerResult,
@@ -23,7 +26,7 @@ LEADS: dict[Verdict, str] = {
     "cannot tell": "Cannot tell against",
 }
 _SIMPLE = {RANDOM: "random order", LARGEST_AMOUNT: LARGEST_AMOUNT, REPORTED_KEY: REPORTED_KEY}
-_SHORT = 24
+_SHORT, _MOST_ABLATIONS = 24, 12
 Named = TypeVar("Named", ScorerResult, RivalComparison, Curve)
 
 
@@ -79,6 +82,29 @@ def verdicts(results: RunResult) -> Iterator[tuple[Verdict, str]]:
 
 def verdict_sentence(results: RunResult) -> str:
     return " ".join(f"{LEADS[verdict]} {whom}." for verdict, whom in verdicts(results))
+
+
+def ablations(results: RunResult) -> list[tuple[Verdict, str]]:
+    """Each group of features' verdict and sentence. Of a grid's pairs, that is validation's best one's."""
+    rank = {each.name: place for place, each in enumerate(results.ranked())}
+    found = []
+    for without in dict.fromkeys(each.without for each in results.ablations):
+        pairs = [each for each in results.ablations if each.without == without]
+        best = min(pairs, key=lambda each: min(rank[each.candidate], rank[each.rival]))
+        change = bracketed(Interval(best.difference, best.low, best.high), _signed)
+        where = f" in {best.candidate}, the best on validation of {len(pairs):,} pairs" if pairs[1:] else ""
+        than = " than without" if best.verdict in ("better", "worse") else ""
+        lead = f"With {without.replace('+', ', ')}: {best.verdict}{than}"
+        found.append(
+            (best.verdict, f"{lead}, {title(best.metric)} {change}{where}. {best.reason or ''}".strip())
+        )
+    if rest := found[_MOST_ABLATIONS:]:
+        found[_MOST_ABLATIONS:] = [("cannot tell", f"results.json has {len(rest):,} more.")]
+    return found
+
+
+def _signed(value: float | None) -> str:
+    return figure(value) if value is None else f"{'-' if value < 0 else '+'}{figure(abs(value))}"
 
 
 def leading_metrics(results: RunResult, *, ks: int = 1) -> list[str]:

@@ -272,6 +272,16 @@ class RivalComparison(Difference, frozen=True):
     reason: str | None = None
 
 
+class Ablation(Difference, frozen=True):
+    """A `candidate` against the `rival` that differs only in going `without` some features."""
+
+    without: str
+    candidate: str
+    rival: str
+    metric: str
+    reason: str | None
+
+
 class Catch(Struct, frozen=True):
     """Some alerts, the frauds among them, and their value where amounts can be added up."""
 
@@ -419,6 +429,7 @@ class RunResult(Overview, frozen=True):
     study: Study | None = None
     actions: list[ActionTotals] = []
     rules: list[RuleResult] = []
+    ablations: list[Ablation] = []
 
     @property
     def winner(self) -> CandidateResult:

@@ -29,6 +29,7 @@ def headline(results: RunResult) -> dict[str, Any]:
         "sums": monthly(results),
         "unit": f"{money.currency(results)} a month".strip(),
         "verdicts": [(each, comparisons.LEADS[each], whom) for each, whom in comparisons.verdicts(results)],
+        "ablations": comparisons.ablations(results),
         "judged_by": " or, where a bound was broken, ".join(judged_by),
         "claims": _claims(results),
         "warnings": warnings[:MOST_WARNINGS],

@@ -97,6 +97,8 @@ def _decision(results: RunResult) -> Iterator[tuple[str, RenderableType]]:
     heading = "Selected" if results.selection.made else "Kept"
     yield heading, text(results.selected, "bold") + text(f". {sentences.hindsight_sentence(results)}")
     yield "Verdict", comparisons.verdict_sentence(results)
+    for place, (_, sentence) in enumerate(comparisons.ablations(results)):
+        yield "" if place else "Features", sentence
     ranking = f"Average precision {bracketed(results.estimate('average_precision'))}"
     ranking += ", which is optimistic." if sentences.optimistic(results) else "."
     if results.shuffled and (claimed := results.shuffled.average_precision) is not None:
