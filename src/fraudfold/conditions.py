@@ -6,7 +6,7 @@ renamed for the way its comparison reads it: as text, or as a number.
 
 import re
 import shlex
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 import polars as pl
@@ -46,6 +46,13 @@ class _Token(NamedTuple):
     measured: bool = False  # it is inside LENGTH
 
 
+class Literals(NamedTuple):
+    """What a column `holds`, and how text is `written` as one of those in SQL. That may raise ValueError."""
+
+    holds: str
+    written: Callable[[str], str]
+
+
 class ParsedCondition(NamedTuple):
     """`value` is over the keys of `inputs`, each of which stands for a column and the way to read it.
 
@@ -70,22 +77,17 @@ class ParsedCondition(NamedTuple):
 
 
 def parse(
-    text: str,
-    flag: str,
-    numeric: Collection[str] = (),
-    numbers: Mapping[str, str] | None = None,
-    *,
-    any_value: bool = False,
+    text: str, flag: str, literals: Mapping[str, Literals] | None = None, *, any_value: bool = False
 ) -> ParsedCondition:
     """A blank makes a comparison unknown, and a condition that is unknown does not hold.
 
-    Text that is compared with `numeric` columns must be a number, or one of the words in `numbers`.
+    Text that is compared with a column in `literals` is read as that column's values are.
     A name alone asks whether it is other than zero, unless the text may have `any_value`.
     """
     tokens, inputs, words = _measured(list(_tokens(text, flag))), dict[str, tuple[str, Reading]](), []
     copied = any_value and sum(token[:2] not in (("sign", "("), ("sign", ")")) for token in tokens) == 1
     for part in _comparisons(tokens):
-        part = _as_numbers(part, numeric, numbers or {}, setting(flag, text))
+        part = _typed(part, literals or {}, setting(flag, text))
         terms = [t for t in part if t.value not in ("(", ")", "AND", "OR", "NOT")]
         of_part: Reading = "as it is" if copied else _reading(part)
         for token in part:
@@ -105,7 +107,8 @@ def parse(
     except pl.exceptions.PolarsError:
         raise InputError(
             f"{setting(flag, text)} cannot be read {_place(text, tokens)}. Write it as after WHERE in SQL, "
-            "with text in single quotes and a name that has spaces in double quotes."
+            "with plain signs and numbers (AND, >=, 1000.5), text in straight single quotes, and a name that "
+            "has spaces in double quotes."
         ) from None
 
 
@@ -199,25 +202,24 @@ def _comparisons(tokens: list[_Token]) -> Iterator[list[_Token]]:
     yield part
 
 
-def _as_numbers(
-    part: list[_Token], numeric: Collection[str], numbers: Mapping[str, str], whole: str
-) -> list[_Token]:
+def _typed(part: list[_Token], literals: Mapping[str, Literals], whole: str) -> list[_Token]:
     columns = [token.value for token in part if token.kind == "column"]
-    of_text = any(
-        token.value in (*_OF_TEXT, "||", "LIKE", "ILIKE") or "~" in token.value
-        for token in part
-        if token.kind in ("word", "sign")
-    )
-    if of_text or not columns or not all(name in numeric for name in columns):
+    words = [token.value for token in part if token.kind in ("word", "sign")]
+    of_text = any(word in (*_OF_TEXT, "||", "LIKE", "ILIKE") or "~" in word for word in words)
+    if of_text or not columns or not all(name in literals for name in columns):
         return part
+    holds, written = literals[columns[0]]
 
-    def number(token: _Token) -> _Token:
-        written = token.value.strip("'").strip()
-        if not re.fullmatch(r"-?[0-9]*\.?[0-9]+", value := numbers.get(written.lower(), written)):
-            raise InputError(f"{whole} compares {columns[0]}, which holds numbers, with {token.value}.")
-        return _Token("number", value, token.start)
+    def typed(token: _Token) -> _Token:
+        try:
+            value = written(token.value.strip("'").strip())
+        except ValueError:
+            raise InputError(
+                f"{whole} compares {token.value} with {columns[0]}, which holds {holds}."
+            ) from None
+        return _Token("text" if value.startswith("'") else "number", value, token.start)
 
-    return [number(token) if token.kind == "text" else token for token in part]
+    return [typed(token) if token.kind == "text" else token for token in part]
 
 
 def _reading(part: list[_Token]) -> Reading:

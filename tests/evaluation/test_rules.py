@@ -137,6 +137,61 @@ def test_of_two_rules_that_cover_each_other_only_the_noisier_can_go():
     )
 
 
+def test_a_rule_is_needed_for_frauds_that_no_stage_counts():
+    """Cards already reported are not assessed, just because a rule like this one has stopped them."""
+    run = quick(late(), rule=["hot: card_days_since_fraud < 5", "large: amount > 220"])
+    assert (by_name(run)["hot"]["test"]["tp"], by_name(run)["hot"]["droppable"]) == (0, False)
+    first = (pl.col("is_fraud") == 1) & (pl.col("order_id") < 100)
+    run = quick(orders().with_columns(early=first), rule=["early: early", "large: amount > 900"])
+    assert (by_name(run)["early"]["frauds_in_file"], by_name(run)["early"]["droppable"]) == (
+        orders().filter(first).height,
+        False,
+    )
+
+
+def test_a_time_since_an_event_does_not_stop_at_the_models_window():
+    rules = [
+        "ever: card_days_since_fraud < 500",
+        "dormant: TERMINAL_ID_days_since_this_card BETWEEN 40 AND 500",
+    ]
+    run = ff.evaluate(late(), rule=rules)
+    ever, dormant = (by_name(run)[name]["test"] for name in ("ever", "dormant"))
+    gap = pl.col("TX_DATETIME").diff().over("CUSTOMER_ID", "TERMINAL_ID")
+    rows = (
+        late()
+        .sort("TX_DATETIME")
+        .with_columns(gap=gap)
+        .filter(pl.col("TRANSACTION_ID").is_in(run.scores.filter(stage="test")["id"].implode()))
+    )
+    assert dormant["alerts"] == (rows["gap"] >= timedelta(days=40)).sum() > 0
+    assert 0 < ever["alerts"] < rows.height
+
+
+def test_a_rule_that_fires_on_most_payments_is_pointed_out():
+    assert "blanket_rule" in codes(ff.evaluate(orders(), rule=["any: amount > 0", "large: amount > 90"]))
+
+
+def test_labels_missing_at_random_mark_no_rule_and_a_test_stage_without_any_is_no_crash():
+    rule = ["hot: card_days_since_fraud < 14"]
+    rows = late().with_columns(pl.when(pl.col("TRANSACTION_ID") % 20 > 0).then("TX_FRAUD"))
+    assert not any(each["hidden"] for each in quick(rows, rule=rule).results["rules"])
+    rows = orders().with_columns(pl.when(pl.col("created_at") < datetime(2018, 7, 1)).then("is_fraud"))
+    found = quick(rows, rule="amount > 50").results["rules"][0]["test"]
+    assert found["alerts"] == found["unknown_alerts"] > 0
+
+
+def test_a_rule_reads_an_outcome_once_it_is_included():
+    rows = orders().with_columns(refund_date=pl.when(pl.col("order_id") % 9 == 0).then("created_at"))
+    assert ff.evaluate(rows, rule="refund_date IS NOT NULL", include="refund_date").scores["alert"].any()
+
+
+def test_a_weak_rule_does_not_win_because_the_models_own_catches_were_declined():
+    rows = orders(30_000).with_columns(status=pl.when(pl.col("signal") > 1.9).then(pl.lit("declined")))
+    found = by_name(ff.evaluate(rows, score="signal", rule="weak: signal BETWEEN 1 AND 1.15"))["weak"]
+    assert found["against_model"]["low"] > 0
+    assert found["against_model"]["verdict"] == "cannot tell"
+
+
 def test_a_rule_adds_to_the_model_only_if_it_beats_the_models_next_alerts():
     lots = np.random.default_rng(5).random(30_000)
     rows = orders(30_000).with_columns(
@@ -176,6 +231,11 @@ def test_a_rule_that_declines_payments_is_neither_dropped_nor_called_worse():
         ("items / 2 > 1", pl.col("items") > 2),
         ("email ILIKE '%7@X.com'", pl.col("order_id") % 10 == 7),
         ("hours_since_signup < 30", pl.col("created_at") - pl.col("signup") < timedelta(hours=30)),
+        ("signup = '2018-07-01T00:00:00' -- a comment", pl.col("signup") == datetime(2018, 7, 1)),
+        (
+            "created_at < '2018-07-01T06:00'  # another: amount > 1",
+            pl.col("created_at") < datetime(2018, 7, 1, 6),
+        ),
         ("signup <= '2018-07-01'", pl.col("signup") <= datetime(2018, 7, 1)),
     ],
 )
@@ -203,6 +263,8 @@ def test_a_rule_reads_a_column_as_the_export_writes_it(rule, holds):
         ("a: amount > > 3", "from character 10"),
         ("a: amount + 1", "not true or false"),
         ("a: amount = 'many'", "holds numbers"),
+        ("a: created_at > '20/05/2018'", "holds times"),
+        ("a: code = 7", "gives the label away.*include="),
         ("a: TRUE", "names no column"),
         ("a: is_fraud = 1", "tells the label"),
         ("a: reported_at IS NOT NULL", "tells the label"),
@@ -221,7 +283,9 @@ def test_a_rule_that_cannot_be_run_or_could_see_the_answer_is_refused_before_any
     monkeypatch.delattr("fraudfold.backtesting.scheduler.run_fit_task")
     fraud = pl.col("is_fraud") == 1
     rows = orders().with_columns(
-        reported_at=pl.when(fraud).then(pl.col("created_at") + timedelta(days=2)), refund_amount=fraud * 2.0
+        reported_at=pl.when(fraud).then(pl.col("created_at") + timedelta(days=2)),
+        refund_amount=fraud * 2.0,
+        code=fraud * (pl.col("order_id") % 2) * 7,
     )
     with pytest.raises(ff.InputError, match=words):
         quick(rows, rule=rule)
@@ -239,7 +303,9 @@ def test_history_that_an_export_has_spoilt_is_no_more_open_to_rules_than_to_mode
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_of_rules_is_read_however_it_was_saved(encoding):
-    Path("rules.txt").write_bytes("größer: amount > 50\r\nBob's: country = 'XX'\r\n".encode(encoding))
+    Path("rules.txt").write_bytes(
+        "größer: amount > 50\r\n\"Bob's: country IN ('XX', 'DE')\"\r\n".encode(encoding)
+    )
     assert list(by_name(ff.evaluate(orders(), rules="rules.txt"))) == ["größer", "Bob's", "all rules"]
 
 
@@ -247,6 +313,7 @@ def test_a_fault_in_a_file_is_placed_and_rules_alone_take_no_policy():
     Path("rules.txt").write_text("a: amount > 1\n\nb: amount >\n")
     for options, words in (
         ({"rules": "rules.txt"}, "Line 3 of rules.txt"),
+        ({"rule": "rules.txt"}, "Give it with rules="),
         ({"rules": "missing.txt"}, "Cannot read"),
         ({"rules": ["a: amount > 1"]}, "use rule="),
         ({"rule": "amount > 1", "policy": "f1"}, "never tuned"),

@@ -7,9 +7,10 @@ from fraudfold.backtesting.evaluate import evaluate_columns
 from fraudfold.data.read import column_named
 from fraudfold.errors import InputError
 from fraudfold.evaluation.criteria import Criteria
-from fraudfold.features.declared import parse_features
+from fraudfold.features.declared import declared_features, parse_features
 from fraudfold.features.options import FeatureOptions
 from fraudfold.features.rules import RuleSet
+from fraudfold.features.screening import screen
 from fraudfold.options import flag_name, keywords, listed
 from fraudfold.report.terminal.console import console
 from fraudfold.report.terminal.summary import header
@@ -38,8 +39,12 @@ def evaluate(config: EvaluateConfig) -> Backtest:
     tx = transactions(config, [*scores, *criteria.baseline])
     columns = list(dict.fromkeys(column_named(tx, name, "--score") for name in scores))
     criteria = criteria.for_data(tx, in_time=tx.first is not None, scores=columns)
-    plan = plan_for_scores(tx, config)
-    rules = RuleSet.resolve(criteria.rules, tx, options, plan.timing.lag, [*columns, *criteria.baseline])
+    plan, rules = plan_for_scores(tx, config), None
+    if criteria.rules:
+        readable = [*columns, *criteria.baseline]
+        declared = declared_features(tx, options, [*readable, *tx.schema.scores])
+        screening = screen(tx, FeatureOptions(), plan.timing, test_start=plan.test_start, declared=declared)
+        rules = RuleSet.resolve(criteria.rules, tx, options, plan.timing.lag, readable, screening)
     output = evaluate_columns(tx, columns, rules, plan, criteria)
     if config.verbose:
         console().print(header(output.result))

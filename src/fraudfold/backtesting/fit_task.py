@@ -27,18 +27,23 @@ class FitResult:
     Attributes:
         recent: Its scores on the latest rows before deployment.
         default_threshold: The score that the model itself called 0.5, if it gives probabilities.
+        importance, permuted: The model's own importances, and those measured for one that has none.
         seconds: The time to fit; a pro-rata share where it was read off a larger ensemble.
+        not_native, not_stopped: As in the `Model`.
     """
 
     scores: Array = field(default_factory=lambda: np.empty(0))
     recent: Array = field(default_factory=lambda: np.empty(0))
     train_scores: Array | None = None
     importance: Array | None = None
+    permuted: Array | None = None
     default_threshold: float | None = None
     seconds: float = 0.0
     error: str | None = None
     model: SerializedModel | None = None
     typical: dict[str, Any] | None = None
+    not_native: str | None = None
+    not_stopped: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,20 +120,25 @@ def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
             if bad := sum(int((~np.isfinite(each)).sum()) for each in scores):
                 yield member.name, FitResult(error=f"{bad:,} of its scores are NaN or infinite")
                 continue
-            importance = _per_feature(partial(model.fitted.importance, member.n_estimators), table.width)
+            own = partial(model.fitted.importance, member.n_estimators)
+            importance = _per_feature(own, table.width) if model.preprocessor.keeps(table.columns) else None
+            permuted = None
             if importance is None and task.permute:
                 with threads.limit(limits=1, user_api="openmp"):
                     measure = partial(permutation_importance, model, scored[0], assessed[place])
-                    importance = _per_feature(measure, table.width)
+                    permuted = _per_feature(measure, table.width)
             fit = FitResult(
                 assessed[place],
                 recent[place],
                 train_scores=trained[0][place] if trained else None,
                 importance=importance,
+                permuted=permuted,
                 default_threshold=rate / (1 + rate) if model.fitted.probabilities else None,
                 seconds=seconds * (member.n_estimators or 1) / (largest.n_estimators or 1),
                 model=SerializedModel(model) if task.keep_model else None,
                 typical=typical,
+                not_native=model.not_native,
+                not_stopped=model.not_stopped,
             )
             yield member.name, fit
 
@@ -159,10 +169,12 @@ class _Tables:
         self._inputs: dict[object, list[Any]] = {}
 
     def __call__(self, model: Model, sizes: list[int | None]) -> list[list[Array]]:
-        # A user's estimator may change a pandas frame in place, so each gets its own.
-        if model.preprocessor not in self._inputs or model.preprocessor.form == "pandas":
-            self._inputs[model.preprocessor] = [model.preprocessor(table) for table in self._tables]
-        found = [model.scores(X, sizes) for X in self._inputs[model.preprocessor]]
+        # A user's estimator may change a pandas frame in place, and no two fits share a pipeline's steps.
+        preprocessor = model.preprocessor
+        inputs = self._inputs.get(preprocessor) or [preprocessor(table) for table in self._tables]
+        if preprocessor.form != "pandas" and not preprocessor.before:
+            self._inputs[preprocessor] = inputs
+        found = [model.scores(X, sizes) for X in inputs]
         for table, scores in zip(self._tables, found, strict=True):
             if len(scores[0]) != table.height:
                 raise ValueError(f"it gave {len(scores[0]):,} scores for {table.height:,} rows")

@@ -8,6 +8,7 @@ from fraudfold.backtesting.fit_task import FitResult
 from fraudfold.backtesting.fold_data import FoldData
 from fraudfold.backtesting.scheduler import FitRequest, FitScheduler
 from fraudfold.backtesting.spec import BacktestSpec
+from fraudfold.backtesting.unmet import Unmet
 from fraudfold.columns import Array
 from fraudfold.evaluation.predictions import Predictions
 from fraudfold.evaluation.ranking import RankingEvaluator
@@ -22,6 +23,7 @@ class ModelScorer:
 
     Attributes:
         importances: For each candidate, its fits' feature importances by test fold.
+        unmet: What the fits asked for and did not get.
     """
 
     def __init__(self, spec: BacktestSpec, scheduler: FitScheduler, data: FoldData, final: Split) -> None:
@@ -31,6 +33,7 @@ class ModelScorer:
             RankingEvaluator(data.rows[s.train], s.train_label, daily=bool(s.fold)) for s in trained
         ]
         self.importances: dict[str, list[Array | None]] = {}
+        self.unmet = Unmet()
         tested = [split for split in data.splits if split.stage == "test"]
         self._permuted = next((s for s in reversed(tested) if s.trainable and len(s.assess)), tested[-1])
 
@@ -58,8 +61,13 @@ class ModelScorer:
         about = Predictions(candidate.name, model=candidate.spec.name, params=candidate.plain_params())
         if error := next((fit.error for fit in fits if fit.error), None):
             return replace(about, error=error)
+        self.unmet.add(candidate.name, fits)
         folds: dict[Stage, slice] = {"validation": slice(last + 1), "test": slice(last + 1, None)}
-        self.importances[candidate.name] = [fit.importance for fit in fits[folds["test"]]]
+        tested = fits[folds["test"]]
+        measured = tested[self._permuted.index].permuted
+        self.importances[candidate.name] = [fit.importance for fit in tested]
+        if measured is not None:
+            self.importances[candidate.name][self._permuted.index] = measured
         trained = [
             {} if fit.train_scores is None else evaluator(fit.train_scores, ks)
             for evaluator, fit in zip(self._on_training, fits, strict=False)
@@ -84,7 +92,7 @@ class ModelScorer:
         if by_fold[self._permuted.index] is None:
             request = FitRequest(self._permuted, [candidate], self._spec.train_metrics, permute=True)
             (fits,) = self._scheduler.fit([request], "Measuring importances")
-            by_fold[self._permuted.index] = fits[candidate.name].importance
+            by_fold[self._permuted.index] = fits[candidate.name].permuted
         shares = [values / values.sum() for values in by_fold if values is not None and values.sum() > 0]
         mean = np.mean(shares, axis=0) if shares else np.empty(0)
         return [Importance(names[place], mean[place]) for place in np.argsort(-mean, kind="stable")]

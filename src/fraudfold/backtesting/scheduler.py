@@ -146,7 +146,7 @@ class FitScheduler:
             keys = self._keys(request, features, rate, group) if self._cache else {}
             for name, key in keys.items():
                 fit = self._cache and self._cache.get(key)
-                if fit and not (request.permute and fit.importance is None):
+                if fit and not (request.permute and fit.importance is None and fit.permuted is None):
                     fits[name] = fit
             if rest := [candidate for candidate in group if candidate.name not in fits]:
                 yield _Missing(place, features, rate, rest, keys)

@@ -73,7 +73,7 @@ def _failed(result: RunResult) -> Iterator[Finding]:
 NO_ALERTS_PAY = FindingType(
     "no_alerts_pay",
     "No alert would pay for itself",
-    "On the validation stage no alert would have paid for itself, so the model raised none.",
+    "On the validation stage no alert would have paid for itself, so the model raised none there.",
     "Check that the cost of an alert (--alert-cost) is right and in the same unit as the amounts, or "
     "improve the model.",
 )
@@ -115,6 +115,19 @@ LOSES_MONEY = FindingType(
     "Check that the cost of an alert is right (--alert-cost). To alert only where that is expected to pay, "
     "use --policy savings.",
 )
+MAY_LOSE_MONEY = FindingType(
+    "loses_money",
+    "The interval of the money saved reaches below zero",
+    "The saving is not certain: the test stage also allows for a loss of up to {loss:,.0f} a month.",
+    "Go by the 95% interval. More history would narrow it.",
+)
+FRAUD_VALUE_DRIFT = FindingType(
+    "fraud_value_drift",
+    "The stages' fraud value differs by a factor of 2, beyond the test stage's interval",
+    "Fraud came to {before:,.0f} a month on the validation stage, and to {after:,.0f} on the test "
+    "stage. What is saved moves with it.",
+    "Plan on the share of the value that is caught, more than on the sums.",
+)
 MOSTLY_ALERTS = FindingType(
     "mostly_alerts",
     "Over half of the test stage's genuine payments raise an alert",
@@ -129,6 +142,13 @@ def _worthwhile(result: RunResult) -> Iterator[Finding]:
     test = result.threshold.test
     if (test["saved_per_month"] or 0) < 0:
         yield LOSES_MONEY(spent=test["spent_per_month"], caught=test["caught_per_month"])
+    elif (saved := result.intervals.get("saved_per_month")) and test.alerts and (saved.low or 0) < 0:
+        yield MAY_LOSE_MONEY(loss=-(saved.low or 0))
+    before, lost = result.threshold.validation["lost_per_month"], result.estimate("lost_per_month")
+    if before and (after := lost.value):
+        low, high = min(lost.low or 0, after / 2), max(lost.high or math.inf, after * 2)
+        if not low <= before <= high:
+            yield FRAUD_VALUE_DRIFT(before=before, after=after)
     if (test.fpr or 0) > 0.5 and not result.rules_only:
         yield MOSTLY_ALERTS(share=test.fpr)
 
@@ -138,6 +158,12 @@ SILENT_RULE = FindingType(
     "A rule holds for no assessed row",
     "These rules never fired: {names}.",
     "Check that they spell values as the data does. Capitals count, unless the rule compares with ILIKE.",
+)
+BLANKET_RULE = FindingType(
+    "blanket_rule",
+    "A rule holds for over half of the test stage's genuine payments",
+    "The rule {name} fires on {share:.0%} of genuine payments, which can make other rules look needless.",
+    "Check its condition, or leave it out before you ask which rules could go.",
 )
 LEAKY_RULE = FindingType(
     "suspected_leak",
@@ -151,9 +177,15 @@ LEAKY_RULE = FindingType(
 @_check
 def _rules(result: RunResult) -> Iterator[Finding]:
     rules = result.rules[:-1]
-    if silent := [each.name for each in rules if not each.validation.alerts + each.test.alerts]:
+    if silent := [
+        each.name
+        for each in rules
+        if not (each.validation.alerts + each.test.alerts or each.frauds_in_file or each.hidden)
+    ]:
         yield SILENT_RULE(names="; ".join(silent))
     for each in rules:
+        if (each.test.fpr or 0) > 0.5:
+            yield BLANKET_RULE(name=each.name, share=each.test.fpr)
         if (each.test.recall or 0) > 0.5 and (each.test.precision or 0) > 0.9 and each.test.tp >= 10:
             yield LEAKY_RULE(name=each.name, recall=each.test.recall, precision=each.test.precision)
 
@@ -231,7 +263,7 @@ NO_SELECTION = FindingType(
     "no_selection",
     f"Validation lies in the training period, or has under {SELECTION_FRAUDS} frauds",
     "{cause}, so no model or score was chosen on merit: {kept}.",
-    "More history would allow a choice. Until then, list first the model or score that you would use.",
+    "A choice takes enough history for two stages. Until then, list your preferred model or score first.",
     "note",
 )
 
@@ -241,7 +273,7 @@ def _unselected(result: RunResult) -> Iterator[Finding]:
     inside, several = result.plan.strategy == "training", len(result.candidates) > 1
     if not result.selection.made and (inside or several):
         few = f"There were only {result.total('validation', 'frauds'):.0f} frauds to choose on"
-        cause = "No period could be spared for comparing models" if inside else few
+        cause = "The plan has no separate period for comparing models" if inside else few
         kept = f"{result.selected} is kept for being the first" if several else f"{result.selected} is used"
         yield NO_SELECTION(cause=cause, kept=kept, level="warning" if several else "note")
 
@@ -261,6 +293,21 @@ def _overfit(result: RunResult) -> Iterator[Finding]:
     trained, assessed = on_training and on_training.mean, result.winner.test["average_precision"].mean
     if trained and assessed is not None and trained - assessed > 0.2:
         yield OVERFITTING(trained=trained, assessed=assessed)
+
+
+NO_IMPORTANCES = FindingType(
+    "no_importances",
+    "No feature moves the model's scores, or it failed on rows with a shuffled feature",
+    "Which features the model leans on could not be measured.",
+    "Either it uses none, or it cannot score payments with one feature shuffled.",
+    "note",
+)
+
+
+@_check
+def _unmeasured(result: RunResult) -> Iterator[Finding]:
+    if result.importance == []:
+        yield NO_IMPORTANCES()
 
 
 GRID_EDGE = FindingType(
@@ -347,7 +394,7 @@ def _few(result: RunResult) -> Iterator[Finding]:
     (validation, test), clusters = (round(result.total(s, "frauds")) for s in STAGES), result.fraud_clusters
     if min(validation, test) < MIN_FRAUDS or clusters < MIN_CLUSTERS:
         bunched = f", which amount to about {clusters:.0f} separate incidents" if clusters < test / 2 else ""
-        choice = "choice of model" if result.selection.made else "threshold"
+        choice = "choice" if result.selection.made else "threshold"
         yield FEW_FRAUDS(choice=choice, validation=validation, test=test, bunched=bunched)
 
 

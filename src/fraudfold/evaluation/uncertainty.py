@@ -16,6 +16,7 @@ from fraudfold.evaluation.measure import Evaluated
 from fraudfold.evaluation.stages import FOLD, StageData, Stages
 from fraudfold.metrics import Draws, bootstrap, roc_auc
 from fraudfold.metrics.decisions import Priority
+from fraudfold.metrics.registry import lookup
 from fraudfold.results.policy_words import aim
 from fraudfold.results.schema import Ablation, Interval, Number, RivalComparison, Verdict
 
@@ -46,7 +47,7 @@ def uncertainty(stages: Stages, selected: Evaluated, evaluated: list[Evaluated],
     ours = next(key for key, each in everyone.items() if each is selected)
     metric = _fair_metric(test.criteria)
     rivals = {key: each for key, each in everyone.items() if key != ours}
-    at_threshold = metric != DEFAULT_METRIC and test.criteria.select_policy is not None
+    at_threshold = "threshold" in lookup(metric).needs
     # Metrics at thresholds compare only where both keep the same bound.
     keeps = {key: not at_threshold or _keeps_bound(m, test.criteria) for key, m in everyone.items()}
     wanted = list(dict.fromkeys([metric, metric if all(keeps.values()) else DEFAULT_METRIC]))
@@ -113,14 +114,20 @@ def _with_and_without(everyone: dict[str, Evaluated]) -> Iterator[tuple[str, str
 
 
 def _fair_metric(criteria: Criteria) -> str:
-    """The selection metric, unless alerting on everything or on next to nothing would win by it."""
+    """The selection metric, unless alerting on everything or on next to nothing would win by it.
+
+    Decisions in money are judged in money, unless another ranking metric than the usual one was asked for.
+    """
     metric, policy = criteria.metric, criteria.policy
+    usual = DEFAULT_METRIC
+    if criteria.by_loss and (policy.needs_amount or policy.needs_days):
+        usual = "value_recall" if criteria.alert_cost is None else "savings"
     if criteria.select_policy is None:
-        return metric if "@" in metric or metric == "roc_auc" else DEFAULT_METRIC
+        return metric if "@" in metric or metric == "roc_auc" else usual
     fair = metric in ("f1", "savings", "saved_per_month") or (
         policy.bounded and metric.removeprefix("value_") == policy.metric
     )
-    return metric if fair and criteria.select_policy == policy else DEFAULT_METRIC
+    return metric if fair and criteria.select_policy == policy else usual
 
 
 def _keeps_bound(evaluated: Evaluated, criteria: Criteria) -> bool:

@@ -16,6 +16,7 @@ from fraudfold.errors import InputError, suggest
 from fraudfold.features.formulas import parsed
 from fraudfold.features.namespace import Namespace, Reader
 from fraudfold.features.options import FeatureOptions
+from fraudfold.features.screening import Screening
 from fraudfold.features.spec import Feature
 from fraudfold.io.raw_table import find_name
 from fraudfold.options import listed
@@ -100,9 +101,11 @@ def _unquoted(name: str) -> str:
     return name[1:-1].replace('""', '"') if re.fullmatch(_QUOTED, name) else name
 
 
-def declare(tx: Transactions, options: FeatureOptions, scores: Collection[str] = ()) -> Namespace:
+def declare(
+    tx: Transactions, options: FeatureOptions, scores: Collection[str], screening: Screening
+) -> Namespace:
     """The names of the data, with the declared features added in turn."""
-    names = Namespace(tx, options, scores)
+    names = Namespace(tx, options, scores, screening)
     for reader, aggregate in parse_features(options).items():
         if column := names.column(reader.name):
             raise InputError(f"The {reader} has the name of the column {column}. Give it another.")
@@ -115,9 +118,13 @@ def declare(tx: Transactions, options: FeatureOptions, scores: Collection[str] =
     return names
 
 
-def declared_features(tx: Transactions, options: FeatureOptions) -> list[Feature]:
-    """Those for a model, which may read no score."""
-    return list(declare(tx, options).declared.values()) if listed(options.feature) else []
+def declared_features(
+    tx: Transactions, options: FeatureOptions, scores: Collection[str] = ()
+) -> list[Feature]:
+    """As they are before screening, which has to know the columns that they read."""
+    return (
+        list(declare(tx, options, scores, Screening()).declared.values()) if listed(options.feature) else []
+    )
 
 
 def _of_history(names: Namespace, reader: Reader, aggregate: Aggregate) -> Feature:

@@ -1,11 +1,13 @@
 """Work out formulas from the features that have been built."""
 
+import re
 from collections.abc import Mapping
+from datetime import datetime
 
 import polars as pl
 
 from fraudfold import conditions
-from fraudfold.conditions import ParsedCondition, Reading
+from fraudfold.conditions import Literals, ParsedCondition, Reading
 from fraudfold.data.vocabulary import NO, YES
 from fraudfold.errors import InputError
 from fraudfold.features.spec import Feature, FeatureSpec, Operand
@@ -14,9 +16,28 @@ FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _FLAGS = dict.fromkeys(YES, "1") | dict.fromkeys(NO, "0")
 
 
+def _number(text: str) -> str:
+    if not re.fullmatch(r"-?[0-9]*\.?[0-9]+", number := _FLAGS.get(text.lower(), text)):
+        raise ValueError(text)
+    return number
+
+
+def _time(text: str) -> str:
+    """As `_read` writes the cells."""
+    if (moment := datetime.fromisoformat(text)).tzinfo:
+        raise ValueError(text)
+    return "'{}'".format(moment.isoformat(" ", "seconds").removesuffix(" 00:00:00"))
+
+
+_LITERALS = {
+    "numbers": Literals("numbers", _number),
+    "times": Literals("times. Write one as '2024-03-31' or '2024-03-31 18:00', without a zone", _time),
+}
+
+
 def parsed(formula: Feature, flag: str = "--feature") -> ParsedCondition:
-    numeric = [operand.name for operand in formula.operands if operand.numeric]
-    return conditions.parse(formula.sql, flag, numeric, _FLAGS, any_value=formula.function != "condition")
+    literals = {each.name: _LITERALS[each.holds] for each in formula.operands if each.holds in _LITERALS}
+    return conditions.parse(formula.sql, flag, literals, any_value=formula.function != "condition")
 
 
 def finite(values: pl.Series) -> pl.Series:
@@ -66,7 +87,7 @@ def _read(cell: pl.Series, operand: Operand, reading: Reading) -> pl.Series:
     """Times are ISO text, which sorts as they do. Ids stay exact, where floats would run together."""
     if cell.dtype.is_temporal():
         return cell.dt.strftime("%Y-%m-%d %H:%M:%S").str.strip_suffix(" 00:00:00")
-    if reading == "text" or (reading == "as it is" and not operand.numeric):
+    if reading == "text" or (reading == "as it is" and operand.holds != "numbers"):
         return cell.cast(pl.String).str.strip_suffix(".0") if cell.dtype.is_float() else cell.cast(pl.String)
     if cell.dtype.is_float():
         return cell

@@ -28,6 +28,7 @@ _NO_VALUES = np.empty(0)
 _DAY, _HOUR = ticks(DAY), ticks(HOUR)
 _NO_EARLIER = "no earlier payment {here} in the last {window}"
 _NO_RUN = "no run of known frauds {here} up to {delay} ago"
+_FAR_ABOVE = "amount is far above {key}'s usual"
 _AS_USUAL = "amount is {key}'s usual, or there is nothing to compare"
 _MATURE = "{here} in the {window} up to {delay} ago"
 _LATELY = " in the last {window}"
@@ -211,7 +212,7 @@ class KeyHistory:
         return [f / (n + PRIOR_PAYMENTS) for f, n in zip(frauds, self.mature_payments(windows), strict=True)]
 
     @HistoryFeature(
-        Wording("amount is {value} times {key}'s usual", special={1: _AS_USUAL}, usual=""),
+        Wording("amount is {value} times {key}'s usual", special={1: _AS_USUAL}, vast=_FAR_ABOVE, usual=""),
         card=_baseline,
         entity=_baseline,
         inputs=(AMOUNT,),
@@ -260,6 +261,7 @@ class KeyHistory:
             "amount is at least {value} standard deviation{s} above {key}'s usual",
             negative="amount is at least {value} standard deviation{s} below {key}'s usual",
             special={0: _AS_USUAL},
+            vast=_FAR_ABOVE,
             usual="",
         ),
         card=_baseline,
@@ -283,6 +285,7 @@ class KeyHistory:
                 0: "nothing paid earlier {here} in the last {window}",
                 1: "no earlier payment {here} in the last {window} was above its usual amount",
             },
+            vast="an earlier payment {here} in the last {window} was far above its usual amount",
             usual="",
         ),
         card=lambda n: (*n.windows[:-1], n.longest / 2),
@@ -323,7 +326,7 @@ class KeyHistory:
     @HistoryFeature(
         Wording(
             "{value} since the last payment {here} that counts as genuine",
-            capped="no recent payment {here} counts as genuine yet",
+            capped="no payment {here} from {reach} to {delay} ago, or only frauds",
             unit=DAY,
         ),
         entity=_baseline,

@@ -13,13 +13,13 @@ from msgspec import structs
 from fraudfold import conditions
 from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
-from fraudfold.durations import parse_duration
+from fraudfold.durations import LONGEST, parse_duration
 from fraudfold.errors import InputError, suggest
 from fraudfold.features import formulas
 from fraudfold.features.options import FeatureOptions
 from fraudfold.features.presets import by_role, derived_features, leak_in
-from fraudfold.features.screening import sampled_by_label, tells_label
-from fraudfold.features.spec import Feature, Operand
+from fraudfold.features.screening import Screening, tells_label
+from fraudfold.features.spec import Feature, Holds, Operand
 from fraudfold.io.raw_table import find_name
 from fraudfold.options import listed
 
@@ -32,7 +32,7 @@ class Reader(NamedTuple):
     text: str
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.name}"
+        return f"rule “{self.name}”" if self.kind == "rule" else f"feature {self.name}"
 
     @property
     def flag(self) -> str:
@@ -46,11 +46,16 @@ class Namespace:
         declared: The user's features so far, which hide built-in ones of the same name.
     """
 
-    def __init__(self, tx: Transactions, options: FeatureOptions, scores: Collection[str] = ()) -> None:
+    def __init__(
+        self, tx: Transactions, options: FeatureOptions, scores: Collection[str], screening: Screening
+    ) -> None:
         self.tx, self.declared = tx, dict[str, Feature]()
-        self._allowed = {*scores, *(column_named(tx, name, "--include") for name in listed(options.include))}
+        allowed = {*scores, *(column_named(tx, name, "--include") for name in listed(options.include))}
+        self._barred = {
+            name: why for name, why in (tx.barred | screening.leaks).items() if name not in allowed
+        }
         self._windows, self._types = options.window_lengths(), tx.rows.collect_schema()
-        self._sampled, self._derived = sampled_by_label(tx, tx.rows), cache(partial(derived_features, tx))
+        self._sampled, self._derived = screening.sampled_by_label, cache(partial(derived_features, tx))
 
     def column(self, name: str) -> str | None:
         """The column of that name, or else in that role."""
@@ -66,11 +71,17 @@ class Namespace:
             known = self._derived((parse_duration(name.rpartition("_")[2], ""),)) | known
         for features in (self.declared, known):
             if found := find_name(name, features) or find_name(by_role(tx, name), features):
-                return features[found]
+                feature = features[found]
+                # A model's time since an event stops at its window, which bounds the history that scoring
+                # needs. A rule may ask about any length of time.
+                uncapped = reader.kind == "rule" and feature.wording.capped
+                return structs.replace(feature, window=LONGEST) if uncapped else feature
         compared = re.search(rf"[=(,]\s*\"?{re.escape(name)}", reader.text)
         quotes = " Text goes in single quotes." if compared and reader.kind == "rule" else ""
         columns = (column for column in tx.kinds if not tells_label(tx, column))
         readable = [*filter(self.column, ("amount", "card")), *self.declared, *columns, *known]
+        if card := tx.roles.card:
+            readable += ["card" + each.removeprefix(card) for each in known if each.startswith(f"{card}_")]
         earlier = " declared before it" if reader.kind == "feature" else ""
         raise InputError(
             f"The {reader} names {name}, which is no column of {tx.name} and no feature{earlier}. "
@@ -87,9 +98,9 @@ class Namespace:
                 raise InputError(
                     f"{lead} {column}, which tells the label. Leave it out of the {reader.kind}."
                 )
-            if column in tx.barred and column not in self._allowed:
+            if column in self._barred:
                 raise InputError(
-                    f"{lead} {column}: {tx.barred[column]}. If it is known when the payment is made, add "
+                    f"{lead} {column}: {self._barred[column]}. If it is known when the payment is made, add "
                     f"`--include {shlex.quote(column)}`."
                 )
 
@@ -99,7 +110,9 @@ class Namespace:
         for name in conditions.parse(reader.text, reader.flag).columns:
             self.check(feature := self.find(name, reader), reader)
             is_key = self.tx.kinds.get(feature.name) == "key"
-            operands.append(Operand(name, feature, self._type(feature).is_numeric(), is_key))
+            dtype = self._type(feature)
+            holds: Holds = "numbers" if dtype.is_numeric() else "times" if dtype.is_temporal() else "text"
+            operands.append(Operand(name, feature, holds, is_key))
         function = "condition" if rule else "formula"
         formula = Feature(reader.name, function, sql=reader.text, operands=tuple(operands))
         formulas.parsed(formula, reader.flag)

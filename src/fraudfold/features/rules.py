@@ -1,5 +1,7 @@
 """Rules: named conditions over a payment's columns and its point-in-time features. None is ever fitted."""
 
+import csv
+import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -20,12 +22,14 @@ from fraudfold.features.build import values_of
 from fraudfold.features.declared import declare
 from fraudfold.features.namespace import Reader
 from fraudfold.features.options import FeatureOptions
+from fraudfold.features.screening import Screening
 from fraudfold.features.spec import FeatureSpec
 from fraudfold.io.text import decoded
 from fraudfold.options import Names, listed
 
 ALL_RULES = "all rules"
 MOST_RULES, LARGEST_FILE = 500, 5_000_000
+_COMMENT = r"""((?<!\w)'[^']*'|"[^"]*")|\s(?:--|#)\s.*"""  # or else quoted text, which is kept
 
 
 class Rule(NamedTuple):
@@ -47,7 +51,10 @@ def parse_rules(texts: Names | None, file: PathLike | None) -> tuple[Rule, ...]:
         raise InputError(f"There are {len(given):,} rules, and the limit is {MOST_RULES}. Join some with OR.")
     rules: dict[str, Rule] = {}
     for place, (text, where) in enumerate(given, start=1):
+        text = re.sub(_COMMENT, lambda found: found[1] or "", text)
         named = re.fullmatch(r"(?s)((?:[^:'\"]|(?<=\w)'(?=\w))*):(.*)", text)
+        if not named and not where and os.path.isfile(text):  # noqa: PTH113 (it takes any text)
+            raise InputError(f"{text} is a file. Give it with --rules.")
         name, condition = (named[1], named[2]) if named else ("", text)
         rule = Rule(" ".join(name.split()) or f"rule {place}", condition.strip())
         if rule.name in (ALL_RULES, *rules):
@@ -55,7 +62,8 @@ def parse_rules(texts: Names | None, file: PathLike | None) -> tuple[Rule, ...]:
         try:
             columns = conditions.parse(rule.condition, "--rule").columns
         except InputError as error:
-            raise InputError(f"{where}{error.args[0]}") from None
+            form = "" if named else " A rule is NAME: CONDITION."
+            raise InputError(f"{where}{error.args[0]}{form}") from None
         if not columns:
             raise InputError(
                 f"{where}{setting('--rule', text)} names no column. Write it as NAME: CONDITION."
@@ -78,13 +86,18 @@ def _lines(file: PathLike) -> list[tuple[str, str]]:
         )
     lines = map(str.strip, decoded(raw, str(file), None)[0].decode("utf-8-sig").splitlines())
     found = [
-        (line, f"Line {number} of {Path(file).name}: ")
+        (_unquoted(line), f"Line {number} of {Path(file).name}: ")
         for number, line in enumerate(lines, start=1)
         if line and not line.startswith(("#", "--"))
     ]
     if not found:
         raise InputError(f"{file} holds no rule. Write one a line, as NAME: CONDITION.")
     return found
+
+
+def _unquoted(line: str) -> str:
+    """A spreadsheet quotes a line that has a comma."""
+    return next(csv.reader([line]))[0] if re.fullmatch(r'"(?:[^"]|"")*:(?:[^"]|"")*"', line) else line
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,11 +114,10 @@ class RuleSet:
         options: FeatureOptions,
         delay: timedelta,
         scores: Collection[str],
-    ) -> "RuleSet | None":
+        screening: Screening,
+    ) -> "RuleSet":
         """Refuse a rule that cannot be run. It may read the `scores`, though no model does."""
-        if not rules:
-            return None
-        names = declare(tx, options, [*scores, *tx.schema.scores])
+        names = declare(tx, options, [*scores, *tx.schema.scores], screening)
         features = tuple(names.formula(Reader("rule", *rule)) for rule in rules)
         return cls(FeatureSpec(features, delay, 2 * options.window_lengths()[-1]))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 from datetime import timedelta
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 from msgspec import Struct, structs
@@ -28,6 +28,7 @@ _ROW_WORDINGS = {
     "condition": Wording(names=("false", "true"), usual=""),
     "text": Wording(usual=" (most often {})"),
 }
+Holds = Literal["numbers", "times", "text"]
 
 
 class Operand(Struct, frozen=True):
@@ -35,7 +36,7 @@ class Operand(Struct, frozen=True):
 
     name: str
     feature: "Feature"
-    numeric: bool
+    holds: Holds
     is_key: bool
 
 

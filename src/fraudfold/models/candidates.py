@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from fraudfold.features.choice import FeatureChoice
-from fraudfold.models.base import N_ESTIMATORS, ModelSpec, Params
+from fraudfold.models.base import CATEGORIES, N_ESTIMATORS, ModelSpec, Params
 from fraudfold.models.imbalance import IMBALANCE_PARAMS, ImbalanceStrategy
 from fraudfold.options import listed
 
-OWN_PARAMS = (*IMBALANCE_PARAMS, "features", "without")  # the library takes the rest
+OWN_PARAMS = (*IMBALANCE_PARAMS, "features", "without", CATEGORIES)  # the library takes the rest
 
 
 @dataclass(frozen=True, eq=False)

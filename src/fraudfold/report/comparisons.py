@@ -80,6 +80,15 @@ def verdicts(results: RunResult) -> Iterator[tuple[Verdict, str]]:
         yield verdict, f"{', '.join(others)}{' and ' if others else ''}{last}"
 
 
+def judged_by(results: RunResult) -> str:
+    """The metrics that the verdicts are on."""
+    words = {"value_recall": "fraud value caught", "savings": "money saved"}
+    metrics = sorted(
+        {each.metric for each in results.comparisons}, key=lambda name: name == "average_precision"
+    )
+    return " or, where a bound was broken, ".join(words.get(name) or title(name) for name in metrics)
+
+
 def verdict_sentence(results: RunResult) -> str:
     return " ".join(f"{LEADS[verdict]} {whom}." for verdict, whom in verdicts(results))
 

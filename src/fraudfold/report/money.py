@@ -31,14 +31,16 @@ def basis_sentence(results: RunResult) -> str:
     threshold = results.threshold
     terms = ["an alert on a fraud stops it"]
     if threshold.fraud_fee:
-        terms.append(f"a missed fraud costs its amount plus {threshold.fraud_fee:,g}")
+        terms.append(f"a missed fraud costs its amount plus {threshold.fraud_fee:,.10g}")
     if threshold.alert_cost is not None:
         terms.append(
-            f"{'a review' if threshold.decline_cost else 'an alert'} costs {threshold.alert_cost:,g}"
+            f"{'a review' if threshold.decline_cost else 'an alert'} costs {threshold.alert_cost:,.10g}"
         )
     if threshold.decline_cost:
         fixed, share = threshold.decline_cost
-        parts = [f"{fixed:,g}"] * bool(fixed or not share) + [f"{100 * share:g}% of its amount"] * bool(share)
+        parts = [f"{fixed:,.10g}"] * bool(fixed or not share) + [f"{100 * share:g}% of its amount"] * bool(
+            share
+        )
         terms.append(f"declining a genuine payment costs {' plus '.join(parts)}")
     sentence = (
         f"For 30 days like those tested, if {', '.join(terms[:-1])}{' and ' * bool(terms[1:])}{terms[-1]}."
@@ -73,4 +75,5 @@ def actions(results: RunResult) -> TextTable | None:
         rows.append([each.action, *map(count, sums)])
     headings = ["action", "payments", "their\namount", "frauds", "fraud\ncaught", "cost", "saved"]
     note = "Test stage totals. Allowing costs the fraud let through; declining costs on genuine payments."
+    note += "" if results.actions[-1].payments else " Declining was never the cheapest action."
     return TextTable(headings, rows, note=note, spare=("their\namount", "fraud\ncaught"))

@@ -32,11 +32,17 @@ def alone(results: RunResult, *, most: int) -> TextTable | None:
     if len(results.rules) < 3:
         return None
     rules = [(each, each.alone) for each in _shown(results, most) if each.alone]
-    rows = [[_name(rule), *_cells(own), "yes" if rule.droppable else "no"] for rule, own in rules]
-    headings = [
-        f"it alone\n{words}" for words in ("alerts on", "catches", "catches in value")[: len(rows[0]) - 2]
+    rows = [
+        [_name(r), *_cells(own), count(r.alone_in_file), "yes" if r.droppable else "no"] for r, own in rules
     ]
-    return TextTable(["rule", *headings, "could\ngo"], rows)
+    kinds = ("alerts on", "catches", "catches in value")[: len(rows[0]) - 3]
+    headings = [
+        "rule",
+        *(f"it alone\n{words}" for words in kinds),
+        "catches alone in\nthe whole file",
+        "could\ngo",
+    ]
+    return TextTable(headings, rows, note="The first columns are of the test stage.")
 
 
 def beside_model(results: RunResult, *, most: int) -> TextTable | None:
@@ -72,16 +78,16 @@ def drop_sentence(results: RunResult) -> str:
     if not results.rules:
         return ""
     *rules, together = results.rules
-    frauds = count(together.validation.tp + together.test.tp)
+    frauds = count(together.frauds_in_file)
     if not (spare := [each.name for each in rules if each.droppable]):
         hidden = ", or may have, among payments with no label" if any(each.hidden for each in rules) else ""
-        return f"No rule could go at no loss: each caught a fraud that no other did{hidden}."
+        return f"No rule could go at no loss: each caught a fraud in the file that no other did{hidden}."
     if len(spare) == len(rules):
-        return "No rule caught any fraud in either stage."
+        return "No rule caught any fraud in the whole file."
     names = first_few(spare, _MOST_NAMED, between="; ")
     return (
         f"Could {'all ' if spare[1:] else ''}go at no loss: {names}. The remaining rules catch the same "
-        f"frauds ({frauds} over both stages)."
+        f"frauds ({frauds} in the whole file)."
     )
 
 

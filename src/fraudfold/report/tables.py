@@ -5,8 +5,18 @@ from dataclasses import asdict
 from fraudfold.metrics.registry import title
 from fraudfold.options import listed
 from fraudfold.report import comparisons, sentences
-from fraudfold.report.format import bracketed, count, figure, moment, parameter_text, spaced, span, thinned
-from fraudfold.report.outcomes import MEASURES, outcomes, unsteady_sentence
+from fraudfold.report.format import (
+    bracketed,
+    count,
+    figure,
+    moment,
+    parameter_text,
+    quantity,
+    spaced,
+    span,
+    thinned,
+)
+from fraudfold.report.outcomes import MEASURES, outcomes, shown_measures, unsteady_sentence
 from fraudfold.report.text_table import TextTable
 from fraudfold.results.schema import CandidateResult, Overview, RunResult, ScorerKind, ScorerResult, Study
 
@@ -25,6 +35,8 @@ def candidates(results: RunResult, *, most: int, brief: bool = False) -> TextTab
     metrics = comparisons.leading_metrics(results, ks=1 if brief else 3)
     shared = comparisons.shared_words(results) if brief else []
     verdicts = {(c.kind, c.name): _THEIRS.get(c.verdict, c.verdict) for c in results.comparisons}
+    sums = [name for name in ("saved_per_month", "caught_per_month") if name in results.threshold.test][:1]
+    sums = sums if results.threshold.rank_by == "expected_loss" else []
     judged, timed = bool(verdicts) and not brief, chosen.fit_seconds is not None
 
     def heading(stage: str, metric: str) -> str:
@@ -41,6 +53,7 @@ def candidates(results: RunResult, *, most: int, brief: bool = False) -> TextTab
             cells[1] = "off policy"
         if results.plan.folds > 1 and test[0] and test[0].std is not None:
             cells[2] += f" ±{test[0].std:.3f}"
+        cells += [quantity(each.threshold.test[n]) if each.threshold.reached else "off policy" for n in sums]
         if chosen.train:
             trained = each.train.get("test", {}).get("average_precision")
             cells.append(figure(trained.mean) if trained else "")
@@ -49,7 +62,7 @@ def candidates(results: RunResult, *, most: int, brief: bool = False) -> TextTab
         return [*cells, verdicts.get((kind, each.name), "")] if judged else cells
 
     headings = [" ".join(shared) if brief else "candidate", heading("validation", results.selection.metric)]
-    headings += [heading("test", metric) for metric in metrics]
+    headings += [heading("test", metric) for metric in (*metrics, *sums)]
     more = {heading("training", "average_precision"): chosen.train, "fit\ntime": timed}
     headings += [words for words, wanted in (more | {"against the\nselected one": judged}).items() if wanted]
     rows = [row(each, "candidate", comparisons.short_name(each.name, shared)) for each in shown]
@@ -105,13 +118,13 @@ def segments(results: RunResult) -> TextTable | None:
     """Each segment's test figures at the shared threshold."""
     if not (found := results.segments):
         return None
-    names = [name for name in MEASURES if name in results.threshold.test]
+    measures = shown_measures(results)
     headings = [found.column, "rows", "frauds", "average\nprecision"]
-    headings += [_halved(MEASURES[name][0]) for name in names]
+    headings += [_halved(words) for words, _ in measures.values()]
     rows = []
     for each in found.rows:
         segment = sentences.segment_name(each, found) + (" †" if each.thin else "")
-        figures = [figure(each.average_precision), *(MEASURES[name][1](each[name]) for name in names)]
+        figures = [figure(each.average_precision), *(spell(each[n]) for n, (_, spell) in measures.items())]
         rows.append([segment, count(each.rows), count(each.frauds), *figures])
     note = "† Too few frauds to go by." if any(each.thin for each in found.rows) else ""
     return TextTable(
@@ -134,7 +147,7 @@ def arms(study: Study) -> TextTable:
         rows.append([arm.name, bracketed(arm), verdict, *at_threshold])
     headings = [sentences.STUDIED[study.kind], f"{title(metric)}\n(95% interval)"]
     headings += [f"against\n{study.reference}", *(_halved(MEASURES[name][0]) for name in names)]
-    note = "Every arm decides as the backtest does, on its scale, so all raise about as many alerts."
+    note = "Every arm decides as the backtest does, with its scores put on the backtest's scale."
     marked = [arm.name for arm in study.arms].index(study.reference)
     return TextTable(headings, rows, marked=marked, note=note if names else "")
 

@@ -96,7 +96,11 @@ def _candidates(results: RunResult) -> TextTable:
 def _decision(results: RunResult) -> Iterator[tuple[str, RenderableType]]:
     heading = "Selected" if results.selection.made else "Kept"
     yield heading, text(results.selected, "bold") + text(f". {sentences.hindsight_sentence(results)}")
-    yield "Verdict", comparisons.verdict_sentence(results)
+    if results.comparisons:
+        yield (
+            "Verdict",
+            f"{comparisons.verdict_sentence(results)} Judged by {comparisons.judged_by(results)}.",
+        )
     for place, (_, sentence) in enumerate(comparisons.ablations(results)):
         yield "" if place else "Features", sentence
     ranking = f"Average precision {bracketed(results.estimate('average_precision'))}"
