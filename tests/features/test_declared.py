@@ -132,23 +132,35 @@ def test_rounding_does_not_set_equal_amounts_apart(function, text):
         ("x = sum(refund_amount) by country over 9d", "outcome of the decision"),
         ("x = scenario * 2", "gives the label away.*include="),
         ("x = ticket_id IS NULL", "gives the label away"),
+        ("x = handled IS NULL", "needs handled.*include="),
+        ("x = settled > '2018-06-01'", "later than its payment"),
         ("x = live * 2", "a score to assess"),
         ("x = gappy * 2", "in exclude="),
     ],
 )
 def test_a_mistake_or_a_leak_is_refused_before_any_fit(feature, words, monkeypatch):
     monkeypatch.delattr("fraudfold.backtesting.scheduler.run_fit_task")
-    fraud = pl.col("is_fraud") == 1
+    fraud, later = pl.col("is_fraud") == 1, pl.col("created_at") + timedelta(days=3)
     rows = orders().with_columns(
         reported_at=pl.when(fraud).then(pl.col("created_at") + timedelta(days=2)),
         refund_amount=(fraud & (pl.col("order_id") % 2 == 0)) * 2.0,
         scenario=fraud * 3.0,
+        handled=pl.when(fraud | (pl.col("order_id") % 99 == 0)).then(later),
+        settled=later,
         ticket_id=pl.when(fraud | (pl.col("order_id") % 99 == 0)).then(
             pl.format("T{}", pl.col("order_id") * 7)
         ),
     )
     with pytest.raises(ff.InputError, match=words):
         quick(rows, feature=feature, baseline="live", exclude="gappy")
+
+
+def test_a_later_time_that_is_known_at_the_payment_can_be_included():
+    rows = orders().with_columns(departure=pl.col("created_at") + timedelta(days=9))
+    built = ff.build_features(
+        rows, time="created_at", include="departure", feature="x = departure > created_at"
+    )
+    assert built["x"].min() == 1
 
 
 def test_history_is_refused_where_the_export_would_give_the_label_away_or_has_no_time():

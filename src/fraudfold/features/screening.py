@@ -193,9 +193,9 @@ def screen(
         else:
             features.append(own_feature(tx, column))
 
-    # Ids and free text are no features, and so are looked at only where something is made from them.
-    read = (name for each in declared for name in each.columns if name in dropped)
-    sources = dict.fromkeys([*roles.entities, *(name for name in read if tx.kinds[name] in ("key", "text"))])
+    # Ids, times and free text are no features, and so are looked at only where something is made from them.
+    read = [name for each in declared for name in each.columns if name in dropped]
+    sources = dict.fromkeys([*roles.entities, *(name for name in read if tx.kinds[name] in _NOT_FEATURES)])
     keys = [Feature(key, "category", key) for key in sources if key not in included | excluded]
     rows = _visible_rows(tx, timing, test_start, features + keys)
     sample, label, weight = _sample(rows)
@@ -211,9 +211,10 @@ def screen(
             reason = "has one value only" if _constant(rows, feature.name) else None
         else:
             reason = _drop_reason(feature, values, found, timed=tx.first is not None)
-        if reason is None and feature.function == "hours_since":
+        # An age is blank where its time is later, but a declared feature would see that time.
+        if feature.function == "hours_since" and (reason is None or feature.column in read):
             later = _updated_later(sample[_signed(feature)], label, weight, dates_only=tx.dates_only)
-            reason = _LATER if later else None
+            reason = _LATER if later else reason
         if found.suspect and feature.column != roles.amount:
             suspects[feature.name] = found
         if reason is None or feature.column in included:
