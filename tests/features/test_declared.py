@@ -163,6 +163,14 @@ def test_a_later_time_that_is_known_at_the_payment_can_be_included():
     assert built["x"].min() == 1
 
 
+@pytest.mark.parametrize("text", ["hit * 2", "max(hit) by country over 1min"])
+def test_a_suspect_column_is_warned_of_when_only_a_declared_feature_reads_it(text):
+    fraud, order = pl.col("is_fraud") == 1, pl.col("order_id")
+    rows = orders().with_columns(hit=(fraud & (order % 10 < 7)) * 1.0)
+    done = quick(rows, include="hit", feature=f"x = {text}", models="tree max_depth=2 without=hit")
+    assert any(each.message.startswith("hit alone picks out") for each in done.findings)
+
+
 def test_history_is_refused_where_the_export_would_give_the_label_away_or_has_no_time():
     rows = orders().with_columns(weight=10 - 9 * pl.col("is_fraud"), user=pl.col("order_id") % 900)
     count, rate = (f"x = {function}() by country over 9d" for function in ("count", "fraud_rate"))

@@ -38,6 +38,6 @@ def build_features(config: FeaturesConfig) -> pl.DataFrame:
     leading[roles.label or "label"] = pl.col(LABEL)
     keys = rows.select(**{name: column for name, column in leading.items() if name not in spec.names})
     if config.verbose:
-        found = describe(tx, dropped=screening.unused(spec.names), findings=screening.findings(spec.names))
+        found = describe(tx, dropped=screening.unused(spec.names), findings=screening.findings(spec))
         console().print(header(found), findings(found.findings))
     return keys.collect().hstack(features_of(spec, rows))

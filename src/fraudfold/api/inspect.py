@@ -69,9 +69,9 @@ def inspect(config: BacktestConfig) -> Inspection:
             with Executor() as executor:
                 needed = tx, rows, plan.folds, frauds_of(rows), spec.criteria, executor
                 splits = collect_fold_data(*needed, imbalances=imbalances).splits
-        names, dropped = next(iter(spec.features.values())).names, spec.screening.unused(spec.used)
-        suspects = spec.screening.findings(names)
-        found = describe(tx, plan, splits, features=names, dropped=dropped, findings=suspects)
+        first, dropped = next(iter(spec.features.values())), spec.screening.unused(spec.used)
+        suspects = spec.screening.findings(first)
+        found = describe(tx, plan, splits, features=first.names, dropped=dropped, findings=suspects)
         command = _command(spec, config)
     examples: Any = tx.set_aside.select("file", "line", "reason").head(_EXAMPLES).to_dicts()
     result = InspectResult(**structs.asdict(found), command=command, set_aside=examples)

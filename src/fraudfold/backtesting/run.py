@@ -73,7 +73,7 @@ def run_backtest(spec: BacktestSpec, context: ExecutionContext) -> RunOutput:
         fit = FitResult(error="it could not score the newest rows")
     threshold, calibrator, model = final_decision(assessment, final, fit, recent)
     models.unmet.add(selected.name, [fit])
-    findings = [*spec.screening.findings(spec.used), *models.unmet.findings()]
+    findings = [*spec.screening.findings(*spec.features.values()), *models.unmet.findings()]
     if fit.model is None:
         kind, _, text = (fit.error or "it lacked either frauds or genuine payments to learn from").partition(
             ": "

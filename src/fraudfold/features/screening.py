@@ -19,7 +19,7 @@ from fraudfold.durations import DAY
 from fraudfold.errors import InputError
 from fraudfold.features.leakage import LeakageTest, leakage_test
 from fraudfold.features.options import FeatureOptions
-from fraudfold.features.spec import Feature
+from fraudfold.features.spec import Feature, FeatureSpec
 from fraudfold.findings import Finding, FindingType
 from fraudfold.options import listed
 from fraudfold.validation.label_timing import LabelTiming, frauds_of, labels_as_of
@@ -72,8 +72,10 @@ class Screening:
         aged = {age.column: f", used as {age.name}" for age in self.ages if age.name in used}
         return {name: why + aged.get(name, "") for name, why in self.dropped.items() if name not in used}
 
-    def findings(self, used: Sequence[str]) -> list[Finding]:
-        """A warning for each suspect column that a model did use."""
+    def findings(self, *specs: FeatureSpec) -> list[Finding]:
+        """A warning for each suspect column that a model did use, also through a declared feature."""
+        used = {name for spec in specs for name in spec.names}
+        read = {name for spec in specs for leaf in spec.leaves for name in (leaf.name, *leaf.columns)}
         found = [
             PERSONAL_CATEGORY(name=name, reason=reason)
             for name, reason in self.personal.items()
@@ -81,7 +83,7 @@ class Screening:
         ]
         sources = {age.name: str(age.column) for age in self.ages}
         for name, test in self.suspects.items():
-            if name in used:
+            if name in read:
                 col = shlex.quote(sources.get(name, name))
                 found.append(LEAKY_COLUMN(column=name, col=col, recall=test.recall, precision=test.precision))
         return found
