@@ -40,6 +40,7 @@ def meeting(condition, source=ROWS):
         ("total <> 5", [1, 2, 4, 5]),
         ("total IS NULL OR code IS NULL", [3, 4]),
         ("length(code) = 3", [2]),
+        ("code || length(code) = 'F293'", [2]),
         ("total / length(code) > 100", [2]),
         ("1 / (total - 5) > 0", [1, 2, 4]),
         ("seen >= DATE '2024-03-01' AND seen < '2024-11-13'", [2, 3]),

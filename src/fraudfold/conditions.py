@@ -35,7 +35,7 @@ _GUARDS = {
     "%": ("% NULLIF(", ", 0)"),
     "LN": ("LN(NULLIF(GREATEST(", ", 0), 0))"),
     "SQRT": ("NULLIF(SQRT", ", SQRT(-1.0))"),
-    "LENGTH": ("CAST(LENGTH", "AS DOUBLE)"),
+    "LENGTH": ("CAST(LENGTH", "AS BIGINT)"),
 }
 
 
