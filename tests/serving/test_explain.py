@@ -14,7 +14,7 @@ import fraudfold as ff
 from fraudfold.durations import DAY, HOUR
 from fraudfold.features.build import features_of
 from fraudfold.features.history import HISTORY_FEATURES
-from fraudfold.features.spec import Feature, FeatureSpec
+from fraudfold.features.spec import Feature, FeatureSpec, Operand
 from fraudfold.models.search import expand
 from fraudfold.models.training import Training
 from fraudfold.serving.explain import main_reasons, typical_row
@@ -153,6 +153,8 @@ def test_a_multiple_of_next_to_nothing_is_not_given_as_a_figure():
 def test_with_dates_alone_a_count_says_that_it_leaves_out_the_same_day():
     feature = Feature("n", "payments", None, DAY, ("card",))
     assert "not counting others that day" in reasons([feature], [1.0], [2.0], [1], dates_only=True)
+    twice = Feature("x", "formula", sql="2 * n", operands=(Operand("n", feature, "numbers", False),))
+    assert "not counting others that day" in reasons([twice], [2.0], [4.0], [1], dates_only=True)
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")

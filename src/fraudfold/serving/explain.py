@@ -100,7 +100,7 @@ def explanation(
 
 def _caveat(feature: Feature, dates_only: bool) -> str:
     """History holds strictly earlier rows, and a date alone does not say which of a day's are."""
-    unlabelled = feature.from_history and not feature.definition.uses_labels
+    unlabelled = any(leaf.from_history and not leaf.definition.uses_labels for leaf in feature.leaves)
     return ", not counting others that day" if dates_only and unlabelled else ""
 
 
