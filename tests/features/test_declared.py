@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 from replay import DAY
 
 import fraudfold as ff
+from fraudfold.features.build import features_of
 from fraudfold.features.spec import Feature
 
 HISTORY = made_up(0, "assumed delay", rows=1500, days=36, cards=120, rate=0.2)
@@ -207,6 +208,20 @@ def test_rules_read_declared_features():
         assert one["test"]["alerts"] and one["test"] == other["test"]
     with pytest.raises(ff.InputError, match="only rules"):
         ff.evaluate(rows, feature=declared, score="hint", **options)
+
+
+def test_a_declared_time_since_an_event_stops_at_its_window_where_a_rule_s_own_does_not():
+    rules = ["declared: quiet > 1000", "built in: card_days_since_fraud > 1000"]
+    done = run(feature="quiet = card_days_since_fraud + 0", windows="2d", rule=rules)
+    declared, built_in, _ = (each["test"]["alerts"] for each in done.results["rules"])
+    assert built_in and not declared and done.model.history_needed < 30 * DAY
+
+
+def test_a_saved_formula_still_reads_text_as_a_time():
+    text = "late = created_at >= '2018-06-01T10:00'"
+    saved = ff.load(quick(orders(), feature=text).model.save("model"))
+    built = features_of(saved.spec, ff.read(orders()).rows)
+    assert built["late"].sum() == (orders()["created_at"] >= datetime(2018, 6, 1, 10)).sum()
 
 
 def test_a_saved_model_gives_the_scores_of_the_backtest_from_just_the_history_it_asks_for():
