@@ -47,6 +47,15 @@ def test_features_are_built_once_and_folds_are_fitted_only_when_they_are_asked_f
     assert calls == ["build", "fit", "fit", "fit"]
 
 
+def test_declared_features_give_the_figure_of_a_backtest_with_native_categories():
+    declared = {"feature": ["initial = LEFT(country, 1)", "usual = mean(signal) by country over 2d"]}
+    model = "lightgbm n_estimators=10 categories=native without=none"
+    run = quick(orders(), models=model, **declared)
+    assert {"initial", "usual"} < set(run.model.features)
+    figure = ff.validator(orders(), **OPTIONS, **declared)(model)
+    assert figure == pytest.approx(run.results["selection"]["validation"])
+
+
 def test_threads_and_the_test_stage_change_no_figure():
     tested = pl.col("created_at") >= datetime(2018, 7, 1)
     changed = orders().with_columns(
@@ -65,6 +74,7 @@ def test_mistakes_are_refused_and_what_a_model_did_not_get_is_a_warning():
     for model, words in {
         "tree max_depth=2,3": "not 2",
         "tree features=columns": "Give features=",
+        "tree without=signal": "takes no without=",
         "tree depth=2": "no parameter depth",
         "lightgbm categorical_feature=town": "town is not among",
     }.items():

@@ -7,6 +7,7 @@ from fraudfold.backtesting.evaluate import evaluate_columns
 from fraudfold.data.read import column_named
 from fraudfold.errors import InputError
 from fraudfold.evaluation.criteria import Criteria
+from fraudfold.features.declared import declared_features, parse_features
 from fraudfold.features.options import FeatureOptions
 from fraudfold.features.rules import RuleSet
 from fraudfold.features.screening import screen
@@ -29,14 +30,20 @@ def evaluate(config: EvaluateConfig) -> Backtest:
     if unused and not scores:
         flag = flag_name(unused[0])
         raise InputError(f"Rules are never tuned, so {flag} needs a score. Add --score, or leave out {flag}.")
+    options = FeatureOptions(feature=config.feature, include=config.include)
+    if parse_features(options) and not criteria.rules:
+        raise InputError(
+            "Nothing is fitted here, so only rules can read a --feature. Add --rule, or leave it out."
+        )
     check_destination(config)
     tx = transactions(config, [*scores, *criteria.baseline])
     columns = list(dict.fromkeys(column_named(tx, name, "--score") for name in scores))
     criteria = criteria.for_data(tx, in_time=tx.first is not None, scores=columns)
-    plan, options = plan_for_scores(tx, config), FeatureOptions(include=config.include)
-    rules, readable = None, [*columns, *criteria.baseline]
+    plan, rules = plan_for_scores(tx, config), None
     if criteria.rules:
-        screening = screen(tx, FeatureOptions(), plan.timing, test_start=plan.test_start)
+        readable = [*columns, *criteria.baseline]
+        declared = declared_features(tx, options, [*readable, *tx.schema.scores])
+        screening = screen(tx, FeatureOptions(), plan.timing, test_start=plan.test_start, declared=declared)
         rules = RuleSet.resolve(criteria.rules, tx, options, plan.timing.lag, readable, screening)
     output = evaluate_columns(tx, columns, rules, plan, criteria)
     if config.verbose:

@@ -80,10 +80,15 @@ class Validator:
         candidate, *more = expand(model)
         if more:
             raise InputError(f"A validator takes one candidate at each call, not {len(more) + 1:,}.")
-        if candidate.features is not None:
+        if candidate.features.name is not None:
             raise InputError(
                 "A candidate's own features can move the folds, and so the test stage. Give --features to "
                 "ff.validator instead."
+            )
+        if candidate.features.without:
+            raise InputError(
+                "A validator has one set of features, so it takes no without=. Give ff.validator only those "
+                "that you want, or compare with and without in ff.backtest."
             )
         with _TURN:
             check_candidates([candidate])

@@ -19,7 +19,7 @@ from fraudfold.durations import DAY
 from fraudfold.errors import InputError
 from fraudfold.features.leakage import LeakageTest, leakage_test
 from fraudfold.features.options import FeatureOptions
-from fraudfold.features.spec import Feature
+from fraudfold.features.spec import Feature, FeatureSpec
 from fraudfold.findings import Finding, FindingType
 from fraudfold.options import listed
 from fraudfold.validation.label_timing import LabelTiming, frauds_of, labels_as_of
@@ -72,8 +72,10 @@ class Screening:
         aged = {age.column: f", used as {age.name}" for age in self.ages if age.name in used}
         return {name: why + aged.get(name, "") for name, why in self.dropped.items() if name not in used}
 
-    def findings(self, used: Sequence[str]) -> list[Finding]:
-        """A warning for each suspect column that a model did use."""
+    def findings(self, *specs: FeatureSpec) -> list[Finding]:
+        """A warning for each suspect column that a model did use, also through a declared feature."""
+        used = {name for spec in specs for name in spec.names}
+        read = {name for spec in specs for leaf in spec.leaves for name in (leaf.name, *leaf.columns)}
         found = [
             PERSONAL_CATEGORY(name=name, reason=reason)
             for name, reason in self.personal.items()
@@ -81,7 +83,7 @@ class Screening:
         ]
         sources = {age.name: str(age.column) for age in self.ages}
         for name, test in self.suspects.items():
-            if name in used:
+            if name in read:
                 col = shlex.quote(sources.get(name, name))
                 found.append(LEAKY_COLUMN(column=name, col=col, recall=test.recall, precision=test.precision))
         return found
@@ -159,7 +161,12 @@ def ages_of(tx: Transactions) -> dict[str, Feature]:
 
 
 def screen(
-    tx: Transactions, options: FeatureOptions, timing: LabelTiming, *, test_start: datetime | None
+    tx: Transactions,
+    options: FeatureOptions,
+    timing: LabelTiming,
+    *,
+    test_start: datetime | None,
+    declared: Sequence[Feature] = (),
 ) -> Screening:
     """Screen on the rows that are mature at `test_start`, with their labels as known then."""
     included = {column_named(tx, name, "--include") for name in listed(options.include)}
@@ -188,7 +195,10 @@ def screen(
         else:
             features.append(own_feature(tx, column))
 
-    keys = [Feature(key, "category", key) for key in roles.entities if key not in included | excluded]
+    # Ids, times and free text are no features, and so are looked at only where something is made from them.
+    read = [name for each in declared for name in each.columns if name in dropped]
+    sources = dict.fromkeys([*roles.entities, *(name for name in read if tx.kinds[name] in _NOT_FEATURES)])
+    keys = [Feature(key, "category", key) for key in sources if key not in included | excluded]
     rows = _visible_rows(tx, timing, test_start, features + keys)
     sample, label, weight = _sample(rows)
     unreported = _unreported(tx, timing, test_start, sample)
@@ -203,9 +213,10 @@ def screen(
             reason = "has one value only" if _constant(rows, feature.name) else None
         else:
             reason = _drop_reason(feature, values, found, timed=tx.first is not None)
-        if reason is None and feature.function == "hours_since":
+        # An age is blank where its time is later, but a declared feature would see that time.
+        if feature.function == "hours_since" and (reason is None or feature.column in read):
             later = _updated_later(sample[_signed(feature)], label, weight, dates_only=tx.dates_only)
-            reason = _LATER if later else None
+            reason = _LATER if later else reason
         if found.suspect and feature.column != roles.amount:
             suspects[feature.name] = found
         if reason is None or feature.column in included:

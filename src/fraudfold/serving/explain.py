@@ -100,13 +100,13 @@ def explanation(
 
 def _caveat(feature: Feature, dates_only: bool) -> str:
     """History holds strictly earlier rows, and a date alone does not say which of a day's are."""
-    unlabelled = feature.from_history and not feature.definition.uses_labels
+    unlabelled = any(leaf.from_history and not leaf.definition.uses_labels for leaf in feature.leaves)
     return ", not counting others that day" if dates_only and unlabelled else ""
 
 
 def _blank_key(feature: Feature, keys: Mapping[str, Any]) -> str | None:
     """A row without the key looks like one whose key has no past, which would be the wrong thing to say."""
-    needed = {str(feature.column): feature.column} if feature.from_history else {}
+    needed = {name: name for name in feature.key}
     needed |= {CARD: "card"} if CARD in feature.definition.inputs else {}
     return next((f"{name} is blank" for key, name in needed.items() if keys.get(key, "") is None), None)
 

@@ -101,6 +101,8 @@ def _decision(results: RunResult) -> Iterator[tuple[str, RenderableType]]:
             "Verdict",
             f"{comparisons.verdict_sentence(results)} Judged by {comparisons.judged_by(results)}.",
         )
+    for place, (_, sentence) in enumerate(comparisons.ablations(results)):
+        yield "" if place else "Features", sentence
     ranking = f"Average precision {bracketed(results.estimate('average_precision'))}"
     ranking += ", which is optimistic." if sentences.optimistic(results) else "."
     if results.shuffled and (claimed := results.shuffled.average_precision) is not None:
