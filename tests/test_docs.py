@@ -28,7 +28,7 @@ def commands(page):
 
 @pytest.fixture(autouse=True)
 def _example_files():
-    payments = ff.simulate(cards=300, terminals=600, days=151).drop("TX_FRAUD_SCENARIO")
+    payments = ff.simulate(cards=120, terminals=240, days=151).drop("TX_FRAUD_SCENARIO")
     old = pl.col("TX_DATETIME") < datetime(2018, 8, 29)
     payments.filter(old).write_csv("transactions.csv")
     payments.filter(~old).drop("TX_FRAUD").write_csv("today.csv")

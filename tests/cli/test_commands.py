@@ -121,7 +121,7 @@ def test_score_writes_rows_or_a_queue_in_which_text_is_no_formula(fraudfold):
         ("backtest genuine.csv", "only one class"),
         ("backtest payments.csv --label TX_FRUAD", "Did you mean TX_FRAUD"),
         ("backtest payments.csv --folds 30 --test 7d", "30 folds do not fit"),
-        ("backtest payments.csv --model catboost", "no model 'catboost'"),
+        ("backtest payments.csv --model adaboost", "no model 'adaboost'"),
         ("backtest payments.csv --model 'tree depth=3'", "no parameter depth"),
         ("backtest payments.csv --delay 7", "not a duration"),
         ("backtest payments.csv --test-start August", "--test-start"),
