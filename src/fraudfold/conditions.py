@@ -148,6 +148,11 @@ def _tokens(text: str, flag: str) -> Iterator[_Token]:
     for found in _TOKEN.finditer(text):
         kind = next(kind for kind, value in found.groupdict().items() if value)
         value = found[kind]
+        if kind == "sign" and text.startswith(("--", "#"), found.start()):
+            raise InputError(
+                f"{setting(flag, text)} has a comment, which a condition cannot. If that is part of a "
+                "column's name, put the name in double quotes."
+            )
         if kind == "quoted":
             kind, value = "column", value[1:-1].replace('""', '"')
         elif kind == "word" and (value.upper() in KEYWORDS or found["call"] is not None):

@@ -110,8 +110,8 @@ def test_a_key_with_a_reported_fraud_is_a_baseline_wherever_there_are_keys():
 
 def test_rules_change_no_score_and_are_rerun_without_their_file():
     Path("rules.txt").write_text("# today's\n\nlarge: amount > 150\n  -- old\nTX_AMOUNT < 2\n")
-    run = quick(late(), rules="rules.txt", rule="x: hour = 3", models="logistic", out="run")
-    assert list(by_name(run)) == ["x", "large", "rule 3", "all rules"]
+    run = quick(late(), rules="rules.txt", rule="x # 1: hour = 3", models="logistic", out="run")
+    assert list(by_name(run)) == ["x # 1", "large", "rule 3", "all rules"]
     assert run.scores.equals(ruled().scores)
     Path("rules.txt").unlink()
     assert (
@@ -231,9 +231,9 @@ def test_a_rule_that_declines_payments_is_neither_dropped_nor_called_worse():
         ("items / 2 > 1", pl.col("items") > 2),
         ("email ILIKE '%7@X.com'", pl.col("order_id") % 10 == 7),
         ("hours_since_signup < 30", pl.col("created_at") - pl.col("signup") < timedelta(hours=30)),
-        ("signup = '2018-07-01T00:00:00' -- a comment", pl.col("signup") == datetime(2018, 7, 1)),
+        ("signup = '2018-07-01T00:00:00'", pl.col("signup") == datetime(2018, 7, 1)),
         (
-            "created_at < '2018-07-01T06:00'  # another: amount > 1",
+            "created_at < '2018-07-01T06:00'",
             pl.col("created_at") < datetime(2018, 7, 1, 6),
         ),
         ("signup <= '2018-07-01'", pl.col("signup") <= datetime(2018, 7, 1)),
@@ -265,6 +265,7 @@ def test_a_rule_reads_a_column_as_the_export_writes_it(rule, holds):
         ("a: amount = 'many'", "holds numbers"),
         ("a: created_at > '20/05/2018'", "holds times"),
         ("a: code = 7", "gives the label away.*include="),
+        ("a: amount > 50 --40", "has a comment"),
         ("a: TRUE", "names no column"),
         ("a: is_fraud = 1", "tells the label"),
         ("a: reported_at IS NOT NULL", "tells the label"),

@@ -22,6 +22,7 @@ class LabelLink:
         label, time: The file's columns of labels and of report times.
         fraud_if: With any of these, the rows that meet none are no reports of fraud.
         columns: All that it has, by which a saved model knows a file of this layout again.
+        despite_reasons: The label is a chargeback flag, and was kept although some reasons are not fraud.
     """
 
     own: str
@@ -33,6 +34,7 @@ class LabelLink:
     unknown_if: tuple[Condition, ...] = ()
     date_order: str | None = None
     columns: tuple[str, ...] = ()
+    despite_reasons: bool = False
 
 
 @dataclass(frozen=True)

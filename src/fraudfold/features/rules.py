@@ -29,7 +29,6 @@ from fraudfold.options import Names, listed
 
 ALL_RULES = "all rules"
 MOST_RULES, LARGEST_FILE = 500, 5_000_000
-_COMMENT = r"""((?<!\w)'[^']*'|"[^"]*")|\s(?:--|#)\s.*"""  # or else quoted text, which is kept
 
 
 class Rule(NamedTuple):
@@ -51,7 +50,6 @@ def parse_rules(texts: Names | None, file: PathLike | None) -> tuple[Rule, ...]:
         raise InputError(f"There are {len(given):,} rules, and the limit is {MOST_RULES}. Join some with OR.")
     rules: dict[str, Rule] = {}
     for place, (text, where) in enumerate(given, start=1):
-        text = re.sub(_COMMENT, lambda found: found[1] or "", text)
         named = re.fullmatch(r"(?s)((?:[^:'\"]|(?<=\w)'(?=\w))*):(.*)", text)
         if not named and not where and os.path.isfile(text):  # noqa: PTH113 (it takes any text)
             raise InputError(f"{text} is a file. Give it with --rules.")

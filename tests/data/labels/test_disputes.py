@@ -370,3 +370,22 @@ def test_a_history_whose_new_reasons_explain_a_new_chargeback_flag_is_read_by_th
 def test_an_empty_column_of_chargeback_times_is_not_the_label():
     labels = FRAUDS.with_columns(chargeback_at=pl.lit(None, pl.String))
     assert read(PAYMENTS, labels=labels).frauds == FRAUDS.height
+
+
+@pytest.mark.parametrize("flagged", [False, True])
+@pytest.mark.parametrize(("first", "frauds"), [("fraudulent", 20), ("duplicate", 0)])
+def test_a_historys_reasons_overrule_a_chargeback_flag_that_training_had_no_cause_to_doubt(
+    flagged, first, frauds
+):
+    trained_on = FRAUDS.with_columns(chargeback=1) if flagged else FRAUDS
+    labels = cycling(FRAUDS.head(40), "reason", first, "product_not_received").with_columns(chargeback=1)
+    saved = from_stored(to_stored(schema_to_save(read(PAYMENTS, labels=trained_on))))
+    assert read_with_schema(PAYMENTS, saved, needs=[], labelled=True, labels=labels).frauds == frauds
+
+
+def test_a_chargeback_flag_that_was_named_in_spite_of_the_reasons_stays_the_label():
+    labels = cycling(FRAUDS.head(40), "reason", "fraudulent", "product_not_received").with_columns(
+        chargeback=1
+    )
+    saved = from_stored(to_stored(schema_to_save(read(PAYMENTS, labels=labels, label="chargeback"))))
+    assert read_with_schema(PAYMENTS, saved, needs=[], labelled=True, labels=labels).frauds == 40

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 from fraudfold.conditions import setting
@@ -129,10 +130,19 @@ def _link(
         time = report_time(unseen, table, join, schema)
         if not time.names and (unused := [column.name for column in time_columns(unseen)]):
             findings.append(REPORT_TIMES_UNUSED(file=file.name, names=", ".join(unused)))
+    find_reasons = cache(partial(fraud_reasons, [c for c in free if c.name != time.name], listed=True))
+
+    def overrules_reasons(label: Guess) -> bool:
+        return (
+            any(c.name == label.name and label_role.marks_disputes(c) for c in free) and find_reasons().mixed
+        )
+
+    if trained and not trained.despite_reasons and overrules_reasons(guesses.get("label", Guess())):
+        guesses["label"] = Guess()  # training saw no other disputes, so its flag could pass for the label
     if fraud_if := applying(options.fraud_if, file, "--fraud-if"):
         label = Guess((), f"the frauds are those in {file.name} with {' or '.join(map(as_text, fraud_if))}")
     elif not (label := guesses.get("label", Guess())).names:
-        reasons = fraud_reasons([column for column in free if column.name != time.name], listed=True)
+        reasons = find_reasons()
         unseen = [] if "label" in guesses or by_reason else [c for c in unseen if c.name != time.name]
         if by_reason or (reasons.mixed and not reasons.condition and (len(table.labels) > 1 or schema.links)):
             reasons = reasons._replace(mixed=True, question=None)  # other files or weeks hold the other sort
@@ -145,7 +155,16 @@ def _link(
     }
     unknown_if = applying(options.unknown_if, file, "--unknown-if")
     return Linked(
-        LabelLink(*join, label.name, time.name, fraud_if, unknown_if, None, tuple(file.columns)),
+        LabelLink(
+            *join,
+            label.name,
+            time.name,
+            fraud_if,
+            unknown_if,
+            None,
+            tuple(file.columns),
+            overrules_reasons(label),
+        ),
         why,
         findings,
     )

@@ -65,10 +65,14 @@ class Frauds(NamedTuple):
     findings: Sequence[Finding] = ()
 
 
+def marks_disputes(column: Profile) -> bool:
+    return "chargeback" in column.words and "fraud" not in column.words
+
+
 def frauds_among(columns: Sequence[Profile], reasons: FraudReasons, fraud_values: Sequence[str]) -> Frauds:
     """A chargeback is a label only until a reason says that it was about something else."""
-    explained = bool(reasons.condition or reasons.question) and not fraud_values
-    of_disputes = [c for c in columns if explained and "chargeback" in c.words and "fraud" not in c.words]
+    explained = bool(reasons.condition or reasons.question or reasons.mixed) and not fraud_values
+    of_disputes = [c for c in columns if explained and marks_disputes(c)]
     if (guess := label([column for column in columns if column not in of_disputes])).names:
         return Frauds(guess)
     if reasons.question:
