@@ -246,6 +246,16 @@ def _new(seen, window):
     return None if own is None else int(seen.values(window).count(own) == 1)
 
 
+def _cents(seen, _):
+    own = getattr(seen.own, seen.column)
+    return None if own is None else int(f"{own:.2f}"[-2:])
+
+
+def _deviation(seen, window):
+    own = getattr(seen.own, seen.column)
+    return None if own is None else own - fmean(seen.values(window))
+
+
 ORACLES = {
     "number": lambda seen, _: getattr(seen.own, seen.column),
     "category": lambda seen, _: getattr(seen.own, seen.column),
@@ -254,6 +264,7 @@ ORACLES = {
     "weekend": lambda seen, _: int(seen.own.time.isoweekday() in (6, 7)),
     "night": lambda seen, _: int(seen.own.time.hour <= 6),
     "hours_since": _hours_since,
+    "cents": _cents,
     "payments": lambda seen, w: len(seen.recent(w)) + 1,
     "mean_amount": _mean_amount,
     "amount_over_usual": _over_usual,
@@ -281,6 +292,7 @@ ORACLES = {
     "std": lambda seen, w: stdev(seen.values(w)) if seen.values(w)[1:] else None,
     "min": lambda seen, w: min(seen.values(w), default=None),
     "max": lambda seen, w: max(seen.values(w), default=None),
+    "deviation": _deviation,
     "distinct": lambda seen, w: len(set(seen.values(w))),
     "new": _new,
 }

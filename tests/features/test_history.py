@@ -22,7 +22,7 @@ from fraudfold.features.spec import ROW_FUNCTIONS, Feature, FeatureSpec
 from fraudfold.validation.label_timing import LabelTiming
 
 MEMORY = 6 * DAY
-OWN_COLUMNS = {"number": "amount", "category": "channel", "hours_since": "opened"}
+OWN_COLUMNS = {"number": "amount", "category": "channel", "hours_since": "opened", "cents": "amount"}
 VALUE_COLUMNS = {None: [None], "number": ["amount", "hint"], "level": ["card", "hint"]}
 EVERY_FEATURE = (
     *(Feature(f"own {function}", function, OWN_COLUMNS.get(function)) for function in ROW_FUNCTIONS),

@@ -20,14 +20,16 @@ from fraudfold.validation.label_delay import plan_delay
 def build_features(config: FeaturesConfig) -> pl.DataFrame:
     """Point-in-time features: one row per transaction, in time order, after its id, time, keys and label.
 
-    With no test stage to keep apart, columns are screened on all rows.
+    With no test stage to keep apart, columns are screened on all rows. Features are discovered on the older
+    half of the period.
     """
     wanted, tx = wanted_features(config), transactions(config)
     timing, screening = plan_delay(tx, config).timing, Screening()
     declared = declared_features(tx, config)
     if wanted != "handbook" or declared or listed(config.exclude) or tx.roles.weight:
         screening = screen(tx, config, timing, test_start=None, declared=declared)
-    spec = feature_spec(tx, config, screening, timing.lag, declared)
+    midway = tx.first and tx.last and tx.first + (tx.last - tx.first) / 2
+    spec = feature_spec(tx, config, screening, timing, declared, wanted, discover_at=midway)
     rows = timing.apply(tx.rows if tx.ordered else in_order(tx.rows.collect()).lazy())
 
     roles = tx.roles

@@ -74,7 +74,7 @@ def run(
         with progress_bar(shown) as progress:
             output = work(spec, ExecutionContext(executor, None if config.no_cache else Cache(), progress))
     models = request.candidates and as_text(config.models, request.candidates)
-    selected = next(each for each in spec.candidates if each.name == output.result.selected)
+    selected = spec.candidate(output.result.selected)
     return deliver(command, output, spec.tx, replace(config, models=models), Explainer(spec, selected))
 
 

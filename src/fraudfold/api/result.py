@@ -112,7 +112,9 @@ class Backtest:
                     for stage, metrics in each.stages.items():
                         row[f"{stage}_{metric}{suffix}"] = getattr(metrics.get(metric), statistic, None)
             row |= {f"param_{name}": value for name, value in each.params.items()}
-            rows.append(row | {"fit_seconds": each.fit_seconds, "error": each.error})
+            rows.append(
+                row | {"fit_seconds": each.fit_seconds, "error": each.error, "dropped": bool(each.dropped)}
+            )
         return pl.DataFrame(rows, infer_schema_length=None, strict=False)
 
     @cached_property

@@ -35,7 +35,7 @@ def study(config: StudyConfig) -> Backtest:
 
     def work(spec: BacktestSpec, context: ExecutionContext) -> RunOutput:
         arms, output = choose_arms(kind, spec, lengths), run_backtest(spec, context)
-        selected = [each for each in spec.candidates if each.name == output.result.selected]
+        selected = [spec.candidate(output.result.selected)]
         spec = replace(spec, candidates=selected, criteria=output.criteria, train_metrics=False)
         found = run_study(kind, arms, spec, context, output)
         found = structs.replace(found, sentence=study_sentence(found))

@@ -11,9 +11,10 @@ from typing import Any, Literal
 from fraudfold.api.config import BacktestConfig
 from fraudfold.api.pipeline import executor_for, transactions
 from fraudfold.backtesting.cache import Cache
+from fraudfold.backtesting.default_search import DEFAULT_MODEL
 from fraudfold.backtesting.fit_task import FitResult
 from fraudfold.backtesting.scheduler import ExecutionContext
-from fraudfold.backtesting.spec import DEFAULT_MODEL, BacktestRequest
+from fraudfold.backtesting.spec import BacktestRequest
 from fraudfold.backtesting.unmet import Unmet
 from fraudfold.backtesting.validation_stage import ValidationStage
 from fraudfold.errors import InputError

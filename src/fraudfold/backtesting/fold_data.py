@@ -68,6 +68,7 @@ def collect_fold_data(
     *,
     imbalances: Sequence[ImbalanceStrategy] = (),
     extra: Sequence[str] = (),
+    immature: bool = False,
 ) -> FoldData:
     """The rows that these folds need (all of them, without folds), and each fold's split.
 
@@ -76,7 +77,10 @@ def collect_fold_data(
         frauds: The reports that block cards.
         imbalances: Those of all candidates. A genuine row that none of them would draw is left out.
         extra: Columns of the user's to carry along, beside those that assessment needs.
+        immature: Give each split its `immature` twin, where its fold has one.
     """
+    twins = {f: replace(f, train_end=f.immature_end) for f in folds if immature and f.immature_end}
+    asked, folds = folds, [*folds, *twins.values()]
     own = dict.fromkeys([*cluster_keys(tx.roles), *criteria.by, *criteria.baseline, *extra])
     half = [half_of(key, criteria.seed)] if (key := tx.schema.undated_key) else []
     rows = rows.select(ROW, ID, *INPUT_COLUMNS, *map(literal_col, own), *half)
@@ -94,8 +98,9 @@ def collect_fold_data(
         slices = [rows.filter(span) for span in within]
     frames = dict(executor.run(partial(_read, shares, tx.ordered, seed), slices))
     found = pl.concat([frames[place] for place in sorted(frames)], rechunk=False)
-    splits = zip((split_rows(fold, found, frauds) for fold in folds), sizes, strict=True)
-    return FoldData(found, [replace(s, not_drawn=max(size - len(s.train), 0)) for s, size in splits])
+    cut = zip((split_rows(fold, found, frauds) for fold in folds), sizes, strict=True)
+    splits = {s.fold: replace(s, not_drawn=max(size - len(s.train), 0)) for s, size in cut}
+    return FoldData(found, [replace(splits[fold], immature=splits.get(twins.get(fold))) for fold in asked])
 
 
 def _training_shares(

@@ -1,4 +1,4 @@
-"""The scorer that fits: every candidate on every fold."""
+"""The scorer that fits: every candidate on every fold, or on as many as it lasts in a race."""
 
 from dataclasses import replace
 
@@ -6,6 +6,8 @@ import numpy as np
 
 from fraudfold.backtesting.fit_task import FitResult
 from fraudfold.backtesting.fold_data import FoldData
+from fraudfold.backtesting.fold_fits import FoldFits
+from fraudfold.backtesting.race import race
 from fraudfold.backtesting.scheduler import FitRequest, FitScheduler
 from fraudfold.backtesting.spec import BacktestSpec
 from fraudfold.backtesting.unmet import Unmet
@@ -43,34 +45,39 @@ class ModelScorer:
         checked = [split.recent for split in (*splits[last + 1 :], self._final)]
         splits[last] = replace(splits[last], recent=np.unique(np.concatenate(checked)))
         among = [np.searchsorted(splits[last].recent, rows) for rows in checked]
-        candidates, ks = self._spec.candidates, stages["test"].criteria.ks
-        # A lone candidate is sure to be selected, so its importances need no second fit.
-        permuted = self._permuted if len(candidates) == 1 else None
+        spec, validation = self._spec, stages["validation"]
         requests = [
-            FitRequest(s, candidates, self._spec.train_metrics, permute=s is permuted) for s in splits
+            FitRequest(split, (), spec.train_metrics, permute=split is self._permuted) for split in splits
         ]
-        fits = self._scheduler.fit(requests, "Fitting models")
-        return [
-            self._predictions(each, [fit[each.name] for fit in fits], last, among, ks) for each in candidates
-        ]
+        fits, dropped = FoldFits(self._scheduler, requests), {}
+        if spec.race and validation.criteria.selects:
+            dropped = race(fits, spec.candidates, validation, spec.tx.roles)
+        else:
+            fits.fit(spec.candidates)
 
-    def _predictions(
-        self, candidate: Candidate, fits: list[FitResult], last: int, among: list[Array], ks: tuple[int, ...]
+        def predictions(candidate: Candidate) -> Predictions:
+            about = Predictions(candidate.name, model=candidate.spec.name, params=candidate.plain_params())
+            about = replace(about, error=fits.error(candidate), dropped=dropped.get(candidate.name))
+            if about.error or about.dropped:
+                return about
+            return self._with_scores(about, fits.of(candidate), last, among, validation.criteria.ks)
+
+        return [predictions(each) for each in spec.candidates]
+
+    def _with_scores(
+        self, about: Predictions, fits: list[FitResult], last: int, among: list[Array], ks: tuple[int, ...]
     ) -> Predictions:
         """`among` finds each later fit's recent rows in those that the fit at `last` scored."""
-        about = Predictions(candidate.name, model=candidate.spec.name, params=candidate.plain_params())
-        if error := next((fit.error for fit in fits if fit.error), None):
-            return replace(about, error=error)
-        self.unmet.add(candidate.name, fits)
+        self.unmet.add(about.name, fits)
         folds: dict[Stage, slice] = {"validation": slice(last + 1), "test": slice(last + 1, None)}
         tested = fits[folds["test"]]
         measured = tested[self._permuted.index].permuted
-        self.importances[candidate.name] = [fit.importance for fit in tested]
+        self.importances[about.name] = [fit.importance for fit in tested]
         if measured is not None:
-            self.importances[candidate.name][self._permuted.index] = measured
+            self.importances[about.name][self._permuted.index] = measured
         trained = [
-            {} if fit.train_scores is None else evaluator(fit.train_scores, ks)
-            for evaluator, fit in zip(self._on_training, fits, strict=False)
+            {} if fit.train_scores is None else evaluator(fit.train_scores[: len(split.train)], ks)
+            for evaluator, split, fit in zip(self._on_training, self._splits, fits, strict=False)
         ]
         defaults = {stage: [fit.default_threshold or 0.5 for fit in fits[folds[stage]]] for stage in folds}
         return replace(

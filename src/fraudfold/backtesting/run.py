@@ -64,20 +64,19 @@ def run_backtest(spec: BacktestSpec, context: ExecutionContext) -> RunOutput:
     table = PredictionTable.collect(stages, [models, *baselines(criteria, tx, rows)], fired)
     context.progress("Assessing", 0, 1)
     assessment = Assessment(table, criteria, tx.roles, context.executor.local)
-    selected = next(each for each in spec.candidates if each.name == assessment.selected.name)
-    features = spec.features[selected.features]
+    selected = spec.candidate(assessment.selected.name)
+    features, final = spec.features[selected.features], final.training(immature=selected.immature)
 
     requests = [FitRequest(split, [selected], keep_model=split is final) for split in (final, *benchmark)]
     fit, *shuffled = (fits[selected.name] for fits in scheduler.fit(requests, "Fitting the final model"))
     if fit.model and len(fit.recent) < len(final.recent):
         fit = FitResult(error="it could not score the newest rows")
-    threshold, calibrator, model = final_decision(assessment, final, fit, recent)
+    threshold, calibrator, model = final_decision(assessment, final, fit, recent.tail(len(final.recent)))
     models.unmet.add(selected.name, [fit])
     findings = [*spec.screening.findings(*spec.features.values()), *models.unmet.findings()]
     if fit.model is None:
-        kind, _, text = (fit.error or "it lacked either frauds or genuine payments to learn from").partition(
-            ": "
-        )
+        cause = fit.error or "it lacked either frauds or genuine payments to learn from"
+        kind, _, text = cause.partition(": ")
         findings.append(NO_FINAL_MODEL(kind=kind, example=text or None))
     dropped = spec.screening.unused(spec.used)
     overview = describe(tx, plan, splits, features=features.names, dropped=dropped, findings=findings)
@@ -99,7 +98,9 @@ def prepare(
     rows = spec.plan.timing.apply(executor.share(tx.rows))
     mature = rows if spec.plan.mature is None else rows.filter(pl.col(TIME) <= spec.plan.mature)
     imbalances = [] if spec.train_metrics else [candidate.imbalance for candidate in spec.candidates]
-    data = collect_fold_data(tx, mature, folds, frauds, spec.criteria, executor, imbalances=imbalances)
+    immature = not spec.candidates or any(candidate.immature for candidate in spec.candidates)
+    needed = tx, mature, folds, frauds, spec.criteria, executor
+    data = collect_fold_data(*needed, imbalances=imbalances, immature=immature)
     return data, FitScheduler(spec, rows, data.rows, context)
 
 

@@ -52,11 +52,18 @@ class FitRequest:
     keep_model: bool = False
     permute: bool = False
 
+    def by_training(self) -> Iterator["FitRequest"]:
+        """One for the candidates that train on mature rows alone, and one for the others."""
+        for immature in (False, True):
+            if group := [each for each in self.candidates if each.immature == immature]:
+                yield replace(self, split=self.split.training(immature=immature), candidates=group)
+
 
 class _Missing(NamedTuple):
     """Candidates of one request that train on the same matrix and are not in the cache, with their keys."""
 
     place: int
+    request: FitRequest
     features: FeatureSpec
     negative_sample_rate: float
     candidates: list[Candidate]
@@ -99,7 +106,8 @@ class FitScheduler:
 
     def _fit(self, requests: Sequence[FitRequest], title: str) -> list[dict[str, FitResult]]:
         fits: list[dict[str, FitResult]] = [{} for _ in requests]
-        missing = [each for at in range(len(requests)) for each in self._look_up(at, requests[at], fits[at])]
+        parts = ((place, part) for place, request in enumerate(requests) for part in request.by_training())
+        missing = [each for place, part in parts for each in self._look_up(place, part, fits[place])]
         if not missing:
             return fits
 
@@ -117,7 +125,7 @@ class FitScheduler:
             self._progress(title, next(done), total)
 
         advance()
-        places, tasks = zip(*self._tasks(requests, missing, None if remote else advance), strict=True)
+        places, tasks = zip(*self._tasks(missing, None if remote else advance), strict=True)
         try:
             with threadpool_limits(1, user_api="blas"):
                 for task, found in self._executor.run(call, tasks):
@@ -149,7 +157,7 @@ class FitScheduler:
                 if fit and not (request.permute and fit.importance is None and fit.permuted is None):
                     fits[name] = fit
             if rest := [candidate for candidate in group if candidate.name not in fits]:
-                yield _Missing(place, features, rate, rest, keys)
+                yield _Missing(place, request, features, rate, rest, keys)
 
     def _train(self, split: Split) -> pl.DataFrame:
         own = pl.Series(TABLE_ROW, split.train), pl.Series(LABEL, split.train_label)
@@ -195,18 +203,17 @@ class FitScheduler:
         self._tables |= {spec: FeatureTable.of(spec, parts, frames) for spec in specs}
 
     def _tasks(
-        self, requests: Sequence[FitRequest], missing: list[_Missing], on_fit: Callable[[], None] | None
+        self, missing: list[_Missing], on_fit: Callable[[], None] | None
     ) -> list[tuple[int, Callable[[], dict[str, FitResult]]]]:
         """One task per split and matrix, divided only if workers would stand idle; longest first."""
         ways = -(-self._executor.count // len(missing))
         stored, tasks = {}, []
-        for place, features, rate, candidates, keys in missing:
-            request, split = requests[place], requests[place].split
-            if place not in stored:
+        for place, request, features, rate, candidates, keys in missing:
+            if (split := request.split) not in stored:
                 scored = (pl.DataFrame({TABLE_ROW: rows}) for rows in (split.assess, split.recent))
-                stored[place] = [self._store.put(frame) for frame in (self._train(split), *scored)]
+                stored[split] = [self._store.put(frame) for frame in (self._train(split), *scored)]
             cells = split.train_rows * rate * len(features.features)
-            (train, assess, recent), groups = stored[place], shared_fit_groups(candidates)
+            (train, assess, recent), groups = stored[split], shared_fit_groups(candidates)
             for share in filter(None, (groups[way::ways] for way in range(ways))):
                 task = FitTask(
                     groups=share,

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
+from fraudfold.backtesting.default_search import default_search
 from fraudfold.backtesting.options import ExperimentOptions
 from fraudfold.data.transactions import Transactions
 from fraudfold.errors import InputError
@@ -20,12 +21,15 @@ from fraudfold.models.training import check_candidates
 from fraudfold.validation.plan import DEFAULT_FOLDS, Plan
 from fraudfold.validation.planner import make_plan
 
-DEFAULT_MODEL = "boosted"
-
 
 @dataclass(frozen=True, eq=False)
 class BacktestSpec:
-    """A backtest that is ready to run. `features` has each candidate's feature set."""
+    """A backtest that is ready to run.
+
+    Attributes:
+        features: Each candidate's feature set.
+        race: Drop a candidate as soon as validation shows that it will not win.
+    """
 
     tx: Transactions
     plan: Plan
@@ -35,6 +39,10 @@ class BacktestSpec:
     criteria: Criteria
     train_metrics: bool = False
     rules: RuleSet | None = None
+    race: bool = False
+
+    def candidate(self, name: str) -> Candidate:
+        return next(each for each in self.candidates if each.name == name)
 
     @property
     def used(self) -> list[str]:
@@ -79,12 +87,21 @@ class BacktestRequest:
         plan = make_plan(tx, options, warm_up=warm_up, most_folds=most_folds, advise=self.advise)
         criteria = criteria.for_plan(plan)
         screening = screen(tx, options, plan.timing, test_start=plan.test_start, declared=declared)
-        spec_of = partial(feature_spec, tx, options, screening, plan.timing.lag, declared)
+        wanted = wanted_features(options)
+        named = cache(
+            partial(
+                feature_spec, tx, options, screening, plan.timing, declared, discover_at=plan.first_trained
+            )
+        )
+
+        def spec_of(name: str | None) -> FeatureSpec:
+            return named(name or wanted)
+
         if candidates is None:
-            # History does not always help, so validation chooses between it and the file's own columns.
-            auto = spec_of(None).features if wanted_features(options) == "auto" and screening.kept else ()
-            choice = any(feature.from_history and feature not in declared for feature in auto)
-            candidates = expand(default_search(feature_sets=choice) if plan.selects else DEFAULT_MODEL)
+            auto = spec_of(None).features if wanted == "auto" and screening.kept else ()
+            history = any(feature.from_history and feature not in declared for feature in auto)
+            candidates = expand(default_search(tx, plan, history=history))
+        check_immature(candidates, plan)
         features = chosen_specs(tx, (each.features for each in candidates), spec_of)
         if tx.roles.weight and any(candidate.imbalance.resampled for candidate in candidates):
             raise InputError(
@@ -96,11 +113,21 @@ class BacktestRequest:
                 criteria.rules, tx, options, plan.timing.lag, criteria.baseline, screening
             )
         return BacktestSpec(
-            tx, plan, screening, features, candidates, criteria, bool(options.train_metrics), rules
+            tx,
+            plan,
+            screening,
+            features,
+            candidates,
+            criteria,
+            bool(options.train_metrics),
+            rules,
+            race=self.candidates is None,
         )
 
 
-def default_search(*, feature_sets: bool) -> list[str]:
-    """The models tried when the user names none: small exact trees, and larger ones with random cuts."""
-    shapes = (DEFAULT_MODEL, "boosted num_leaves=31 extra_trees=true")
-    return [f"{shape} features=auto,columns" if feature_sets else shape for shape in shapes]
+def check_immature(candidates: Sequence[Candidate], plan: Plan) -> None:
+    if any(candidate.immature for candidate in candidates) and not plan.takes_immature:
+        raise InputError(
+            "immature=true needs report times, a delay of over a week, and prequential or holdout "
+            "validation. Leave it out of --model."
+        )

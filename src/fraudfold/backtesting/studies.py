@@ -113,7 +113,10 @@ def _vary(
     slide = sooner if spec.plan.train else timedelta()
     moved = [
         replace(
-            f, train_start=period.shift(f.train_start, slide), train_end=period.shift(f.train_end, sooner)
+            f,
+            train_start=period.shift(f.train_start, slide),
+            train_end=period.shift(f.train_end, sooner),
+            immature_end=None,  # every label takes the arm's delay, so no younger row has one
         )
         for f in folds
     ]

@@ -10,11 +10,11 @@ from fraudfold.backtesting.fit_task import FitResult
 from fraudfold.backtesting.fold_data import FoldData
 from fraudfold.backtesting.run import cut_folds, prepare
 from fraudfold.backtesting.scheduler import ExecutionContext, FitRequest
-from fraudfold.backtesting.spec import BacktestSpec
+from fraudfold.backtesting.spec import BacktestSpec, check_immature
 from fraudfold.errors import InputError
-from fraudfold.evaluation.measure import measure
+from fraudfold.evaluation.measure import measure_alone
 from fraudfold.evaluation.predictions import Predictions
-from fraudfold.evaluation.stages import StageData, Stages
+from fraudfold.evaluation.stages import StageData
 from fraudfold.models.candidates import Candidate
 from fraudfold.validation.folds import STAGES, Split
 from fraudfold.validation.label_timing import frauds_of
@@ -39,6 +39,7 @@ class ValidationStage:
         self.criteria = self._whole.criteria
 
     def fit(self, candidate: Candidate, splits: Sequence[Split]) -> list[FitResult]:
+        check_immature([candidate], self._plan)
         requests = [FitRequest(split, [candidate]) for split in splits]
         fits = [found[candidate.name] for found in self._scheduler.fit(requests, "Fitting models")]
         for error in filter(None, (fit.error for fit in fits)):
@@ -53,6 +54,5 @@ class ValidationStage:
             if not 0 < stage.label.sum() < len(stage.label):
                 return math.nan
         scores = np.concatenate([fit.scores for fit in fits])
-        predictions = Predictions(candidate.name, dict.fromkeys(STAGES, scores), candidate.spec.name)
-        stages: Stages = dict.fromkeys(STAGES, stage)
-        return float(measure(predictions, stages, self.criteria).selection_score["validation"])
+        predictions = Predictions(candidate.name, {"validation": scores}, candidate.spec.name)
+        return float(measure_alone(predictions, stage).selection_score["validation"])

@@ -38,7 +38,7 @@ class Assessment:
     def __init__(self, table: PredictionTable, criteria: Criteria, roles: Roles, threads: int) -> None:
         self.table, self.stages, self.criteria, self.roles = table, table.stages, criteria, roles
         self.threads = threads if self.stages["test"].rows.height < _MOST_ROWS_IN_PARALLEL else 1
-        working = [each for each in table.columns if not each.error]
+        working = [each for each in table.columns if each.scores]
         if not any(each.kind == "candidate" for each in working):
             first, *more = (each for each in table.columns if each.error)
             everyone = f"All {len(more) + 1} candidates failed. The first, {first.name},"

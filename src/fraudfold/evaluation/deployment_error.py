@@ -29,8 +29,7 @@ def deployment_errors(stages: Stages, selected: Evaluated) -> dict[str, float]:
     weight = test.full_weight
     ends = [counter(score >= tuned.threshold, priority.decline) for counter in drifted(stages)]
     pairs = [ends] if ends else []
-    recent = [len(split.recent) for split in test.splits]
-    if selected.predictions.recent and any(recent):
+    if any(recent := [len(scores) for scores in selected.predictions.recent]):
         # The saved model is another fit, whose threshold is checked against the alerts in its recent rows.
         alerted = weight[score >= tuned.threshold]
         alerts = max(alerted.sum() ** 2 / (alerted**2).sum() if alerted.any() else 0, 1)

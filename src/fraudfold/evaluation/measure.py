@@ -1,7 +1,7 @@
 """One column of predictions measured on both stages: its metrics, its threshold and its selection score."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from msgspec.structs import asdict
@@ -10,13 +10,13 @@ from fraudfold.columns import Array
 from fraudfold.evaluation.criteria import Criteria
 from fraudfold.evaluation.predictions import Predictions
 from fraudfold.evaluation.probabilities import Probabilities, priority, ranked_by_loss
-from fraudfold.evaluation.stages import Stages, over_folds
+from fraudfold.evaluation.stages import StageData, Stages, over_folds
 from fraudfold.evaluation.threshold_tuning import tune
 from fraudfold.metrics import ChosenPoint, OperatingPoint, brier, fit_calibrator, log_loss
 from fraudfold.metrics.decisions import Priority
 from fraudfold.metrics.registry import METRICS, lookup
 from fraudfold.results.schema import CandidateResult, Metrics, Number, Point, ScorerResult, ScorerThreshold
-from fraudfold.validation.folds import Stage
+from fraudfold.validation.folds import STAGES, Stage
 
 _PER_FOLD = {"threshold", *(name for name, metric in METRICS.items() if metric.kind == "cell")}
 
@@ -112,10 +112,18 @@ def measure(predictions: Predictions, stages: Stages, criteria: Criteria) -> Eva
     )
 
 
+def measure_alone(predictions: Predictions, validation: StageData) -> Evaluated:
+    """With no test stage. No validation figure depends on that, so validation stands in for it."""
+    twice = replace(predictions, scores=dict.fromkeys(STAGES, predictions.scores["validation"]))
+    return measure(twice, dict.fromkeys(STAGES, validation), validation.criteria)
+
+
 def candidate_results(columns: list[Predictions], evaluated: list[Evaluated]) -> list[CandidateResult]:
     results, found = {each.predictions: each.result() for each in evaluated}, []
     for each in columns:
         if each.model is not None:
             result = results.get(each, ScorerResult(name=each.name, error=each.error, validation={}, test={}))
-            found.append(CandidateResult(**asdict(result), model=each.model, params=each.params))
+            found.append(
+                CandidateResult(**asdict(result), model=each.model, params=each.params, dropped=each.dropped)
+            )
     return found

@@ -8,7 +8,7 @@ import polars as pl
 
 from fraudfold.columns import Array
 from fraudfold.evaluation.stages import Stages
-from fraudfold.results.schema import Metrics, Number, ScorerKind
+from fraudfold.results.schema import Dropped, Metrics, Number, ScorerKind
 from fraudfold.validation.folds import Stage
 
 
@@ -32,6 +32,7 @@ class Predictions:
 
     Attributes:
         model, params: What a candidate is. A baseline has no model.
+        dropped: How it lost a race, and so has no scores.
         from_user: The user's column that the scores come from, if any. They may have been acted on.
         reverse: Lower is riskier in that column, so `scores` are its negatives.
         threshold: One that is given, and so is never tuned.
@@ -46,6 +47,7 @@ class Predictions:
     model: str | None = None
     params: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
+    dropped: Dropped | None = None
     from_user: str | None = None
     reverse: bool = False
     threshold: float | None = None

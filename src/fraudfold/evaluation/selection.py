@@ -14,13 +14,13 @@ def select(candidates: Sequence[Evaluated], criteria: Criteria) -> Evaluated:
     """The best on validation, of those that keep the policy's bound if any do. The first wins a tie."""
     if not criteria.selects:
         return candidates[0]
-    best = _best(candidates, criteria, "validation")
-    if math.isnan(best.selection_score["validation"]):
+    winner = best(candidates, criteria, "validation")
+    if math.isnan(winner.selection_score["validation"]):
         raise InputError(
             f"{criteria.select} is undefined on the validation stage. Select by another metric, as in "
             "`--select average_precision`, or lengthen --test."
         )
-    return best
+    return winner
 
 
 def runners_up(candidates: Sequence[Evaluated], selected: Evaluated, criteria: Criteria) -> list[Evaluated]:
@@ -31,11 +31,11 @@ def runners_up(candidates: Sequence[Evaluated], selected: Evaluated, criteria: C
 
 def hindsight(candidates: Sequence[Evaluated], selected: Evaluated, criteria: Criteria) -> Selection:
     """What it cost not to know the test stage when selecting."""
-    best, own = _best([selected, *candidates], criteria, "test"), selected.selection_score
-    cost = abs(best.selection_score["test"] - own["test"])
+    winner, own = best([selected, *candidates], criteria, "test"), selected.selection_score
+    cost = abs(winner.selection_score["test"] - own["test"])
     scores = own["validation"], own["test"]
-    return Selection(criteria.select, criteria.metric, *scores, best.name, cost, criteria.selects)
+    return Selection(criteria.select, criteria.metric, *scores, winner.name, cost, criteria.selects)
 
 
-def _best(candidates: Sequence[Evaluated], criteria: Criteria, stage: Stage) -> Evaluated:
+def best(candidates: Sequence[Evaluated], criteria: Criteria, stage: Stage) -> Evaluated:
     return max(candidates, key=lambda c: (c.within_bound, criteria.sort_key(c.selection_score[stage])))

@@ -1,7 +1,7 @@
 """The assessed rows of one stage, and the metrics of any scores on them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -76,6 +76,19 @@ class StageData:
         unreported = plan.unreported(first.start, last.end) if first and last else (0.0, 0.0)
         bounds = np.append(0, np.cumsum(sizes))
         return cls(splits, rows, bounds, days, share, criteria, recent, unreported, plan.growth)
+
+    def newest(self, count: int) -> "StageData":
+        """That many of its last folds."""
+        first = self.bounds[-count - 1]
+        return replace(
+            self,
+            splits=self.splits[-count:],
+            rows=self.rows[first:],
+            bounds=self.bounds[-count - 1 :] - first,
+            days=self.days and self.days[-count:],
+            share=None if self.share is None else self.share[first:] * len(self.splits) / count,
+            recent_weights=self.recent_weights[-count:],
+        )
 
     @property
     def in_time(self) -> bool:

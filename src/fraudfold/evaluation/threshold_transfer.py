@@ -57,14 +57,15 @@ def threshold_for(target: Target, recent: Array, weight: Array | None, earlier: 
 
     The alerts that are fraud come and go with the fraud, and may do so by `FRAUD_SWING` without moving it.
     `earlier` has a validation fit's alerts on the same rows. What that fit also sees, such as a wave of
-    fraud, is in the traffic and not in the scale, so it moves nothing either.
+    fraud, is in the traffic and not in the scale, so it moves nothing either. Of the rows in `weight` and
+    `earlier`, the `recent` scores may cover only the newest.
     """
     if not len(recent) or not math.isfinite(target.threshold):
         return target.threshold
-    weight = np.ones(len(recent)) if weight is None else weight
+    weight = np.ones(len(recent)) if weight is None else weight[-len(recent) :]
     usual, found = target.alert_rate * weight.sum(), weight[recent >= target.threshold].sum()
     allowed = [usual * (1 + target.precision * (swing - 1)) for swing in (1 / FRAUD_SWING, FRAUD_SWING)]
-    allowed += [] if earlier is None else [weight[earlier].sum()]
+    allowed += [] if earlier is None else [weight[earlier[-len(recent) :]].sum()]
     wanted = np.clip(found, min(allowed), max(allowed))
     if wanted == found:
         return target.threshold

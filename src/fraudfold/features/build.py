@@ -141,7 +141,7 @@ def features_of(spec: FeatureSpec, rows: pl.LazyFrame, wanted: Positions | None 
 
 def values_of(spec: FeatureSpec, rows: pl.LazyFrame, wanted: Positions | None) -> FeatureValues:
     partitions = plan_partitions(spec, 1)
-    with ThreadPoolExecutor(len(partitions)) as pool:
+    with ThreadPoolExecutor() as pool:
         built = list(pool.map(lambda partition: build_partition(partition, rows, wanted), partitions))
     if wanted is not None:
         built = [frame.sort(TABLE_ROW) for frame in built]

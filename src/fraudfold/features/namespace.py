@@ -16,8 +16,10 @@ from fraudfold.data.transactions import Transactions
 from fraudfold.durations import LONGEST, parse_duration
 from fraudfold.errors import InputError, suggest
 from fraudfold.features import formulas
+from fraudfold.features.admission import leak_in
 from fraudfold.features.options import FeatureOptions
-from fraudfold.features.presets import by_role, derived_features, leak_in
+from fraudfold.features.presets import by_role, derived_features
+from fraudfold.features.proposals import proposal_named
 from fraudfold.features.screening import Screening, tells_label
 from fraudfold.features.spec import Feature, Holds, Operand
 from fraudfold.io.raw_table import find_name
@@ -69,7 +71,8 @@ class Namespace:
         known = self._derived(self._windows)
         with suppress(InputError):
             known = self._derived((parse_duration(name.rpartition("_")[2], ""),)) | known
-        for features in (self.declared, known):
+        proposed = (proposal_named(tx, each, self._windows[-1]) for each in (name, by_role(tx, name)))
+        for features in (self.declared, known, {each.name: each for each in proposed if each}):
             if found := find_name(name, features) or find_name(by_role(tx, name), features):
                 feature = features[found]
                 # A model's time since an event stops at its window, which bounds the history that scoring

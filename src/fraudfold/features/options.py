@@ -30,3 +30,8 @@ class FeatureOptions(Options):
     def window_lengths(self) -> tuple[timedelta, ...]:
         """The history windows, shortest first."""
         return parse_durations(self.windows, "--windows", most=MOST_WINDOWS)
+
+
+def baseline_window(windows: Sequence[timedelta]) -> timedelta:
+    """How far back what is usual goes."""
+    return 2 * windows[-1]

@@ -21,7 +21,7 @@ from fraudfold.errors import InputError
 from fraudfold.features.build import values_of
 from fraudfold.features.declared import declare
 from fraudfold.features.namespace import Reader
-from fraudfold.features.options import FeatureOptions
+from fraudfold.features.options import FeatureOptions, baseline_window
 from fraudfold.features.screening import Screening
 from fraudfold.features.spec import FeatureSpec
 from fraudfold.io.text import decoded
@@ -117,7 +117,7 @@ class RuleSet:
         """Refuse a rule that cannot be run. It may read the `scores`, though no model does."""
         names = declare(tx, options, [*scores, *tx.schema.scores], screening)
         features = tuple(names.formula(Reader("rule", *rule)) for rule in rules)
-        return cls(FeatureSpec(features, delay, 2 * options.window_lengths()[-1]))
+        return cls(FeatureSpec(features, delay, baseline_window(options.window_lengths())))
 
     def fired(self, rows: pl.LazyFrame, wanted: Array) -> pl.DataFrame:
         """Whether each rule holds for each of the `wanted` ROWs. `rows` have a report time on every fraud."""

@@ -15,7 +15,7 @@ from fraudfold.features.wording import Wording
 
 _CLOCK = {"hour": pl.col(TIME).dt.hour(), "weekday": pl.col(TIME).dt.weekday()}
 _CLOCK |= {"weekend": (_CLOCK["weekday"] >= 6).cast(pl.Int8), "night": (_CLOCK["hour"] <= 6).cast(pl.Int8)}
-ROW_FUNCTIONS = ("number", "category", *_CLOCK, "hours_since")
+ROW_FUNCTIONS = ("number", "category", *_CLOCK, "hours_since", "cents")
 FORMULAS = ("formula", "condition", "text")  # SQL that gives a number, true or false, and a category
 _DAYS = ("", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _ROW_WORDINGS = {
@@ -25,6 +25,7 @@ _ROW_WORDINGS = {
     "weekend": Wording("made {value}", names=("on a weekday", "at the weekend"), usual=""),
     "night": Wording("made {value}", names=("at or after 07:00", "before 07:00"), usual=""),
     "hours_since": Wording("{value} since {column}", unit=HOUR),
+    "cents": Wording("the amount ends in {value} hundredths", special={0: "the amount is whole"}, usual=""),
     "condition": Wording(names=("false", "true"), usual=""),
     "text": Wording(usual=" (most often {})"),
 }
@@ -99,6 +100,14 @@ class Feature(Struct, frozen=True, rename={"function": "measure"}):
             hours = self.hours_since(schema)
             # A time after the transaction was not known at it.
             return pl.when(hours >= 0).then(hours).alias(self.name)
+        if self.function == "cents":
+            return (
+                (literal_col(str(self.column)).cast(pl.Float64).abs() * 100)
+                .round(2)
+                .mod(100)
+                .round(2)
+                .alias(self.name)
+            )
         # A key that was asked for as a quantity is still text.
         if self.function == "number" and self.column and schema[self.column] == pl.String:
             return literal_col(self.column).cast(pl.Float64, strict=False).alias(self.name)

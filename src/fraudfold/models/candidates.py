@@ -12,7 +12,7 @@ from fraudfold.models.base import CATEGORIES, N_ESTIMATORS, ModelSpec, Params
 from fraudfold.models.imbalance import IMBALANCE_PARAMS, ImbalanceStrategy
 from fraudfold.options import listed
 
-OWN_PARAMS = (*IMBALANCE_PARAMS, "features", "without", CATEGORIES)  # the library takes the rest
+OWN_PARAMS = (*IMBALANCE_PARAMS, "features", "without", "immature", CATEGORIES)  # the library takes the rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,11 @@ class Candidate:
         """Its own feature set, if it does not take the run's, and what it leaves out of that."""
         names = (name.strip() for text in listed(self.params.get("without")) for name in text.split("+"))
         return FeatureChoice(self.params.get("features"), tuple(names))
+
+    @property
+    def immature(self) -> bool:
+        """Whether it also trains on rows that are younger than the delay."""
+        return bool(self.params.get("immature"))
 
     @cached_property
     def imbalance(self) -> ImbalanceStrategy:

@@ -174,5 +174,7 @@ def _too_many(subject: str, count: int) -> InputError:
 def _checked(candidate: Candidate) -> Candidate:
     if (features := candidate.features.name) is not None and features not in FEATURE_SETS:
         raise InputError(f"features={features} is unknown. {suggest(str(features), FEATURE_SETS)}")
+    if (immature := candidate.params.get("immature")) not in (None, True, False):
+        raise InputError(f"immature={immature} must be true or false.")
     candidate.imbalance.check()
     return candidate

@@ -13,11 +13,13 @@ from fraudfold.report.format import (
     percent,
     plural,
     quantity,
+    span,
     threshold_text,
 )
 from fraudfold.results import policy_words
 from fraudfold.results.schema import (
     ArmResult,
+    Dropped,
     MaturitySummary,
     Overview,
     RunResult,
@@ -152,12 +154,33 @@ def ranked_by(results: RunResult) -> str:
 def hindsight_sentence(results: RunResult) -> str:
     """What it cost to choose without seeing the test stage."""
     selection = results.selection
-    if len(results.candidates) == 1 or selection.cost is None:
+    if sum(not each.dropped for each in results.candidates) == 1 or selection.cost is None:
         return ""
     if selection.best_in_hindsight == results.selected:
-        return "It is also the best in hindsight."
+        among = " of those that were tested" * any(each.dropped for each in results.candidates)
+        return f"It is also the best in hindsight{among}."
     gain = figure(selection.cost) if round(selection.cost, 3) else "less than 0.001"
     return f"In hindsight {selection.best_in_hindsight} was ahead by {gain} in {title(selection.metric)}."
+
+
+def dropped_sentence(results: RunResult) -> str:
+    """What the candidates that lost a race had reached."""
+    rounds: dict[int, list[Dropped]] = {}
+    for dropped in filter(None, (each.dropped for each in results.candidates)):
+        rounds.setdefault(dropped.folds, []).append(dropped)
+    parts = []
+    for folds, some in sorted(rounds.items()):
+        values = [each.value for each in some if each.value is not None]
+        reached = (
+            figure(values[0])
+            if len(values) == 1
+            else span(min(values, default=None), max(values, default=None), figure)
+        )
+        where = "the newest fold" if folds == 1 else f"the newest {folds} folds"
+        parts.append(
+            f"{len(some):,} at {reached} on {where}, where the leader had {figure(some[0].leader_value)}"
+        )
+    return f"Dropped during validation: {'; '.join(parts)}." if parts else ""
 
 
 def maturity_sentence(maturity: MaturitySummary | None) -> str:

@@ -45,7 +45,7 @@ def candidates(results: RunResult, *, most: int, brief: bool = False) -> TextTab
 
     def row(each: ScorerResult, kind: ScorerKind, name: str) -> list[str]:
         if each.threshold is None:
-            return [name, "failed"]
+            return [name, "failed" if each.error else "dropped"]
         test = [each.test.get(metric) for metric in metrics]
         cells = [name, figure(each.selection["validation"]), *(figure(t.mean if t else None) for t in test)]
         # A figure bought by breaking the bound says nothing beside those that kept it.
@@ -69,6 +69,7 @@ def candidates(results: RunResult, *, most: int, brief: bool = False) -> TextTab
     for each in comparisons.live_first(results.baselines):
         rows.append(row(each, "baseline", each.name if brief else f"{each.name} (baseline)"))
     note = f"The best {most} of {len(everyone):,} candidates; results.json has all." if capped else ""
+    note = f"{note} {sentences.dropped_sentence(results)}".strip()
     spare = ("fit\ntime", heading("test", "roc_auc"))
     return TextTable(headings, rows, marked=shown.index(chosen), note=note, spare=spare)
 

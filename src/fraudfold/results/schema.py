@@ -237,9 +237,21 @@ class ScorerResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return {"validation": self.validation, "test": self.test}
 
 
+class Dropped(Struct, frozen=True):
+    """The selection metric on the newest validation `folds`, for a candidate and for the one then leading."""
+
+    folds: int
+    value: Number
+    leader: str
+    leader_value: Number
+
+
 class CandidateResult(ScorerResult, frozen=True, kw_only=True):
+    """One that was `dropped` in a race has no other figures."""
+
     model: str
     params: dict[str, Any]
+    dropped: Dropped | None = None
 
 
 class Selection(Struct, frozen=True, omit_defaults=True):

@@ -1,6 +1,6 @@
 """A fold as instants, and the rows that those instants select."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Literal
@@ -32,6 +32,7 @@ class Fold:
         train_share: The share of each class to train on, drawn with `index` as the seed.
         recent: The latest stretch before deployment, which is not trained on. The fit's scores there show
             its scale.
+        immature_end: Where training ends for a candidate that also learns from immature rows.
     """
 
     stage: Stage
@@ -44,6 +45,7 @@ class Fold:
     labels_as_of: datetime | None = None
     train_share: float | None = None
     recent: tuple[datetime, datetime] | None = None
+    immature_end: datetime | None = None
 
     @property
     def trained_on(self) -> pl.Expr:
@@ -63,6 +65,10 @@ class Split:
     """Positions of the rows to train on and to assess, with the labels that each may use.
 
     `unknown` of the assessed rows have no label, and stand as 0 here. They still raise alerts.
+
+    Attributes:
+        after_training: The first position after the training window.
+        immature: The split of the same fold with its training window run on to its `immature_end`.
     """
 
     stage: Stage
@@ -77,6 +83,15 @@ class Split:
     not_drawn: int = 0
     unknown: int = 0
     recent: Positions = field(default_factory=lambda: np.empty(0, np.uint32))
+    after_training: int = 0
+    immature: "Split | None" = None
+
+    def training(self, *, immature: bool) -> "Split":
+        """As a candidate sees it. Recent rows that it trains on cannot show its scale, and are left out."""
+        if not (longer := immature and self.immature):
+            return self
+        recent = self.recent[self.recent >= longer.after_training]
+        return replace(longer, assess=self.assess, assess_label=self.assess_label, recent=recent)
 
     @property
     def train_rows(self) -> int:
@@ -184,6 +199,7 @@ def split_rows(fold: Fold, rows: pl.DataFrame, frauds: pl.DataFrame) -> Split:
         blocked_frauds=int(label[blocked].sum()),
         unknown=int(unknown[~blocked].sum()),
         recent=recent,
+        after_training=rows[TIME].search_sorted(fold.train_end, side="left"),
     )
 
 

@@ -75,6 +75,16 @@ class Plan:
         return self.folds[-self.per_stage :]
 
     @property
+    def first_trained(self) -> datetime | None:
+        """What is known at this moment may shape the features and the search, and change no score."""
+        return self.folds[0].trained_at if self.folds else None
+
+    @property
+    def takes_immature(self) -> bool:
+        """Whether a candidate can train on rows that are younger than the delay."""
+        return bool(self.final and self.final.immature_end)
+
+    @property
     def settings(self) -> Settings:
         """The options with which the same folds are planned again."""
         sizes = {"train": self.train or "all", "test": self.test, "folds": self.per_stage}

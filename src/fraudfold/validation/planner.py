@@ -95,7 +95,25 @@ def _plan(survey: Survey, warm_up: timedelta, most_folds: int, options: SplitOpt
         train=train if isinstance(train, timedelta) else None,
     )
     count = replace(count, timeline=timeline)
-    return plan.with_folds(tx, options, count, schedule, timeline.mature(schedule.delay))
+    return _with_immature(plan.with_folds(tx, options, count, schedule, timeline.mature(schedule.delay)))
+
+
+def _with_immature(plan: Plan) -> Plan:
+    """Report times let a fit learn from younger rows, all but the week's that show its scale."""
+    assert plan.final and plan.final.recent
+    week, reports = plan.period.gap(WEEK), plan.maturity and plan.maturity.reports
+    if (
+        plan.strategy not in ("prequential", "holdout")
+        or not reports
+        or plan.period.gap(plan.timing.delay) <= week
+    ):
+        return plan
+
+    def extended(fold: Fold, end: datetime) -> Fold:
+        return replace(fold, immature_end=max(plan.period.shift(end, -week), fold.train_end))
+
+    folds = tuple(extended(fold, fold.start) for fold in plan.folds)
+    return replace(plan, folds=folds, final=extended(plan.final, plan.final.recent[1]))
 
 
 def _shuffled(tx: Transactions, options: SplitOptions, plan: Plan) -> Plan:

@@ -174,4 +174,15 @@ _BOOSTED = {
     "colsample_bytree": 0.5,
     "max_delta_step": 2.0,
 }
-MODELS = [ModelSpec("boosted", LightGBMModel, 0.02, _BOOSTED), ModelSpec("lightgbm", LightGBMModel, 0.02)]
+_LARGE = {
+    "n_estimators": 400,
+    "learning_rate": 0.05,
+    "num_leaves": 63,
+    "max_bin": 255,
+    "colsample_bytree": 0.2,
+}
+MODELS = [
+    ModelSpec("boosted", LightGBMModel, 0.02, _BOOSTED),
+    ModelSpec("boosted_large", LightGBMModel, 0.03, _BOOSTED | _LARGE),
+    ModelSpec("lightgbm", LightGBMModel, 0.02),
+]

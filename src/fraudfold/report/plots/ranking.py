@@ -49,7 +49,7 @@ def curves(results: RunResult) -> Iterator[Chart]:
         roc.append(rings(name, [chosen.fpr], [chosen.recall], **_hover(name, text, _ROC)))
     caught = share_axis("Frauds caught (recall)", range=_WHOLE)
     note = "Up and to the right is better."
-    if len(candidates) < sum(not each.error for each in results.candidates):
+    if len(candidates) < sum(bool(each.threshold) for each in results.candidates):
         note += f" Showing the {len(candidates)} candidates that did best on validation."
     right = share_axis("Alerts that are fraud (precision)")
     yield Chart("precision_recall", "Precision and recall", precision_recall, caught, right, note, 340)

@@ -36,7 +36,7 @@ class Sweep:
 
 def sweeps(results: RunResult) -> list[Sweep]:
     """The choice between models, and then each model's searched parameters, the selected model's first."""
-    working = [each for each in results.ranked() if not each.error]
+    working = [each for each in results.ranked() if each.threshold]
     models: dict[str, list[CandidateResult]] = {}
     for each in working:
         models.setdefault(each.model, []).append(each)
