@@ -66,6 +66,7 @@ WORDS = {
     "card std amount": ("amount on this card had a standard deviation of 110", "card std amount is blank"),
     "card min amount": ("the lowest amount on this card was 10 in", "the lowest amount on this card was 5"),
     "shop max amount": ("the highest amount with this shop was 240 in", "the highest amount"),
+    "card deviation amount": ("amount is 165 above its average on this card in", "amount is at its average"),
     "card distinct shop": ("2 distinct values of shop on this card in the last", "1 distinct value of"),
     "card new shop": ("this shop was seen on this card in the last 10 days", "this shop was not seen on"),
 }

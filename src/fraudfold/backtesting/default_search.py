@@ -18,7 +18,7 @@ def default_search(tx: Transactions, plan: Plan, *, history: bool) -> list[str]:
     Neither `history` nor immature rows always help, so each shape runs with and without them.
     """
     if not plan.selects:
-        return [DEFAULT_MODEL]
+        return [DEFAULT_MODEL + " immature=true" * plan.takes_immature]
     rows, frauds = _first_training(tx, plan)
     large = "boosted_large keep_genuine=1" if rows <= MOST_GENUINE else "boosted_large"
     second = large if frauds >= AMPLE_FRAUDS else "boosted num_leaves=31 extra_trees=true"

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from fraudfold.columns import AMOUNT, ID, INPUT_COLUMNS, LABEL, ROW, TIME, in_order, literal_col
+from fraudfold.columns import AMOUNT, ID, INPUT_COLUMNS, LABEL, ROW, TIME, Array, in_order, literal_col
 from fraudfold.data.transactions import Transactions
 from fraudfold.features.admission import leak_in, sources
 from fraudfold.features.build import features_of
@@ -46,7 +46,7 @@ def discover(
     time = sample[TIME].to_physical().to_numpy()
     selection = ForwardSelection(label, time > np.median(time[label == 1]))
 
-    def binned(features: Iterable[Feature]) -> dict[Feature, np.ndarray]:
+    def binned(features: Iterable[Feature]) -> dict[Feature, Array]:
         spec = structs.replace(fixed, features=tuple(features))
         return dict(
             zip(spec.features, map(selection.bins, features_of(spec, rows.lazy(), wanted)), strict=True)
@@ -64,21 +64,23 @@ def discover(
 
     has = binned(fixed.features)
     gain = dict(zip(has, selection.start_from([*has.values()]), strict=True))
-    ranked = sorted(
-        (f for f in screening.kept if f in gain), key=lambda f: (f.column != tx.roles.amount, -gain[f])
-    )
-    categories, numbers = (
-        [str(f.column) for f in ranked if f.function == kind][:MOST_COLUMNS]
-        for kind in ("category", "number")
-    )
-    levels = [*keys, *categories]
+    categories, numbers = (_leading(tx, gain, kind) for kind in ("category", "number"))
+    # The fixed features set the amount against the usual one, so here only its exact value matters.
+    amount = [tx.roles.amount] if tx.roles.amount else []
+    levels = [*keys, *categories, *amount]
     first = [*between_keys(keys, categories, windows), *within((keys[0],), levels, numbers, windows[-1])]
-    pool = binned(new([*first, *([cents(tx.roles.amount)] if tx.roles.amount else [])]))
+    pool = binned(new([*first, *map(cents, amount)]))
     found = list(islice(selection.picks(pool), MOST_FOUND // 2))
     if pair := next((feature.key for feature in found if len(feature.key) == 2), None):
         pool |= binned(new(within(pair, levels, numbers, windows[-1])))
     rest = {feature: bins for feature, bins in pool.items() if feature not in found}
     return found + list(islice(selection.picks(rest), MOST_FOUND - len(found)))
+
+
+def _leading(tx: Transactions, gain: dict[Feature, float], kind: str) -> list[str]:
+    """The file's own columns of that kind, the amount apart, that gained most."""
+    own = (f for f in gain if f.function == kind and f.column != tx.roles.amount)
+    return [str(f.column) for f in sorted(own, key=lambda f: -gain[f])[:MOST_COLUMNS]]
 
 
 def _known_rows(

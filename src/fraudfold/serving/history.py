@@ -11,6 +11,7 @@ from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, floor, format_span, format_time
 from fraudfold.errors import InputError
 from fraudfold.features.spec import FeatureSpec
+from fraudfold.models.encoding import respelled
 from fraudfold.validation.label_timing import LabelTiming
 
 
@@ -56,6 +57,10 @@ def after_history(
     earlier = recent.select(*map(literal_col, keys), TIME, AMOUNT, LABEL, REPORTED, DECLINED).collect()
     alike = [literal_col(key).cast(_common_type(earlier.schema[key], arrived.schema[key])) for key in keys]
     earlier, arrived = earlier.with_columns(alike), arrived.with_columns(alike)
+    categories = (arrived[name] for name in spec.history_columns if new.kinds.get(name) == "category")
+    arrived = arrived.with_columns(
+        respelled(each, earlier[each.name].drop_nulls().unique()) for each in categories
+    )
     if past.roles.id and new.roles.id:
         # The history may hold the new rows too. They count once, and keep whatever labels it has for them.
         again = pl.col(ID).is_in(arrived[ID].implode()) & (pl.col(TIME) >= new.first)
