@@ -26,10 +26,12 @@ from xgboost.callback import EarlyStopping
 
 import fraudfold as ff
 from fraudfold.models.attribution import contributions
+from fraudfold.models.candidates import shared_fit_groups
+from fraudfold.models.checks import check_candidates
 from fraudfold.models.early_stopping import newest
 from fraudfold.models.search import expand
 from fraudfold.models.serialization import SerializedModel
-from fraudfold.models.training import Training, check_candidates, shared_fit_groups
+from fraudfold.models.training import Training
 
 ROWS, SHOPS = 1500, [f"{code:02}" for code in range(6)]
 SILENT = {"logging_level": "Silent", "allow_writing_files": False, "thread_count": 1}

@@ -6,9 +6,10 @@ import pytest
 import xgboost
 from payments import orders, quick
 
+from fraudfold.models.candidates import shared_fit_groups
 from fraudfold.models.search import expand
 from fraudfold.models.serialization import SerializedModel
-from fraudfold.models.training import Training, shared_fit_groups
+from fraudfold.models.training import Training
 
 TABLE = orders().select("amount", "signal", pl.col("gappy").fill_null(-999))
 LABEL = orders()["is_fraud"].to_numpy().astype(np.int8)

@@ -3,8 +3,9 @@ from scipy.stats import expon, loguniform, randint, uniform
 from sklearn.tree import DecisionTreeClassifier
 
 from fraudfold import InputError
+from fraudfold.models.candidates import shared_fit_groups
+from fraudfold.models.checks import check_candidates
 from fraudfold.models.search import as_text, expand
-from fraudfold.models.training import check_candidates, shared_fit_groups
 
 
 def names(*args, **options):

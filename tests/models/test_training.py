@@ -12,13 +12,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
+from fraudfold.models.candidates import shared_fit_groups
 from fraudfold.models.catalogue import CATALOGUE
 from fraudfold.models.encoding import Encoding
 from fraudfold.models.imbalance import SAMPLERS, ImbalanceStrategy, undo_undersampling
 from fraudfold.models.lightgbm_predict import Trees
 from fraudfold.models.search import expand
 from fraudfold.models.serialization import SerializedModel
-from fraudfold.models.training import Training, shared_fit_groups
+from fraudfold.models.training import Training
 
 TABLE = orders().select("amount", "signal", "gappy", "country")
 LABEL = orders()["is_fraud"].to_numpy().astype(np.int8)

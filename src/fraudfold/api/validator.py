@@ -19,8 +19,8 @@ from fraudfold.backtesting.unmet import Unmet
 from fraudfold.backtesting.validation_stage import ValidationStage
 from fraudfold.errors import InputError
 from fraudfold.models.candidates import Candidate
+from fraudfold.models.checks import check_candidates
 from fraudfold.models.search import expand
-from fraudfold.models.training import check_candidates
 from fraudfold.options import keywords
 from fraudfold.validation.folds import Split
 from fraudfold.validation.short_plan import SELECTION_FRAUDS

@@ -23,8 +23,7 @@ from fraudfold.execution.executor import Executor
 from fraudfold.execution.scratch import FrameStore
 from fraudfold.features.build import TABLE_ROW, FeatureTable, Partition, build_partition, plan_partitions
 from fraudfold.features.spec import FeatureSpec
-from fraudfold.models.candidates import Candidate
-from fraudfold.models.training import shared_fit_groups
+from fraudfold.models.candidates import Candidate, shared_fit_groups
 from fraudfold.validation.folds import Split
 
 LARGEST_IN_MEMORY = 1_500_000_000

@@ -16,8 +16,8 @@ from fraudfold.features.rules import RuleSet
 from fraudfold.features.screening import Screening, screen
 from fraudfold.features.spec import FeatureSpec
 from fraudfold.models.candidates import Candidate
+from fraudfold.models.checks import check_candidates
 from fraudfold.models.search import expand
-from fraudfold.models.training import check_candidates
 from fraudfold.validation.plan import DEFAULT_FOLDS, Plan
 from fraudfold.validation.planner import make_plan
 

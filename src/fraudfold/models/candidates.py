@@ -1,5 +1,6 @@
 """One model with one setting of its parameters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral, Real
@@ -68,3 +69,13 @@ def plain(value: Any) -> Any:
     if value is None or isinstance(value, str) or (isinstance(value, Real) and np.isfinite(float(value))):
         return value
     return " ".join(repr(value).split())
+
+
+def shared_fit_groups(candidates: Sequence[Candidate]) -> list[list[Candidate]]:
+    """Candidates that one fit can serve, largest first in each; the costliest come first in each strategy."""
+    groups: dict[object, list[Candidate]] = {}
+    for each in candidates:
+        others = frozenset((name, repr(value)) for name, value in each.params.items() if name != N_ESTIMATORS)
+        groups.setdefault((each.spec.name, others) if each.n_estimators else each.name, []).append(each)
+    ordered = [sorted(group, key=lambda member: -(member.n_estimators or 0)) for group in groups.values()]
+    return sorted(ordered, key=lambda group: (repr(group[0].imbalance), -group[0].cost))

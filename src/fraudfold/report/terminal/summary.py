@@ -50,17 +50,8 @@ def outcome(results: RunResult) -> RenderableType:
         parts += [*_tables(*grids), facts(said)]
     if study := results.study:
         parts += _tables(tables.arms(study), tables.decay(study, most=MOST_ROWS))
-        parts.append(
-            facts(
-                [
-                    (
-                        "Study",
-                        text(study.sentence, "bold")
-                        + text(f" {sentences.shown_arm_sentence(results, study)}"),
-                    )
-                ]
-            )
-        )
+        shown = text(f" {sentences.shown_arm_sentence(results, study)}")
+        parts.append(facts([("Study", text(study.sentence, "bold") + shown)]))
     if results.findings:
         parts.append(findings(results.findings))
     return Group(text(""), Stack(parts))
