@@ -83,7 +83,7 @@ def findings():
     def row(each):
         remedy = re.sub(r"\{(\w+)[^}]*\}", lambda slot: slot[1].upper(), each.remedy)
         return f"`{each.code}`", *(
-            re.sub(r"--[a-z-]+( (none|off|prequential|[A-Z]+)\b)?", r"`\g<0>`", text)
+            re.sub(r"--[a-z-]+( (none|off|prequential|savings|[A-Z]+)\b)?", r"`\g<0>`", text)
             for text in (each.when, remedy)
         )
 

@@ -11,8 +11,8 @@ class SearchOptions(Options):
     models: Any = option(
         None,
         "SPEC",
-        "A model, such as boosted, boosted_large, tree, logistic, forest, lightgbm, xgboost or catboost, and its grid: "
-        '"tree max_depth=2,3,4". Default: a small race of boosted trees.',
+        "A model, such as boosted, boosted_large, tree, logistic, forest, lightgbm, xgboost or catboost, and "
+        'its grid: "tree max_depth=2,3,4". Default: a small race of boosted trees.',
         repeat=True,
         python="Or an estimator, a pair of either and its grid, a list of such, or a dict that names them.",
     )
