@@ -80,10 +80,11 @@ def test_fraud_values_and_rules_carry_over(clean):
     assert like[LABEL].equals(expected.to_series())
 
 
-def test_a_schema_is_stored_under_the_keys_of_format_1(clean):
+def test_a_schema_is_stored_under_keys_that_extend_those_of_format_1(clean):
     schema = schema_to_save(read(clean))
     stored = to_stored(schema)
-    assert " ".join(stored) == "roles kinds barred compounds fraud_values unknown_if decisions spelling"
+    keys = "roles kinds barred compounds fraud_values unknown_if decisions"
+    assert " ".join(stored) == f"{keys} named_labels label_guessed spelling"
     assert " ".join(stored["spelling"]) == "unit order zone dated dates_only clock_digits decimal"
     assert from_stored(json.loads(json.dumps(stored))) == schema
 

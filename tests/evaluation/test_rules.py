@@ -12,6 +12,7 @@ from payments import codes, orders, quick, simulated
 from sklearn.metrics import average_precision_score
 
 import fraudfold as ff
+from fraudfold.features.rules import parse_rules
 
 RULES = {
     "large": "amount > 150",
@@ -106,6 +107,11 @@ def test_a_key_with_a_reported_fraud_is_a_baseline_wherever_there_are_keys():
     replay = [average_precision_score(fold["label"], fold["keyed"]) for fold in folds]
     assert baseline["test"]["average_precision"]["folds"] == pytest.approx(replay)
     assert len(ff.evaluate(orders(), score="signal").results["baselines"]) == 2
+
+
+@pytest.mark.parametrize("name", ["rule #2", "high risk #2", "card-testing -- old", "amount > 220"])
+def test_a_name_may_look_like_a_comment_or_a_condition(name):
+    assert parse_rules(f"{name}: amount > 300", None) == ((name, "amount > 300"),)
 
 
 def test_rules_change_no_score_and_are_rerun_without_their_file():
@@ -266,6 +272,9 @@ def test_a_rule_reads_a_column_as_the_export_writes_it(rule, holds):
         ("a: created_at > '20/05/2018'", "holds times"),
         ("a: code = 7", "gives the label away.*include="),
         ("a: amount > 50 --40", "has a comment"),
+        ("amount > 220 # was: amount > 300", "has a comment"),
+        ("amount > 220 -- old: amount > 300", "has a comment"),
+        ("email IS NULL #was: amount > 300", "has a comment"),
         ("a: TRUE", "names no column"),
         ("a: is_fraud = 1", "tells the label"),
         ("a: reported_at IS NOT NULL", "tells the label"),

@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from fraudfold.data.apply_schema import apply_schema
+from fraudfold.data.infer.label_role import marks_disputes
 from fraudfold.data.infer_schema import infer_schema
 from fraudfold.data.labels.conditions import as_text
 from fraudfold.data.options import SINGLE_ROLES, ReadConfig
@@ -67,5 +68,7 @@ def _resolved(config: ReadConfig, table: RawTable, tx: Transactions) -> dict[str
     }
     if len(schema.links) + bool(schema.fraud_if) > 1:  # one name could mean something else in another file
         del options["label"], options["label_time"]
+    elif not config.label and marks_disputes(roles.label or ""):  # once named, it would overrule reasons
+        del options["label"]
     options |= {keyword: value for keyword, value in config.changed().items() if keyword not in options}
     return {keyword: value for keyword, value in options.items() if value not in (None, [])}

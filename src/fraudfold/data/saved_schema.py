@@ -10,19 +10,21 @@ from typing import Any
 import msgspec
 
 from fraudfold.data.apply_schema import apply_schema
-from fraudfold.data.infer.label_link import applying, link_files
-from fraudfold.data.infer.label_sources import label_options
+from fraudfold.data.infer.label_link import applying, link_history
+from fraudfold.data.infer.label_role import Frauds
+from fraudfold.data.infer.label_sources import history_frauds, label_options
 from fraudfold.data.infer.profile import profile
 from fraudfold.data.labels.conditions import columns_of
 from fraudfold.data.options import ReadOptions
 from fraudfold.data.parse.times import read_times
 from fraudfold.data.schema import Condition, Schema
-from fraudfold.data.transactions import Roles, Transactions
+from fraudfold.data.transactions import Kind, Roles, Transactions
 from fraudfold.errors import InputError, suggest
+from fraudfold.findings import Finding
 from fraudfold.io.raw_table import RawTable, load, plain_errors
 
-_STORED = ("roles", "kinds", "barred", "compounds", "fraud_values", "unknown_if", "decisions")
-_STORED_IF_SET = ("fraud_if", "label_files", "links", "date_orders")
+_STORED = ("roles", "kinds", "barred", "compounds", "fraud_values", "unknown_if", "decisions", "named_labels")
+_STORED_IF_SET = ("fraud_if", "label_files", "links", "date_orders", "label_guessed")
 
 
 def schema_to_save(tx: Transactions) -> Schema:
@@ -53,7 +55,9 @@ def from_stored(stored: dict[str, Any]) -> Schema:
         "usual_decimal": formats.get("decimal"),
         "negative_amounts": formats.get("negative_amounts", False),
     }
-    return msgspec.convert(stored | {"time_format": formats} | numbers, Schema)
+    # Where a model does not say which of its labels the user named, none may be overruled.
+    labels = [each["label"] for each in (stored["roles"], *stored.get("links", ())) if each["label"]]
+    return msgspec.convert({"named_labels": labels} | stored | {"time_format": formats} | numbers, Schema)
 
 
 def read_with_schema(
@@ -67,7 +71,7 @@ def read_with_schema(
     sheet: Any = None,
     encoding: Any = None,
 ) -> Transactions:
-    """Read a source into memory by a saved schema, guessing nothing about its columns.
+    """Read a source into memory by a saved schema, guessing at most where its labels are.
 
     The result has the time, the columns in `needs`, which every file must have, and such other role columns
     as the source has. If `labelled`, it has labels from the source's own column or from `labels`.
@@ -94,12 +98,14 @@ def read_with_schema(
                         f"{file.name} too. Rename {columns_of(file, both[0])[0]} in {file.name}."
                     )
             files = replace(saved.label_files, fraud_if=(*new, *kept))
-            saved = replace(saved, fraud_if=given.fraud_if or saved.fraud_if, label_files=files)
-        schema = _narrowed(table, saved, needs, labelled)
+            own = given.fraud_if or saved.fraud_if
+            saved = replace(saved, fraud_if=own, label_files=files, label_guessed=False)
+        schema, findings = _narrowed(table, saved, needs, labelled)
         if schema.roles.time:  # these times may show a date order for the others, where training's did not
             times = read_times(table, schema.roles.time, saved.time_format)
             schema = replace(schema, time_format=times.format)
-        return apply_schema(table, schema)
+        tx = apply_schema(table, schema)
+    return replace(tx, findings=(*findings, *tx.findings))
 
 
 @contextmanager
@@ -121,7 +127,9 @@ def _without_reading_options(saved: Schema) -> Iterator[None]:
         raise InputError(f"{'. '.join(cause)}. Write it as the model's training data was{times}.") from None
 
 
-def _narrowed(table: RawTable, saved: Schema, needs: list[str], labelled: bool) -> Schema:
+def _narrowed(
+    table: RawTable, saved: Schema, needs: list[str], labelled: bool
+) -> tuple[Schema, list[Finding]]:
     def present(name: str | None) -> str | None:
         return name if all(part in table.columns for part in saved.parts(name)) else None
 
@@ -131,10 +139,11 @@ def _narrowed(table: RawTable, saved: Schema, needs: list[str], labelled: bool) 
     wanted = ("card", "amount", "id", "currency", *(("label", "label_time") if labelled else ()))
     single: dict[str, Any] = {role: present(getattr(saved.roles, role)) for role in wanted}
     roles = Roles(time=saved.roles.time, entities=tuple(filter(present, saved.roles.entities)), **single)
-    fraud_if = possible(saved.fraud_if)
     columns = list(profile(table, saved.time_format.pattern).values())
-    theirs = {"label": saved.roles.label, "label_time": saved.roles.label_time}
-    linked = link_files(table, columns, replace(saved, roles=roles), {r: n for r, n in theirs.items() if n})
+    draft = replace(saved, roles=roles, fraud_if=possible(saved.fraud_if))
+    label, fraud_if, noticed = history_frauds(table, columns, draft) if labelled else Frauds()
+    roles, single["label"] = replace(roles, label=label.name), label.name
+    linked = link_history(table, columns, draft, saved.roles)
     links = tuple(each.link for each in linked)
     by_times = roles.label_time and not (saved.roles.label or saved.fraud_if or saved.label_files.fraud_if)
     if labelled and not (links or roles.label or fraud_if or by_times):
@@ -152,10 +161,11 @@ def _narrowed(table: RawTable, saved: Schema, needs: list[str], labelled: bool) 
 
     named = [*needs, *roles.time, *roles.entities, *single.values()]
     named += saved.parts(*named)
-    return replace(
+    kinds = saved.kinds | dict[str, Kind]((name, "number") for name in label.names if name not in saved.kinds)
+    schema = replace(
         saved,
         roles=roles,
-        kinds={name: kind for name, kind in saved.kinds.items() if name in named and present(name)},
+        kinds={name: kind for name, kind in kinds.items() if name in named and present(name)},
         compounds={name: parts for name, parts in saved.compounds.items() if name in named},
         fraud_values=saved.fraud_values if roles.label == saved.roles.label else (),
         fraud_if=fraud_if,
@@ -163,3 +173,4 @@ def _narrowed(table: RawTable, saved: Schema, needs: list[str], labelled: bool) 
         decisions=tuple(name for name in saved.decisions if labelled and present(name)),
         links=links,
     )
+    return schema, [*noticed, *(finding for each in linked for finding in each.findings)]

@@ -22,7 +22,6 @@ class LabelLink:
         label, time: The file's columns of labels and of report times.
         fraud_if: With any of these, the rows that meet none are no reports of fraud.
         columns: All that it has, by which a saved model knows a file of this layout again.
-        despite_reasons: The label is a chargeback flag, and was kept although some reasons are not fraud.
     """
 
     own: str
@@ -34,7 +33,6 @@ class LabelLink:
     unknown_if: tuple[Condition, ...] = ()
     date_order: str | None = None
     columns: tuple[str, ...] = ()
-    despite_reasons: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,6 +53,8 @@ class Schema:
         kinds: The columns to read. Others are left out.
         compounds: The parts of each key that is made of several columns.
         fraud_if, unknown_if: Conditions on the transactions' own columns.
+        named_labels: The columns that the user named as the label, with None for `--label none`.
+        label_guessed: The user named neither a label nor a condition for fraud.
         decisions: The columns that tell which payments were declined.
         negative_amounts: Payments are written as negative amounts, as on a statement.
         usual_decimal: The decimal mark to assume when neither `decimal` nor the table tells.
@@ -75,6 +75,8 @@ class Schema:
     fraud_if: tuple[Condition, ...] = ()
     unknown_if: tuple[Condition, ...] = ()
     label_files: LabelFileOptions = LabelFileOptions()
+    named_labels: tuple[str | None, ...] = ()
+    label_guessed: bool = False
     decisions: tuple[str, ...] = ()
     negative_amounts: bool = False
     usual_decimal: str | None = None

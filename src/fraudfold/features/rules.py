@@ -51,6 +51,8 @@ def parse_rules(texts: Names | None, file: PathLike | None) -> tuple[Rule, ...]:
     rules: dict[str, Rule] = {}
     for place, (text, where) in enumerate(given, start=1):
         named = re.fullmatch(r"(?s)((?:[^:'\"]|(?<=\w)'(?=\w))*):(.*)", text)
+        if named and _is_commented(named[1]):
+            named = None
         if not named and not where and os.path.isfile(text):  # noqa: PTH113 (it takes any text)
             raise InputError(f"{text} is a file. Give it with --rules.")
         name, condition = (named[1], named[2]) if named else ("", text)
@@ -68,6 +70,17 @@ def parse_rules(texts: Names | None, file: PathLike | None) -> tuple[Rule, ...]:
             )
         rules[rule.name] = rule
     return tuple(rules.values())
+
+
+def _is_commented(name: str) -> bool:
+    """Whether what stands before a colon is a condition and the start of a comment, unlike "rule #2"."""
+    before, *comment = re.split("#|--", name, maxsplit=1)
+    if not comment or re.fullmatch(r"[\w./-]*", before.strip()):
+        return False
+    try:
+        return bool(conditions.parse(before, "--rule").columns)
+    except InputError:
+        return False
 
 
 def _lines(file: PathLike) -> list[tuple[str, str]]:

@@ -231,11 +231,12 @@ def test_each_label_file_keeps_its_own_report_time_in_a_rerun_and_a_history():
     check(read_with_schema(PAYMENTS, saved, needs=[], labelled=True, labels=labels))
 
 
-def test_a_history_is_read_by_the_reasons_of_training_or_by_its_own_condition():
+def test_a_history_whose_reasons_have_become_unclear_needs_a_condition_of_its_own():
     saved = schema_to_save(read(PAYMENTS, labels=DISPUTES))
     changed = DISPUTES.with_columns(Reason=pl.lit("R7"))
     history = {"needs": [], "labelled": True, "labels": changed}
-    assert read_with_schema(PAYMENTS, saved, **history).frauds == 0
+    with pytest.raises(InputError, match="'R7', which may not mean fraud"):
+        read_with_schema(PAYMENTS, saved, **history)
     check(read_with_schema(PAYMENTS, saved, **history, fraud_if=["Reason = 'R7'"]), p.DISPUTED)
 
 
@@ -383,9 +384,98 @@ def test_a_historys_reasons_overrule_a_chargeback_flag_that_training_had_no_caus
     assert read_with_schema(PAYMENTS, saved, needs=[], labelled=True, labels=labels).frauds == frauds
 
 
-def test_a_chargeback_flag_that_was_named_in_spite_of_the_reasons_stays_the_label():
-    labels = cycling(FRAUDS.head(40), "reason", "fraudulent", "product_not_received").with_columns(
-        chargeback=1
-    )
-    saved = from_stored(to_stored(schema_to_save(read(PAYMENTS, labels=labels, label="chargeback"))))
-    assert read_with_schema(PAYMENTS, saved, needs=[], labelled=True, labels=labels).frauds == 40
+LISTED = FRAUDS.head(40)
+FLAGGED = LISTED.with_columns(chargeback=1)
+MIXED = cycling(FLAGGED, "dispute_reason", "fraudulent", "product_not_received")
+OWN_CODES = cycling(FLAGGED, "dispute_reason", *["R01"] * 39, "duplicate")
+ONLY_FRAUD = cycling(FLAGGED, "dispute_reason", "fraudulent")
+
+
+def in_a_file(disputes):
+    return {"source": PAYMENTS, "labels": disputes}
+
+
+def in_another_layout(disputes):
+    return in_a_file(disputes.rename({"reported": "report_date"}))
+
+
+def in_the_payments(disputes):
+    rows = PAYMENTS.join(disputes.rename({"reported": "reported_at"}), on="id", how="left")
+    return {"source": rows.with_columns(pl.selectors.matches("^(chargeback|is_fraud)$").fill_null(0))}
+
+
+def as_history(tx, data, without=()):
+    stored = {key: value for key, value in to_stored(schema_to_save(tx)).items() if key not in without}
+    return read_with_schema(**data, saved=from_stored(stored), needs=[], labelled=True)
+
+
+PLACES = pytest.mark.parametrize(
+    ("then", "now"),
+    [(in_a_file, in_a_file), (in_a_file, in_another_layout), (in_the_payments, in_the_payments)],
+)
+
+
+@PLACES
+@pytest.mark.parametrize(
+    ("trained_on", "disputes", "options", "frauds"),
+    [
+        (FLAGGED, MIXED, {}, 20),
+        (LISTED, MIXED, {}, 20),
+        (FLAGGED, ONLY_FRAUD, {}, 40),
+        (MIXED, cycling(FLAGGED, "dispute_reason", "Unauthorized", "duplicate"), {}, 20),
+        (FLAGGED, cycling(MIXED, "is_fraud", 1, 0, 0, 0), {}, 10),
+        (FLAGGED, MIXED, {"label": "chargeback"}, 40),
+        (MIXED, MIXED, {"label": "chargeback"}, 40),
+        (FLAGGED, OWN_CODES, {"label": "chargeback"}, 40),
+        (FLAGGED, MIXED, {"fraud_value": 1}, 40),
+        (FLAGGED, MIXED, {"fraud_if": "chargeback = 1"}, 40),
+        (LISTED, cycling(LISTED, "is_fraud", 1, 0), {"label": "none"}, 40),
+    ],
+)
+def test_a_history_reads_as_a_fresh_read_with_the_flags_of_training(
+    then, now, trained_on, disputes, options, frauds
+):
+    tx, fresh = read(**then(trained_on), **options), read(**now(disputes), **options)
+    for trained in (tx, read(**then(trained_on), **tx.options)):
+        history = as_history(trained, now(disputes))
+        assert history.frauds == frauds
+        assert history.rows.select(LABEL).collect().equals(fresh.rows.select(LABEL).collect())
+
+
+@pytest.mark.parametrize(("label", "value"), [("dispute_status", "lost"), ("dispute_reason", "R01")])
+def test_a_named_fraud_value_holds_whatever_reasons_a_history_has(label, value):
+    labels = cycling(PAYMENTS.select("id"), label, value, "other")
+    tx = read(PAYMENTS, labels=labels, label=label, fraud_value=value)
+    history = as_history(tx, in_a_file(cycling(labels, "reason", "fraudulent", "fraudulent", "duplicate")))
+    assert history.frauds == (labels[label] == value).sum()
+
+
+@PLACES
+@pytest.mark.parametrize("trained_on", [FLAGGED, MIXED])
+def test_one_plain_reason_among_own_codes_is_a_question_in_a_history_too(then, now, trained_on):
+    tx = read(**then(trained_on))
+    with pytest.raises(InputError, match="'R01', 'duplicate', which may not mean fraud"):
+        as_history(tx, now(OWN_CODES))
+    assert as_history(tx, now(OWN_CODES) | {"fraud_if": ["dispute_reason=R01"]}).frauds == 39
+
+
+def test_one_plain_reason_among_own_codes_is_a_question_beside_other_files():
+    some, _ = advice(PAYMENTS, labels=[OWN_CODES, FRAUDS.tail(-40)])
+    assert read(PAYMENTS, **some).frauds == FRAUDS.height - 1
+
+
+@PLACES
+def test_a_model_that_does_not_say_whether_its_flag_was_guessed_keeps_it(then, now):
+    assert as_history(read(**then(FLAGGED)), now(MIXED), ("named_labels", "label_guessed")).frauds == 40
+
+
+def test_such_a_model_keeps_the_reasons_of_one_file_beside_the_flag_of_another():
+    data = in_a_file([FLAGGED.head(20), MIXED.tail(20)])
+    assert as_history(read(**data), data, ("named_labels", "label_guessed")).frauds == 30
+
+
+@pytest.mark.parametrize("place", [in_a_file, in_the_payments])
+@pytest.mark.parametrize(("trained_on", "warnings"), [(FLAGGED, ["labels_changed"]), (MIXED, [])])
+def test_a_history_warns_where_it_is_read_otherwise_than_in_training(place, trained_on, warnings):
+    history = as_history(read(**place(trained_on)), place(MIXED))
+    assert [finding.code for finding in history.findings] == [*warnings, "fraud_reasons"]

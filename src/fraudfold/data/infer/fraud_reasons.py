@@ -73,11 +73,12 @@ def is_reason(column: Profile) -> bool:
     return bool(_REASON.search(column.name.lower())) and "decided" not in column.words
 
 
-def fraud_reasons(columns: Sequence[Profile], *, listed: bool) -> FraudReasons:
+def fraud_reasons(columns: Sequence[Profile], *, listed: bool, whole: bool) -> FraudReasons:
     """Sort the reasons in these columns, of a table whose every row is `listed` as a dispute or not.
 
     Columns named as reasons decide. One named as a type adds its frauds, such as a notification of fraud.
     Any other that says fraud of some rows alone is a question, if there is no reason to go by.
+    So is having no fraud at all, if these are the `whole` of the labels and not one file or week of them.
     """
     # A column named for fraud holds kinds of it, such as a card that was not received.
     fit = [
@@ -108,19 +109,19 @@ def fraud_reasons(columns: Sequence[Profile], *, listed: bool) -> FraudReasons:
     )
     main = max(deciding, key=lambda values: (bool(values.other), len(values.fraud), len(values.unclear)))
     condition = " OR ".join(one_of(v.column.name, v.fraud) for v in telling or rest if v.fraud)
-    names = " or ".join(values.column.name for values in telling if values.fraud)
-    understood = frauds and telling and unclear <= _MOST_UNCLEAR * (frauds + others + unclear)
+    names = " or ".join(values.column.name for values in telling if values.fraud) or main.column.name
+    understood = (frauds or not whole) and telling and unclear <= _MOST_UNCLEAR * (frauds + others + unclear)
     settled = understood if others else not unclear
     if len(main.fraud) > FEW and others + unclear:  # free text, which is too long to list and may be personal
         word = next((found[0] for value in main.fraud if (found := _FRAUD.search(value.lower()))), "fraud")
         condition, settled = f"{identifier(main.column.name)} ILIKE '%{word}%'", False
     chosen = [value for values in telling for value in values.fraud]
-    example = f"{_some(chosen)}. The rest have {_some(main.other + main.unclear)}"
+    example = f"{_some(chosen) or 'none has one'}. The rest have {_some(main.other + main.unclear)}"
     return FraudReasons(
         condition,
         bool(others),
         f"the frauds are the disputes with a fraud reason in {names}",
-        [OTHER_DISPUTES(file=table.name, names=names, example=example)] if others and frauds else [],
+        [OTHER_DISPUTES(file=table.name, names=names, example=example)] if others else [],
         None if settled else _question(main, condition, listed),
     )
 

@@ -3,18 +3,19 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
 from fraudfold.conditions import setting
-from fraudfold.data.infer import label_role
 from fraudfold.data.infer.fraud_reasons import fraud_reasons
 from fraudfold.data.infer.label_join import Join, find_join, given_join
+from fraudfold.data.infer.label_role import Named, Trained, frauds_in
 from fraudfold.data.infer.profile import Profile, profile
 from fraudfold.data.infer.report_time import report_time, time_columns
 from fraudfold.data.infer.rules import Guess
-from fraudfold.data.labels.conditions import as_text, columns_of, understood
+from fraudfold.data.labels.conditions import columns_of, understood
 from fraudfold.data.schema import Condition, LabelLink, Schema
+from fraudfold.data.transactions import Roles
 from fraudfold.errors import InputError, suggest
 from fraudfold.findings import Finding, FindingType
 from fraudfold.io.raw_table import RawTable, find_name
@@ -42,22 +43,39 @@ def link_files(
     """Link each of the table's label files to its columns `own`.
 
     Args:
-        schema: What is settled so far: the time, any given id, and the options. A saved model's has the
-            links of its training too, and a file that is laid out like one of those is read like it.
+        schema: What is settled so far: the time, any given id, and the options.
         named: The label and the report time, if they are named; None switches the guess off. A file that
             lacks the name has a guess.
     """
-    files = [list(profile(file, schema.time_format.pattern).values()) for file in table.labels]
+    files = _profiles(table, schema)
+    joins = _joins(own, files, schema)
+    return [_link(table, theirs, join, schema, named) for theirs, join in zip(files, joins, strict=True)]
+
+
+def link_history(table: RawTable, own: Sequence[Profile], schema: Schema, roles: Roles) -> list[Linked]:
+    """The same by a saved model's schema and the `roles` of its training.
+
+    A file that is laid out like one of training's keeps its join and its report time. What training did
+    without stays unused, but a column that it never saw gets a guess.
+    """
+    files = _profiles(table, schema)
     saved = [_saved_link(table, file, schema.links) for file in table.labels]
     joins = iter(_joins(own, [theirs for theirs, link in zip(files, saved, strict=True) if not link], schema))
     linked = []
-    for theirs, link in zip(files, saved, strict=True):
-        if not link:
-            linked.append(_link(table, theirs, next(joins), schema, named))
-            continue
-        join, roles = Join(link.own, link.theirs, link.by_key), {"label": link.label, "label_time": link.time}
-        linked.append(_link(table, theirs, join, schema, {r: n for r, n in roles.items() if n}, link))
+    for file, theirs, link in zip(table.labels, files, saved, strict=True):
+        join = Join(link.own, link.theirs, link.by_key) if link else next(joins)
+        label, time = (link.label, link.time) if link else (roles.label, roles.label_time)
+        named: dict[str, str | None] = {"label_time": time} if time else {}
+        unused = [name for name in link.columns if name != label] if link else []
+        if labels := [n for n in schema.named_labels if n is None or (file.find(n) and n not in unused)]:
+            named["label"] = label if label in labels else labels[0]
+        trained = Trained(file.find(label), bool(link and link.fraud_if))
+        linked.append(_link(table, theirs, join, schema, named, trained, unused))
     return linked
+
+
+def _profiles(table: RawTable, schema: Schema) -> list[list[Profile]]:
+    return [list(profile(file, schema.time_format.pattern).values()) for file in table.labels]
 
 
 def _saved_link(table: RawTable, file: RawTable, links: Sequence[LabelLink]) -> LabelLink | None:
@@ -115,59 +133,37 @@ def _link(
     join: Join,
     schema: Schema,
     named: Mapping[str, str | None],
-    trained: LabelLink | None = None,
+    trained: Trained | None = None,
+    unused: Sequence[str] = (),
 ) -> Linked:
-    """`trained` is how training read a file like this one."""
+    """No column that is `unused` is guessed to be the label or the report time."""
     file, options, findings = theirs[0].table, schema.label_files, list[Finding]()
     free = [column for column in theirs if column.name != join.theirs]
-    # What training did without stays unused, but a column that it never saw gets a guess.
-    unseen = [column for column in free if not (trained and find_name(column.name, trained.columns))]
-    by_reason = bool(trained and trained.fraud_if)  # such files hold other disputes, even if this shows none
+    candidates = [column for column in free if not find_name(column.name, unused)]
     guesses = {role: Guess((found,), "given") for role, name in named.items() if (found := file.find(name))}
     guesses |= {role: Guess() for role, name in named.items() if name is None}
 
     if (time := guesses.get("label_time")) is None:
-        time = report_time(unseen, table, join, schema)
-        if not time.names and (unused := [column.name for column in time_columns(unseen)]):
-            findings.append(REPORT_TIMES_UNUSED(file=file.name, names=", ".join(unused)))
-    find_reasons = cache(partial(fraud_reasons, [c for c in free if c.name != time.name], listed=True))
-
-    def overrules_reasons(label: Guess) -> bool:
-        return (
-            any(c.name == label.name and label_role.marks_disputes(c) for c in free) and find_reasons().mixed
-        )
-
-    if trained and not trained.despite_reasons and overrules_reasons(guesses.get("label", Guess())):
-        guesses["label"] = Guess()  # training saw no other disputes, so its flag could pass for the label
-    if fraud_if := applying(options.fraud_if, file, "--fraud-if"):
-        label = Guess((), f"the frauds are those in {file.name} with {' or '.join(map(as_text, fraud_if))}")
-    elif not (label := guesses.get("label", Guess())).names:
-        reasons = find_reasons()
-        unseen = [] if "label" in guesses or by_reason else [c for c in unseen if c.name != time.name]
-        if by_reason or (reasons.mixed and not reasons.condition and (len(table.labels) > 1 or schema.links)):
-            reasons = reasons._replace(mixed=True, question=None)  # other files or weeks hold the other sort
-        label, fraud_if, noticed = label_role.frauds_among(unseen, reasons, schema.fraud_values)
-        findings += noticed
+        time = report_time(candidates, table, join, schema)
+        if not time.names and (times := [column.name for column in time_columns(candidates)]):
+            findings.append(REPORT_TIMES_UNUSED(file=file.name, names=", ".join(times)))
+    whole = len(table.labels) == 1 and not trained
+    conditions = applying(options.fraud_if, file, "--fraud-if")
+    label, fraud_if, noticed = frauds_in(
+        file,
+        [] if "label" in guesses else [c for c in candidates if c.name != time.name],
+        partial(fraud_reasons, [c for c in free if c.name != time.name], listed=True, whole=whole),
+        Named(conditions, guesses.get("label", Guess()).name, schema.fraud_values),
+        trained,
+    )
     why = {
         "id": f"it matches {join.theirs} in {file.name}",
         "label_time": time.reason,
         "label": label.reason or f"the frauds are those listed in {file.name}",
     }
     unknown_if = applying(options.unknown_if, file, "--unknown-if")
-    return Linked(
-        LabelLink(
-            *join,
-            label.name,
-            time.name,
-            fraud_if,
-            unknown_if,
-            None,
-            tuple(file.columns),
-            overrules_reasons(label),
-        ),
-        why,
-        findings,
-    )
+    link = LabelLink(*join, label.name, time.name, fraud_if, unknown_if, None, tuple(file.columns))
+    return Linked(link, why, [*findings, *noticed])
 
 
 def _why_not(text: str, table: RawTable) -> str:

@@ -1,15 +1,25 @@
 """Which columns hold the label and the report time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from fraudfold.data.infer.fraud_reasons import FraudReasons
 from fraudfold.data.infer.profile import FEW, Profile
 from fraudfold.data.infer.rules import REPORT, UNITS, WHEN, Guess, Rule, first_match
+from fraudfold.data.labels.conditions import as_text
 from fraudfold.data.labels.values import verdicts
 from fraudfold.data.parse.serials import names_a_date
 from fraudfold.data.schema import Condition
-from fraudfold.findings import Finding
+from fraudfold.data.vocabulary import meanings
+from fraudfold.findings import Finding, FindingType
+from fraudfold.io.raw_table import RawTable
+
+LABELS_CHANGED = FindingType(
+    "labels_changed",
+    "In scoring, a [history's labels](labels.md#a-saved-models-history) are read otherwise than in training",
+    "{file} does not give its labels as the training data did, so its frauds are taken from {source}.",
+    "If that is wrong, say which rows are fraud with --fraud-if.",
+)
 
 
 def is_label(column: Profile) -> bool:
@@ -65,21 +75,69 @@ class Frauds(NamedTuple):
     findings: Sequence[Finding] = ()
 
 
-def marks_disputes(column: Profile) -> bool:
-    return "chargeback" in column.words and "fraud" not in column.words
+class Named(NamedTuple):
+    """What the user said of one table's frauds."""
+
+    fraud_if: tuple[Condition, ...]
+    label: str | None
+    fraud_values: Sequence[str]
 
 
-def frauds_among(columns: Sequence[Profile], reasons: FraudReasons, fraud_values: Sequence[str]) -> Frauds:
-    """A chargeback is a label only until a reason says that it was about something else."""
-    explained = bool(reasons.condition or reasons.question or reasons.mixed) and not fraud_values
-    of_disputes = [c for c in columns if explained and marks_disputes(c)]
-    if (guess := label([column for column in columns if column not in of_disputes])).names:
+class Trained(NamedTuple):
+    """Where a saved model's training found the frauds of such a table: in a column, by reason, or neither."""
+
+    label: str | None
+    by_reason: bool
+
+
+def frauds_in(
+    table: RawTable,
+    columns: Sequence[Profile],
+    reasons: Callable[[], FraudReasons],
+    named: Named,
+    trained: Trained | None,
+) -> Frauds:
+    """The first source of labels that the table has, in training and in scoring alike.
+
+    First comes what the user named, then a label of fraud among `columns`, then the reasons of disputes, and
+    last a chargeback flag among `columns`.
+    """
+    if named.fraud_if:
+        why = f"the frauds are the rows of {table.name} with {' or '.join(map(as_text, named.fraud_if))}"
+        return Frauds(Guess((), why), named.fraud_if)
+    if named.label:
+        return Frauds(Guess((named.label,), "given"))
+    flags = [] if named.fraud_values else [column for column in columns if marks_disputes(column.name)]
+    before = trained or Trained(None, False)
+    kept = Guess((before.label,), "as in training") if before.label else Guess()
+    if kept.names and kept.name not in [column.name for column in flags]:
+        return Frauds(kept)
+    told = reasons()
+    # Such a table holds other disputes, even in a week that shows none.
+    found = _guessed(columns, flags, told._replace(mixed=told.mixed or before.by_reason), kept)
+    if not trained or trained == (found.label.name, bool(found.fraud_if)):
+        return found
+    changed = LABELS_CHANGED(file=table.name, source=found.label.name or "the reasons of its disputes")
+    return found._replace(findings=[changed, *found.findings])
+
+
+def marks_disputes(name: str) -> bool:
+    """Whether a label of this name is a chargeback flag, which says nothing of why."""
+    return {"chargeback", "fraud"} & {*meanings(name)} == {"chargeback"}
+
+
+def _guessed(
+    columns: Sequence[Profile], flags: Sequence[Profile], reasons: FraudReasons, otherwise: Guess
+) -> Frauds:
+    if not (reasons.condition or reasons.question or reasons.mixed):
+        return Frauds(guess if (guess := label(columns)).names else otherwise)
+    if (guess := label([column for column in columns if column not in flags])).names:
         return Frauds(guess)
     if reasons.question:
         raise reasons.question
     if reasons.mixed:
         return by_reason(reasons)
-    return Frauds(label(list(filter(is_label, of_disputes))))
+    return Frauds(label(list(filter(is_label, flags))))
 
 
 def by_reason(reasons: FraudReasons) -> Frauds:

@@ -2,18 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import polars as pl
 
 from fraudfold.data.infer import label_role
-from fraudfold.data.infer.fraud_reasons import fraud_reasons, is_reason
+from fraudfold.data.infer.fraud_reasons import FraudReasons, fraud_reasons, is_reason
 from fraudfold.data.infer.label_link import REPORT_TIMES_UNUSED, Linked, applying, link_files
-from fraudfold.data.infer.label_role import Frauds
+from fraudfold.data.infer.label_role import Frauds, Named, Trained, frauds_in
 from fraudfold.data.infer.outcomes import TELLS_LABEL, known_beforehand
 from fraudfold.data.infer.profile import Profile
 from fraudfold.data.infer.rules import Guess
-from fraudfold.data.labels.conditions import as_text, check_placed, columns_of, understood
+from fraudfold.data.labels.conditions import check_placed, columns_of, understood
 from fraudfold.data.labels.join import FROM_LABEL_FILE
 from fraudfold.data.labels.values import read_labels
 from fraudfold.data.options import ReadOptions
@@ -23,7 +24,7 @@ from fraudfold.data.transactions import Kind
 from fraudfold.durations import format_duration, parse_duration
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding
-from fraudfold.io.raw_table import RawTable, match_name
+from fraudfold.io.raw_table import RawTable, find_name, match_name
 from fraudfold.options import flag_name, listed
 
 _ROLES = ("label", "label_time")
@@ -86,7 +87,17 @@ def label_sources(
     taken = {name for guess in roles.values() for name in guess.names}
     unused = [column for column in free if column.name not in taken]
     time = roles.get("label_time", Guess()) if "label_time" in given else label_role.label_time(unused)
-    own = _own_frauds(table, [c for c in unused if c.name != time.name], time, schema, "label" in given)
+    label = roles.get("label", Guess()).name or theirs.get("label")
+    schema = replace(
+        schema,
+        named_labels=(label,) if "label" in given else (),
+        label_guessed=not ("label" in given or schema.fraud_if or schema.label_files.fraud_if),
+    )
+    own, others = Frauds(), [column for column in unused if column.name != time.name]
+    if schema.label_guessed or schema.fraud_if:
+        own = _own_frauds(table, others, others, time.name, schema)
+        if not (own.label.reason or time.names or table.labels):
+            raise _no_label(table, others)
     schema = replace(schema, fraud_if=own.fraud_if)
     if own.fraud_if or "label" not in roles:
         roles["label"] = own.label
@@ -107,32 +118,47 @@ def label_sources(
     return LabelSources(_with_files(roles, linked), schema, findings)
 
 
-def _own_frauds(table: RawTable, free: Sequence[Profile], time: Guess, schema: Schema, given: bool) -> Frauds:
+def history_frauds(table: RawTable, columns: Sequence[Profile], schema: Schema) -> Frauds:
+    """What a history's transactions say themselves, by a saved schema narrowed to their columns."""
+    label, time = schema.roles.label, schema.roles.label_time
+    if not schema.label_guessed:
+        return Frauds(Guess((label,) if label else ()), schema.fraud_if)
+    free = [column for column in columns if column.name != time]
+    candidates = [c for c in free if c.name == label or not find_name(c.name, schema.kinds)]
+    trained = Trained(None if table.labels else label, bool(schema.fraud_if))
+    return _own_frauds(table, free, candidates, time, schema, trained)
+
+
+def _own_frauds(
+    table: RawTable,
+    free: Sequence[Profile],
+    candidates: Sequence[Profile],
+    time: str | None,
+    schema: Schema,
+    trained: Trained | None = None,
+) -> Frauds:
     """What the transactions say themselves. Beside label files that is only their disputes with a reason."""
-    if schema.fraud_if:
-        why = f"the frauds are the rows with {' or '.join(map(as_text, schema.fraud_if))}"
-        return Frauds(Guess((), why), schema.fraud_if)
-    if given or schema.label_files.fraud_if:
-        return Frauds()
-    reasons = fraud_reasons(_of_disputes(table, free, time, schema.fraud_values), listed=False)
-    found = label_role.frauds_among([] if table.labels else free, reasons, schema.fraud_values)
-    if found.label.reason or (time.names and not table.labels):
+
+    @cache
+    def reasons() -> FraudReasons:
+        return fraud_reasons(_of_disputes(table, free, time, schema), listed=False, whole=not trained)
+
+    named = Named(() if schema.label_guessed else schema.fraud_if, None, schema.fraud_values)
+    found = frauds_in(table, [] if table.labels else candidates, reasons, named, trained)
+    if found.label.reason or (time and not table.labels) or not reasons().condition:
         return found
-    if not (reasons.condition or table.labels):
-        raise _no_label(table, free)
-    return label_role.by_reason(reasons) if reasons.condition else found
+    return label_role.by_reason(reasons())._replace(findings=found.findings)
 
 
-def _of_disputes(
-    table: RawTable, free: Sequence[Profile], time: Guess, fraud_values: Sequence[str]
-) -> list[Profile]:
-    """The columns named for disputes, and reasons that only disputed payments have."""
+def _of_disputes(table: RawTable, free: Sequence[Profile], time: str | None, schema: Schema) -> list[Profile]:
+    """The columns named for disputes or read by training, and reasons that only disputed payments have."""
     free = [column for column in free if not known_beforehand(column)]
-    named = [column for column in free if "chargeback" in column.words]
+    read = [name for condition in schema.fraud_if for name in columns_of(table, condition)]
+    named = [column for column in free if "chargeback" in column.words or column.name in read]
     flags = [column.name for column in named if label_role.is_label(column)]
     marks = [
-        *(ids.filled(table, name) for name in time.names),
-        *(read_labels(table, n, fraud_values)[0].eq_missing(1) for n in flags),
+        *([ids.filled(table, time)] if time else []),
+        *(read_labels(table, n, schema.fraud_values)[0].eq_missing(1) for n in flags),
     ]
 
     def only_theirs(column: Profile) -> bool:
