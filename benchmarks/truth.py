@@ -5,14 +5,10 @@ and fails where intervals hold under 90% of the time, false verdicts pass 7%, a 
 steady fraud, alerts a day are off by a factor of 1.5 in over one run of ten.
 """
 
-import argparse
-import contextlib
 import sys
-import tempfile
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
+import driver
 import numpy as np
 
 import fraudfold as ff
@@ -28,15 +24,14 @@ HEADINGS += ["Scores: intervals hold", "False verdicts", "Reported within the de
 def trial(name, seed):
     """What came true of one backtest, and of the evaluations of an equal, a worse and a useless score."""
     world = WORLDS[name]
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        try:
-            run, true = deployment.deploy(world, seed, jobs=1)
-            twin, true_of_twin = deployment.evaluate(world, seed, "twin", ["live"])
-            worse, _ = deployment.evaluate(world, seed, "challenger", ["live"])
-            useless, _ = deployment.evaluate(world, seed, "useless")
-        except ff.InputError as error:
-            print(f"{name}, seed {seed}: {error}", file=sys.stderr)
-            return None
+    try:
+        run, true = deployment.deploy(world, seed, jobs=1)
+        twin, true_of_twin = deployment.evaluate(world, seed, "twin", ["live"])
+        worse, _ = deployment.evaluate(world, seed, "challenger", ["live"])
+        useless, _ = deployment.evaluate(world, seed, "useless")
+    except ff.InputError as error:
+        print(f"{name}, seed {seed}: {error}", file=sys.stderr)
+        return None
     pairs = ((run, "ideal"), (twin, "live"), (worse, "live"), (useless, "random"))
     return {
         "model": deployment.held(run, true),
@@ -75,24 +70,8 @@ def summary(name, outcomes):
     met = (
         met and lowest >= 0.9 - 2 * (0.09 / len(trials)) ** 0.5 and reported >= 0.75 and abs(shuffled) < 0.03
     )
-    return cells, met and len(trials) == len(outcomes)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("worlds", nargs="*", default=list(WORLDS))
-    parser.add_argument("--seeds", type=int, default=40)
-    parser.add_argument("--first", type=int, default=0, help="the first seed")
-    options = parser.parse_args()
-    seeds, missed = range(options.first, options.first + options.seeds), []
-    print("|", " | ".join(HEADINGS), "|\n" + "|---" * len(HEADINGS) + "|")
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        for name in options.worlds:
-            cells, met = summary(name, list(pool.map(trial, [name] * len(seeds), seeds)))
-            print("|", " | ".join(map(str, cells)), "|", flush=True)
-            missed += [] if met else [name]
-    sys.exit(f"Outside the targets: {'; '.join(missed)}" if missed else 0)
+    yield name, cells, met and len(trials) == len(outcomes)
 
 
 if __name__ == "__main__":
-    main()
+    driver.main(__doc__, HEADINGS, trial, summary, worlds=list(WORLDS), seeds=40)

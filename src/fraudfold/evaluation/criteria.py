@@ -36,7 +36,7 @@ class Criteria:
         select_policy: The policy whose threshold that metric is taken at, if it needs one.
         fit_k: No --top-k was given, so one that suits the day's volume is still to be added to `ks`.
         by_loss: Thresholds and queues order by expected loss, and not by score.
-        in_money: The flags that were given of those that speak of money alone.
+        money_flags: The flags that were given of those that speak of money alone.
         money: Amounts can be added up.
         reverse: The columns of scores in which lower is riskier.
         selects: Validation decides between candidates. Otherwise the first is kept.
@@ -58,7 +58,7 @@ class Criteria:
     policy_given: bool = False
     costs: Costs = field(default_factory=Costs)
     by_loss: bool = False
-    in_money: tuple[str, ...] = ()
+    money_flags: tuple[str, ...] = ()
     rules: tuple[Rule, ...] = ()
 
     @classmethod
@@ -109,7 +109,7 @@ class Criteria:
             costs=costs,
             by_loss=by_loss,
             rules=parse_rules(options.rule, options.rules),
-            in_money=tuple(flag for flag in given if given[flag]),
+            money_flags=tuple(flag for flag in given if given[flag]),
         )
 
     def for_data(self, tx: Transactions, *, in_time: bool, scores: Sequence[str] = ()) -> "Criteria":
@@ -138,7 +138,7 @@ class Criteria:
         wanted = {
             "--select": {*lookup(self.metric).needs, *selecting},
             "--policy": needs(self.policy) if self.policy_given else set(),
-            **{flag: {"amounts"} for flag in self.in_money},
+            **{flag: {"amounts"} for flag in self.money_flags},
         }
 
         def asking(need: str) -> str:
@@ -214,7 +214,7 @@ def _by_loss(options: MetricOptions, costs: Costs, metrics: Sequence[str]) -> bo
 
 
 def _with_declines(policy: Policy) -> Policy:
-    if not (policy.needs_amount or policy.needs_days):
+    if not policy.limits_reviews:
         raise InputError(
             f"With --decline-cost each payment gets its cheapest action, which leaves no say to {policy}. "
             "Leave out --decline-cost, or use the policy savings or a budget such as alerts:400/month."

@@ -25,10 +25,14 @@ def action_totals(test: StageData, priority: Priority, threshold: float) -> list
     return totals
 
 
+def tie_lots(test: StageData) -> Array:
+    """A number from 0 to 1 for each row, drawn to settle ties."""
+    return np.random.default_rng(test.criteria.seed).random(test.rows.height)
+
+
 def by_expected_loss(test: StageData, probability: Array, alerts: float) -> Point:
     """The figures with that many alerts, had they gone to the highest expected losses."""
     priority = replace(test.criteria.costs, decline=None).priority(probability, test.amount)
-    lots = np.random.default_rng(test.criteria.seed).random(test.rows.height)
-    priority = replace(priority, value=(priority.value + 1e-200) * (1 + 1e-12 * lots))  # to settle ties
+    priority = replace(priority, value=(priority.value + 1e-200) * (1 + 1e-12 * tie_lots(test)))
     threshold = test.top(priority.value, alerts / test.size)
     return Point(**test.point(priority, test.everywhere(threshold)).as_dict())

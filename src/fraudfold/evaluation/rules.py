@@ -12,13 +12,16 @@ import polars as pl
 from fraudfold.columns import LABEL, REPORTED, ROW, Array
 from fraudfold.data.transactions import Roles
 from fraudfold.evaluation.deployment_error import drifted, standard_errors
+from fraudfold.evaluation.money import tie_lots
 from fraudfold.evaluation.predictions import Fired
 from fraudfold.evaluation.stages import StageData, Stages
 from fraudfold.evaluation.uncertainty import assuming, interval, resample, whatever_the_labels
 from fraudfold.features.rules import ALL_RULES, RuleSet
 from fraudfold.metrics import Draws
 from fraudfold.results.schema import Catch, Point, RuleComparison, RuleResult, Verdict
-from fraudfold.validation.folds import STAGES
+from fraudfold.validation.folds import STAGES, Stage
+
+_Sides = dict[str, dict[str, pl.Series]]  # for each rule, its alerts and those that it is compared with
 
 
 class Model(NamedTuple):
@@ -48,32 +51,17 @@ def judge_rules(stages: Stages, fired: Fired | None, model: Model | None, roles:
     test, times = stages["test"], fired.stages["test"].sum_horizontal().cast(pl.Int32).to_numpy()
     every, frauds = {name: _with_all(each) for name, each in fired.stages.items()}, _with_all(fired.frauds)
     count, before, drifts = test.counter(), stages["validation"].counter(), drifted(stages)
-    both, lacking = pl.concat(every.values()), pl.concat([s.rows[LABEL].is_null() for s in stages.values()])
-    labelled = both.filter(~lacking)
-    hidden = {rule.name for rule in both.filter(lacking) if _hides_its_catches(rule, labelled[rule.name])}
-    # A rule may also decline payments that no stage assesses, such as those on cards already reported.
-    declining = hidden | {
-        rule.name for rule in fired.unknown if _hides_its_catches(rule, labelled[rule.name])
-    }
+    hidden, declining = _hiding(stages, every, fired.unknown)
     droppable, only_one = _droppable(fired, declining), fired.frauds.sum_horizontal() == 1
 
     contest = model and _Contest(test, model)
     sides = {rule.name: {"rule": rule} | (contest.sides(rule) if contest else {}) for rule in every["test"]}
-    # The model can hide its catches as well, if it was live or agrees with what was.
-    unknown, doubtful = test.rows[LABEL].is_null(), set(hidden)
-    for name in sides if unknown.any() else ():
-        if any(
-            _hides_its_catches(each.filter(unknown), each.filter(~unknown)) for each in sides[name].values()
-        ):
-            doubtful.add(name)
+    doubtful = hidden | _doubtful(test, sides)
     metric = "value_recall" if test.criteria.by_loss else "recall"
 
-    def draw(stage: StageData, names: list[str]) -> Draws:
-        alerts = {f"{side}: {name}": flags for name in names for side, flags in sides[name].items()}
-        full = [f"rule: {name}" for name in names]
-        return resample(stage, {}, {}, roles, metrics=[metric], alerts=alerts, full=full)
-
-    draws, extremes = draw(test, [*sides]), cache(lambda label: draw(assuming(test, label), sorted(doubtful)))
+    draws = _draw(test, sides, roles, metric)
+    in_doubt = {name: sides[name] for name in sorted(doubtful)}
+    extremes = cache(lambda label: _draw(assuming(test, label), in_doubt, roles, metric))
     results = []
     for rule in every["test"]:
         name, flags = rule.name, rule.to_numpy()
@@ -101,14 +89,46 @@ def judge_rules(stages: Stages, fired: Fired | None, model: Model | None, roles:
     return results
 
 
+def _hiding(
+    stages: Stages, every: dict[Stage, pl.DataFrame], unknown: pl.DataFrame
+) -> tuple[set[str], set[str]]:
+    """The rules that hide their catches in the stages, and those that do so anywhere.
+
+    A rule may also decline payments that no stage assesses, such as those on cards already reported.
+    """
+    both, lacking = pl.concat(every.values()), pl.concat([s.rows[LABEL].is_null() for s in stages.values()])
+    labelled = both.filter(~lacking)
+    assessed, anywhere = (
+        {rule.name for rule in rows if _hides_its_catches(rule, labelled[rule.name])}
+        for rows in (both.filter(lacking), unknown)
+    )
+    return assessed, assessed | anywhere
+
+
+def _doubtful(test: StageData, sides: _Sides) -> set[str]:
+    """The rules of which a side hides its catches. The model can, if it was live or is like what was."""
+    unknown = test.rows[LABEL].is_null()
+    return {
+        name
+        for name in (sides if unknown.any() else ())
+        if any(
+            _hides_its_catches(each.filter(unknown), each.filter(~unknown)) for each in sides[name].values()
+        )
+    }
+
+
+def _draw(stage: StageData, sides: _Sides, roles: Roles, metric: str) -> Draws:
+    alerts = {f"{side}: {name}": flags for name in sides for side, flags in sides[name].items()}
+    return resample(stage, {}, {}, roles, metrics=[metric], alerts=alerts, full=[f"rule: {n}" for n in sides])
+
+
 class _Contest:
     """The model's alerts in order, to be cut off wherever a rule is to be matched."""
 
     def __init__(self, test: StageData, model: Model) -> None:
         self._count, self._weight = test.counter(), test.full_weight
         self._alerts = model.alerts
-        lots = np.random.default_rng(test.criteria.seed).random(len(self._alerts))  # to settle ties
-        order = np.lexsort((lots, -model.risk, ~self._alerts))
+        order = np.lexsort((tie_lots(test), -model.risk, ~self._alerts))
         self._place = np.empty(len(order))
         self._place[order] = self._weight[order].cumsum() - self._weight[order] / 2
 

@@ -120,7 +120,7 @@ def _fair_metric(criteria: Criteria) -> str:
     """
     metric, policy = criteria.metric, criteria.policy
     usual = DEFAULT_METRIC
-    if criteria.by_loss and (policy.needs_amount or policy.needs_days):
+    if criteria.by_loss and policy.limits_reviews:
         usual = "value_recall" if criteria.alert_cost is None else "savings"
     if criteria.select_policy is None:
         return metric if "@" in metric or metric == "roc_auc" else usual

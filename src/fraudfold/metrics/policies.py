@@ -49,6 +49,11 @@ class Policy:
         """Whether it needs the number of days that the rows span."""
         return self.bounded in ("alerts_per_day", "reviews_per_day")
 
+    @property
+    def limits_reviews(self) -> bool:
+        """Whether it holds reviews down by their cost or by a daily budget, and not by a rate of errors."""
+        return self.needs_amount or self.needs_days
+
     def with_declines(self) -> "Policy":
         """Nobody has to look at a decline, so a budget is then one of reviews."""
         return replace(self, bounded="reviews_per_day") if self.needs_days else self
@@ -158,7 +163,7 @@ def best_threshold(
     if policy.needs_days and days is None:
         raise InputError(f"The policy {policy} needs to know how many days the rows span. Give days=.")
     scores = finite(score, "score")
-    choose = _worth_a_review if in_money and (policy.needs_amount or policy.needs_days) else _choose
+    choose = _worth_a_review if in_money and policy.limits_reviews else _choose
     threshold, reached = choose(SortedScores(rows, scores), policy, params)
     metrics = alert_metrics(rows, scores >= threshold, params, card, time)
     return ChosenPoint(threshold=threshold, reached=reached, **metrics)

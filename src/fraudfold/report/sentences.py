@@ -124,9 +124,7 @@ def threshold_sentence(results: RunResult) -> str:
 def _decision_in_money(threshold: Threshold, chosen: str, aim: str) -> str:
     policy, cost = threshold.parsed_policy, threshold.alert_cost or 0
     bar = f"≥ {threshold_text(threshold.value)}, {chosen}"
-    if (policy.needs_amount or policy.needs_days) and math.isclose(
-        threshold.value or 0, cost, abs_tol=1e-300
-    ):
+    if policy.limits_reviews and math.isclose(threshold.value or 0, cost, abs_tol=1e-300):
         bar = f"above the {cost:,.10g} that a check costs" if cost else "above zero"
         bar += f" (on validation, that kept to {aim})" if policy.needs_days else ""
     if threshold.decline_cost is None:
