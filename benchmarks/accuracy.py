@@ -6,6 +6,7 @@ It prints the table in docs/models.md, and fails if the default is called worse 
 """
 
 import argparse
+import hashlib
 import os
 import subprocess
 import sys
@@ -68,7 +69,11 @@ def write_folds(tx, run, folder):
             fold.train_frauds,
             fold.rows,
         )
-        (here := folder / str(fold.fold)).mkdir(parents=True, exist_ok=True)
+        # Named by content, so that kept scores are never taken for those of other rows.
+        content = hashlib.sha256(
+            repr([(each.columns, each.hash_rows().to_list()) for each in (train, test)]).encode()
+        )
+        (here := folder / content.hexdigest()[:16]).mkdir(parents=True, exist_ok=True)
         train.write_parquet(here / "train.parquet")
         test.write_parquet(here / "test.parquet")
         yield here

@@ -163,3 +163,39 @@ def test_a_saved_model_builds_them_again_however_a_category_is_spelled(sign, res
     scored = model.score(day.drop("is_fraud"), past)
     assert scored["score"].to_numpy() == pytest.approx(fold["score"].head(day.height).to_numpy(), abs=1e-7)
     assert_frame_equal(model.score(day.drop("is_fraud").with_columns(respelled), past), scored)
+
+
+def test_a_category_in_mixed_letter_case_has_one_history():
+    rows = payments("device")
+    mixed = pl.when(pl.col("id") % 2 == 0).then(pl.col("device").str.to_uppercase()).otherwise("device")
+    options = ROLES | {"features": ["device_payments_1d", "card_distinct_device_10d"], "delay": "2d"}
+    assert_frame_equal(
+        *(ff.build_features(each, **options) for each in (rows, rows.with_columns(device=mixed)))
+    )
+
+
+def test_narrow_floats_in_the_history_match_wide_ones_in_the_batch():
+    rows, deployed = payments().with_columns(amount=pl.col("card") % 7 + 1000.1), datetime(2024, 3, 15)
+    rows = rows.with_columns(amount=pl.when(is_fraud=1).then(pl.col("id") + 0.3).otherwise("amount"))
+    options = RUN | {"features": ["card_and_amount_payments_10d", "amount_cents"], "test_start": None}
+    model = ff.backtest(rows, **ROLES, **options, as_of=deployed).model
+    past, day = (
+        rows.filter(pl.col("time") < deployed),
+        rows.filter(pl.col("time").dt.date() == deployed.date()),
+    )
+    for batch, history in ((pl.Float32, pl.Float64), (pl.Float64, pl.Float32)):
+        scored = model.score(day.cast({"amount": batch}), past.cast({"amount": history}))
+        assert scored["score"].equals(model.score(day, past)["score"])
+
+
+@pytest.mark.parametrize("without", ["town", "town_*"])
+def test_going_without_a_column_is_going_without_what_was_made_of_it(without):
+    rows = payments("town").with_columns(town_size=pl.col("id").hash() % 2)
+    run = ff.backtest(rows, **ROLES, **(RUN | {"models": f"{RUN['models']} without=none,{without}"}))
+    assert run.results["ablations"][0]["difference"] > 0.1
+
+
+def test_a_first_key_with_few_values_still_leaves_rows_to_learn_from(monkeypatch):
+    monkeypatch.setattr("fraudfold.features.discovery.MOST_ROWS", 1000)
+    rows = payments("amount").with_columns(card=pl.col("card") % 2)
+    assert "amount_cents" in discovered(rows, block="off")

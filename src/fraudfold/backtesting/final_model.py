@@ -51,9 +51,9 @@ def detector_of(
 ) -> Detector:
     """The fit with all that it needs to score new rows."""
     tx, plan, threshold = spec.tx, spec.plan, result.threshold
-    assert fit.model and fit.typical is not None and threshold.value is not None
+    assert fit.model and fit.typical is not None and threshold.value is not None and result.model
     # The model has learnt from no longer a past than the export held, so it cannot ask for more.
-    end = plan.final.train_end if plan.final else tx.last
+    end = result.model.train_end or tx.last
     seen = end - tx.first if tx.first and end else timedelta()
     return Detector(
         name=result.selected,
@@ -70,21 +70,21 @@ def detector_of(
         typical=fit.typical,
         calibrator=calibrator,
         serialized=fit.model,
-        profile=_profile(spec, features, result.model.train_rows if result.model else tx.size),
+        profile=_profile(spec, features, result.model),
         instant_reports=any(finding.code == "instant_reports" for finding in tx.findings),
         costs=spec.criteria.costs if spec.criteria.by_loss else None,
     )
 
 
-def _profile(spec: BacktestSpec, features: FeatureSpec, train_rows: int) -> dict[str, ColumnProfile]:
+def _profile(spec: BacktestSpec, features: FeatureSpec, final: ModelSummary) -> dict[str, ColumnProfile]:
     """The columns that the features read, in a sample of the final training window."""
-    tx, final = spec.tx, spec.plan.final
+    tx = spec.tx
     kinds: dict[str, str] = {name: tx.kinds[name] for name in features.columns}
     kinds |= {each.name: "category" for each in features.features if each.function == "category"}
     if tx.roles.amount and (AMOUNT in features.inputs or spec.criteria.by_loss):
         kinds[tx.roles.amount] = "number"
-    rows = tx.rows.filter(pl.col(ROW).hash() % (train_rows // PROFILED_ROWS + 1) == 0)
-    if final:
+    rows = tx.rows.filter(pl.col(ROW).hash() % (final.train_rows // PROFILED_ROWS + 1) == 0)
+    if final.train_start:
         rows = rows.filter(pl.col(TIME).is_between(final.train_start, final.train_end, closed="left"))
     sample = rows.select(TIME, CARD, *map(literal_col, kinds)).collect(engine="streaming")
     return profile_inputs(sample, kinds)

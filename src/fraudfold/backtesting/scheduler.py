@@ -87,6 +87,13 @@ class FitScheduler:
 
     def fit(self, requests: Sequence[FitRequest], title: str) -> list[dict[str, FitResult]]:
         """For each request, each candidate's fit by name."""
+        fits: list[dict[str, FitResult]] = [{} for _ in requests]
+        parts = [(place, part) for place, request in enumerate(requests) for part in request.by_training()]
+        for (place, _), found in zip(parts, self._cross_fit([part for _, part in parts], title), strict=True):
+            fits[place] |= found
+        return fits
+
+    def _cross_fit(self, requests: Sequence[FitRequest], title: str) -> list[dict[str, FitResult]]:
         if (half := self._half) is None:
             return self._fit(requests, title)
         parts = (
@@ -105,8 +112,9 @@ class FitScheduler:
 
     def _fit(self, requests: Sequence[FitRequest], title: str) -> list[dict[str, FitResult]]:
         fits: list[dict[str, FitResult]] = [{} for _ in requests]
-        parts = ((place, part) for place, request in enumerate(requests) for part in request.by_training())
-        missing = [each for place, part in parts for each in self._look_up(place, part, fits[place])]
+        missing = [
+            each for at, request in enumerate(requests) for each in self._look_up(at, request, fits[at])
+        ]
         if not missing:
             return fits
 

@@ -102,7 +102,7 @@ class BacktestRequest:
             history = any(feature.from_history and feature not in declared for feature in auto)
             candidates = expand(default_search(tx, plan, history=history))
         check_immature(candidates, plan)
-        features = chosen_specs(tx, (each.features for each in candidates), spec_of)
+        features = chosen_specs(tx, (each.features for each in candidates), spec_of, declared)
         if tx.roles.weight and any(candidate.imbalance.resampled for candidate in candidates):
             raise InputError(
                 "resample makes up rows that have no --weight. Use fraud_weight or keep_genuine instead."

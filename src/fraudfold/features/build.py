@@ -85,22 +85,24 @@ def _history(rows: pl.DataFrame, partition: Partition, asked: Array | None) -> p
 
 def _rows_of(partition: Partition, rows: pl.LazyFrame, wanted: Positions | None) -> pl.DataFrame:
     """A stretch of rows with their own features, or all rows of some keys in time order."""
+    schema = rows.collect_schema()
     if not partition.key:
-        schema = rows.collect_schema()
         values = (feature.expression(schema).alias(feature.signature) for feature in partition.features)
         if wanted is not None:
             first, span = int(wanted.min()), int(np.ptp(wanted)) + 1
             start, end = (first + span * (partition.part + edge) // partition.parts for edge in (0, 1))
             rows = rows.filter(pl.col(ROW).is_between(start, end, closed="left"))
         return rows.select(ROW, *values).collect(engine="streaming")
+    named = dict.fromkeys(name for feature in partition.features for name in feature.columns)
+    caseless = (name for name in partition.spec.caseless if name in named and schema[name] == pl.String)
+    rows = rows.with_columns(literal_col(name).str.to_lowercase() for name in caseless)
     if partition.parts > 1:
         key = pl.struct(map(literal_col, partition.key))
         rows = rows.filter(key.hash() % partition.parts == partition.part)
-    named = map(
-        literal_col, dict.fromkeys(name for feature in partition.features for name in feature.columns)
-    )
     paired = [CARD] if any(CARD in feature.definition.inputs for feature in partition.features) else []
-    own = rows.select(ROW, TIME, AMOUNT, LABEL, REPORTED, *named, *paired).collect(engine="streaming")
+    own = rows.select(ROW, TIME, AMOUNT, LABEL, REPORTED, *map(literal_col, named), *paired).collect(
+        engine="streaming"
+    )
     return own if wanted is None or own[TIME].is_sorted() else own.sort(TIME, ROW)
 
 

@@ -1,7 +1,7 @@
 """Each candidate's features: a set, less those that it goes without."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import NamedTuple
 
 from msgspec import structs
@@ -9,7 +9,7 @@ from msgspec import structs
 from fraudfold.data.transactions import Transactions
 from fraudfold.errors import InputError, suggest
 from fraudfold.features.presets import by_role
-from fraudfold.features.spec import FeatureSpec
+from fraudfold.features.spec import Feature, FeatureSpec
 from fraudfold.io.raw_table import find_name
 
 
@@ -21,25 +21,41 @@ class FeatureChoice(NamedTuple):
 
 
 def chosen_specs(
-    tx: Transactions, choices: Iterable[FeatureChoice], spec_of: Callable[[str | None], FeatureSpec]
+    tx: Transactions,
+    choices: Iterable[FeatureChoice],
+    spec_of: Callable[[str | None], FeatureSpec],
+    declared: Container[Feature],
 ) -> dict[FeatureChoice, FeatureSpec]:
-    """A name to leave out need be in only one of the sets."""
+    """A name to leave out need be in only one of the sets.
+
+    What is discovered of a column goes with that column, or the model would not be without it.
+    """
     distinct, specs = dict.fromkeys(choices), {}
     sets = {name: spec_of(name) for name in dict.fromkeys(choice.name for choice in distinct)}
     known = list(dict.fromkeys(name for spec in sets.values() for name in spec.names))
     for choice in distinct:
-        gone = {name for written in choice.without for name in _matching(tx, written, known)}
-        if not (kept := tuple(each for each in sets[choice.name].features if each.name not in gone)):
+        patterns = [_pattern(tx, written, known) for written in choice.without]
+        kept = tuple(
+            each
+            for each in sets[choice.name].features
+            if not any(p.fullmatch(name) for p in patterns for name in _known_as(each, each in declared))
+        )
+        if not kept:
             raise InputError(f"without={'+'.join(choice.without)} leaves no feature. Name fewer.")
         specs[choice] = structs.replace(sets[choice.name], features=kept)
     return specs
 
 
-def _matching(tx: Transactions, written: str, known: list[str]) -> list[str]:
+def _known_as(feature: Feature, declared: bool) -> list[str]:
+    """Its name; and each column that a built-in one reads, alone and as the start of a name."""
+    return [feature.name, *(column + end for column in feature.columns for end in ("", "_") if not declared)]
+
+
+def _pattern(tx: Transactions, written: str, known: list[str]) -> re.Pattern[str]:
     for name in (written, by_role(tx, written)):
         if exact := find_name(name, known):
-            return [exact]
+            return re.compile(re.escape(exact))
         pattern = re.compile(".*".join(map(re.escape, re.split(r"\*+", name))), re.IGNORECASE)
-        if found := list(filter(pattern.fullmatch, known)):
-            return found
+        if any(map(pattern.fullmatch, known)):
+            return pattern
     raise InputError(f"without={written} names none of the run's features. {suggest(written, known)}")

@@ -78,20 +78,29 @@ def discover(
 
 
 def _leading(tx: Transactions, gain: dict[Feature, float], kind: str) -> list[str]:
-    """The file's own columns of that kind, the amount apart, that gained most."""
-    own = (f for f in gain if f.function == kind and f.column != tx.roles.amount)
+    """The file's own columns of that kind that gained most, the amount and personal ones apart."""
+    own = (f for f in gain if f.function == kind and f.column not in (tx.roles.amount, *tx.personal))
     return [str(f.column) for f in sorted(own, key=lambda f: -gain[f])[:MOST_COLUMNS]]
 
 
 def _known_rows(
     tx: Transactions, fixed: FeatureSpec, key: str, timing: LabelTiming, moment: datetime
 ) -> pl.DataFrame:
-    """The mature rows in time order. Where there are very many, only those of some values of the key."""
+    """The mature rows in time order.
+
+    Where there are very many, the key's values are dealt into lots, and only the lot with most fraud is read.
+    A key with few values makes uneven lots, so the oldest rows of a large one are left out too.
+    """
     owner = pl.coalesce(literal_col(key).cast(pl.String), pl.col(TIME).to_physical().cast(pl.String)).hash()
     rows = timing.apply(tx.rows).filter(pl.col(TIME) < moment - timing.lag)
     step = rows.select(pl.len()).collect(engine="streaming").item() // MOST_ROWS + 1
     rows = rows.select(ROW, ID, *INPUT_COLUMNS, *map(literal_col, fixed.columns), owner.alias(_OWNER))
-    return in_order(rows.filter(pl.col(_OWNER) % step == 0).collect(engine="streaming"))
+    if step > 1:
+        lot = pl.col(_OWNER) % step
+        frauds = rows.filter(labels_as_of(moment) == 1).select(lot.mode().min()).collect(engine="streaming")
+        rows = rows.filter(lot == (frauds.item() or 0))
+        rows = rows.filter(pl.col(TIME) >= pl.col(TIME).top_k(2 * MOST_ROWS).min())
+    return in_order(rows.collect(engine="streaming"))
 
 
 def _sample(rows: pl.DataFrame, moment: datetime) -> pl.DataFrame:

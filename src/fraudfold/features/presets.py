@@ -109,10 +109,10 @@ def feature_spec(
     if not (features or declared):
         raise InputError(f"{tx.name} has no column that a model can use. Name one with --include.")
     if wanted == "auto" and discover_at:
-        built_in = FeatureSpec(tuple(features), timing.lag, baseline_window(windows))
+        built_in = FeatureSpec.of(tx, features, timing.lag, windows)
         found = discover(tx, built_in, screening, windows, timing, discover_at)
         features += [f for f in found if not find_name(f.name, [each.name for each in declared])]
-    return FeatureSpec((*features, *declared), timing.lag, baseline_window(windows))
+    return FeatureSpec.of(tx, (*features, *declared), timing.lag, windows)
 
 
 def derived_features(tx: Transactions, windows: tuple[timedelta, ...]) -> dict[str, Feature]:

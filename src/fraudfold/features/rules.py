@@ -21,7 +21,7 @@ from fraudfold.errors import InputError
 from fraudfold.features.build import values_of
 from fraudfold.features.declared import declare
 from fraudfold.features.namespace import Reader
-from fraudfold.features.options import FeatureOptions, baseline_window
+from fraudfold.features.options import FeatureOptions
 from fraudfold.features.screening import Screening
 from fraudfold.features.spec import FeatureSpec
 from fraudfold.io.text import decoded
@@ -130,7 +130,7 @@ class RuleSet:
         """Refuse a rule that cannot be run. It may read the `scores`, though no model does."""
         names = declare(tx, options, [*scores, *tx.schema.scores], screening)
         features = tuple(names.formula(Reader("rule", *rule)) for rule in rules)
-        return cls(FeatureSpec(features, delay, baseline_window(options.window_lengths())))
+        return cls(FeatureSpec.of(tx, features, delay, options.window_lengths()))
 
     def fired(self, rows: pl.LazyFrame, wanted: Array) -> pl.DataFrame:
         """Whether each rule holds for each of the `wanted` ROWs. `rows` have a report time on every fraud."""

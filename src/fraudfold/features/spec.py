@@ -1,16 +1,18 @@
 """A list of features as a plain value: enough to compute them again on other rows."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import polars as pl
 from msgspec import Struct, structs
 
 from fraudfold.columns import STAMP, TIME, literal_col
 from fraudfold.data.schema import Schema
+from fraudfold.data.transactions import Transactions
 from fraudfold.durations import HOUR, format_span, spell_duration
 from fraudfold.features.history import HISTORY_FEATURES, HistoryFeature
+from fraudfold.features.options import baseline_window
 from fraudfold.features.wording import Wording
 
 _CLOCK = {"hour": pl.col(TIME).dt.hour(), "weekday": pl.col(TIME).dt.weekday()}
@@ -101,12 +103,8 @@ class Feature(Struct, frozen=True, rename={"function": "measure"}):
             # A time after the transaction was not known at it.
             return pl.when(hours >= 0).then(hours).alias(self.name)
         if self.function == "cents":
-            return (
-                (literal_col(str(self.column)).cast(pl.Float64).abs() * 100)
-                .round(2)
-                .mod(100)
-                .round(2)
-                .alias(self.name)
+            return ((literal_col(str(self.column)).cast(pl.Float64).abs() * 100).round() % 100).alias(
+                self.name
             )
         # A key that was asked for as a quantity is still text.
         if self.function == "number" and self.column and schema[self.column] == pl.String:
@@ -125,12 +123,22 @@ class FeatureSpec(Struct, frozen=True, rename={"label_delay": "lag", "baseline_w
     """Features in order. Labels are mature after `label_delay`, and usual amounts go back `baseline_window`.
 
     With `ties_by_id`, as in the earliest saved models, a run of frauds takes simultaneous rows as they come.
+    The `caseless` columns are categories, whose letter case has no say in history.
     """
 
     features: tuple[Feature, ...]
     label_delay: timedelta
     baseline_window: timedelta
     ties_by_id: bool = False
+    caseless: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, tx: Transactions, features: Iterable[Feature], delay: timedelta, windows: tuple[timedelta, ...]
+    ) -> Self:
+        """For these data, and a run's delay and windows."""
+        categories = tuple(name for name, kind in tx.kinds.items() if kind == "category")
+        return cls(tuple(features), delay, baseline_window(windows), caseless=categories)
 
     @property
     def names(self) -> list[str]:

@@ -178,14 +178,14 @@ def plain_code(text: pl.Expr) -> pl.Expr:
 
 
 def respelled(column: pl.Series, levels: Iterable[str]) -> pl.Series:
-    """Values as `levels` write them, where only one of those is the same number, or word in any letter case.
+    """Numeric codes as `levels` write them, where only one of those is the same number.
 
-    >>> respelled(pl.Series(["5", "5.0", "7", "007", "web"]), ["05", "7", "07", "Web"]).to_list()
-    ['05', '05', '7', '007', 'Web']
+    >>> respelled(pl.Series(["5", "5.0", "7", "007"]), ["05", "7", "07"]).to_list()
+    ['05', '05', '7', '007']
     """
-    code = plain_code(pl.col("level").str.to_lowercase()).alias("code")
+    code = plain_code(pl.col("level")).alias("code")
     known = pl.DataFrame({"level": list(levels)}, {"level": pl.String}).with_columns(code)
-    known = known.filter(pl.col("code").is_unique())
+    known = known.filter(pl.col("code").str.contains("^[0-9]+$") & pl.col("code").is_unique())
     if known.is_empty():
         return column
     written = column.unique().to_frame("level").with_columns(code)

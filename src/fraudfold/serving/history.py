@@ -77,4 +77,6 @@ def _common_type(earlier: pl.DataType, new: pl.DataType) -> pl.DataType:
     if earlier == new or new.is_temporal():
         return new
     numbers = earlier.is_numeric() and new.is_numeric() and (earlier.is_float() or new.is_float())
+    if numbers and pl.Float32 in (earlier, new):  # its 0.1 is not the wider type's
+        return pl.Float32()
     return pl.Float64() if numbers else pl.String()

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 import fraudfold as ff
 from fraudfold.columns import LABEL, REPORTED
@@ -136,3 +137,22 @@ def test_the_look_back_from_a_date_alone_runs_from_the_start_of_that_day():
     labels = pl.DataFrame({"user_id": [0], "reported": [day(13).date()]})
     tx = ff.read(PAYMENTS, labels=labels, labels_on="user_id", lookback="3d")
     assert tx.rows.filter(pl.col(LABEL) == 1).collect()["time"].to_list() == [day(10), day(12)]
+
+
+def test_immature_rows_do_not_teach_the_accounts_that_they_score():
+    world = shop(0, life=200, dated=True)
+    world["labels"] = pl.concat([world["labels"], shop(0, life=200, dated=False)["labels"]], how="diagonal")
+    world["labels"] = world["labels"].unique("account", keep="first", maintain_order=True)
+
+    class KnowsThem(ClassifierMixin, BaseEstimator):
+        def fit(self, X, y):
+            self.classes_, self.seen_ = np.array([0, 1]), X["who"].to_numpy()
+            return self
+
+        def predict_proba(self, X):
+            return np.eye(2)[np.isin(X["who"], self.seen_).astype(int)]
+
+    world["source"] = world["source"].with_columns(who=pl.col("account") + 0.5)
+    models = (KnowsThem(), {"immature": [True]})
+    run = ff.backtest(**world, models=models, features=["who"], include="who", delay="14d", verbose=False)
+    assert run.scores["score"].max() == 0
