@@ -195,6 +195,15 @@ def test_going_without_a_column_is_going_without_what_was_made_of_it(without):
     assert run.results["ablations"][0]["difference"] > 0.1
 
 
+@pytest.mark.parametrize(("without", "kept"), [("town_*", ["town", "amount"]), ("town", ["amount"])])
+def test_a_pattern_spares_the_column_itself_and_both_reach_a_compound_key(without, kept):
+    options = {"entity": "card+town", "features": ["town", "amount", "card+town_payments_1d"]}
+    run = ff.backtest(
+        payments(), **(ROLES | RUN | options | {"models": f"tree max_depth=2 without={without}"})
+    )
+    assert run.results["features"] == kept
+
+
 def test_a_first_key_with_few_values_still_leaves_rows_to_learn_from(monkeypatch):
     monkeypatch.setattr("fraudfold.features.discovery.MOST_ROWS", 1000)
     rows = payments("amount").with_columns(card=pl.col("card") % 2)

@@ -143,3 +143,12 @@ def test_a_recipe_saved_before_ties_had_a_rule_keeps_the_order_of_ids():
     assert features_of(spec, rows)["run"][-1] == 1
     assert features_of(structs.replace(spec, ties_by_id=True), rows)["run"][-1] == 0
     assert ff.load(Path(__file__).parents[1] / "fixtures/format-1/tree").spec.ties_by_id
+
+
+def test_a_card_that_always_pays_the_same_is_exactly_at_its_usual_amount():
+    rows = pl.DataFrame({"time": [datetime(2024, 1, 1) + day * DAY for day in range(200)], "card": "a"})
+    rows = rows.with_columns(amount=9.99, fraud=pl.int_range(200) % 2)
+    built = ff.build_features(
+        rows, card="card", label="fraud", features=["card_amount_in_spreads"], delay="1d"
+    )
+    assert built["card_amount_in_spreads"].abs().max() == 0

@@ -32,23 +32,21 @@ def chosen_specs(
     """
     distinct, specs = dict.fromkeys(choices), {}
     sets = {name: spec_of(name) for name in dict.fromkeys(choice.name for choice in distinct)}
-    known = list(dict.fromkeys(name for spec in sets.values() for name in spec.names))
+    names = {f: _known_as(tx, f, declared=f in declared) for spec in sets.values() for f in spec.features}
+    known = list(dict.fromkeys(name for each in names.values() for name in each))
     for choice in distinct:
         patterns = [_pattern(tx, written, known) for written in choice.without]
-        kept = tuple(
-            each
-            for each in sets[choice.name].features
-            if not any(p.fullmatch(name) for p in patterns for name in _known_as(each, each in declared))
-        )
-        if not kept:
+        gone = {f for f in names if any(pattern.fullmatch(name) for pattern in patterns for name in names[f])}
+        if not (kept := tuple(each for each in sets[choice.name].features if each not in gone)):
             raise InputError(f"without={'+'.join(choice.without)} leaves no feature. Name fewer.")
         specs[choice] = structs.replace(sets[choice.name], features=kept)
     return specs
 
 
-def _known_as(feature: Feature, declared: bool) -> list[str]:
-    """Its name; and each column that a built-in one reads, alone and as the start of a name."""
-    return [feature.name, *(column + end for column in feature.columns for end in ("", "_") if not declared)]
+def _known_as(tx: Transactions, feature: Feature, *, declared: bool) -> list[str]:
+    """Its name; and each column that a built-in one is made of, alone and as the start of a name."""
+    made_of = [] if declared or feature.name == feature.column else tx.schema.parts(*feature.columns)
+    return [feature.name, *(column + end for column in made_of for end in ("", "_"))]
 
 
 def _pattern(tx: Transactions, written: str, known: list[str]) -> re.Pattern[str]:

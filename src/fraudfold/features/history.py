@@ -20,6 +20,7 @@ from fraudfold.features.key_events import LONGEST_RUN, NEVER, NO_VALUES, KeyEven
 from fraudfold.features.wording import Wording
 
 PRIOR_PAYMENTS = 5
+_NOISE = 1e-7
 _DAY, _HOUR = ticks(DAY), ticks(HOUR)
 _NO_EARLIER = "no earlier payment {here} in the last {window}"
 _NO_RUN = "no run of known frauds {here} up to {delay} ago"
@@ -72,6 +73,14 @@ class HistoryFeature:
 
 
 HISTORY_FEATURES: dict[str, HistoryFeature] = {}  # in the order of this file, which is that of ``auto``
+
+
+def _denoised(values: Array) -> Array:
+    """Trees cut at zero, and a sum's rounding, which depends on where history starts, must not pick a side.
+
+    NaN becomes zero too.
+    """
+    return np.where(np.abs(values) > _NOISE, values, 0)
 
 
 def _longest(auto: AutoWindows) -> Sequence[timedelta]:
@@ -177,7 +186,7 @@ class KeyHistory(KeyEvents):
         counts, sums = self._slide("amount", self._amount, windows)
         sums += own
         payments = np.maximum(counts + has_own, 1)
-        return np.divide(sums, payments, out=np.empty_like(counts), casting="same_kind")
+        return _denoised(np.divide(sums, payments, out=np.empty_like(counts), casting="same_kind"))
 
     @HistoryFeature(
         Wording(
@@ -198,7 +207,7 @@ class KeyHistory(KeyEvents):
             square = self._usual(self._size**2, window, self._wanted)
             # A key that always pays the same must not turn rounding noise into a signal.
             spread = np.sqrt(np.maximum(square - mean**2, (0.1 * mean) ** 2 + 1e-4))
-            found.append(np.nan_to_num((own - mean) / spread))
+            found.append(_denoised((own - mean) / spread))
         return found
 
     @HistoryFeature(

@@ -55,8 +55,11 @@ def after_history(
     keys = [ID, CARD, *spec.history_columns]
     recent = past.rows.filter(pl.col(TIME).is_between(new.first - spec.lookback, new.last))
     earlier = recent.select(*map(literal_col, keys), TIME, AMOUNT, LABEL, REPORTED, DECLINED).collect()
-    alike = [literal_col(key).cast(_common_type(earlier.schema[key], arrived.schema[key])) for key in keys]
-    earlier, arrived = earlier.with_columns(alike), arrived.with_columns(alike)
+    types = {key: _common_type(earlier.schema[key], arrived.schema[key]) for key in keys}
+    earlier, arrived = (
+        rows.with_columns(_widened(rows[key], dtype) for key, dtype in types.items())
+        for rows in (earlier, arrived)
+    )
     categories = (arrived[name] for name in spec.history_columns if new.kinds.get(name) == "category")
     arrived = arrived.with_columns(
         respelled(each, earlier[each.name].drop_nulls().unique()) for each in categories
@@ -77,6 +80,9 @@ def _common_type(earlier: pl.DataType, new: pl.DataType) -> pl.DataType:
     if earlier == new or new.is_temporal():
         return new
     numbers = earlier.is_numeric() and new.is_numeric() and (earlier.is_float() or new.is_float())
-    if numbers and pl.Float32 in (earlier, new):  # its 0.1 is not the wider type's
-        return pl.Float32()
     return pl.Float64() if numbers else pl.String()
+
+
+def _widened(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """A narrow float's 0.1 becomes the wide one's only by way of text."""
+    return (column.cast(pl.String) if column.dtype == pl.Float32 != dtype else column).cast(dtype)
