@@ -16,6 +16,7 @@ from fraudfold.columns import AMOUNT, CARD, LABEL, REPORTED, ROW, TIME, Array, l
 from fraudfold.durations import ticks
 from fraudfold.features.formulas import FeatureValues, finite
 from fraudfold.features.history import KeyHistory
+from fraudfold.features.key_events import KeyEvents
 from fraudfold.features.spec import Feature, FeatureSpec
 from fraudfold.validation.folds import Positions
 
@@ -66,19 +67,14 @@ def build_partition(partition: Partition, rows: pl.LazyFrame, wanted: Positions 
 
 
 def _history(rows: pl.DataFrame, partition: Partition, asked: Array | None) -> pl.DataFrame:
-    spec, features, columns = partition.spec, partition.features, list[pl.Series]()
-    lengths = ticks(spec.label_delay), ticks(spec.baseline_window)
-    past = KeyHistory(rows, partition.key, asked, *lengths, spec.ties_by_id)
-    # Amounts come first, so that the payment counts can be read off the same pass.
-    ordered = sorted(features, key=lambda feature: not feature.definition.inputs)
-    for function, column in dict.fromkeys((feature.function, feature.column) for feature in ordered):
-        alike = [feature for feature in features if (feature.function, feature.column) == (function, column)]
-        windows = tuple(ticks(feature.window) for feature in alike)
-        found = getattr(past, function)(windows, *([column] if column else []))
+    spec, columns = partition.spec, list[pl.Series]()
+    events = KeyEvents(rows, partition.key, asked, spec.ties_by_id)
+    past = KeyHistory(events, ticks(spec.label_delay), ticks(spec.baseline_window))
+    for alike in spec.passes[partition.key]:
+        windows, column = tuple(ticks(feature.window) for feature in alike), alike[0].column
+        found = getattr(past, alike[0].function)(windows, *([column] if column else []))
         for feature, values in zip(alike, found, strict=True):
-            # A formula may compare a number with its own mean or maximum, which float32 would set apart.
-            dtype = np.float64 if feature.definition.of == "number" else np.float32
-            built = pl.Series(feature.signature, values.astype(dtype, copy=False))
+            built = pl.Series(feature.signature, values.astype(feature.float_type, copy=False))
             columns.append(finite(built) if column else built)
     return pl.DataFrame(columns)
 
@@ -93,16 +89,13 @@ def _rows_of(partition: Partition, rows: pl.LazyFrame, wanted: Positions | None)
             start, end = (first + span * (partition.part + edge) // partition.parts for edge in (0, 1))
             rows = rows.filter(pl.col(ROW).is_between(start, end, closed="left"))
         return rows.select(ROW, *values).collect(engine="streaming")
-    named = dict.fromkeys(name for feature in partition.features for name in feature.columns)
-    caseless = (name for name in partition.spec.caseless if name in named and schema[name] == pl.String)
-    rows = rows.with_columns(literal_col(name).str.to_lowercase() for name in caseless)
+    paired = [CARD] if any(CARD in feature.definition.inputs for feature in partition.features) else []
+    named = dict.fromkeys([*(name for feature in partition.features for name in feature.columns), *paired])
+    rows = rows.select(ROW, TIME, AMOUNT, LABEL, REPORTED, *(partition.spec.matched(n, schema[n]) for n in named))
     if partition.parts > 1:
         key = pl.struct(map(literal_col, partition.key))
         rows = rows.filter(key.hash() % partition.parts == partition.part)
-    paired = [CARD] if any(CARD in feature.definition.inputs for feature in partition.features) else []
-    own = rows.select(ROW, TIME, AMOUNT, LABEL, REPORTED, *map(literal_col, named), *paired).collect(
-        engine="streaming"
-    )
+    own = rows.collect(engine="streaming")
     return own if wanted is None or own[TIME].is_sorted() else own.sort(TIME, ROW)
 
 

@@ -1,4 +1,4 @@
-"""The registry of history features, and what each means in terms of the kernels.
+"""The registry of history features, and what each means in terms of the look-ups.
 
 A row's history is the rows at strictly earlier instants, and the frauds reported by its own time. A
 key with no past gets the value of one that has been quiet for the whole window, so only a feature of a
@@ -15,8 +15,7 @@ import numpy as np
 
 from fraudfold.columns import AMOUNT, CARD, Array
 from fraudfold.durations import DAY, HOUR, ticks
-from fraudfold.features import kernels
-from fraudfold.features.key_events import LONGEST_RUN, NEVER, NO_VALUES, KeyEvents, Windows
+from fraudfold.features.lookups import LONGEST_RUN, Lookups, Values, Windows, mean_of, over_usual
 from fraudfold.features.wording import Wording
 
 PRIOR_PAYMENTS = 5
@@ -91,8 +90,14 @@ def _baseline(auto: AutoWindows) -> Sequence[timedelta]:
     return [auto.baseline]
 
 
-class KeyHistory(KeyEvents):
-    """Each feature is a method that gives an array for each window."""
+class KeyHistory:
+    """Each feature is a method that gives the rows' values for each window."""
+
+    def __init__(self, past: Lookups, delay: int, baseline: int) -> None:
+        self._past, self._delay, self._baseline = past, delay, baseline
+
+    def _since(self, time: Values, longest: int) -> Values:
+        return np.minimum(self._past.at - time, longest)
 
     @HistoryFeature(
         Wording("{value} payment{s} {here} in the last {window}"),
@@ -102,8 +107,7 @@ class KeyHistory(KeyEvents):
     )
     def payments(self, windows: Windows) -> Array:
         """Payments in the window, this one included."""
-        slid = self._slid.get(("amount", windows)) if self._all_amounts else None
-        return (slid or self._slide("count", NO_VALUES, windows))[0] + 1
+        return self._past.totals("count", windows)[0] + 1
 
     @HistoryFeature(
         Wording("{value} since the previous payment {here}", capped=_NO_EARLIER, unit=HOUR),
@@ -111,7 +115,7 @@ class KeyHistory(KeyEvents):
         entity=_longest,
     )
     def hours_since_payment(self, windows: Windows) -> list[Array]:
-        return [self._since(self._time, self._previous, window) / _HOUR for window in windows]
+        return [self._since(self._past.previous(), window) / _HOUR for window in windows]
 
     @HistoryFeature(
         Wording(
@@ -125,7 +129,7 @@ class KeyHistory(KeyEvents):
     )
     def days_since_fraud(self, windows: Windows) -> list[Array]:
         """Days since the latest payment that is known to be a fraud."""
-        return [self._since(self._frauds[0], self._last_fraud, w + self._delay) / _DAY for w in windows]
+        return [self._since(self._past.last_fraud()[0], w + self._delay) / _DAY for w in windows]
 
     @HistoryFeature(
         Wording(
@@ -140,7 +144,7 @@ class KeyHistory(KeyEvents):
     )
     def fraud_rate(self, windows: Windows) -> list[Array]:
         """The share of mature payments reported as fraud, pulled towards zero where there are few."""
-        frauds = self._known_frauds(windows, lag=self._delay)
+        frauds = self._past.known_frauds(windows, self._delay)
         return [f / (n + PRIOR_PAYMENTS) for f, n in zip(frauds, self.mature_payments(windows), strict=True)]
 
     @HistoryFeature(
@@ -151,7 +155,8 @@ class KeyHistory(KeyEvents):
     )
     def amount_over_usual(self, windows: Windows) -> list[Array]:
         """The amount as a multiple of the key's usual one."""
-        return [self._over_usual(window, self._wanted) for window in windows]
+        size = abs(self._past.number(AMOUNT))
+        return [over_usual(size, usual) for usual in mean_of(*self._past.totals("size", windows))]
 
     @HistoryFeature(
         Wording(
@@ -161,15 +166,7 @@ class KeyHistory(KeyEvents):
     )
     def days_active(self, windows: Windows) -> list[Array]:
         """Days since the key's first payment in the window: its age, if it is new."""
-        # With time reversed, the last event by the window's far edge is the first one inside it.
-        time, key, asked = -self._time[::-1], self._key[::-1].copy(), self._asked[::-1].copy()
-        ends = np.append(self._time, 0)
-        found = []
-        for window in windows:
-            first = kernels.latest(time, key, (window - self._at - 1)[::-1].copy(), asked, self._keys)
-            start = np.where(first < 0, NEVER, ends[len(self._time) - 1 - first])[::-1]
-            found.append((self._at - np.minimum(start, self._at)) / _DAY)
-        return found
+        return [self._since(self._past.first(window), window) / _DAY for window in windows]
 
     @HistoryFeature(
         Wording("payments {here} averaged {value} in the last {window}"),
@@ -179,12 +176,9 @@ class KeyHistory(KeyEvents):
     )
     def mean_amount(self, windows: Windows) -> Array:
         """The mean amount in the window, this payment included."""
-        own = self._amount[self._wanted]
-        has_own: Array | int = 1
-        if not self._all_amounts:
-            own, has_own = np.nan_to_num(own), ~np.isnan(own)
-        counts, sums = self._slide("amount", self._amount, windows)
-        sums += own
+        own, (counts, sums) = self._past.number(AMOUNT), self._past.totals("amount", windows)
+        has_own = own == own
+        sums += np.where(has_own, own, 0)
         payments = np.maximum(counts + has_own, 1)
         return _denoised(np.divide(sums, payments, out=np.empty_like(counts), casting="same_kind"))
 
@@ -199,16 +193,12 @@ class KeyHistory(KeyEvents):
         card=_baseline,
         inputs=(AMOUNT,),
     )
-    def amount_in_spreads(self, windows: Windows) -> list[Array]:
+    def amount_in_spreads(self, windows: Windows) -> Array:
         """How many standard deviations the amount lies above the key's usual one."""
-        own, found = self._size[self._wanted], []
-        for window in windows:
-            mean = self._usual(self._size, window, self._wanted)
-            square = self._usual(self._size**2, window, self._wanted)
-            # A key that always pays the same must not turn rounding noise into a signal.
-            spread = np.sqrt(np.maximum(square - mean**2, (0.1 * mean) ** 2 + 1e-4))
-            found.append(_denoised((own - mean) / spread))
-        return found
+        mean, square = (mean_of(*self._past.totals(what, windows)) for what in ("size", "square"))
+        # A key that always pays the same must not turn rounding noise into a signal.
+        spread = np.sqrt(np.maximum(square - mean**2, (0.1 * mean) ** 2 + 1e-4))
+        return _denoised((abs(self._past.number(AMOUNT)) - mean) / spread)
 
     @HistoryFeature(
         Wording(
@@ -227,8 +217,7 @@ class KeyHistory(KeyEvents):
     )
     def peak_over_usual(self, windows: Windows) -> list[Array]:
         """The highest multiple of the usual amount among the earlier payments in the window."""
-        ratio, last = self._over_usual(self._baseline, slice(None)), self._previous
-        return [kernels.peak(self._time, self._key, ratio, self._at, last, self._keys, w) for w in windows]
+        return [self._past.peak(window, self._baseline) for window in windows]
 
     @HistoryFeature(
         Wording(
@@ -243,7 +232,7 @@ class KeyHistory(KeyEvents):
     )
     def fraud_run(self, windows: Windows) -> list[Array]:
         """Reported frauds in a row among the latest mature payments."""
-        return [self._run(window)[0] for window in windows]
+        return [self._past.run(window, self._delay)[0] for window in windows]
 
     @HistoryFeature(
         Wording("a run of known frauds {here} goes back at least {value}", special={0: _NO_RUN}, unit=DAY),
@@ -252,8 +241,8 @@ class KeyHistory(KeyEvents):
     )
     def fraud_run_days(self, windows: Windows) -> list[Array]:
         """Days since the first of them; 0 without a run."""
-        time, runs = self._labelled[0], zip(windows, map(self._run, windows), strict=True)
-        return [self._since(time, first, w + self._delay) * (n > 0) / _DAY for w, (n, first, _) in runs]
+        runs = ((w + self._delay, *self._past.run(w, self._delay)) for w in windows)
+        return [self._since(oldest, back) * (length > 0) / _DAY for back, length, oldest, _ in runs]
 
     @HistoryFeature(
         Wording(
@@ -266,7 +255,7 @@ class KeyHistory(KeyEvents):
     )
     def days_since_genuine(self, windows: Windows) -> list[Array]:
         """Days since the last mature payment that has not been reported."""
-        return [self._since(self._labelled[0], self._run(w)[2], w + self._delay) / _DAY for w in windows]
+        return [self._since(self._past.run(w, self._delay)[2], w + self._delay) / _DAY for w in windows]
 
     @HistoryFeature(
         Wording(
@@ -279,9 +268,8 @@ class KeyHistory(KeyEvents):
     )
     def last_fraud_amount(self, windows: Windows) -> list[Array]:
         """The latest known fraud's amount, unsigned; 0 if blank, or older than the window and one delay."""
-        amount = np.append(np.nan_to_num(self._size[self._fraud_rows]), 0)[self._last_fraud]
-        time, lookbacks = self._frauds[0], (window + self._delay for window in windows)
-        return [np.where(self._since(time, self._last_fraud, back) < back, amount, 0) for back in lookbacks]
+        time, size = self._past.last_fraud()
+        return [size * (self._past.at - time < window + self._delay) for window in windows]
 
     @HistoryFeature(
         Wording("{value} card{s} paid earlier {here} in the last {window}"),
@@ -291,7 +279,7 @@ class KeyHistory(KeyEvents):
     )
     def cards(self, windows: Windows) -> list[Array]:
         """Different cards that paid here earlier in the window."""
-        return [self._levels(CARD, window) for window in windows]
+        return [self._past.levels(CARD, window) for window in windows]
 
     @HistoryFeature(
         Wording(
@@ -304,8 +292,7 @@ class KeyHistory(KeyEvents):
     )
     def days_since_this_card(self, windows: Windows) -> list[Array]:
         """Days since this card last paid here; the whole window on a first use."""
-        last = self._last_alike(CARD)
-        return [self._since(self._time, last, window) / _DAY for window in windows]
+        return [self._since(self._past.last_alike(CARD), window) / _DAY for window in windows]
 
     @HistoryFeature(
         Wording("{value} payment{s} " + _MATURE),
@@ -313,7 +300,7 @@ class KeyHistory(KeyEvents):
     )
     def mature_payments(self, windows: Windows) -> Array:
         """Payments in the window that ends one delay ago."""
-        return self._slide("mature", NO_VALUES, windows, lag=self._delay)[0]
+        return self._past.totals("count", windows, self._delay)[0]
 
     @HistoryFeature(
         Wording(
@@ -325,7 +312,7 @@ class KeyHistory(KeyEvents):
     )
     def fraud_share(self, windows: Windows) -> list[Array]:
         """The share of the mature payments that have been reported as fraud."""
-        frauds = self._known_frauds(windows, lag=self._delay)
+        frauds = self._past.known_frauds(windows, self._delay)
         return [f / np.maximum(n, 1) for f, n in zip(frauds, self.mature_payments(windows), strict=True)]
 
     @HistoryFeature(
@@ -333,33 +320,32 @@ class KeyHistory(KeyEvents):
     )
     def count(self, windows: Windows, column: str) -> list[Array]:
         """Payments in the window that have a value. Here and below, this payment is one of the window's."""
-        filled = np.where(self._rows[column].is_null().to_numpy(), np.nan, 1.0)
-        return [summary.size for summary in self._summaries(filled, windows)]
+        return [summary.size for summary in self._past.summaries(column, windows, of_ones=True)]
 
     @HistoryFeature(Wording("{column} {here} added up to {value}" + _LATELY), of="number")
     def sum(self, windows: Windows, column: str) -> list[Array]:
-        return [summary.total.copy() for summary in self._summaries(self._numbers(column), windows)]
+        return [summary.total.copy() for summary in self._past.summaries(column, windows)]
 
     @HistoryFeature(Wording("{column} {here} averaged {value}" + _LATELY), of="number")
     def mean(self, windows: Windows, column: str) -> list[Array]:
-        found = self._summaries(self._numbers(column), windows)
+        found = self._past.summaries(column, windows)
         return [s.given(1, np.where(s.varies, s.total / np.maximum(s.size, 1), s.least)) for s in found]
 
     @HistoryFeature(Wording("{column} {here} had a standard deviation of {value}" + _LATELY), of="number")
     def std(self, windows: Windows, column: str) -> list[Array]:
         """That of a sample, as in SQL."""
-        found = self._summaries(self._numbers(column), windows)
+        found = self._past.summaries(column, windows)
         return [
             s.given(2, np.sqrt(np.where(s.varies, s.squares, 0) / np.maximum(s.size - 1, 1))) for s in found
         ]
 
     @HistoryFeature(Wording("the lowest {column} {here} was {value}" + _LATELY), of="number")
     def min(self, windows: Windows, column: str) -> list[Array]:
-        return [s.given(1, s.least) for s in self._summaries(self._numbers(column), windows)]
+        return [s.given(1, s.least) for s in self._past.summaries(column, windows)]
 
     @HistoryFeature(Wording("the highest {column} {here} was {value}" + _LATELY), of="number")
     def max(self, windows: Windows, column: str) -> list[Array]:
-        return [s.given(1, s.greatest) for s in self._summaries(self._numbers(column), windows)]
+        return [s.given(1, s.greatest) for s in self._past.summaries(column, windows)]
 
     @HistoryFeature(
         Wording(
@@ -373,14 +359,14 @@ class KeyHistory(KeyEvents):
     )
     def deviation(self, windows: Windows, column: str) -> list[Array]:
         """The value less its mean."""
-        return [self._numbers(column)[self._wanted] - mean for mean in self.mean(windows, column)]
+        return [self._past.number(column) - mean for mean in self.mean(windows, column)]
 
     @HistoryFeature(
         Wording("{value} distinct value{s} of {column} {here}" + _LATELY), of="level", named_by_window=True
     )
     def distinct(self, windows: Windows, column: str) -> list[Array]:
         own = zip(windows, self.new(windows, column), strict=True)
-        return [self._levels(column, window) + (is_new == 1) for window, is_new in own]
+        return [self._past.levels(column, window) + (is_new == 1) for window, is_new in own]
 
     @HistoryFeature(
         Wording("this {column} was {value} {here}" + _LATELY, names=("seen", "not seen"), usual=""),
@@ -388,5 +374,5 @@ class KeyHistory(KeyEvents):
     )
     def new(self, windows: Windows, column: str) -> list[Array]:
         """Whether no earlier payment in the window had this value."""
-        last, blank = self._last_alike(column), self._rows[column].is_null().to_numpy()[self._wanted]
-        return [np.where(blank, np.nan, self._since(self._time, last, w) == w) for w in windows]
+        last, blank = self._past.last_alike(column), self._past.blank(column)
+        return [np.where(blank, np.nan, self._since(last, window) == window) for window in windows]

@@ -4,10 +4,12 @@ from collections.abc import Container, Iterable
 from datetime import timedelta
 from typing import Any, Literal, Self
 
+import numpy as np
 import polars as pl
 from msgspec import Struct, structs
 
 from fraudfold.columns import STAMP, TIME, literal_col
+from fraudfold.data.parse.ids import plain_code
 from fraudfold.data.schema import Schema
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import HOUR, format_span, spell_duration
@@ -89,6 +91,11 @@ class Feature(Struct, frozen=True, rename={"function": "measure"}):
         return HISTORY_FEATURES.get(self.function, HistoryFeature(Wording()))
 
     @property
+    def float_type(self) -> type[np.floating[Any]]:
+        """A formula may compare a number with its own mean or maximum, which float32 would set apart."""
+        return np.float64 if self.definition.of == "number" else np.float32
+
+    @property
     def wording(self) -> Wording:
         return _ROW_WORDINGS.get(self.function, self.definition.wording)
 
@@ -123,7 +130,8 @@ class FeatureSpec(Struct, frozen=True, rename={"label_delay": "lag", "baseline_w
     """Features in order. Labels are mature after `label_delay`, and usual amounts go back `baseline_window`.
 
     With `ties_by_id`, as in the earliest saved models, a run of frauds takes simultaneous rows as they come.
-    The `caseless` columns are categories, whose letter case has no say in history.
+    The `caseless` columns are categories, whose letter case has no say in history. Nor have the
+    leading zeros of the `codes`.
     """
 
     features: tuple[Feature, ...]
@@ -131,6 +139,7 @@ class FeatureSpec(Struct, frozen=True, rename={"label_delay": "lag", "baseline_w
     baseline_window: timedelta
     ties_by_id: bool = False
     caseless: tuple[str, ...] = ()
+    codes: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -172,6 +181,24 @@ class FeatureSpec(Struct, frozen=True, rename={"label_delay": "lag", "baseline_w
     def lookback(self) -> timedelta:
         """How far back any feature looks."""
         return max(map(self.reach, self.leaves), default=timedelta())
+
+    def matched(self, name: str, dtype: pl.DataType) -> pl.Expr:
+        """A column as its values are matched with those of earlier rows."""
+        column = literal_col(name)
+        if dtype != pl.String:
+            return column
+        column = column.str.to_lowercase() if name in self.caseless else column
+        return plain_code(column) if name in self.codes else column
+
+    @property
+    def passes(self) -> dict[tuple[str, ...], list[list[Feature]]]:
+        """Each key's features, with those together that differ only in their windows."""
+        found: dict[tuple[str, ...], dict[object, list[Feature]]] = {key: {} for key in self.keys}
+        # Amounts come first, so that the payment counts can be read off the same pass.
+        for leaf in sorted(self.leaves, key=lambda leaf: not leaf.definition.inputs):
+            if leaf.from_history:
+                found[leaf.key].setdefault((leaf.function, leaf.column), []).append(leaf)
+        return {key: list(groups.values()) for key, groups in found.items()}
 
     def reach(self, feature: Feature) -> timedelta:
         """How far back this feature looks."""

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fraudfold.columns import Array
+from fraudfold.data.parse.ids import plain_code, plain_text
 from fraudfold.data.shared_levels import shared_levels
 
 FEWEST_ROWS = 20
@@ -170,11 +171,6 @@ def middle(column: pl.Series) -> float:
     """The median of a numeric column; 0 if it is all blank."""
     median = column.cast(pl.Float64).median()
     return median if isinstance(median, float) else 0.0
-
-
-def plain_code(text: pl.Expr) -> pl.Expr:
-    """A numeric code without the zeros that a spreadsheet takes away, or that a float adds."""
-    return text.str.replace(r"^0*([0-9]+)(?:\.0+)?$", "${1}")
 
 
 def respelled(column: pl.Series, levels: Iterable[str]) -> pl.Series:

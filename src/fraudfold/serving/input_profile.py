@@ -8,7 +8,8 @@ from msgspec import Struct, structs
 
 from fraudfold.columns import CARD, TIME, literal_col
 from fraudfold.data.shared_levels import people, shared_levels
-from fraudfold.models.encoding import FEWEST_ROWS, plain_code
+from fraudfold.data.parse.ids import plain_code
+from fraudfold.models.encoding import FEWEST_ROWS
 
 Check = Literal["blank", "levels", "zeros", "scale", "alike"]
 

@@ -1,5 +1,6 @@
 """Ids and categories, spelled one way whatever stored them."""
 
+import re
 from typing import NamedTuple
 
 import polars as pl
@@ -16,6 +17,8 @@ BLANKS += [day + clock for day in _ZERO_DATES for clock in ("", " 00:00", " 00:0
 
 # A whole number that passed through a float, or that was wrapped to keep a spreadsheet from doing that.
 _WRAPPED = r"""^(?:(-?[0-9]+)\.0+|="(.*)"|'([0-9]+))$"""
+_CODE = re.compile(r"^0*([0-9]+)(?:\.0+)?$")
+UNTIDY = r"""^[\s=']|\s$|\.0+$|[eE]\+"""
 MANGLED = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]{2,3}$"
 EXPORT_AS_TEXT = "Export the file again with that column as text, and do not save it from a spreadsheet."
 
@@ -26,6 +29,16 @@ def without(text: pl.Expr, blanks: list[str] = BLANKS) -> pl.Expr:
 
 def spelled(text: pl.Expr, blanks: list[str] = BLANKS) -> pl.Expr:
     return without(text.str.replace(_WRAPPED, "${1}${2}${3}"), blanks)
+
+
+def plain_code(text: pl.Expr) -> pl.Expr:
+    """A numeric code without the zeros that a spreadsheet takes away, or that a float adds."""
+    return text.str.replace(_CODE.pattern, "${1}")
+
+
+def plain_text(text: str) -> str:
+    """`plain_code`, for one cell."""
+    return code[1] if (code := _CODE.match(text)) else text
 
 
 def category(table: RawTable, name: str) -> pl.Expr:
@@ -72,7 +85,7 @@ def key(table: RawTable, name: str) -> Key:
 
 
 def _untidy(text: pl.Expr) -> pl.Expr:
-    return text.is_in(BLANKS) | text.str.contains(r"""^[\s=']|\s$|\.0+$|[eE]\+""")
+    return text.is_in(BLANKS) | text.str.contains(UNTIDY)
 
 
 def filled(table: RawTable, name: str) -> pl.Expr:
