@@ -104,3 +104,11 @@ def test_it_is_refused_where_it_could_add_nothing(source, options):
 def test_it_is_true_or_false():
     with pytest.raises(ff.InputError, match="must be true or false"):
         quick(models="tree immature=yes")
+
+
+def test_the_summary_and_the_page_say_that_it_trained_beyond_the_folds_windows():
+    rows = simulated(report_delay="3d")
+    for model, said in ((MODEL, True), ("tree max_depth=2", False)):
+        run = quick(rows, models=model, delay="14d", folds=1, features="columns")
+        for shown in (str(run), run.report()):
+            assert ("also trains on the wait for labels" in shown) == said

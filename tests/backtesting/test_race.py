@@ -38,7 +38,7 @@ def test_a_hopeless_candidate_goes_after_the_newest_fold_and_the_winner_is_as_wi
     assert run.summary["dropped"].to_list() == [True, False]
     assert "failed" not in str(run)
     for shown in (" ".join(str(ff.open_run(run.save("run"))).split()), run.report()):
-        assert "Dropped during validation: 1 at 0." in shown
+        assert "and so not tested: 1 at 0." in " ".join(shown.split())
 
 
 def test_equals_are_not_dropped_until_only_the_finalists_are_wanted(raced):

@@ -208,3 +208,9 @@ def test_a_first_key_with_few_values_still_leaves_rows_to_learn_from(monkeypatch
     monkeypatch.setattr("fraudfold.features.discovery.MOST_ROWS", 1000)
     rows = payments("amount").with_columns(card=pl.col("card") % 2)
     assert "amount_cents" in discovered(rows, block="off")
+
+
+def test_the_usual_history_of_a_category_is_that_of_the_rows_which_have_it():
+    rows = payments().with_columns(town=pl.when(pl.col("id") % 5 == 0).then(pl.lit("Bern")))
+    run = ff.backtest(rows, **ROLES, **RUN, features=["town", "amount", "town_payments_1d"])
+    assert run.model.typical["town_payments_1d"] == pytest.approx(16_000 / 82 / 5, rel=0.1)

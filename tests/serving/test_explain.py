@@ -131,10 +131,10 @@ def test_a_blank_key_is_not_called_a_new_one():
 
 def test_a_number_that_is_mostly_blank_is_typically_blank():
     table = pl.DataFrame({"rare": [None, None, None, 8.0] * 25, "common": [None, 1.0, 2.0, 3.0] * 25})
-    typical = typical_row(table, pl.Series(range(100)))
+    spec = spec_of(*(Feature(name, "number", name) for name in table.columns))
+    typical = typical_row(table, pl.Series(range(100)), spec)
     assert typical == {"rare": None, "common": 2.0}
     model = Training(table, np.array([0, 0, 0, 1] * 25)).fit(expand("tree")[0])
-    spec = spec_of(*(Feature(name, "number", name) for name in typical))
     assert main_reasons(model, table.head(1), typical, spec).item() == ""
 
 

@@ -97,7 +97,9 @@ def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
     tables = _Tables(scored)
     of_recent = _Tables([task.table.take(task.recent.collect()[TABLE_ROW].to_numpy())])
     genuine = train[LABEL] == 0
-    typical = typical_row(table.filter(genuine), train[CARD].filter(genuine)) if task.keep_model else None
+    typical = None
+    if task.keep_model:
+        typical = typical_row(table.filter(genuine), train[CARD].filter(genuine), task.table.spec)
     for group in task.groups:
         group[0].spec.backend.load()
     threads = ThreadpoolController()

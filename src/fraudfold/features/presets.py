@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 
-from fraudfold.data.read import column_named
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import HOUR, MINUTE, format_duration
-from fraudfold.errors import InputError
+from fraudfold.errors import InputError, suggest
 from fraudfold.features.admission import check_declared, check_named, leak_in, role_columns, sources
 from fraudfold.features.discovery import discover
 from fraudfold.features.history import HISTORY_FEATURES, AutoWindows
@@ -89,7 +88,7 @@ def feature_spec(
         features = [
             derived.get(name)
             or proposal_named(tx, name, windows[-1])
-            or own_feature(tx, column_named(tx, name, flag), flag)
+            or own_feature(tx, _column(tx, name, derived), flag)
             for name in named
         ]
         check_named(tx, screening, features)
@@ -113,6 +112,13 @@ def feature_spec(
         found = discover(tx, built_in, screening, windows, timing, discover_at)
         features += [f for f in found if not find_name(f.name, [each.name for each in declared])]
     return FeatureSpec.of(tx, (*features, *declared), timing.lag, windows)
+
+
+def _column(tx: Transactions, name: str, derived: Iterable[str]) -> str:
+    if column := find_name(name, tx.kinds):
+        return column
+    hint = suggest(name, [*tx.kinds, *derived])
+    raise InputError(f"`--features {name}`: {tx.name} has no such column, and it names no feature. {hint}")
 
 
 def derived_features(tx: Transactions, windows: tuple[timedelta, ...]) -> dict[str, Feature]:

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import TypeVar
 
 from fraudfold.metrics.registry import title
+from fraudfold.report import sentences
 from fraudfold.report.format import bracketed, figure
 from fraudfold.results.schema import (
     LARGEST_AMOUNT,
@@ -69,7 +70,7 @@ def _each_verdict(results: RunResult) -> list[tuple[Verdict, str]]:
         elif names:
             some = "all" if len(names) == len(rivals) else f"{len(names):,} of the"
             some = "both" if len(rivals) == 2 else f"{some} {len(rivals):,}"
-            found.append((verdict, f"{some} other candidates"))
+            found.append((verdict, f"{some} other candidates{sentences.that_were_tested(results)}"))
     return found
 
 

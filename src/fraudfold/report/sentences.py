@@ -149,16 +149,31 @@ def ranked_by(results: RunResult) -> str:
     return "Review at expected cost ≥" if results.threshold.decline_cost else "Alert at expected loss ≥"
 
 
+def that_were_tested(results: RunResult, lead: str = "") -> str:
+    """Words that keep a claim off the candidates that lost a race."""
+    return f"{lead} that were tested" * any(each.dropped for each in results.candidates)
+
+
+def immature_sentence(results: RunResult) -> str:
+    """How the selected candidate's training differs from the folds' windows."""
+    if not results.winner.params.get("immature"):
+        return ""
+    return (
+        "The selected model also trains on the wait for labels, up to its last week (immature), and takes "
+        "payments with no report yet as genuine. The folds' training windows and counts leave those rows out."
+    )
+
+
 def hindsight_sentence(results: RunResult) -> str:
     """What it cost to choose without seeing the test stage."""
     selection = results.selection
     if sum(not each.dropped for each in results.candidates) == 1 or selection.cost is None:
         return ""
+    among = that_were_tested(results, " of those")
     if selection.best_in_hindsight == results.selected:
-        among = " of those that were tested" * any(each.dropped for each in results.candidates)
         return f"It is also the best in hindsight{among}."
     gain = figure(selection.cost) if round(selection.cost, 3) else "less than 0.001"
-    return f"In hindsight {selection.best_in_hindsight} was ahead by {gain} in {title(selection.metric)}."
+    return f"In hindsight {selection.best_in_hindsight} was ahead by {gain} in {title(selection.metric)}{among and ','}{among}."
 
 
 def dropped_sentence(results: RunResult) -> str:
@@ -176,9 +191,10 @@ def dropped_sentence(results: RunResult) -> str:
         )
         where = "the newest fold" if folds == 1 else f"the newest {folds} folds"
         parts.append(
-            f"{len(some):,} at {reached} on {where}, where the leader had {figure(some[0].leader_value)}"
+            f"{len(some):,} at {reached} on {where}, where the best had {figure(some[0].leader_value)}"
         )
-    return f"Dropped during validation: {'; '.join(parts)}." if parts else ""
+    by = title(results.selection.metric)
+    return f"Dropped on validation {by}, and so not tested: {'; '.join(parts)}." if parts else ""
 
 
 def maturity_sentence(maturity: MaturitySummary | None) -> str:

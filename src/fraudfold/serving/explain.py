@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fraudfold.columns import CARD
+from fraudfold.columns import CARD, literal_col
 from fraudfold.data.schema import Schema
 from fraudfold.data.shared_levels import shared_levels
 from fraudfold.features.spec import Feature, FeatureSpec
@@ -19,14 +19,18 @@ REASONS = 3
 QUEUE_ORDERS, ROW_ORDERS = 2, 64
 
 
-def typical_row(table: pl.DataFrame, cards: pl.Series) -> dict[str, Any]:
+def typical_row(table: pl.DataFrame, cards: pl.Series, spec: FeatureSpec) -> dict[str, Any]:
     """Each number's median, and each category's commonest level among those that many people share.
 
-    Either may be blank: a number is if most of its values are.
+    Either may be blank: a number is if most of its values are. Where the table shows that a row lacks a
+    history feature's key, that row has no say in it.
     """
-    return {
-        each.name: _median(each) if each.dtype.is_numeric() else _commonest(each, cards) for each in table
-    }
+    typical = {}
+    for feature, column in zip(spec.features, table, strict=True):
+        keyed = pl.all_horizontal(True, *(literal_col(n).is_not_null() for n in feature.key if n in table))
+        column = table.select(literal_col(column.name).filter(keyed)).to_series()
+        typical[column.name] = _median(column) if column.dtype.is_numeric() else _commonest(column, cards)
+    return typical
 
 
 def _median(column: pl.Series) -> float | None:

@@ -87,6 +87,7 @@ def _candidates(results: RunResult) -> TextTable:
 def _decision(results: RunResult) -> Iterator[tuple[str, RenderableType]]:
     heading = "Selected" if results.selection.made else "Kept"
     yield heading, text(results.selected, "bold") + text(f". {sentences.hindsight_sentence(results)}")
+    yield "Training", sentences.immature_sentence(results)
     if results.comparisons:
         yield (
             "Verdict",
