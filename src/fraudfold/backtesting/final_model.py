@@ -4,11 +4,14 @@ from datetime import timedelta
 
 import numpy as np
 import polars as pl
+from msgspec import structs
 
 from fraudfold.backtesting.fit_task import FitResult
 from fraudfold.backtesting.spec import BacktestSpec
 from fraudfold.columns import AMOUNT, CARD, ROW, TIME, literal_col
+from fraudfold.data.parse.ids import plain_code
 from fraudfold.data.saved_schema import schema_to_save
+from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY
 from fraudfold.evaluation.assess import Assessment
 from fraudfold.evaluation.stages import weights_at
@@ -18,9 +21,11 @@ from fraudfold.metrics import Calibrator
 from fraudfold.metrics.decisions import Priority
 from fraudfold.results.describe import describe_split
 from fraudfold.results.json import to_json
-from fraudfold.results.schema import AlertRate, ModelSummary, RunResult
+from fraudfold.results.schema import AlertRate, ModelSummary, RunResult, Threshold
+from fraudfold.serving.continuity import Pace
 from fraudfold.serving.detector import Detector
 from fraudfold.serving.input_profile import ColumnProfile, profile_inputs
+from fraudfold.serving.track_record import ReportCurve, Tally, TrackRecord, effective_count
 from fraudfold.validation.folds import Split
 
 PROFILED_ROWS = 100_000
@@ -47,7 +52,12 @@ def final_decision(
 
 
 def detector_of(
-    spec: BacktestSpec, features: FeatureSpec, fit: FitResult, result: RunResult, calibrator: Calibrator
+    spec: BacktestSpec,
+    features: FeatureSpec,
+    fit: FitResult,
+    result: RunResult,
+    calibrator: Calibrator,
+    scores: pl.DataFrame,
 ) -> Detector:
     """The fit with all that it needs to score new rows."""
     tx, plan, threshold = spec.tx, spec.plan, result.threshold
@@ -66,13 +76,67 @@ def detector_of(
         dates_only=tx.dates_only,
         block=plan.block,
         schema=schema_to_save(tx),
-        spec=features,
+        spec=structs.replace(features, codes=_codes(tx, features)),
         typical=fit.typical,
         calibrator=calibrator,
         serialized=fit.model,
         profile=_profile(spec, features, result.model),
         instant_reports=any(finding.code == "instant_reports" for finding in tx.findings),
         costs=spec.criteria.costs if spec.criteria.by_loss else None,
+        pace=Pace.of(plan.timing.apply(tx.rows)) if tx.first else None,
+        record=_track_record(spec, scores, threshold),
+    )
+
+
+def _codes(tx: Transactions, features: FeatureSpec) -> tuple[str, ...]:
+    """The keys and categories in which no two values differ only in zeros, so that later ones need not."""
+    schema, names = tx.rows.collect_schema(), [CARD, *features.history_columns]
+    text = [name for name in names if schema[name] == pl.String]
+    distinct = (tx.rows.select(value=features.matched(name, pl.String())).unique() for name in text)
+    clash = (each.select(plain_code(pl.col("value")).n_unique() < pl.len()) for each in distinct)
+    clashes = {
+        name
+        for name, found in zip(text, pl.collect_all(clash, engine="streaming"), strict=True)
+        if found.item()
+    }
+    return tuple(
+        name for name in names if name not in clashes and tx.kinds.get(name) not in ("number", "time")
+    )
+
+
+def _track_record(spec: BacktestSpec, scores: pl.DataFrame, threshold: Threshold) -> TrackRecord:
+    plan = spec.plan
+    curve = ReportCurve.of(plan.maturity) if plan.maturity else None
+    rows = scores.with_columns(
+        card=pl.col("card") if "card" in scores else None,
+        weight=pl.col("weight") if "weight" in scores else 1.0,
+        reported=1.0,
+    )
+    if plan.strategy == "repeated":  # each repeat assesses the same rows
+        rows = rows.filter(fold=0)
+    if curve and plan.timing.as_of:
+        labelled = (
+            pl.when(stage="test").then(plan.timing.as_of).otherwise(plan.test_start or plan.timing.as_of)
+        )
+        age = rows.select(labelled - pl.col("time").dt.replace_time_zone(None)).to_series().dt.total_seconds()
+        rows = rows.with_columns(reported=curve(age.to_numpy() / DAY.total_seconds()))
+
+    def tally(some: pl.DataFrame) -> Tally:
+        frauds, due = some.filter(label=1), (some["weight"] * some["probability"] * some["reported"]).sum()
+        return Tally(
+            float(frauds["weight"].sum()),
+            float(due),
+            effective_count(frauds["weight"].to_numpy(), frauds["card"]),
+        )
+
+    test, alerts = threshold.test, rows.filter("alert", stage="test")
+    return TrackRecord(
+        alerted=tally(rows.filter("alert")),
+        other=tally(rows.filter(~pl.col("alert"))),
+        alert_rate=(test.tp + test.fp) / (test.tp + test.fp + test.fn + test.tn or 1),
+        alerts=effective_count(alerts["weight"].to_numpy(), alerts["card"]),
+        alert_cost=threshold.alert_cost,
+        curve=curve,
     )
 
 

@@ -86,8 +86,9 @@ def run_backtest(spec: BacktestSpec, context: ExecutionContext) -> RunOutput:
         shuffled=shuffled_benchmark(benchmark, shuffled, stages["test"], assessment.selected.scores["test"]),
         model=model if fit.model else None,
     )
-    detector = detector_of(spec, features, fit, result, calibrator) if fit.model else None
-    return RunOutput(diagnosed(result), assessment.scores(), criteria, assessment.selected, detector)
+    scores = assessment.scores()
+    detector = detector_of(spec, features, fit, result, calibrator, scores) if fit.model else None
+    return RunOutput(diagnosed(result), scores, criteria, assessment.selected, detector)
 
 
 def prepare(

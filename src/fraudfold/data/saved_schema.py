@@ -8,7 +8,9 @@ from itertools import takewhile
 from typing import Any
 
 import msgspec
+import polars as pl
 
+from fraudfold.columns import LABEL, ROW, TIME
 from fraudfold.data.apply_schema import apply_schema
 from fraudfold.data.infer.label_link import applying, link_history
 from fraudfold.data.infer.label_role import Frauds
@@ -19,6 +21,7 @@ from fraudfold.data.options import ReadOptions
 from fraudfold.data.parse.times import read_times
 from fraudfold.data.schema import Condition, Schema
 from fraudfold.data.transactions import Kind, Roles, Transactions
+from fraudfold.data.typed_rows import with_roles
 from fraudfold.errors import InputError, suggest
 from fraudfold.findings import Finding
 from fraudfold.io.raw_table import RawTable, load, plain_errors
@@ -106,6 +109,32 @@ def read_with_schema(
             schema = replace(schema, time_format=times.format)
         tx = apply_schema(table, schema)
     return replace(tx, findings=(*findings, *tx.findings))
+
+
+def no_rows(saved: Schema) -> Transactions:
+    """What a day without transactions reads as."""
+    types: dict[str, pl.DataType] = {"number": pl.Float64(), "time": pl.Datetime("us")}
+    columns = {name: types.get(kind, pl.String()) for name, kind in saved.kinds.items()}
+    rows = pl.LazyFrame(schema=columns | {ROW: pl.UInt32(), LABEL: pl.Int8(), TIME: types["time"]})
+    return Transactions(
+        with_roles(rows, saved.roles),
+        saved,
+        saved.roles,
+        "no rows",
+        0,
+        0,
+        0,
+        None,
+        None,
+        dates_only=False,
+        dated=True,
+        timezone=None,
+        currencies=(),
+        set_aside=pl.DataFrame(),
+        findings=(),
+        ordered=True,
+        from_pandas=False,
+    )
 
 
 @contextmanager

@@ -91,7 +91,9 @@ def _rows_of(partition: Partition, rows: pl.LazyFrame, wanted: Positions | None)
         return rows.select(ROW, *values).collect(engine="streaming")
     paired = [CARD] if any(CARD in feature.definition.inputs for feature in partition.features) else []
     named = dict.fromkeys([*(name for feature in partition.features for name in feature.columns), *paired])
-    rows = rows.select(ROW, TIME, AMOUNT, LABEL, REPORTED, *(partition.spec.matched(n, schema[n]) for n in named))
+    rows = rows.select(
+        ROW, TIME, AMOUNT, LABEL, REPORTED, *(partition.spec.matched(n, schema[n]) for n in named)
+    )
     if partition.parts > 1:
         key = pl.struct(map(literal_col, partition.key))
         rows = rows.filter(key.hash() % partition.parts == partition.part)

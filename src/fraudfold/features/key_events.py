@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, reduce
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -59,7 +58,9 @@ class KeyEvents:
     The key may have several columns, and is blank where any of them is.
     """
 
-    def __init__(self, rows: pl.DataFrame, key: Sequence[str], wanted: Array | None, ties_by_id: bool) -> None:
+    def __init__(
+        self, rows: pl.DataFrame, key: Sequence[str], wanted: Array | None, ties_by_id: bool
+    ) -> None:
         self._rows, self._ties_by_id = rows, ties_by_id
         self._time = rows[TIME].to_physical().to_numpy(writable=True)
         self._key = reduce(_paired, (_codes(rows[name]) for name in key))
@@ -105,7 +106,11 @@ class KeyEvents:
 
     def summaries(self, column: str, windows: Windows, *, of_ones: bool = False) -> Iterator[Summary]:
         """Rounding depends on the order of a sum, so the values fix it."""
-        value = np.where(self._rows[column].is_null().to_numpy(), np.nan, 1.0) if of_ones else self._numbers(column)
+        value = (
+            np.where(self._rows[column].is_null().to_numpy(), np.nan, 1.0)
+            if of_ones
+            else self._numbers(column)
+        )
         order = ties_by(self._time, value)
         place = np.empty_like(order)
         place[order] = np.arange(len(order))

@@ -9,7 +9,7 @@ import polars as pl
 from msgspec import Struct, structs
 
 from fraudfold.columns import STAMP, TIME, literal_col
-from fraudfold.data.parse.ids import plain_code
+from fraudfold.data.parse.ids import plain_code, plain_text
 from fraudfold.data.schema import Schema
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import HOUR, format_span, spell_duration
@@ -17,9 +17,9 @@ from fraudfold.features.history import HISTORY_FEATURES, HistoryFeature
 from fraudfold.features.options import baseline_window
 from fraudfold.features.wording import Wording
 
-_CLOCK = {"hour": pl.col(TIME).dt.hour(), "weekday": pl.col(TIME).dt.weekday()}
-_CLOCK |= {"weekend": (_CLOCK["weekday"] >= 6).cast(pl.Int8), "night": (_CLOCK["hour"] <= 6).cast(pl.Int8)}
-ROW_FUNCTIONS = ("number", "category", *_CLOCK, "hours_since", "cents")
+CLOCK = {"hour": pl.col(TIME).dt.hour(), "weekday": pl.col(TIME).dt.weekday()}
+CLOCK |= {"weekend": (CLOCK["weekday"] >= 6).cast(pl.Int8), "night": (CLOCK["hour"] <= 6).cast(pl.Int8)}
+ROW_FUNCTIONS = ("number", "category", *CLOCK, "hours_since", "cents")
 FORMULAS = ("formula", "condition", "text")  # SQL that gives a number, true or false, and a category
 _DAYS = ("", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _ROW_WORDINGS = {
@@ -116,7 +116,7 @@ class Feature(Struct, frozen=True, rename={"function": "measure"}):
         # A key that was asked for as a quantity is still text.
         if self.function == "number" and self.column and schema[self.column] == pl.String:
             return literal_col(self.column).cast(pl.Float64, strict=False).alias(self.name)
-        return _CLOCK.get(self.function, literal_col(self.column or TIME)).alias(self.name)
+        return CLOCK.get(self.function, literal_col(self.column or TIME)).alias(self.name)
 
     def hours_since(self, schema: pl.Schema) -> pl.Expr:
         """From the time in `column` to the transaction; negative if that time comes later."""
@@ -190,6 +190,11 @@ class FeatureSpec(Struct, frozen=True, rename={"label_delay": "lag", "baseline_w
         column = column.str.to_lowercase() if name in self.caseless else column
         return plain_code(column) if name in self.codes else column
 
+    def matched_text(self, name: str, text: str) -> str:
+        """`matched`, for one cell."""
+        text = text.lower() if name in self.caseless else text
+        return plain_text(text) if name in self.codes else text
+
     @property
     def passes(self) -> dict[tuple[str, ...], list[list[Feature]]]:
         """Each key's features, with those together that differ only in their windows."""
@@ -222,7 +227,7 @@ class FeatureSpec(Struct, frozen=True, rename={"label_delay": "lag", "baseline_w
             "reach": format_span(reach),
         }
         # Offsets from an unknown start have no true hour or day.
-        offset = feature.function in _CLOCK and schema and schema.time_format.dated is False
+        offset = feature.function in CLOCK and schema and schema.time_format.dated is False
         return (Wording() if offset else feature.wording).phrase(value, slots, reach)
 
     @property

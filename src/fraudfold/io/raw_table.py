@@ -65,6 +65,10 @@ class Cells:
         return self.raw.cast(pl.String)
 
 
+class NoRows(InputError):
+    """A source has a header alone."""
+
+
 class RawTable:
     """A source before any column has a meaning.
 
@@ -289,7 +293,7 @@ def load(
     label_file = None if labels is None else RawTable(labels, None, False, "label frame", encoding=encoding)
     table = RawTable(source, sheet, lazy, encoding=encoding, apart=labels)
     if not table.size:
-        raise InputError(f"{table.name} has a header but no rows. Check the export.")
+        raise NoRows(f"{table.name} has a header but no rows. Check the export.")
     if label_file:
         table.labels, table.findings = label_file.by_layout(), table.findings + label_file.findings
     return table

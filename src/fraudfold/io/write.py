@@ -28,7 +28,12 @@ def check_table_path(path: str | os.PathLike[str]) -> Path:
     return target
 
 
-def write_table(frame: pl.DataFrame | pl.LazyFrame, path: str | os.PathLike[str]) -> None:
+def write_table(
+    frame: pl.DataFrame | pl.LazyFrame,
+    path: str | os.PathLike[str],
+    *,
+    metadata: dict[str, str] | None = None,
+) -> None:
     """Write CSV or TSV, plain or gzipped, or Parquet, as the suffix says.
 
     In CSV and TSV, text that a spreadsheet would run as a formula gets an apostrophe in front.
@@ -41,7 +46,7 @@ def write_table(frame: pl.DataFrame | pl.LazyFrame, path: str | os.PathLike[str]
         with draft.open("wb") as file:
             try:
                 if name.endswith(".parquet"):
-                    frame.lazy().sink_parquet(file)
+                    frame.lazy().sink_parquet(file, metadata=metadata)
                 else:
                     _inert(frame.lazy()).sink_csv(
                         file,

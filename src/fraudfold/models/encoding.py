@@ -1,8 +1,9 @@
 """Turn a typed table into numbers, by rules learnt on training rows alone."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -93,6 +94,23 @@ class Encoding:
             np.clip(values, -_LARGEST, _LARGEST, out=matrix[:, place], dtype=np.float64)
         return matrix
 
+    def row(self, values: Mapping[str, Any]) -> Array:
+        """`matrix` for one row, whose categories are text, without the cost of a table."""
+        cells = []
+        for name, value in values.items():
+            if (levels := self.levels.get(name)) is not None:
+                level = "" if value is None else str(value).lower()
+                value = levels[level] if level in levels else self._by_code[name].get(plain_text(level), 0.0)
+            cells.append(self.fills.get(name, np.nan) if value is None else value)
+        return np.array([cells], np.float64).clip(-_LARGEST, _LARGEST).astype(np.float32)
+
+    @cached_property
+    def _by_code(self) -> dict[str, dict[str, float]]:
+        return {
+            name: {code: levels[level] for level, code in _only_spellings(levels).iter_rows()}
+            for name, levels in self.levels.items()
+        }
+
     def _column(self, column: pl.Series) -> pl.Series:
         if (levels := self.levels.get(column.name)) is not None:
             if not levels:
@@ -173,18 +191,24 @@ def middle(column: pl.Series) -> float:
     return median if isinstance(median, float) else 0.0
 
 
+def _only_spellings(levels: Iterable[str]) -> pl.DataFrame:
+    """The levels that alone spell some numeric code, with that code."""
+    known = pl.DataFrame({"level": list(levels)}, {"level": pl.String}).with_columns(
+        code=plain_code(pl.col("level"))
+    )
+    return known.filter(pl.col("code").str.contains("^[0-9]+$") & pl.col("code").is_unique())
+
+
 def respelled(column: pl.Series, levels: Iterable[str]) -> pl.Series:
     """Numeric codes as `levels` write them, where only one of those is the same number.
 
     >>> respelled(pl.Series(["5", "5.0", "7", "007"]), ["05", "7", "07"]).to_list()
     ['05', '05', '7', '007']
     """
-    code = plain_code(pl.col("level")).alias("code")
-    known = pl.DataFrame({"level": list(levels)}, {"level": pl.String}).with_columns(code)
-    known = known.filter(pl.col("code").str.contains("^[0-9]+$") & pl.col("code").is_unique())
+    known = _only_spellings(levels)
     if known.is_empty():
         return column
-    written = column.unique().to_frame("level").with_columns(code)
+    written = column.unique().to_frame("level").with_columns(code=plain_code(pl.col("level")))
     changed = written.join(known, on="code").filter(pl.col("level") != pl.col("level_right"))
     return column.replace(changed["level"], changed["level_right"]) if changed.height else column
 

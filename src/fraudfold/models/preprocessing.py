@@ -47,6 +47,11 @@ class Preprocessor:
             return table
         return require("pandas", "This model").DataFrame({column.name: column.to_numpy() for column in table})
 
+    def for_rows(self, categories: list[str]) -> Encoding | None:
+        """The encoding whose `row` does all of its work, if there is one."""
+        plain = self.form == "matrix" and self.before is None and self.encoding
+        return plain if plain and plain.levels.keys() <= set(categories) else None
+
     def keeps(self, columns: list[str]) -> bool:
         """Whether the model's inputs are still these features, so that what it says of them is of use."""
         return self.before is None or self.before.names == columns

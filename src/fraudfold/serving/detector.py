@@ -4,15 +4,15 @@ import math
 import warnings
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import polars as pl
 from msgspec import Struct
 
 from fraudfold.atomic import PathLike, check_folder, whole_folder
-from fraudfold.columns import AMOUNT, CARD, ID, ROW, STAMP, TIME, literal_col
-from fraudfold.data.saved_schema import from_stored, read_with_schema, to_stored
+from fraudfold.columns import AMOUNT, CARD, ID, LABEL, REPORTED, ROW, STAMP, TIME, Array, literal_col
+from fraudfold.data.saved_schema import from_stored, to_stored
 from fraudfold.data.schema import Schema
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY, TICK, floor
@@ -24,15 +24,29 @@ from fraudfold.features.spec import FeatureSpec
 from fraudfold.metrics import Calibrator
 from fraudfold.metrics.decisions import Costs
 from fraudfold.models.serialization import SerializedModel
-from fraudfold.options import listed, method_keywords
+from fraudfold.options import method_keywords
+from fraudfold.serving.continuity import Pace
 from fraudfold.serving.explain import main_reasons
-from fraudfold.serving.history import after_history, check_history
-from fraudfold.serving.input_profile import ColumnProfile, broken_columns
-from fraudfold.serving.options import ScoreConfig
+from fraudfold.serving.history import after_history
+from fraudfold.serving.input_profile import ColumnProfile
+from fraudfold.serving.intake import Intake
+from fraudfold.serving.online import OnlineScorer
+from fraudfold.serving.options import OnlineConfig, ScoreConfig
 from fraudfold.serving.queue import daily_queue
+from fraudfold.serving.state import read_state
 from fraudfold.serving.storage import model_files, read_model, write_model
+from fraudfold.serving.track_record import TrackRecord
 from fraudfold.validation.folds import is_blocked
 from fraudfold.validation.label_timing import LabelTiming, frauds_of
+
+
+class Batch(NamedTuple):
+    """Scored rows in time order: as users get them, with their roles and keys, and as the model saw them."""
+
+    result: pl.DataFrame
+    rows: pl.DataFrame
+    features: pl.DataFrame
+    priority: Array
 
 
 class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec": "recipe"}):
@@ -48,6 +62,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
         deployed: The time as of which it was trained.
         profile: What its input columns were like in training. The earliest saved models have none.
         instant_reports: In training, every fraud was reported on the day it happened.
+        pace, record: How its data came in, and how it did in the backtest. The earliest models have neither.
     """
 
     name: str
@@ -67,6 +82,8 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
     profile: dict[str, ColumnProfile] = {}
     instant_reports: bool = False
     costs: Costs | None = None
+    pace: Pace | None = None
+    record: TrackRecord | None = None
 
     @property
     def features(self) -> list[str]:
@@ -86,61 +103,64 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
             ``probability``, ``alert`` and ``blocked``, less the roles that the model does not have. A model
             that decides in money adds ``expected_loss``, and one that declines adds ``action``.
         """
-        top_k, threshold, labels = config.top_k, config.threshold, config.labels
-        files = {"sheet": config.sheet, "encoding": config.encoding}
+        top_k, threshold = config.top_k, config.threshold
         if top_k is not None:
             check_count(top_k, "--top-k", most=10**9)
         if threshold is not None and math.isnan(threshold):
             raise InputError("--threshold must be a number, on the scale of the saved one.")
-        keys, own = self._needs()
-        new = self._read(config.rows, needs=[*keys, *own], labelled=False, **files)
-        if self.costs and len(new.currencies) > 1:
-            raise InputError(
-                f"The model weighs amounts, and those of {new.name} are in several currencies "
-                f"({', '.join(new.currencies[:6])}). Convert them to that of training."
-            )
-        self._check_columns(new.name, new.rows, [*keys, *own], force=config.force)
-        past = None
-        if config.history is not None and new.first is not None:
-            blocks = bool(self.block and self.schema.roles.card)
-            labelled = self.spec.uses_labels or blocks or labels is not None
-            past = self._read(
-                config.history,
-                needs=keys,
-                labelled=labelled,
-                labels=labels,
-                fraud_if=listed(config.fraud_if),
-                **files,
-            )
-            needed = past.rows.filter(pl.col(TIME).is_between(new.first - self.history_needed, new.last))
-            self._check_columns(past.name, needed, keys, force=config.force)
-        check_history(new, past, self.history_needed)
-
-        timing = LabelTiming(self.delay, self.dates_only)
-        everything, wanted, scored = after_history(new, past, self.spec, timing)
-        table = features_of(self.spec, everything, wanted)
-        model = self.serialized.model
-        (score,) = model.scores(model.preprocessor(table))
-
-        shown = {"id": ID, "time": new.first and STAMP}
-        shown |= {"card": new.roles.card and CARD, "amount": new.roles.amount and AMOUNT}
-        threshold = self.threshold if threshold is None else threshold
-        probability = self.calibrator(score) if self.calibrator else None
-        priority, decided = score, {"alert": pl.Series(score >= threshold)}
-        if self.costs and probability is not None:
-            amount = scored[AMOUNT].to_numpy()
-            priority = self.costs.priority(probability, amount).value
-            decided = self.costs.columns(probability, amount, threshold)
-        result = scored.select(**{name: column for name, column in shown.items() if column}).with_columns(
-            score=score,
-            probability=pl.lit(None, pl.Float64) if probability is None else pl.Series(probability),
-            **decided,
-            blocked=self._blocked(scored, past, timing),
-        )
+        intake = Intake(self, config)
+        new = intake.new_rows(config.rows)
+        batch = self.scored(new, intake.history(new), self.threshold if threshold is None else threshold)
         if top_k is None:
-            return result[scored[ROW].arg_sort()]
-        queue, picked = daily_queue(result, scored[TIME].dt.date(), priority, top_k)
-        return queue.with_columns(reasons=self._reasons(table[picked], scored[picked]))
+            return batch.result[batch.rows[ROW].arg_sort()]
+        queue, picked = daily_queue(batch.result, batch.rows[TIME].dt.date(), batch.priority, top_k)
+        return queue.with_columns(reasons=self._reasons(batch.features[picked], batch.rows[picked]))
+
+    @method_keywords(OnlineConfig)
+    def online(self, config: OnlineConfig) -> OnlineScorer:
+        """Score payments one at a time, from where a history or a saved state ends."""
+        if config.state is not None:
+            if config.history is not None or config.labels is not None:
+                raise InputError("A state has its own history and labels. Give one or the other.")
+            return OnlineScorer(self, read_state(config.state, self.spec), force=config.force)
+        past = Intake(self, config).history(None)
+        rows = past and self.timing.apply(past.rows).select(
+            ID, TIME, AMOUNT, LABEL, REPORTED, CARD, *map(literal_col, self.spec.history_columns)
+        )
+        return OnlineScorer(self, None if rows is None else rows.collect(), force=config.force)
+
+    @property
+    def timing(self) -> LabelTiming:
+        return LabelTiming(self.delay, self.dates_only)
+
+    @property
+    def blocks(self) -> bool:
+        """Whether cards already reported are told apart."""
+        return bool(self.block and self.deployed and self.schema.roles.card)
+
+    def scored(self, new: Transactions, past: Transactions | None, threshold: float) -> Batch:
+        """Rows that have been read and checked."""
+        everything, wanted, rows = after_history(new, past, self.spec, self.timing)
+        table, model = features_of(self.spec, everything, wanted), self.serialized.model
+        (score,) = model.scores(model.preprocessor(table))
+        decided, priority = self.decide(score, rows[AMOUNT].to_numpy(), threshold)
+        roles = self.schema.roles
+        shown = {"id": ID, "time": roles.time and STAMP, "card": new.roles.card and CARD}
+        shown |= {"amount": new.roles.amount and AMOUNT}
+        result = rows.select(**{name: column for name, column in shown.items() if column}).with_columns(
+            score=score,
+            **{name: pl.lit(None, pl.Float64) if v is None else pl.Series(v) for name, v in decided.items()},
+            blocked=self._blocked(rows, new, past),
+        )
+        return Batch(result, rows, table, priority)
+
+    def decide(self, score: Array, amount: Array, threshold: float) -> tuple[dict[str, Any], Array]:
+        """The columns that follow from scores, and what a queue orders by."""
+        probability = self.calibrator(score) if self.calibrator else None
+        if self.costs and probability is not None:
+            decided = self.costs.columns(probability, amount, threshold)
+            return {"probability": probability, **decided}, self.costs.priority(probability, amount).value
+        return {"probability": probability, "alert": score >= threshold}, score
 
     def _reasons(self, table: pl.DataFrame, rows: pl.DataFrame) -> pl.Series:
         """The queue is worth having without them."""
@@ -169,53 +189,28 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
             write_model(draft, settings, files)
         return target
 
-    def _check_columns(self, source: str, rows: pl.LazyFrame, names: list[str], *, force: bool) -> None:
-        profile = {name: column for name, column in self.profile.items() if name in names}
-        if not profile:
-            return
-        broken, alike = broken_columns(rows.select(CARD, *map(literal_col, profile)).collect(), profile)
-        if broken:
-            more = f" {len(broken) - 5} more columns have changed too." if len(broken) > 5 else ""
-            cause = f"In {source}, {' '.join(broken[:5])}{more}"
-            if alike:
-                cause += f" That may be because all its rows have the same {alike[0]}."
-            elif not force:
-                raise InputError(
-                    f"{cause} Export it as the training data was, or score it anyway with `--force`."
-                )
-            warnings.warn(cause, stacklevel=4)
-
-    def _blocked(self, rows: pl.DataFrame, past: Transactions | None, timing: LabelTiming) -> pl.Series:
+    def _blocked(self, rows: pl.DataFrame, new: Transactions, past: Transactions | None) -> pl.Series:
         """As in a fold deployed with this model; blank where there is no history to tell by."""
-        if not (self.block and self.deployed and self.schema.roles.card):
+        if not (self.blocks and self.deployed and self.block and rows.height):
             return pl.repeat(False, rows.height, eager=True)
         if past is None:
             return pl.repeat(None, rows.height, dtype=pl.Boolean, eager=True)
-        first = rows[TIME][0]
+        first, card = rows[TIME][0], self.spec.matched(CARD, pl.String())
         deployed = self.deployed if self.deployed <= first else floor(first, DAY)
-        rows, frauds = (frame.cast({CARD: pl.String}) for frame in (rows, frauds_of(timing.apply(past.rows))))
-        return pl.Series(is_blocked(rows, frauds, deployed=deployed, since=deployed - self.block))
+        rows, *frauds = (
+            frame.cast({CARD: pl.String}).with_columns(card)
+            for frame in (rows, *(frauds_of(self.timing.apply(tx.rows)) for tx in (past, new)))
+        )
+        return pl.Series(is_blocked(rows, pl.concat(frauds), deployed=deployed, since=deployed - self.block))
 
-    def _needs(self) -> tuple[list[str], list[str]]:
-        """The columns that history must have, and the further ones that new rows must."""
+    def needs(self) -> tuple[list[str], list[str]]:
+        """The columns that history must have, and all that new rows must."""
         roles = self.schema.roles
         card = roles.card if self.block or CARD in self.spec.inputs else None
         amount = roles.amount if AMOUNT in self.spec.inputs else None
-        own = [*self.spec.columns, *([roles.amount] if self.costs and roles.amount else [])]
-        return [name for name in (*self.spec.history_columns, card, amount) if name], list(dict.fromkeys(own))
-
-    def _read(self, source: Any, **how: Any) -> Transactions:
-        tx = source if isinstance(source, Transactions) else read_with_schema(source, self.schema, **how)
-        if missing := [name for name in how["needs"] if name not in tx.rows.collect_schema()]:
-            raise InputError(
-                f"{tx.name} has no column {missing[0]}, which the model needs. Add it to the export."
-            )
-        for finding in tx.findings:
-            if finding.code == "instant_reports" and self.instant_reports:
-                continue  # the run has said it, and the model has learnt from such reports
-            if finding.level == "warning" or finding.code in ("rows_set_aside", "encoding_assumed"):
-                warnings.warn(finding.message, stacklevel=4)
-        return tx
+        keys = list(dict.fromkeys(name for name in (*self.spec.history_columns, card, amount) if name))
+        own = [*keys, *self.spec.columns, *([roles.amount] if self.costs and roles.amount else [])]
+        return keys, list(dict.fromkeys(own))
 
 
 def load(path: PathLike) -> Detector:

@@ -1,52 +1,22 @@
 """Join newly arrived transactions to their history."""
 
-from datetime import timedelta
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from fraudfold.columns import AMOUNT, CARD, DECLINED, ID, LABEL, REPORTED, ROW, STAMP, TIME, literal_col
+from fraudfold.data.parse.ids import plain_code
 from fraudfold.data.transactions import Transactions
-from fraudfold.durations import DAY, floor, format_span, format_time
-from fraudfold.errors import InputError
 from fraudfold.features.spec import FeatureSpec
-from fraudfold.models.encoding import respelled
 from fraudfold.validation.label_timing import LabelTiming
-
-
-def check_history(new: Transactions, past: Transactions | None, needed: timedelta) -> None:
-    """Refuse a history that starts too late or ends too early, since features would quietly be wrong."""
-    if not needed or new.first is None:
-        return
-    since = new.first - needed
-    need = f"The model needs {format_span(needed)} of history, from {format_time(floor(since, DAY))}"
-    if past is None or past.first is None or past.last is None:
-        raise InputError(f"{need}. Give it with --history.")
-    days = past.rows.select(pl.col(TIME).dt.truncate("1d").unique().sort().diff().max()).collect().item()
-    quiet = days or DAY
-    if past.first > since + quiet:
-        have = format_span(max(new.first - past.first, timedelta()))
-        raise InputError(
-            f"{need}, and {past.name} has {have}, from {format_time(past.first)}. Export more of it."
-        )
-    if new.first - past.last > 2 * quiet:
-        raise InputError(
-            f"{past.name} ends on {format_time(past.last)}, {format_span(new.first - past.last)} before the "
-            "new rows start. Add the transactions in between to --history; they need no labels."
-        )
-    if past.last > new.first and not (past.roles.id and new.roles.id):
-        raise InputError(
-            f"{past.name} runs past the first new row, {format_time(new.first)}, and without ids some rows "
-            "could count twice. End the history there."
-        )
 
 
 def after_history(
     new: Transactions, past: Transactions | None, spec: FeatureSpec, timing: LabelTiming
 ) -> tuple[pl.LazyFrame, NDArray[np.uint32], pl.DataFrame]:
     """All the rows that features need, the ROWs of the new ones among them, and those in time order."""
-    arrived = new.rows.with_columns(pl.lit(None, pl.Int8).alias(LABEL)).collect()
+    arrived = new.rows.collect()
     scored = arrived.select(ROW, ID, TIME, STAMP, CARD, AMOUNT, *map(literal_col, spec.history_columns))
     if past is None or not spec.keys:
         return timing.apply(arrived.lazy()), scored[ROW].to_numpy(), scored
@@ -60,16 +30,17 @@ def after_history(
         rows.with_columns(_widened(rows[key], dtype) for key, dtype in types.items())
         for rows in (earlier, arrived)
     )
-    categories = (arrived[name] for name in spec.history_columns if new.kinds.get(name) == "category")
-    arrived = arrived.with_columns(
-        respelled(each, earlier[each.name].drop_nulls().unique()) for each in categories
-    )
     if past.roles.id and new.roles.id:
         # The history may hold the new rows too. They count once, and keep whatever labels it has for them.
+        if types[ID] == pl.String:
+            recent_id = pl.when(pl.col(TIME) >= new.first).then(pl.col(ID))
+            earlier, arrived = (
+                rows.with_columns(plain_code(recent_id).alias(ID)) for rows in (earlier, arrived)
+            )
         again = pl.col(ID).is_in(arrived[ID].implode()) & (pl.col(TIME) >= new.first)
         outcome = (LABEL, REPORTED, DECLINED)
-        labels = earlier.filter(again).select(ID, *outcome).unique(ID, keep="first")
-        arrived = arrived.drop(outcome).join(labels, on=ID, how="left", maintain_order="left")
+        labels = earlier.filter(again, pl.col(LABEL).is_not_null() | pl.col(DECLINED)).select(ID, *outcome)
+        arrived = arrived.update(labels.unique(ID, keep="first"), on=ID, maintain_order="left")
         earlier = earlier.filter(~again.fill_null(False))
     both = pl.concat([earlier, arrived.drop(ROW)], how="diagonal").with_row_index(ROW)
     return timing.apply(both.lazy()), np.arange(earlier.height, both.height, dtype=np.uint32), scored

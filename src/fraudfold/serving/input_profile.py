@@ -7,13 +7,14 @@ import polars as pl
 from msgspec import Struct, structs
 
 from fraudfold.columns import CARD, TIME, literal_col
-from fraudfold.data.shared_levels import people, shared_levels
 from fraudfold.data.parse.ids import plain_code
+from fraudfold.data.shared_levels import people, shared_levels
 from fraudfold.models.encoding import FEWEST_ROWS
 
 Check = Literal["blank", "levels", "zeros", "scale", "alike"]
 
 FEWEST_EXPECTED = 15  # cards that should have shown a thing, before its absence says anything
+NEXT_TO_NONE = 1 / 50  # of what was expected
 OTHER_SCALE = 20  # well beyond drift, and well short of cents for euros
 FEW_VALUES = 60  # a flag, an hour or a minute, whose zero is a value like any other
 _DECILES = (0.1, 0.5, 0.9)
@@ -137,7 +138,7 @@ def _column_faults(name: str, column: ColumnProfile) -> Iterator[_Fault]:
 def _missing(seen: pl.Expr, usual: float, *, among: pl.Expr) -> pl.Expr:
     """Whether next to no row shows what many should. One card's rows are alike, so they count once."""
     enough = people(pl.col(CARD).filter(among)) * usual >= FEWEST_EXPECTED
-    return enough & (seen.sum() <= among.sum() * usual / 50)
+    return enough & (seen.sum() <= among.sum() * usual * NEXT_TO_NONE)
 
 
 def _level(value: pl.Expr) -> pl.Expr:

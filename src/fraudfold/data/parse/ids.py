@@ -95,6 +95,11 @@ def filled(table: RawTable, name: str) -> pl.Expr:
     )
 
 
+def compound_text(parts: list[str | None]) -> str | None:
+    """`compound`, for one row."""
+    return None if None in parts else "+".join(re.sub(r"[\\+]", r"\\\g<0>", str(part)) for part in parts)
+
+
 def compound(parts: list[pl.Expr]) -> pl.Expr:
     """One key from several. It is blank if any part is."""
     escaped = (p.cast(pl.String).str.replace_many(["\\", "+"], ["\\\\", "\\+"]) for p in parts)

@@ -1,0 +1,130 @@
+"""Whether a history runs unbroken up to the new rows: in its days, its fraud reports and its keys."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+import polars as pl
+from msgspec import Struct
+
+from fraudfold.columns import LABEL, REPORTED, TIME
+from fraudfold.data.transactions import Transactions
+from fraudfold.durations import DAY, floor, format_span, format_time
+from fraudfold.features.spec import FeatureSpec
+from fraudfold.serving.input_profile import FEWEST_EXPECTED, NEXT_TO_NONE
+from fraudfold.validation.label_timing import LabelTiming
+
+_MONTH, _WEEK = 31 * DAY, 7 * DAY
+
+
+class Fault(NamedTuple):
+    """What is wrong, and what to do. One that is not `plain` may have an innocent cause."""
+
+    cause: str
+    fix: str
+    plain: bool = True
+
+
+class Pace(Struct, frozen=True):
+    """The most days from one day with payments to the next in training, and likewise with fraud reports."""
+
+    payments: int = 1
+    reports: int = 14
+
+    @classmethod
+    def of(cls, rows: pl.LazyFrame) -> "Pace":
+        """`rows` have a report time on every fraud. The first and last few reports trickle, and are left out."""
+        reports = pl.col(REPORTED).is_between(
+            pl.col(REPORTED).quantile(0.05, "nearest"), pl.col(REPORTED).quantile(0.95, "nearest")
+        )
+        frauds = rows.select(REPORTED).drop_nulls().collect(engine="streaming").filter(reports).lazy()
+        return cls(
+            *(
+                max(_days(each, name).diff().dt.total_days().drop_nulls(), default=1)
+                for each, name in ((rows, TIME), (frauds, REPORTED))
+            )
+        )
+
+    @property
+    def longest_hole(self) -> timedelta:
+        """Beyond chance and a long weekend."""
+        return (2 * self.payments + 2) * DAY
+
+
+def _days(rows: pl.LazyFrame, column: str) -> pl.Series:
+    return rows.select(pl.col(column).dt.truncate("1d").unique()).collect(engine="streaming")[column].sort()
+
+
+def missing_days(
+    past: Transactions, start: datetime, needed: timedelta, pace: Pace | None
+) -> Iterator[Fault]:
+    """The history has to reach back that far from the new rows' `start`."""
+    assert past.first and past.last
+    since, days = start - needed, _days(past.rows, TIME)
+    pace = pace or Pace(max(round((days.diff().median() or DAY) / DAY), 1))  # type: ignore[arg-type, operator]
+    quiet = pace.payments * DAY
+    if past.first > since + quiet:
+        have = f"{format_span(max(start - past.first, timedelta()))}, from {format_time(past.first)}"
+        yield Fault(f"{need(start, needed)}, and {past.name} has {have}.", "Export more of it")
+    if start - past.last > 2 * quiet:
+        yield Fault(
+            f"{past.name} ends on {format_time(past.last)}, {format_span(start - past.last)} before the new rows start.",
+            "Add the transactions in between to --history, with or without labels",
+        )
+    gaps = pl.DataFrame({"before": days.shift(), "after": days}).with_columns(gap=days.diff())
+    holes = gaps.filter(
+        pl.col("gap") > quiet, pl.col("after") > since + quiet, pl.col("before") < floor(start, DAY)
+    )
+    for before, after, gap in holes.top_k(1, by="gap").iter_rows():
+        dates = f"between {format_time(before)} and {format_time(after)}"
+        yield Fault(
+            f"{past.name} has no payment {dates}.", "Add those days to --history", gap > pace.longest_hole
+        )
+
+
+def need(start: datetime, needed: timedelta) -> str:
+    return f"The model needs {format_span(needed)} of history, from {format_time(floor(start - needed, DAY))}"
+
+
+def missing_reports(
+    past: Transactions, start: datetime, timing: LabelTiming, pace: Pace | None
+) -> Iterator[Fault]:
+    """Features and blocking go by fraud reports, so a history whose reports have stopped looks clean."""
+    assert past.first
+    fix, rows = "Give it its labels up to date, in a column or with --labels", timing.apply(past.rows)
+    labelled, newest = rows.select(pl.col(LABEL).count(), pl.col(REPORTED).max()).collect().row(0)
+    silence, usual = start - (newest or past.first + timing.lag), (2 * (pace or Pace()).reports + 2) * DAY
+    if not labelled:
+        yield Fault(f"No row of {past.name} has a label.", fix)
+    elif silence > usual and newest is None:
+        yield Fault(f"{past.name} has no fraud from {format_time(past.first)} on.", fix)
+    elif silence > usual:
+        when = f"{format_time(floor(newest, DAY))}, {format_span(silence)} before the new rows"
+        yield Fault(f"The newest fraud in {past.name} was known on {when}.", fix, silence > _MONTH)
+
+
+def unmatched_keys(
+    rows: pl.DataFrame, keys: Sequence[str], spec: FeatureSpec, start: datetime, names: tuple[str, str]
+) -> Iterator[Fault]:
+    """Keys that used to return, and then all at once do not: in the new rows, or on a day of their history.
+
+    `rows` are both, and `names` are the history's and theirs. The first week is spared, since a weekend's keys
+    may all be new then.
+    """
+    day = pl.when(pl.col(TIME) < start).then(pl.col(TIME).dt.truncate("1d")).otherwise(start).alias("day")
+    size, seen = pl.col("size"), pl.col("seen")
+    usual = (seen.cum_sum() / size.cum_sum()).shift()
+    judged = (pl.col("day") == start) | (pl.col("day") > pl.col("day").min() + _WEEK)
+    for key in keys:
+        visits = rows.lazy().select(day, key=spec.matched(key, rows.schema[key])).drop_nulls().unique()
+        returning = pl.col("day") > pl.col("day").min().over("key")
+        days = visits.with_columns(seen=returning).group_by("day").agg(seen.sum(), size=pl.len()).sort("day")
+        broken = (size * usual >= FEWEST_EXPECTED) & (seen <= size * usual * NEXT_TO_NONE) & judged
+        for when, known, count, share in (
+            days.with_columns(usual=usual).filter(broken).head(1).collect().iter_rows()
+        ):
+            where = f"In {names[1]}" if when == start else f"On {format_time(when)} in {names[0]}"
+            yield Fault(
+                f"{where}, {known:,} of {count:,} values of {key} have paid before, against {share:.0%} on earlier days.",
+                "Write its ids the same way throughout",
+            )
