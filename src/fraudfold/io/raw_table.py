@@ -116,7 +116,7 @@ class RawTable:
         self._held_by: list[set[str]] = []
         self._plan = pl.concat(map(self._placed, self.files, self._starts), how="diagonal_relaxed")
         if not self.columns:
-            raise InputError(f"{self.name} is empty. It needs a header and a row for each transaction.")
+            raise InputError(f"{self.name} is empty. It needs a header, and rows under it.")
         planned = any(file.on_disk for file in self.files)
         self.lazy = planned and (self.size > LAZY_FROM if lazy is None else lazy)
         self._held = {} if self.lazy else self._plan.collect(engine="in-memory").to_dict()

@@ -173,7 +173,8 @@ def hindsight_sentence(results: RunResult) -> str:
     if selection.best_in_hindsight == results.selected:
         return f"It is also the best in hindsight{among}."
     gain = figure(selection.cost) if round(selection.cost, 3) else "less than 0.001"
-    return f"In hindsight {selection.best_in_hindsight} was ahead by {gain} in {title(selection.metric)}{among and ','}{among}."
+    lead = f"In hindsight,{among}," if among else "In hindsight"
+    return f"{lead} {selection.best_in_hindsight} was ahead by {gain} in {title(selection.metric)}."
 
 
 def dropped_sentence(results: RunResult) -> str:

@@ -164,6 +164,8 @@ def check_classes(tx: Transactions) -> None:
     genuine = tx.size - tx.frauds - tx.unknown
     if not tx.frauds or not genuine:
         fix = "Export both kinds, or check --label and --fraud-value."
+        if not tx.frauds and tx.schema.links:
+            fix = "The file in --labels lists no fraud among them. Check that it has rows for these dates."
         if not tx.frauds and tx.schema.label_files.lookback:
             fix = "No payment was made that shortly before its account's report. Leave out --lookback."
         if tx.frauds and tx.unknown and (name := tx.roles.label) and not tx.schema.links:

@@ -156,3 +156,8 @@ def test_immature_rows_do_not_teach_the_accounts_that_they_score():
     models = (KnowsThem(), {"immature": [True]})
     run = ff.backtest(**world, models=models, features=["who"], include="who", delay="14d", verbose=False)
     assert run.scores["score"].max() == 0
+
+
+def test_a_label_file_without_rows_is_blamed_for_the_lack_of_frauds():
+    with pytest.raises(ff.InputError, match="labels= lists no fraud"):
+        ff.backtest(PAYMENTS, labels=PAYMENTS.select("id").clear())
