@@ -23,9 +23,10 @@ from fraudfold.results.describe import describe_split
 from fraudfold.results.json import to_json
 from fraudfold.results.schema import AlertRate, ModelSummary, RunResult, Threshold
 from fraudfold.serving.continuity import Pace
+from fraudfold.serving.distributions import Distribution
 from fraudfold.serving.detector import Detector
 from fraudfold.serving.input_profile import ColumnProfile, profile_inputs
-from fraudfold.serving.track_record import ReportCurve, Tally, TrackRecord, effective_count
+from fraudfold.serving.track_record import ReportCurve, Tally, TrackRecord
 from fraudfold.validation.folds import Split
 
 PROFILED_ROWS = 100_000
@@ -65,6 +66,7 @@ def detector_of(
     # The model has learnt from no longer a past than the export held, so it cannot ask for more.
     end = result.model.train_end or tx.last
     seen = end - tx.first if tx.first and end else timedelta()
+    profile, inputs = _profile(spec, features, result.model)
     return Detector(
         name=result.selected,
         threshold=threshold.value,
@@ -80,11 +82,11 @@ def detector_of(
         typical=fit.typical,
         calibrator=calibrator,
         serialized=fit.model,
-        profile=_profile(spec, features, result.model),
+        profile=profile,
         instant_reports=any(finding.code == "instant_reports" for finding in tx.findings),
         costs=spec.criteria.costs if spec.criteria.by_loss else None,
         pace=Pace.of(plan.timing.apply(tx.rows)) if tx.first else None,
-        record=_track_record(spec, scores, threshold),
+        record=_track_record(spec, result, scores, inputs),
     )
 
 
@@ -104,43 +106,36 @@ def _codes(tx: Transactions, features: FeatureSpec) -> tuple[str, ...]:
     )
 
 
-def _track_record(spec: BacktestSpec, scores: pl.DataFrame, threshold: Threshold) -> TrackRecord:
-    plan = spec.plan
+def _track_record(spec: BacktestSpec, result: RunResult, scores: pl.DataFrame, inputs: dict[str, Distribution]) -> TrackRecord:
+    plan, test = spec.plan, result.threshold.test
     curve = ReportCurve.of(plan.maturity) if plan.maturity else None
-    rows = scores.with_columns(
-        card=pl.col("card") if "card" in scores else None,
-        weight=pl.col("weight") if "weight" in scores else 1.0,
-        reported=1.0,
-    )
+    absent = {name: value for name, value in {"card": None, "weight": 1.0}.items() if name not in scores}
+    rows = scores.with_columns(**absent, reported=1.0)
     if plan.strategy == "repeated":  # each repeat assesses the same rows
         rows = rows.filter(fold=0)
-    if curve and plan.timing.as_of:
-        labelled = (
-            pl.when(stage="test").then(plan.timing.as_of).otherwise(plan.test_start or plan.timing.as_of)
-        )
-        age = rows.select(labelled - pl.col("time").dt.replace_time_zone(None)).to_series().dt.total_seconds()
-        rows = rows.with_columns(reported=curve(age.to_numpy() / DAY.total_seconds()))
+    if curve and (as_of := plan.timing.as_of):
+        moments = {"validation": plan.test_start or as_of, "test": as_of}
+        by = {stage: curve.by(at, rows["time"], dates_only=spec.tx.dates_only) for stage, at in moments.items()}
+        rows = rows.with_columns(reported=np.where(rows["stage"] == "test", by["test"], by["validation"]))
 
     def tally(some: pl.DataFrame) -> Tally:
-        frauds, due = some.filter(label=1), (some["weight"] * some["probability"] * some["reported"]).sum()
-        return Tally(
-            float(frauds["weight"].sum()),
-            float(due),
-            effective_count(frauds["weight"].to_numpy(), frauds["card"]),
-        )
+        return Tally.of(some.filter(label=1), float((some["weight"] * some["probability"] * some["reported"]).sum()))
 
-    test, alerts = threshold.test, rows.filter("alert", stage="test")
+    known = test.tp + test.fp + test.fn + test.tn
+    alerts = Tally.of(rows.filter("alert", stage="test"), known + result.total("test", "unknown"))
+    figures = {name: test[name] for name in ("precision", "recall", "value_recall")}
     return TrackRecord(
         alerted=tally(rows.filter("alert")),
         other=tally(rows.filter(~pl.col("alert"))),
-        alert_rate=(test.tp + test.fp) / (test.tp + test.fp + test.fn + test.tn or 1),
-        alerts=effective_count(alerts["weight"].to_numpy(), alerts["card"]),
-        alert_cost=threshold.alert_cost,
+        alerts=structs.replace(alerts, reports=test.alerts),
+        figures=to_json(figures | {"fraud_rate": (test.tp + test.fn) / (known or 1)}),
+        alert_cost=result.threshold.alert_cost,
         curve=curve,
+        inputs=inputs,
     )
 
 
-def _profile(spec: BacktestSpec, features: FeatureSpec, final: ModelSummary) -> dict[str, ColumnProfile]:
+def _profile(spec: BacktestSpec, features: FeatureSpec, final: ModelSummary) -> tuple[dict[str, ColumnProfile], dict[str, Distribution]]:
     """The columns that the features read, in a sample of the final training window."""
     tx = spec.tx
     kinds: dict[str, str] = {name: tx.kinds[name] for name in features.columns}
@@ -151,4 +146,5 @@ def _profile(spec: BacktestSpec, features: FeatureSpec, final: ModelSummary) -> 
     if final.train_start:
         rows = rows.filter(pl.col(TIME).is_between(final.train_start, final.train_end, closed="left"))
     sample = rows.select(TIME, CARD, *map(literal_col, kinds)).collect(engine="streaming")
-    return profile_inputs(sample, kinds)
+    profile = profile_inputs(sample, kinds)
+    return profile, {name: found for name in profile if (found := Distribution.of(sample, name, profile[name]))}

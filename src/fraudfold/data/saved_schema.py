@@ -30,6 +30,10 @@ _STORED = ("roles", "kinds", "barred", "compounds", "fraud_values", "unknown_if"
 _STORED_IF_SET = ("fraud_if", "label_files", "links", "date_orders", "label_guessed")
 
 
+class NoLabels(InputError):
+    """Labels were asked for, and a source has none."""
+
+
 def schema_to_save(tx: Transactions) -> Schema:
     """The part of the schema that holds for other data too. It has names and formats, and no row."""
     schema, times = tx.schema, tx.schema.time_format
@@ -181,7 +185,7 @@ def _narrowed(
             *(n for each in saved.fraud_if for n in columns_of(table, each)),
         ]
         own = f"a column {' and '.join(dict.fromkeys(names))}, or " if names else ""
-        raise InputError(f"The model needs past labels, and {table.name} has none. Give {own}--labels.")
+        raise NoLabels(f"The model needs past labels, and {table.name} has none. Give {own}--labels.")
     if links:
         single["label"] = next((link.label for link in links if link.label), None)
         time = next((link.time for link in links if link.time), None)

@@ -90,5 +90,5 @@ class Lookups(Protocol):
     def run(self, window: int, lag: int) -> tuple[Values, Values, Values]:
         """Walk back through the labelled ones of those payments, while they are known frauds.
 
-        Gives how many are, up to `LONGEST_RUN`; the oldest's time; and that of the payment which ends the run.
+        Gives how many are, up to `LONGEST_RUN`; the oldest's time; and that of the one which ends the run.
         """

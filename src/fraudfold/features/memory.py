@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from fraudfold.durations import ticks
 from fraudfold.features.history import KeyHistory
@@ -39,7 +40,7 @@ class _Key:
         assert isinstance(found, Timeline)
         return found
 
-    def features(self, payment: Payment) -> Iterator[tuple[str, float | None]]:
+    def features(self, payment: Payment) -> Iterator[tuple[str, Any]]:
         past = Past(self.layout, self.timeline(self.layout.value(payment)), payment)
         history = KeyHistory(past, *self._lengths)
         for method, arguments, outputs in self._calls:
@@ -48,7 +49,7 @@ class _Key:
 
 
 class Memory:
-    """Payments whose `values` are those of the `columns`. Those older than the newest by `span` are forgotten."""
+    """Payments whose `values` are those of the `columns`, for as long as the `span`."""
 
     def __init__(
         self, spec: FeatureSpec, columns: Sequence[str], span: int, payments: Iterable[Payment]
@@ -68,7 +69,7 @@ class Memory:
                 v: Timeline(key.layout, its) if len(its) > _FEW else its for v, its in groups.items()
             }
 
-    def features(self, payment: Payment) -> dict[str, float | None]:
+    def features(self, payment: Payment) -> dict[str, Any]:
         """By signature."""
         return {signature: value for key in self._keys for signature, value in key.features(payment)}
 
@@ -95,7 +96,7 @@ class Memory:
 
     def report(self, payment: Payment, time: int) -> None:
         """The earliest report counts, and none from before the payment."""
-        payment.reported = min(payment.reported, max(time, payment.time))
+        payment.labelled, payment.reported = True, min(payment.reported, max(time, payment.time))
         for key in self._keys:
             key.timeline(key.layout.value(payment)).report(payment)
 

@@ -93,6 +93,9 @@ class Timeline:
     """The payments of one value of a key, in time order, with room for more. Times are exact as floats."""
 
     __slots__ = ("_layout", "_size", "fields", "totals")
+    _size: int
+    fields: Array
+    totals: Array
 
     def __init__(self, layout: Layout, payments: Sequence[Payment] = ()) -> None:
         self._layout = layout

@@ -67,6 +67,11 @@ class Costs:
         """What each payment costs if it is a fraud and is allowed. A refund or a blank has no amount."""
         return np.fmax(amount, 0.0) + self.fraud_fee
 
+    def if_declined(self, amount: Floats) -> Floats:
+        """What each payment costs if it is genuine and is declined."""
+        fixed, share = self.decline or (0.0, 0.0)
+        return fixed + share * np.fmax(amount, 0.0)
+
     def priority(self, probability: Floats, amount: Floats) -> Priority:
         """The expected cost of the cheaper of allowing and declining, which a review would spare.
 
@@ -77,7 +82,7 @@ class Costs:
         allowing = probability * self.loss(amount)
         if self.decline is None:
             return Priority(allowing, in_money=True)
-        if_genuine = self.decline[0] + self.decline[1] * np.fmax(amount, 0.0)
+        if_genuine = self.if_declined(amount)
         declining = (1 - probability) * if_genuine
         return Priority(
             np.minimum(allowing, declining), True, np.where(declining < allowing, if_genuine, np.nan)

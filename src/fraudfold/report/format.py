@@ -9,6 +9,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import TypeVar
 
 from fraudfold.durations import EPOCH, format_time
+from fraudfold.results.monitoring import MonitorResult
 from fraudfold.results.schema import Interval, Overview
 
 Formatter = Callable[[float | None], str]
@@ -114,7 +115,7 @@ def bracketed(found: Interval, formatter: Formatter = figure) -> str:
     return formatter(found.value) + (f" ({interval})" if interval else "")
 
 
-def moment(time: date, results: Overview) -> str:
+def moment(time: date, results: Overview | MonitorResult) -> str:
     """A time as a date or, where times are offsets from an unknown start, as a day number."""
     time = time if isinstance(time, datetime) else datetime(time.year, time.month, time.day)
     if results.data.dated:

@@ -16,7 +16,7 @@ _QUOTING = {
 }
 
 
-def to_json(result: msgspec.Struct | Finding) -> dict[str, Any]:
+def to_json(result: msgspec.Struct | Finding | dict[str, Any]) -> dict[str, Any]:
     """Plain values: times as text, NumPy's numbers as Python's, and NaN and infinity as None."""
     plain = msgspec.to_builtins(result, enc_hook=lambda number: number.tolist())
     for finding in plain.get("findings", ()):

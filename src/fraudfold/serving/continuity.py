@@ -33,7 +33,7 @@ class Pace(Struct, frozen=True):
 
     @classmethod
     def of(cls, rows: pl.LazyFrame) -> "Pace":
-        """`rows` have a report time on every fraud. The first and last few reports trickle, and are left out."""
+        """`rows` have a report time on every fraud. The first and last few trickle, and are left out."""
         reports = pl.col(REPORTED).is_between(
             pl.col(REPORTED).quantile(0.05, "nearest"), pl.col(REPORTED).quantile(0.95, "nearest")
         )
@@ -61,14 +61,15 @@ def missing_days(
     """The history has to reach back that far from the new rows' `start`."""
     assert past.first and past.last
     since, days = start - needed, _days(past.rows, TIME)
-    pace = pace or Pace(max(round((days.diff().median() or DAY) / DAY), 1))  # type: ignore[arg-type, operator]
+    pace = pace or Pace(max(round((days.diff().median() or DAY) / DAY), 1))  # type: ignore[operator]
     quiet = pace.payments * DAY
     if past.first > since + quiet:
         have = f"{format_span(max(start - past.first, timedelta()))}, from {format_time(past.first)}"
         yield Fault(f"{need(start, needed)}, and {past.name} has {have}.", "Export more of it")
     if start - past.last > 2 * quiet:
         yield Fault(
-            f"{past.name} ends on {format_time(past.last)}, {format_span(start - past.last)} before the new rows start.",
+            f"{past.name} ends on {format_time(past.last)}, {format_span(start - past.last)} before the new "
+            "rows start.",
             "Add the transactions in between to --history, with or without labels",
         )
     gaps = pl.DataFrame({"before": days.shift(), "after": days}).with_columns(gap=days.diff())
@@ -108,8 +109,8 @@ def unmatched_keys(
 ) -> Iterator[Fault]:
     """Keys that used to return, and then all at once do not: in the new rows, or on a day of their history.
 
-    `rows` are both, and `names` are the history's and theirs. The first week is spared, since a weekend's keys
-    may all be new then.
+    `rows` are both, and `names` are the history's and theirs. The first week is spared, since a weekend's
+    keys may all be new then.
     """
     day = pl.when(pl.col(TIME) < start).then(pl.col(TIME).dt.truncate("1d")).otherwise(start).alias("day")
     size, seen = pl.col("size"), pl.col("seen")
@@ -125,6 +126,7 @@ def unmatched_keys(
         ):
             where = f"In {names[1]}" if when == start else f"On {format_time(when)} in {names[0]}"
             yield Fault(
-                f"{where}, {known:,} of {count:,} values of {key} have paid before, against {share:.0%} on earlier days.",
+                f"{where}, {known:,} of {count:,} values of {key} have been seen before, against {share:.0%} "
+                "on earlier days.",
                 "Write its ids the same way throughout",
             )

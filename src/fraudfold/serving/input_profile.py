@@ -84,7 +84,7 @@ def _profile(rows: pl.DataFrame, name: str, kind: str) -> ColumnProfile:
     filled = rows.select(CARD, value=literal_col(name)).drop_nulls("value")
     share, value = round(filled.height / max(rows.height, 1), 2), pl.col("value")
     if kind in ("category", "key") and filled.height:
-        spelled = filled.select(_level(value)).to_series()
+        spelled = filled.select(plain_level(value)).to_series()
         commonest = round(int(spelled.unique_counts().to_numpy().max()) / len(spelled), 2)
         if kind == "key":
             return ColumnProfile(share, commonest=commonest)
@@ -119,7 +119,7 @@ def _column_faults(name: str, column: ColumnProfile) -> Iterator[_Fault]:
         words = f"is zero in nearly every row, against {1 - column.common:.0%} in training"
         yield _Fault(name, "zeros", zeros, pl.lit(words))
     elif column.common >= 0.5:
-        known = _level(value).is_in(list(column.levels)).fill_null(False)
+        known = plain_level(value).is_in(list(column.levels)).fill_null(False)
         words = f"has one of its usual levels in {{}} of {{}} rows, against {column.common:.0%} in training"
         missing = _missing(known, column.common, among=filled)
         yield _Fault(name, "levels", missing, pl.format(words, known.sum(), value.count()))
@@ -141,7 +141,7 @@ def _missing(seen: pl.Expr, usual: float, *, among: pl.Expr) -> pl.Expr:
     return enough & (seen.sum() <= among.sum() * usual * NEXT_TO_NONE)
 
 
-def _level(value: pl.Expr) -> pl.Expr:
+def plain_level(value: pl.Expr) -> pl.Expr:
     return plain_code(value.cast(pl.String).str.to_lowercase())
 
 

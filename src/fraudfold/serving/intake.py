@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 DOUBTFUL_INPUT = FindingType(
     "doubtful_input",
-    "In scoring, a column or a history is [unlike training's](scoring.md#changed-input), but may be sound, or was forced",
+    "New rows or their history [may be broken](scoring.md#changed-input), or are and were forced through",
     "{cause}",
     "{fix}, if that is a mistake.",
 )
@@ -69,7 +69,7 @@ class Intake:
                 lead = (
                     need(start, needed)
                     if start
-                    else "The model needs the payments before those it is to score"
+                    else "The model needs the payments so far"
                 )
                 raise InputError(f"{lead}. Give it with --history.")
             return None
@@ -98,7 +98,7 @@ class Intake:
         tx = source
         if not isinstance(source, Transactions):
             labels = {"labels": options.labels, "fraud_if": listed(options.fraud_if)} if labelled else {}
-            files = {"sheet": options.sheet, "encoding": options.encoding}
+            files: dict[str, Any] = {"sheet": options.sheet, "encoding": options.encoding}
             tx = read_with_schema(source, model.schema, needs=needs, labelled=labelled, **labels, **files)
         if missing := [name for name in needs if name not in tx.rows.collect_schema()]:
             raise InputError(

@@ -34,7 +34,7 @@ _DTYPES: dict[str, pl.DataType] = {"number": pl.Float64(), "time": pl.Datetime("
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """What `Detector.score` gives for a row. `expected_loss` and `action` are None where they do not apply."""
+    """What `Detector.score` gives for a row. What does not apply is None."""
 
     score: float
     probability: float | None
@@ -78,8 +78,8 @@ class OnlineScorer:
         """Decide on a payment, and remember it.
 
         Args:
-            payment: Its cells, under the columns' names in training. ``id``, ``time``, ``card`` and ``amount``
-                also name those roles. None is a blank.
+            payment: Its cells, under the columns' names in training. ``id``, ``time``, ``card`` and
+                ``amount`` also name those roles. None is a blank.
         """
         row = self._read(payment)
         with self._lock:
@@ -112,7 +112,7 @@ class OnlineScorer:
         return bool(found)
 
     def save(self, path: PathLike) -> Path:
-        """Write what it remembers to a Parquet file, for ``model.online(state=path)``. It holds personal data."""
+        """Write what it remembers, personal data and all, as Parquet for ``model.online(state=path)``."""
         with self._lock:
             cells = [
                 (
@@ -136,7 +136,7 @@ class OnlineScorer:
 
     def _no_rows(self) -> pl.DataFrame:
         moment = pl.Datetime("us")
-        fixed = {ID: pl.String, TIME: moment, AMOUNT: pl.Float64, LABEL: pl.Int8, REPORTED: moment}
+        fixed: dict[str, Any] = {ID: pl.String, TIME: moment, AMOUNT: pl.Float64, LABEL: pl.Int8, REPORTED: moment}
         return pl.DataFrame(schema=fixed | {name: self._dtype(name) for name in self._columns})
 
     def _dtype(self, name: str) -> pl.DataType:
@@ -215,7 +215,7 @@ class OnlineScorer:
             X = encoding.row(table.row(0, named=True)) if encoding else fitted.preprocessor(table)
         (score,) = fitted.scores(X)
         decided = model.decide(score, np.array([payment.amount]), model.threshold)[0]
-        found = {name: None if column is None else column.item() for name, column in decided.items()}
+        found: Row = {name: None if column is None else column.item() for name, column in decided.items()}
         return Decision(score=score.item(), blocked=self._blocked(payment), **found)
 
     def _own_features(self, row: Row, payment: Payment) -> Row:

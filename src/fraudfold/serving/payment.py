@@ -1,7 +1,7 @@
 """One payment's cells, typed as a batch's would be.
 
-Cells that are already as reading would leave them are taken as they are. A payment with any other goes through
-the batch's reader, which is some hundred times slower.
+Cells that are already as reading would leave them are taken as they are. A payment with any other goes
+through the batch's reader, which is some hundred times slower.
 """
 
 import math
@@ -37,7 +37,7 @@ class _NotPlain(Exception):
 
 
 class PaymentReader:
-    """Gives the columns that a model `needs`, TIME and STAMP, and any of the id, card and amount that there are."""
+    """Gives the columns that a model `needs`, TIME and STAMP, and the id, card and amount, if only as None."""
 
     def __init__(self, schema: Schema, needs: list[str]) -> None:
         self._schema, self._needs, roles = schema, needs, schema.roles
@@ -152,7 +152,7 @@ class PaymentReader:
 
 def _exact(number: Any) -> float | int:
     """A float, unless it is a whole number too long for one."""
-    return int(number) if isinstance(number, int | np.integer) and abs(number) > 2**53 else float(number)
+    return int(number) if isinstance(number, int | np.integer) and abs(int(number)) > 2**53 else float(number)
 
 
 def _text(cell: Any) -> str | None:

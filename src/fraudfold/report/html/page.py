@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from fraudfold.features.rules import MOST_RULES
 from fraudfold.metrics.registry import title
-from fraudfold.report import format, money, rules, sentences, tables
+from fraudfold.report import format, money, monitoring, rules, sentences, tables
 from fraudfold.report.format import capital, first_few, printable, thinned
 from fraudfold.report.html.headline import headline
 from fraudfold.report.plots import groups, selection
@@ -20,6 +20,7 @@ from fraudfold.report.plots.chart import Chart, Plotly
 from fraudfold.report.redact import segments_are_private, without_cells
 from fraudfold.report.slider import slider
 from fraudfold.report.weak_segment import weak_segment_sentence
+from fraudfold.results.monitoring import MonitorResult
 from fraudfold.results.schema import RunResult
 
 MOST_ROWS, MOST_FEATURES = 40, 200
@@ -33,22 +34,23 @@ def page(results: RunResult) -> str:
     shown = sweeps[: selection.MOST_SWEEPS]
     searched = [(each, list(selection.sweep_charts(results, each))) for each in shown]
     drawn = [chart for group in (*charts.values(), *(group for _, group in searched)) for chart in group]
-    plotted = {chart.name: {"data": chart.data, "layout": chart.layout} for chart in drawn}
-    stops = slider(results)
-    scripts = [_SCRIPTED, _plotly(), _asset("report.js")]
-    return _template().render(
+    top = headline(results)
+    return _render(
+        "report.html",
+        drawn,
+        slider(results),
+        kind=top["kind"],
         results=results,
         sentences=sentences,
         format=format,
         money=money,
         rules=rules,
         title=title,
-        top=headline(results),
+        top=top,
         study=study,
         charts=charts,
         searched=searched,
         unsearched=thinned(len(sweeps), selection.MOST_SWEEPS, "searched parameters"),
-        slider=stops,
         tables={
             "arms": study and tables.arms(study),
             "decay": study and tables.decay(study, most=MOST_ROWS),
@@ -66,6 +68,20 @@ def page(results: RunResult) -> str:
         features=first_few(results.features, MOST_FEATURES),
         withheld=withheld,
         weak_segment=weak_segment_sentence(results),
+    )
+
+
+def monitor_page(results: MonitorResult) -> str:
+    charts = list(monitoring.charts(results))
+    return _render("monitor.html", charts, None, kind="Monitor", results=results, words=monitoring, charts=charts)
+
+
+def _render(template: str, drawn: list[Chart], stops: object, /, **content: object) -> str:
+    plotted = {chart.name: {"data": chart.data, "layout": chart.layout} for chart in drawn}
+    scripts = [_SCRIPTED, _plotly(), _asset("report.js")]
+    return _template(template).render(
+        **content,
+        slider=stops,
         payload={"charts": plotted, "slider": stops},
         style=Markup(_asset("report.css")),
         scripts=[Markup(script) for script in scripts],
@@ -73,7 +89,7 @@ def page(results: RunResult) -> str:
     )
 
 
-def _template() -> Template:
+def _template(name: str) -> Template:
     templates = Environment(
         loader=PackageLoader("fraudfold.report.html"),
         autoescape=True,
@@ -84,7 +100,7 @@ def _template() -> Template:
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     templates.filters |= {"legend": _legend, "capital": capital}
-    return templates.get_template("report.html")
+    return templates.get_template(name)
 
 
 def _legend(charts: list[Chart]) -> list[Plotly]:

@@ -8,6 +8,7 @@ from typing import Any
 from fraudfold.durations import DAY, EPOCH
 from fraudfold.report.plots.chart import Plotly, literal
 from fraudfold.report.plots.colours import GREY, PALE, RULE
+from fraudfold.results.monitoring import MonitorResult
 from fraudfold.results.schema import RunResult
 
 # The year goes on a line of its own, or months run into each other on a phone.
@@ -56,7 +57,7 @@ def rows_axis(title: str, names: Sequence[object], *, width: int = 22) -> Plotly
     return named_axis(title, names, width=width, range=[len(names) - 0.5, -0.5], ticklabelstandoff=6)
 
 
-def time_axis(results: RunResult) -> Plotly:
+def time_axis(results: RunResult | MonitorResult) -> Plotly:
     """The axis for values from `instant`."""
     if results.data.dated:
         zone = results.data.timezone
@@ -64,6 +65,6 @@ def time_axis(results: RunResult) -> Plotly:
     return axis("Days from the start of the data", showgrid=False, hoverformat=".2~f")
 
 
-def instant(time: date, results: RunResult) -> str | float:
+def instant(time: date, results: RunResult | MonitorResult) -> str | float:
     """A time as it is or, where times are offsets from an unknown start, as a number of days."""
     return time.isoformat() if results.data.dated else (datetime.fromisoformat(str(time)) - EPOCH) / DAY

@@ -1,0 +1,1 @@
+"""Whether a deployed model still works, before its labels have matured."""
