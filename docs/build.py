@@ -102,7 +102,8 @@ def python():
         for name in ("read", "backtest", "inspect", "study", "validator", "evaluate", "demo")
     }
     calls |= {
-        f"ff.{name}": getattr(ff, name) for name in ("build_features", "simulate", "open_run", "read_config")
+        f"ff.{name}": getattr(ff, name)
+        for name in ("build_features", "simulate", "open_run", "read_config", "compare")
     }
     calls |= {"ff.load": ff.load, "Detector.score": ff.Detector.score, "Detector.save": ff.Detector.save}
     calls |= {f"Backtest.{name}": getattr(ff.Backtest, name) for name in ("explain", "misses", "save")}

@@ -1,6 +1,8 @@
 from . import metrics as metrics
 from .api.backtest import backtest as backtest
 from .api.backtest import demo as demo
+from .api.compare import Comparison as Comparison
+from .api.compare import compare as compare
 from .api.evaluate import evaluate as evaluate
 from .api.features import build_features as build_features
 from .api.inspect import Inspection as Inspection

@@ -74,6 +74,10 @@ def test_config_reruns_from_anywhere_and_flags_overrule_it(fraudfold, monkeypatc
     assert results("../second") == results(".")
     fraudfold(*command, "--config", "run.toml", "--folds", 1, "--out", "../third")
     assert len(results("../third")["folds"]) == 2
+    assert "folds was 2 and is 1" in results("../third")["findings"][0]["message"]
+    status, out, _ = fraudfold("compare", ".", "../third")
+    assert status == 0
+    assert ["folds", "2", "1"] in [line.split()[-3:] for line in out.splitlines()]
 
 
 def test_the_command_that_inspect_offers_runs_its_plan(fraudfold):
@@ -140,6 +144,7 @@ def test_score_writes_rows_or_a_queue_in_which_text_is_no_formula(fraudfold):
         ("features payments.csv --out payments.csv", "one of the inputs"),
         ("features payments.csv --out features.xyz", "format"),
         ("simulate sim.csv --cards 0", "--cards"),
+        ("compare payments.csv absent", "not a whole saved run"),
         ("study latency payments.csv", "no study latency"),
     ],
 )

@@ -1,8 +1,8 @@
 """Each command's configuration: the groups of options that it takes, the last named first."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from fraudfold.atomic import PathLike
 from fraudfold.backtesting.options import ExperimentOptions
@@ -29,7 +29,14 @@ class OutputOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BacktestConfig(OutputOptions, ExecutionOptions, ExperimentOptions, ReadOptions):
+class RerunOptions(Options):
+    record: Mapping[str, Any] | None = option(
+        None, None, "An earlier run's record, as read_config gives it. What differs from it becomes findings."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class BacktestConfig(RerunOptions, OutputOptions, ExecutionOptions, ExperimentOptions, ReadOptions):
     pass
 
 
@@ -40,7 +47,7 @@ class DemoConfig(OutputOptions, ExecutionOptions, ExperimentOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateConfig(OutputOptions, MetricOptions, WindowOptions, ReadOptions):
+class EvaluateConfig(RerunOptions, OutputOptions, MetricOptions, WindowOptions, ReadOptions):
     score: Names | None = option(None, "COL", "A column of scores, higher meaning riskier.", repeat=True)
     feature: Names | None = option(None, "NAME=EXPR", "Declare a feature for rules to read.", repeat=True)
     include: Names | None = option(

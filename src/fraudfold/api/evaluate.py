@@ -1,7 +1,7 @@
 """`evaluate`: the backtest's assessment, for scores that already exist."""
 
 from fraudfold.api.config import EvaluateConfig
-from fraudfold.api.pipeline import check_destination, deliver, transactions
+from fraudfold.api.pipeline import check_delivery, deliver, transactions
 from fraudfold.api.result import Backtest
 from fraudfold.backtesting.evaluate import evaluate_columns
 from fraudfold.data.read import column_named
@@ -35,7 +35,7 @@ def evaluate(config: EvaluateConfig) -> Backtest:
         raise InputError(
             "Nothing is fitted here, so only rules can read a --feature. Add --rule, or leave it out."
         )
-    check_destination(config)
+    check_delivery(config)
     tx = transactions(config, [*scores, *criteria.baseline])
     columns = list(dict.fromkeys(column_named(tx, name, "--score") for name in scores))
     criteria = criteria.for_data(tx, in_time=tx.first is not None, scores=columns)

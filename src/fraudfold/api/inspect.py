@@ -9,7 +9,9 @@ from msgspec import structs
 
 from fraudfold.api.config import BacktestConfig
 from fraudfold.api.pipeline import transactions
-from fraudfold.api.run_toml import written
+from fraudfold.api.record import record_of
+from fraudfold.api.rerun import rerun_findings
+from fraudfold.api.run_toml import run_keywords, written
 from fraudfold.backtesting.fold_data import collect_fold_data
 from fraudfold.backtesting.spec import BacktestRequest, BacktestSpec
 from fraudfold.data.transactions import Transactions
@@ -73,6 +75,9 @@ def inspect(config: BacktestConfig) -> Inspection:
         suspects = spec.screening.findings(first)
         found = describe(tx, plan, splits, features=first.names, dropped=dropped, findings=suspects)
         command = _command(spec, config)
+    if config.record is not None:
+        changes = rerun_findings(config, tx, record_of(tx, run_keywords(tx, config), found), plan_only=True)
+        found = structs.replace(found, findings=[*changes, *found.findings])
     examples: Any = tx.set_aside.select("file", "line", "reason").head(_EXAMPLES).to_dicts()
     result = InspectResult(**structs.asdict(found), command=command, set_aside=examples)
     return Inspection(tx, to_json(result))

@@ -4,9 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
 from fraudfold.api.config import BacktestConfig, EvaluateConfig
+from fraudfold.api.record import record_of, without_conditions
+from fraudfold.api.rerun import rerun_findings
 from fraudfold.api.result import RUNS, Backtest, check_out
-from fraudfold.api.run_toml import config_text
+from fraudfold.api.run_toml import config_text, run_keywords, stored_record
 from fraudfold.backtesting.cache import Cache
 from fraudfold.backtesting.explainer import Explainer
 from fraudfold.backtesting.run import RunOutput
@@ -18,6 +22,7 @@ from fraudfold.data.transactions import Transactions
 from fraudfold.errors import InputError
 from fraudfold.execution.dask import DaskExecutor
 from fraudfold.execution.executor import Executor
+from fraudfold.models.candidates import Candidate
 from fraudfold.models.search import as_text
 from fraudfold.report.terminal.console import console, progress_bar, text
 from fraudfold.report.terminal.summary import header, outcome
@@ -42,8 +47,10 @@ def transactions(options: ReadOptions, scores: Sequence[str] = ()) -> Transactio
     return replace(tx, schema=replace(tx.schema, barred=barred))
 
 
-def check_destination(config: BacktestConfig | EvaluateConfig) -> None:
-    """Refuse, before the work, a folder that its result could not go to. True stands for a new one."""
+def check_delivery(config: BacktestConfig | EvaluateConfig) -> None:
+    """Refuse, before the work, a damaged record or a folder that the result could not go to."""
+    if config.record:
+        stored_record(config.record)
     if config.out is not None:
         inputs = config.source.options if isinstance(config.source, Transactions) else config.values()
         check_out(RUNS / "new" if config.out is True else config.out, inputs, overwrite=config.overwrite)
@@ -64,7 +71,7 @@ def run(
 ) -> Backtest:
     """Check the options, read, `plan`, do the `work`, and deliver its output."""
     request, shown = BacktestRequest.check(config), config.verbose is not False
-    check_destination(config)
+    check_delivery(config)
     executor, config = executor_for(config)
     with executor:
         with progress_bar(shown):
@@ -74,8 +81,8 @@ def run(
         with progress_bar(shown) as progress:
             output = work(spec, ExecutionContext(executor, None if config.no_cache else Cache(), progress))
     models = request.candidates and as_text(config.models, request.candidates)
-    selected = spec.candidate(output.result.selected)
-    return deliver(command, output, spec.tx, replace(config, models=models), Explainer(spec, selected))
+    explainer = Explainer(spec, spec.candidate(output.result.selected))
+    return deliver(command, output, spec.tx, replace(config, models=models), spec.candidates, explainer)
 
 
 def deliver(
@@ -83,15 +90,18 @@ def deliver(
     output: RunOutput,
     tx: Transactions,
     config: BacktestConfig | EvaluateConfig,
+    candidates: Sequence[Candidate] = (),
     explainer: Explainer | None = None,
 ) -> Backtest:
-    """Wrap the output, and save and print it if that was asked for."""
+    """Wrap the output with its record, and save and print it if that was asked for."""
     # The rules are written out, so that a rerun does not depend on their file.
     config = replace(config, rule=[*map(str, output.criteria.rules)] or None, rules=None)
-    toml = config_text(command, tx, config)
-    done = Backtest(
-        to_json(output.result), output.scores, output.detector, tx.set_aside, toml, _explainer=explainer
-    )
+    given = run_keywords(tx, config)
+    record = record_of(tx, given, output.result, candidates)
+    findings = [*rerun_findings(config, tx, record), *output.result.findings]
+    result = structs.replace(output.result, findings=findings, record=without_conditions(record))
+    toml = config_text(command, given, record)
+    done = Backtest(to_json(result), output.scores, output.detector, tx.set_aside, toml, _explainer=explainer)
     try:
         if config.out is not None:
             done.save(None if config.out is True else config.out, overwrite=config.overwrite)

@@ -14,7 +14,7 @@ from typing import Any
 
 import polars as pl
 
-from fraudfold.api.run_toml import PATHS
+from fraudfold.api.run_toml import PATHS, opened_text, saved_text
 from fraudfold.atomic import PathLike, check_apart, check_folder, whole_folder
 from fraudfold.backtesting.explainer import Explainer
 from fraudfold.errors import InputError
@@ -50,6 +50,7 @@ class Backtest:
         scores: The selected candidate's assessed rows.
         model: That candidate fitted on the newest mature window; None after `evaluate`.
         set_aside: The rows that could not be read, with their lines and reasons.
+        config: The text of run.toml, with absolute paths.
         folder: Where it was last saved.
         opened: It came from `open_run`, so its findings are saved as they were stored.
     """
@@ -170,7 +171,7 @@ class Backtest:
                 write_table(self.set_aside, draft / "set_aside.csv")
             findings = [each if self.opened else _without_cell(each) for each in self.results["findings"]]
             texts = {
-                "run.toml": self.config,
+                "run.toml": saved_text(self.config, target),
                 "report.html": self.report(),
                 RESULTS: json.dumps(self.results | {"findings": findings}, indent=1, allow_nan=False) + "\n",
             }
@@ -253,7 +254,7 @@ def open_run(path: PathLike) -> Backtest:
         scores = pl.read_parquet((folder / "scores.parquet").read_bytes())
         aside = folder / "set_aside.csv"
         set_aside = pl.read_csv(aside.read_bytes(), infer_schema=False) if aside.exists() else pl.DataFrame()
-        config = (folder / "run.toml").read_text(encoding="utf-8")
+        config = opened_text((folder / "run.toml").read_text(encoding="utf-8-sig"), folder)
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:

@@ -30,7 +30,7 @@ _LIBRARIES += [name for backend in BACKENDS.values() for name in backend.distrib
 _VERSIONED = {"builtins", "collections", "copyreg", "numpy", "scipy", "imblearn"}
 _VERSIONED |= {module.partition(".")[0] for backend in BACKENDS.values() for module in backend.modules}
 _ARRAYS = ("scores", "recent", "train_scores", "importance", "permuted")
-_VALUES = ("default_threshold", "seconds", "typical", "not_native", "not_stopped")
+_VALUES = ("default_threshold", "seconds", "typical", "full_params", "not_native", "not_stopped")
 
 
 class Cache:
@@ -121,11 +121,16 @@ class _LibraryPickler(pickle.Pickler):
         return NotImplemented
 
 
+def library_versions(*more: str) -> dict[str, str]:
+    """Those that are installed, of these and of the libraries that can decide a fit."""
+    versions = {}
+    for name in (*more, *_LIBRARIES):
+        with contextlib.suppress(PackageNotFoundError):
+            versions[name] = version(name)
+    return versions
+
+
 @cache
 def _environment() -> str:
-    versions = []
-    for name in _LIBRARIES:
-        with contextlib.suppress(PackageNotFoundError):
-            versions.append((name, version(name)))
     sources = sorted(Path(fraudfold.__file__).parent.rglob("*.py"))
-    return digest(versions, *(path.read_bytes() for path in sources))
+    return digest(library_versions(), *(path.read_bytes() for path in sources))

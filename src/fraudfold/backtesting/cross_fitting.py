@@ -63,6 +63,7 @@ def merged(split: Split, half: Array, first: FitResult, second: FitResult) -> Fi
         permuted=_mean(first.permuted, second.permuted),
         default_threshold=first.default_threshold or second.default_threshold,
         seconds=first.seconds + second.seconds,
+        full_params=first.full_params or second.full_params,
         not_native=first.not_native or second.not_native,
         not_stopped=first.not_stopped or second.not_stopped,
     )

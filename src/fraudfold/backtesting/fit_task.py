@@ -15,6 +15,7 @@ from fraudfold.columns import CARD, DRAW, LABEL, WEIGHT, Array
 from fraudfold.features.build import TABLE_ROW, FeatureTable
 from fraudfold.models.attribution import permutation_importance
 from fraudfold.models.candidates import Candidate
+from fraudfold.models.full_params import library_params
 from fraudfold.models.serialization import SerializedModel
 from fraudfold.models.training import Model, Training
 from fraudfold.serving.explain import typical_row
@@ -29,6 +30,7 @@ class FitResult:
         default_threshold: The score that the model itself called 0.5, if it gives probabilities.
         importance, permuted: The model's own importances, and those measured for one that has none.
         seconds: The time to fit; a pro-rata share where it was read off a larger ensemble.
+        full_params: All that its library got.
         not_native, not_stopped: As in the `Model`.
     """
 
@@ -42,6 +44,7 @@ class FitResult:
     error: str | None = None
     model: SerializedModel | None = None
     typical: dict[str, Any] | None = None
+    full_params: dict[str, Any] = field(default_factory=dict)
     not_native: str | None = None
     not_stopped: str | None = None
 
@@ -137,6 +140,7 @@ def run_fit_task(task: FitTask) -> Iterator[tuple[str, FitResult]]:
                 seconds=seconds * (member.n_estimators or 1) / (largest.n_estimators or 1),
                 model=SerializedModel(model) if task.keep_model else None,
                 typical=typical,
+                full_params=library_params(member, model.fitted, task.seed, table.columns),
                 not_native=model.not_native,
                 not_stopped=model.not_stopped,
             )

@@ -58,6 +58,8 @@ class ModelScorer:
         def predictions(candidate: Candidate) -> Predictions:
             about = Predictions(candidate.name, model=candidate.spec.name, params=candidate.plain_params())
             about = replace(about, error=fits.error(candidate), dropped=dropped.get(candidate.name))
+            used = next((fit.full_params for fit in reversed(fits.of(candidate)) if fit.full_params), {})
+            about = replace(about, full_params=used and used | candidate.own_params())
             if about.error or about.dropped:
                 return about
             return self._with_scores(about, fits.of(candidate), last, among, validation.criteria.ks)

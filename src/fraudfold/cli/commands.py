@@ -35,6 +35,12 @@ class _SimulationOut(Options):
     out: str = field(metadata=flag("OUT", "The file to write: .csv, .csv.gz or .parquet."))
 
 
+@dataclass(frozen=True)
+class _TwoRuns(Options):
+    a: str = field(metadata=flag("A", "The folder of a run."))
+    b: str = field(metadata=flag("B", "The folder of another."))
+
+
 @command(SeedOptions, ExecutionOptions, OutputOptions)
 def demo(**options: Any) -> None:
     """Simulate payments, backtest them and write the report."""
@@ -67,6 +73,12 @@ def study(**options: Any) -> None:
     ff.study(**(_PRINT_AND_SAVE | options))
 
 
+@command(_TwoRuns)
+def compare(a: str, b: str) -> None:
+    """List what differs between two runs, and judge their models on the rows that both tested."""
+    ff.compare(a, b).show()
+
+
 @command(ReadOptions, ExperimentOptions, config=True)
 def inspect(**options: Any) -> None:
     """Show roles, fraud by day and hour, label maturity and the plan. Fits nothing."""
@@ -96,7 +108,7 @@ class _InOrder(click.Group):
 
 @click.group(
     cls=_InOrder,
-    commands=[demo, backtest, evaluate, score, study, inspect, features, simulate],
+    commands=[demo, backtest, evaluate, score, study, compare, inspect, features, simulate],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="fraudfold", message="%(package)s %(version)s")

@@ -64,7 +64,9 @@ def _load(options: dict[str, Field[Any]], context: click.Context, flag: click.Pa
 
     path, context.default_map = _only(flag, paths), {}
     parameters = {each.name: each for each in context.command.params}
-    for name, value in read_config(path).items():
+    settings = read_config(path)
+    context.params["record"] = settings.pop("record", None)  # the one keyword there that is no flag
+    for name, value in settings.items():
         if name not in options:
             raise InputError(
                 f"{path} sets {name}, which {context.info_name} does not take. {suggest(name, options)}"

@@ -123,7 +123,6 @@ def candidate_results(columns: list[Predictions], evaluated: list[Evaluated]) ->
     for each in columns:
         if each.model is not None:
             result = results.get(each, ScorerResult(name=each.name, error=each.error, validation={}, test={}))
-            found.append(
-                CandidateResult(**asdict(result), model=each.model, params=each.params, dropped=each.dropped)
-            )
+            about = {name: getattr(each, name) for name in ("model", "params", "full_params", "dropped")}
+            found.append(CandidateResult(**asdict(result), **about))
     return found

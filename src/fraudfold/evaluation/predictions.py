@@ -31,7 +31,7 @@ class Predictions:
     """One column of the table: scores for both stages' rows, or the `error` that left none.
 
     Attributes:
-        model, params: What a candidate is. A baseline has no model.
+        model, params, full_params: What a candidate is. A baseline has no model.
         dropped: How it lost a race, and so has no scores.
         from_user: The user's column that the scores come from, if any. They may have been acted on.
         reverse: Lower is riskier in that column, so `scores` are its negatives.
@@ -46,6 +46,7 @@ class Predictions:
     scores: dict[Stage, Array] = field(default_factory=dict)
     model: str | None = None
     params: dict[str, Any] = field(default_factory=dict)
+    full_params: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
     dropped: Dropped | None = None
     from_user: str | None = None

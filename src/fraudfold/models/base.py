@@ -146,6 +146,10 @@ class Backend(ABC):
     @abstractmethod
     def scores(self, X: Any, sizes: Sequence[int | None]) -> list[Array]: ...
 
+    def full_params(self, size: int | None) -> Params:
+        """The parameters that the library says it used, where that is more than it was given."""
+        return {}
+
     def importance(self, size: int | None) -> Array | None:
         """The model's own measure of each input column, if it has one."""
         return None

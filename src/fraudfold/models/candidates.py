@@ -62,6 +62,11 @@ class Candidate:
         """The parameters as JSON can hold them."""
         return {name: plain(value) for name, value in self.params.items()}
 
+    def own_params(self) -> dict[str, Any]:
+        """Those that fraudfold acts on itself, defaults included."""
+        given = {name: self.params.get(name) for name in OWN_PARAMS} | {"immature": self.immature}
+        return {name: plain(value) for name, value in (given | vars(self.imbalance)).items()}
+
 
 def plain(value: Any) -> Any:
     """A number, text or None as it is; anything else as one line of text."""

@@ -54,7 +54,7 @@ class Learner:
         learner = cls(spec, params, needs)
         if spec.estimator is not None:
             estimator = configured(spec, params, seed)
-            *steps, last = _flat(estimator)
+            *steps, last = flat_steps(estimator)
             found = _booster(last)
             others = (part for part in parts_of(estimator) if not (found and part is last))
             inside = [each for part in others if (each := _booster(part) or _relative(part))]
@@ -101,12 +101,12 @@ class Learner:
         return [name for name in columns if name in wanted]
 
 
-def _flat(estimator: Any) -> list[Any]:
+def flat_steps(estimator: Any) -> list[Any]:
     """A pipeline's steps, with those of any pipeline that it ends in."""
     if not is_plain_pipeline(estimator):
         return [estimator]
     *steps, last = steps_of(estimator)
-    return [*steps, *_flat(last)]
+    return [*steps, *flat_steps(last)]
 
 
 def _booster(estimator: Any) -> tuple[ModelSpec, Params] | None:

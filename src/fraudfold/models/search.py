@@ -33,7 +33,7 @@ def expand(models: Any, *, search: int | None = None, seed: int = 0) -> list[Can
             if "without" in params:  # one spelling, by which pairs are found
                 names = "+".join(listed(params["without"]))
                 params["without"] = None if names.lower() in ("", "none") else names
-            name = " ".join([title, *(f"{key}={plain(value)}" for key, value in params.items())])
+            name = spelled(title, params)
             if name in candidates and spec.estimator is not None:
                 name = f"{name} ({len(candidates) + 1})"
             candidates.setdefault(name, _checked(Candidate(name, spec, params)))
@@ -55,13 +55,17 @@ def as_text(models: Any, candidates: Sequence[Candidate]) -> list[str]:
 
 def _spelled(candidate: Candidate) -> str:
     """One candidate as text; in angle brackets, which a rerun refuses, if that would read as another."""
-    settings = [f"{name}={plain(value)}" for name, value in candidate.params.items()]
-    text = " ".join([candidate.spec.name, *settings])
+    text = spelled(candidate.spec.name, candidate.params)
     with suppress(ValueError):
         grid = {name: [value] for name, value in candidate.params.items()}
         if candidate.spec.estimator is None and _parse(text)[1] == grid:
             return text
-    return " ".join([f"<{candidate.spec.name}>", *settings])
+    return spelled(f"<{candidate.spec.name}>", candidate.params)
+
+
+def spelled(model: str, params: Mapping[str, Any]) -> str:
+    """A model and its parameters, as --model takes them."""
+    return " ".join([model, *(f"{name}={plain(value)}" for name, value in params.items())])
 
 
 def _requests(models: Any) -> Iterator[tuple[str, ModelSpec, list[Grid]]]:

@@ -100,7 +100,7 @@ def ablations(results: RunResult) -> list[tuple[Verdict, str]]:
     for without in dict.fromkeys(each.without for each in results.ablations):
         pairs = [each for each in results.ablations if each.without == without]
         best = min(pairs, key=lambda each: min(rank[each.candidate], rank[each.rival]))
-        change = bracketed(Interval(best.difference, best.low, best.high), _signed)
+        change = bracketed(Interval(best.difference, best.low, best.high), signed)
         where = f" in {best.candidate}, the best on validation of {len(pairs):,} pairs" if pairs[1:] else ""
         than = " than without" if best.verdict in ("better", "worse") else ""
         lead = f"With {without.replace('+', ', ')}: {best.verdict}{than}"
@@ -112,7 +112,7 @@ def ablations(results: RunResult) -> list[tuple[Verdict, str]]:
     return found
 
 
-def _signed(value: float | None) -> str:
+def signed(value: float | None) -> str:
     return figure(value) if value is None else f"{'-' if value < 0 else '+'}{figure(abs(value))}"
 
 

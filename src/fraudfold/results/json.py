@@ -28,7 +28,7 @@ def to_json(result: msgspec.Struct | Finding) -> dict[str, Any]:
 def from_json(stored: dict[str, Any], kind: type[Result]) -> Result:
     """The types of any results that this or an earlier release stored."""
     general = {"redacted": "The text may quote the data, so it is only in results.json."}
-    findings = [general | each if each["code"] in _QUOTING else each for each in stored["findings"]]
+    findings = [general | each if each["code"] in _QUOTING else each for each in stored.get("findings", ())]
     return msgspec.convert(stored | {"findings": findings}, kind)
 
 

@@ -252,6 +252,7 @@ class CandidateResult(ScorerResult, frozen=True, kw_only=True):
     model: str
     params: dict[str, Any]
     dropped: Dropped | None = None
+    full_params: dict[str, Any] = {}
 
 
 class Selection(Struct, frozen=True, omit_defaults=True):
@@ -403,6 +404,56 @@ class Study(Struct, frozen=True):
     shown: str | None = None
 
 
+class Record(Struct, frozen=True, omit_defaults=True):
+    """What tells whether another run is the same one. Only run.toml has the `paths`."""
+
+    data_hash: str
+    rows_hash: str
+    rows: int
+    frauds: int
+    versions: dict[str, str]
+    settings: dict[str, Any]
+    paths: dict[str, str] = {}
+
+
+class ComparedRun(Struct, frozen=True):
+    folder: str | None
+    selected: str
+    recorded: bool
+
+
+class Change(Struct, frozen=True):
+    topic: str
+    name: str
+    a: Any
+    b: Any
+
+
+class PairedMetric(Difference, frozen=True):
+    metric: str
+    a: Number
+    b: Number
+
+
+class Pairing(Struct, frozen=True):
+    """Two runs' shared test `rows`, or None where ids cannot be matched. The verdict is the first's."""
+
+    tested: tuple[int, int]
+    rows: int | None = None
+    frauds: int | None = None
+    verdict: Verdict = "cannot tell"
+    reason: str | None = None
+    caveat: str | None = None
+    same_scores: bool = False
+    metrics: list[PairedMetric] = []
+
+
+class CompareResult(Struct, frozen=True):
+    runs: list[ComparedRun]
+    differences: list[Change]
+    paired: Pairing
+
+
 class Overview(Struct, frozen=True, omit_defaults=True):
     """What is known before anything is fitted."""
 
@@ -444,6 +495,7 @@ class RunResult(Overview, frozen=True):
     actions: list[ActionTotals] = []
     rules: list[RuleResult] = []
     ablations: list[Ablation] = []
+    record: Record | None = None
 
     @property
     def winner(self) -> CandidateResult:

@@ -104,6 +104,9 @@ class CatBoostModel(Backend):
     def scores(self, X: Any, sizes: Sequence[int | None]) -> list[Array]:
         return [self._model.predict_proba(self._rows(X), thread_count=1)[:, 1]] * len(sizes)
 
+    def full_params(self, size: int | None) -> Params:
+        return dict(sorted((self._model.get_all_params() | _FIXED).items()))
+
     def importance(self, size: int | None) -> Array:
         return self._model.get_feature_importance(type="PredictionValuesChange", thread_count=1)
 

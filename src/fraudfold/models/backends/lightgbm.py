@@ -146,6 +146,9 @@ class LightGBMModel(Backend):
             return self._trees.scores(X, stops)
         return [np.asarray(self._booster.predict(X, num_iteration=stop, num_threads=1)) for stop in stops]
 
+    def full_params(self, size: int | None) -> Params:
+        return self._params | ({"num_iterations": size} if size else {})
+
     def importance(self, size: int | None) -> Array:
         return self._booster.feature_importance("gain", iteration=self._trees_after.get(size))
 
@@ -158,6 +161,11 @@ class LightGBMModel(Backend):
         # Each feature's least and greatest value is one person's, and prediction needs neither.
         ranges = "feature_infos=" + " ".join(["none"] * self._booster.num_feature())
         return re.sub("(?m)^feature_infos=.*", ranges, self._booster.model_to_string(), count=1).encode()
+
+    @cached_property
+    def _params(self) -> Params:
+        """A booster lists its defaults only once it has been read back."""
+        return self.restore(self._booster.model_to_string(num_iteration=1).encode())._booster.params
 
     @cached_property
     def _trees(self) -> Trees | None:

@@ -185,6 +185,9 @@ class SklearnModel(Backend):
                 found[count] = total / count
         return [found[size or count] for size in sizes]
 
+    def full_params(self, size: int | None) -> Params:
+        return self._estimator.get_params() if class_of(self._estimator) == self.classifier else {}
+
     def importance(self, size: int | None) -> Array | None:
         if size:
             return np.mean([tree.feature_importances_ for tree in self._estimator.estimators_[:size]], axis=0)

@@ -2,7 +2,8 @@
 
 import copy
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -42,6 +43,17 @@ def _place(name: Any, data: TrainingData) -> int:
     if isinstance(name, str) and name not in data.names:
         raise ValueError(f"its constraints name {name}, which is not among the features")
     return data.names.index(name) if isinstance(name, str) else int(name)
+
+
+def _leaves(config: Params) -> Iterator[tuple[str, Any]]:
+    """The settings in its nested configuration, which writes every number as text, and floats in 32 bits."""
+    for name, value in config.items():
+        if isinstance(value, dict):
+            yield from _leaves(value)
+        elif isinstance(value, str):
+            with suppress(ValueError):
+                value = int(value) if value.lstrip("-").isdecimal() else float(str(np.float32(value)))
+            yield name, value
 
 
 class XGBoostModel(Backend):
@@ -103,6 +115,13 @@ class XGBoostModel(Backend):
         rows = self._rows(X)
         found = (self._booster.predict(rows, iteration_range=(0, size or 0)) for size in sizes)
         return [score.astype(np.float64) for score in found]
+
+    def full_params(self, size: int | None) -> Params:
+        learner = json.loads(self._booster.save_config())["learner"]
+        del learner["learner_model_param"]  # what it learnt, and not what it was told
+        known = _xgboost().XGBClassifier().get_params()
+        used = {name: value for name, value in _leaves(learner) if name in known}
+        return used | {N_ESTIMATORS: size or self._booster.num_boosted_rounds()}
 
     def importance(self, size: int | None) -> Array | None:
         if self._linear:

@@ -1,0 +1,68 @@
+"""Hashes of transactions as they were read, by which two runs can be told to have had the same data.
+
+They are stored, so their arithmetic must never change. Polars' own hash may with any release, so this one is
+made of CRC-32, SplitMix64 and SHA-256. Rows' hashes are added up, so neither order nor batches matter.
+"""
+
+import hashlib
+import json
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fraudfold.columns import DECLINED, ID, LABEL, REPORTED, STAMP, Array, literal_col
+from fraudfold.data.transactions import Transactions
+
+BATCH_ROWS = 100_000
+_BLANK = np.uint64(2**63 - 1)  # the bits of no number and no time
+
+
+class Fingerprint(NamedTuple):
+    """The hash of the rows with their labels, and that of the rows alone."""
+
+    data_hash: str
+    rows_hash: str
+
+
+def fingerprint(tx: Transactions) -> Fingerprint:
+    """Without an id, a row's place in the file is its id, and so counts."""
+    reports = {name for link in tx.schema.links for name in link.columns if name in tx.barred}
+    labelling = {tx.roles.label, tx.roles.label_time, *reports}
+    rows = [ID, STAMP, *sorted(tx.kinds.keys() - labelling - {tx.roles.id, *tx.compounds})]
+    labels = [LABEL, REPORTED, DECLINED, *sorted(tx.kinds.keys() & reports - {tx.roles.label_time})]
+    # An id is the same whether the file holds it as text or as an integer.
+    keys = [ID, *(name for name in (*rows, *labels) if tx.kinds.get(name) == "key")]
+    typed = tx.rows.with_columns(literal_col(name).cast(pl.String) for name in keys)
+    sums = np.zeros(2, np.uint64)
+    for batch in typed.collect_batches(chunk_size=BATCH_ROWS):
+        alone = _row_hashes([batch[name] for name in rows], np.zeros(batch.height, np.uint64))
+        sums += np.stack([alone, _row_hashes([batch[name] for name in labels], alone)]).sum(axis=1)
+    stated = (json.dumps([rows, tx.size, total]).encode() for total in reversed(sums.tolist()))
+    return Fingerprint(*(hashlib.sha256(each).hexdigest()[:32] for each in stated))
+
+
+def _row_hashes(columns: list[pl.Series], hashes: Array) -> Array:
+    """Each row's hash, carried on over its cells in these columns."""
+    for column in (each for each in columns if each.dtype != pl.String):
+        # Adding zero takes the sign off -0.
+        value = column.dt.epoch("us") if column.dtype.is_temporal() else column.cast(pl.Float64)
+        bits = (value.fill_null(0).to_numpy() + 0).view(np.uint64)
+        hashes = _mixed(hashes ^ np.where(column.is_null(), _BLANK, bits))
+    if texts := [each.fill_null("\x00") for each in columns if each.dtype == pl.String]:
+        lines = pl.select(pl.concat_str(texts, separator="\x1f").cast(pl.Binary)).to_series().to_list()
+        hashes = _mixed(hashes ^ np.fromiter(map(zlib.crc32, lines), np.uint64, len(lines)))
+    return hashes
+
+
+def _mixed(bits: Array) -> Array:
+    """One step of SplitMix64 (Steele, Lea and Flood, 2014).
+
+    >>> hex(_mixed(np.zeros(1, np.uint64))[0])
+    '0xe220a8397b1dcdaf'
+    """
+    bits = bits + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> 31)
