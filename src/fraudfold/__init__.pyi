@@ -7,6 +7,8 @@ from .api.evaluate import evaluate as evaluate
 from .api.features import build_features as build_features
 from .api.inspect import Inspection as Inspection
 from .api.inspect import inspect as inspect
+from .api.monitor import Monitoring as Monitoring
+from .api.monitor import monitor as monitor
 from .api.result import Backtest as Backtest
 from .api.result import open_run as open_run
 from .api.run_toml import read_config as read_config
@@ -19,6 +21,8 @@ from .errors import InputError as InputError
 from .findings import Finding as Finding
 from .serving.detector import Detector as Detector
 from .serving.detector import load as load
+from .serving.online import Decision as Decision
+from .serving.online import OnlineScorer as OnlineScorer
 from .sklearn_compat.scorer import scorer as scorer
 from .sklearn_compat.splitters import HoldOut as HoldOut
 from .sklearn_compat.splitters import Prequential as Prequential

@@ -48,20 +48,19 @@ def test_the_figures_are_those_of_the_shared_rows_with_their_weights_and_each_sc
     assert (found["verdict"], paired(b, a)["verdict"]) == ("better", "worse")
 
 
-def test_the_verdict_is_the_one_that_a_single_run_gives_with_its_cards_drawn_together():
-    card = pl.when(is_fraud=1).then(pl.col("order_id") // 60).otherwise(100 + pl.col("order_id") % 400)
-    rows = ROWS.with_columns(card_id=card)
+@pytest.mark.parametrize(("key", "column"), [("card_id", "card"), ("merchant_id", "entity_1")])
+def test_the_verdict_is_the_one_that_a_single_run_gives_with_its_keys_drawn_together(key, column):
+    owner = pl.when(is_fraud=1).then(pl.col("order_id") // 60).otherwise(100 + pl.col("order_id") % 400)
+    rows = ROWS.with_columns(owner.alias(key))
     both = scored(rows=rows, baseline="live")
     own = next(each for each in both.results["comparisons"] if each["name"] == "live")
     live = scored("live", rows)
-    pairing = paired(both, live)
-    found = pairing["metrics"][0]
+    found = paired(both, live)["metrics"][0]
     assert found["difference"] == pytest.approx(own["difference"])
     assert found["high"] - found["low"] == pytest.approx(own["high"] - own["low"], rel=0.15)
-    # Without the cards it counts far more incidents than the runs did, as it does without their merchants.
-    apart = paired(*(replace(run, scores=run.scores.drop("card")) for run in (both, live)))
+    apart = paired(*(replace(run, scores=run.scores.drop(column)) for run in (both, live)))
     assert apart["metrics"][0]["high"] - apart["metrics"][0]["low"] < found["high"] - found["low"]
-    assert (pairing["caveat"], apart["caveat"][:20]) == (None, "This may be too sure")
+    assert ("Neither run stored" in str(apart["reason"])) == (key == "merchant_id")
 
 
 def test_differences_come_by_topic_and_print_as_text():

@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import fraudfold as ff
 from fraudfold.models.encoding import Encoding
-from fraudfold.serving import detector
+from fraudfold.serving import intake
 from fraudfold.serving.input_profile import broken_columns
 
 MODE, AMOUNT = pl.col("entry_mode"), pl.col("amount")
@@ -139,7 +139,7 @@ def test_one_channels_batch_in_cents_still_stops():
 def test_only_the_history_that_the_model_reads_is_checked(monkeypatch):
     rows = payments(400).select("id", "time", "card_id", "amount", "is_fraud", "country")
     fitted, checked = quick(rows, folds=1, windows="7d").model, []
-    monkeypatch.setattr(detector, "broken_columns", lambda rows, _: checked.append(rows) or ([], []))
+    monkeypatch.setattr(intake, "broken_columns", lambda rows, _: checked.append(rows) or ([], []))
     structs.replace(fitted, profile={}).score(rows.tail(50), rows.head(-50))
     assert not checked
     fitted.score(rows.tail(50), rows.head(-50))

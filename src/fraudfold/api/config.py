@@ -12,6 +12,7 @@ from fraudfold.errors import InputError
 from fraudfold.evaluation.options import MetricOptions
 from fraudfold.execution.options import ExecutionOptions
 from fraudfold.features.options import FeatureOptions
+from fraudfold.monitoring.options import MonitorOptions
 from fraudfold.options import Names, Options, flag, option
 from fraudfold.validation.options import DelayOptions, WindowOptions
 
@@ -80,3 +81,8 @@ class StudyConfig(BacktestConfig, _StudyKind):
 @dataclass(frozen=True, kw_only=True)
 class FeaturesConfig(DelayOptions, FeatureOptions, ReadOptions):
     verbose: bool = option(False, None, "Print the roles and the findings.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MonitorConfig(OutputOptions, MonitorOptions):
+    pass

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from msgspec import structs
 
 from fraudfold.api.config import BacktestConfig, EvaluateConfig
 from fraudfold.api.record import record_of, without_conditions
 from fraudfold.api.rerun import rerun_findings
-from fraudfold.api.result import RUNS, Backtest, check_out
+from fraudfold.api.result import RUNS, Backtest, check_out, print_report_path
 from fraudfold.api.run_toml import config_text, run_keywords, stored_record
 from fraudfold.backtesting.cache import Cache
 from fraudfold.backtesting.explainer import Explainer
@@ -24,7 +23,7 @@ from fraudfold.execution.dask import DaskExecutor
 from fraudfold.execution.executor import Executor
 from fraudfold.models.candidates import Candidate
 from fraudfold.models.search import as_text
-from fraudfold.report.terminal.console import console, progress_bar, text
+from fraudfold.report.terminal.console import console, progress_bar
 from fraudfold.report.terminal.summary import header, outcome
 from fraudfold.results.describe import describe
 from fraudfold.results.json import to_json
@@ -109,7 +108,5 @@ def deliver(
         if config.verbose:
             console().print(outcome(done.typed()))
     if config.verbose and (folder := done.folder):
-        folder = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
-        console().print()
-        console().print(text("Report     ", "bold") + text(folder / "report.html"), soft_wrap=True)
+        print_report_path(folder)
     return done

@@ -20,7 +20,7 @@ from fraudfold.backtesting.explainer import Explainer
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding, FindingType
 from fraudfold.io.write import write_table
-from fraudfold.report.terminal.console import plain_text
+from fraudfold.report.terminal.console import console, plain_text, text
 from fraudfold.report.terminal.summary import header, outcome
 from fraudfold.results.json import from_json, to_json
 from fraudfold.results.schema import FORMAT, RunResult
@@ -162,7 +162,7 @@ class Backtest:
 
     def save(self, out: PathLike | None = None, *, overwrite: bool = False) -> Path:
         """Write the run, whole or not at all, to `out` or else to a new folder under fraudfold-runs."""
-        out = self._new_folder() if out is None else out
+        out = new_folder(self.results["data"]["name"]) if out is None else out
         target = check_out(out, tomllib.loads(self.config), overwrite=overwrite)
         with whole_folder(target, overwrite=overwrite, written=_run_files) as draft:
             self._save_model(draft / "model")
@@ -193,11 +193,6 @@ class Backtest:
         else:
             self.model.save(folder)
 
-    def _new_folder(self) -> Path:
-        name = self.results["data"]["name"]
-        stem = re.sub(r"[^\w-]+", "-", name.partition(".")[0]).strip("-")[:40] or "run"
-        return RUNS / f"{stem}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-
     def __getstate__(self) -> dict[str, Any]:
         # The explainer holds the source's rows, which a pickled run must not carry off.
         return vars(self) | {"_explainer": None}
@@ -209,8 +204,25 @@ class Backtest:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        frame = 'sandbox="allow-scripts" style="width:100%;height:760px;border:0"'
-        return f'<iframe {frame} srcdoc="{html.escape(self.report())}"></iframe>'
+        return framed(self.report())
+
+
+def framed(page: str) -> str:
+    """A page as a notebook shows it."""
+    frame = 'sandbox="allow-scripts" style="width:100%;height:760px;border:0"'
+    return f'<iframe {frame} srcdoc="{html.escape(page)}"></iframe>'
+
+
+def new_folder(name: str) -> Path:
+    """One under fraudfold-runs, for data of that name."""
+    stem = re.sub(r"[^\w-]+", "-", name.partition(".")[0]).strip("-")[:40] or "run"
+    return RUNS / f"{stem}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
+def print_report_path(folder: Path) -> None:
+    folder = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+    console().print()
+    console().print(text("Report     ", "bold") + text(folder / "report.html"), soft_wrap=True)
 
 
 def _without_cell(finding: dict[str, Any]) -> dict[str, Any]:

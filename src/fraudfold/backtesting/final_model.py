@@ -21,10 +21,10 @@ from fraudfold.metrics import Calibrator
 from fraudfold.metrics.decisions import Priority
 from fraudfold.results.describe import describe_split
 from fraudfold.results.json import to_json
-from fraudfold.results.schema import AlertRate, ModelSummary, RunResult, Threshold
+from fraudfold.results.schema import AlertRate, ModelSummary, RunResult
 from fraudfold.serving.continuity import Pace
-from fraudfold.serving.distributions import Distribution
 from fraudfold.serving.detector import Detector
+from fraudfold.serving.distributions import Distribution
 from fraudfold.serving.input_profile import ColumnProfile, profile_inputs
 from fraudfold.serving.track_record import ReportCurve, Tally, TrackRecord
 from fraudfold.validation.folds import Split
@@ -106,7 +106,9 @@ def _codes(tx: Transactions, features: FeatureSpec) -> tuple[str, ...]:
     )
 
 
-def _track_record(spec: BacktestSpec, result: RunResult, scores: pl.DataFrame, inputs: dict[str, Distribution]) -> TrackRecord:
+def _track_record(
+    spec: BacktestSpec, result: RunResult, scores: pl.DataFrame, inputs: dict[str, Distribution]
+) -> TrackRecord:
     plan, test = spec.plan, result.threshold.test
     curve = ReportCurve.of(plan.maturity) if plan.maturity else None
     absent = {name: value for name, value in {"card": None, "weight": 1.0}.items() if name not in scores}
@@ -115,11 +117,15 @@ def _track_record(spec: BacktestSpec, result: RunResult, scores: pl.DataFrame, i
         rows = rows.filter(fold=0)
     if curve and (as_of := plan.timing.as_of):
         moments = {"validation": plan.test_start or as_of, "test": as_of}
-        by = {stage: curve.by(at, rows["time"], dates_only=spec.tx.dates_only) for stage, at in moments.items()}
+        by = {
+            stage: curve.by(at, rows["time"], dates_only=spec.tx.dates_only) for stage, at in moments.items()
+        }
         rows = rows.with_columns(reported=np.where(rows["stage"] == "test", by["test"], by["validation"]))
 
     def tally(some: pl.DataFrame) -> Tally:
-        return Tally.of(some.filter(label=1), float((some["weight"] * some["probability"] * some["reported"]).sum()))
+        return Tally.of(
+            some.filter(label=1), float((some["weight"] * some["probability"] * some["reported"]).sum())
+        )
 
     known = test.tp + test.fp + test.fn + test.tn
     alerts = Tally.of(rows.filter("alert", stage="test"), known + result.total("test", "unknown"))
@@ -135,7 +141,9 @@ def _track_record(spec: BacktestSpec, result: RunResult, scores: pl.DataFrame, i
     )
 
 
-def _profile(spec: BacktestSpec, features: FeatureSpec, final: ModelSummary) -> tuple[dict[str, ColumnProfile], dict[str, Distribution]]:
+def _profile(
+    spec: BacktestSpec, features: FeatureSpec, final: ModelSummary
+) -> tuple[dict[str, ColumnProfile], dict[str, Distribution]]:
     """The columns that the features read, in a sample of the final training window."""
     tx = spec.tx
     kinds: dict[str, str] = {name: tx.kinds[name] for name in features.columns}
@@ -147,4 +155,6 @@ def _profile(spec: BacktestSpec, features: FeatureSpec, final: ModelSummary) -> 
         rows = rows.filter(pl.col(TIME).is_between(final.train_start, final.train_end, closed="left"))
     sample = rows.select(TIME, CARD, *map(literal_col, kinds)).collect(engine="streaming")
     profile = profile_inputs(sample, kinds)
-    return profile, {name: found for name in profile if (found := Distribution.of(sample, name, profile[name]))}
+    return profile, {
+        name: found for name in profile if (found := Distribution.of(sample, name, profile[name]))
+    }

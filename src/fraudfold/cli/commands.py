@@ -7,7 +7,14 @@ from typing import Any
 import click
 
 import fraudfold as ff
-from fraudfold.api.config import BacktestConfig, EvaluateConfig, FeaturesConfig, OutputOptions, StudyConfig
+from fraudfold.api.config import (
+    BacktestConfig,
+    EvaluateConfig,
+    FeaturesConfig,
+    MonitorConfig,
+    OutputOptions,
+    StudyConfig,
+)
 from fraudfold.atomic import check_apart
 from fraudfold.backtesting.options import ExperimentOptions
 from fraudfold.cli.flags import command
@@ -15,14 +22,10 @@ from fraudfold.data.options import ReadOptions
 from fraudfold.datasets.options import SimulateConfig
 from fraudfold.execution.options import ExecutionOptions
 from fraudfold.options import Options, SeedOptions, flag
-from fraudfold.serving.options import ScoreConfig
+from fraudfold.serving.options import SavedModel, ScoreConfig
 
+DEGRADED = 3
 _PRINT_AND_SAVE: dict[str, Any] = {"out": True, "verbose": True}
-
-
-@dataclass(frozen=True)
-class _ModelIn(Options):
-    model: str = field(metadata=flag("MODEL", "The model folder of a run, or the run's folder."))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,12 +62,19 @@ def evaluate(**options: Any) -> None:
     ff.evaluate(**(_PRINT_AND_SAVE | options))
 
 
-@command(_ModelIn, ScoreConfig, _TableOut)
+@command(SavedModel, ScoreConfig, _TableOut)
 def score(model: str, out: str, **options: Any) -> None:
     """Score new transactions with a saved model."""
     target = _table_path(out, *map(options.get, ("rows", "history", "labels")))
     scored = ff.load(model).score(**options)
     _write(scored, target, f"{scored['alert'].sum():,} alerts")
+
+
+@command(MonitorConfig)
+def monitor(**options: Any) -> None:
+    """Check a deployed model before its labels mature. The exit status is 3 if it has degraded."""
+    if ff.monitor(**(_PRINT_AND_SAVE | options)).verdict == "degraded":
+        raise click.exceptions.Exit(DEGRADED)
 
 
 @command(StudyConfig, config=True)
@@ -108,7 +118,7 @@ class _InOrder(click.Group):
 
 @click.group(
     cls=_InOrder,
-    commands=[demo, backtest, evaluate, score, study, compare, inspect, features, simulate],
+    commands=[demo, backtest, evaluate, score, monitor, study, compare, inspect, features, simulate],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="fraudfold", message="%(package)s %(version)s")

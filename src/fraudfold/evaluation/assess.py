@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import asdict, replace
 
-from fraudfold.columns import AMOUNT, CARD, ID, LABEL, STAMP, WEIGHT, Array
+from fraudfold.columns import AMOUNT, CARD, ID, LABEL, STAMP, WEIGHT, Array, literal_col
 from fraudfold.data.transactions import Roles
 from fraudfold.errors import InputError
 from fraudfold.evaluation.chart_data import MOST_CURVES, calibration, chart_data
@@ -23,7 +23,7 @@ from fraudfold.evaluation.segments import segments
 from fraudfold.evaluation.selection import hindsight, runners_up, select
 from fraudfold.evaluation.stages import FOLD, Thresholds
 from fraudfold.evaluation.threshold_transfer import on_one_scale
-from fraudfold.evaluation.uncertainty import uncertainty
+from fraudfold.evaluation.uncertainty import cluster_keys, uncertainty
 from fraudfold.evaluation.validation_estimate import promise
 from fraudfold.metrics.decisions import Priority
 from fraudfold.results.schema import RANDOM, FoldPoint, Overview, Point, RunResult, Threshold
@@ -102,8 +102,11 @@ class Assessment:
     def scores(self) -> pl.DataFrame:
         """The selected candidate's assessed rows."""
         frames = []
-        optional = {"card": CARD, "amount": AMOUNT, "weight": WEIGHT}
-        optional = {role: column for role, column in optional.items() if getattr(self.roles, role)}
+        roles = {"card": CARD, "amount": AMOUNT, "weight": WEIGHT}
+        optional = {role: pl.col(column) for role, column in roles.items() if getattr(self.roles, role)}
+        optional |= {
+            f"entity_{place}": literal_col(key) for place, key in enumerate(cluster_keys(self.roles), 1)
+        }
         for name, stage in self.stages.items():
             score, probability = self.selected.scores[name], self._probability(name)
             thresholds = self.selected.thresholds[name]

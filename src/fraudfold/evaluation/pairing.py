@@ -10,6 +10,8 @@ from fraudfold.metrics import bootstrap
 from fraudfold.metrics.registry import AREAS
 from fraudfold.results.schema import PairedMetric, Pairing, RunResult
 
+_ENTITY = "entity_"
+
 
 class Tested(NamedTuple):
     """A run under the `name` that messages give it, with the content of its scores.parquet."""
@@ -30,6 +32,7 @@ class Tested(NamedTuple):
                 "fold",
                 "label",
                 pl.col("id", "card").cast(pl.String),
+                pl.selectors.starts_with(_ENTITY),
                 pl.col("time").dt.epoch("us"),
                 pl.col("amount").cast(float),
                 pl.col("weight").cast(float).fill_null(1),
@@ -56,11 +59,16 @@ def pair(a: Tested, b: Tested) -> Pairing:
     # Each fit has a scale of its own, so rows are ranked together only where both runs' fits are the same.
     fold = rows.select(pl.struct("fold", "fold_b").rank("dense")).to_series()
     card = rows["card"].fill_null(rows["card_b"])
+    # Those of the run that knows more of them. Where both have one, the first run's has the plain name.
+    own = [[name for name in each.columns if name.startswith(_ENTITY)] for each in (first, second)]
+    entities = [
+        rows[name + "_b" * (len(own[1]) > len(own[0]) and name in own[0])] for name in max(own, key=len)
+    ]
     draws = bootstrap(
         rows["label"],
         {"a": rows["score"], "b": rows["score_b"]},
         fold=fold,
-        clusters=[card] if card.count() else [],
+        clusters=[key for key in (card, *entities) if key.count()],
         weight=rows["weight"],
         metrics=AREAS,
         draws=DRAWS,
@@ -75,16 +83,20 @@ def pair(a: Tested, b: Tested) -> Pairing:
         for metric in sorted(AREAS, key=lambda metric: metric != DEFAULT_METRIC)
     ]
     same = bool((rows["score"] == rows["score_b"]).all())
-    if not same and (reason := _hidden_outcomes(a) or _hidden_outcomes(b)):
+    if not same and (
+        reason := _hidden_outcomes(a) or _hidden_outcomes(b) or _lacks_keys(a, b, len(entities))
+    ):
         metrics = [structs.replace(each, verdict="cannot tell") for each in metrics]
-    verdict, incidents = metrics[0].verdict, min(a.results.fraud_clusters, b.results.fraud_clusters)
-    if verdict in ("better", "worse") and 2 * incidents < draws.clusters:
-        caveat = (
-            f"This may be too sure: it counts about {draws.clusters:,.0f} incidents, where a run that also "
-            f"knew the merchants and other keys found {incidents:,.0f}. Put both models in one run to check."
-        )
-        pairing = structs.replace(pairing, caveat=caveat)
-    return structs.replace(pairing, verdict=verdict, reason=reason, same_scores=same, metrics=metrics)
+    return structs.replace(
+        pairing, verdict=metrics[0].verdict, reason=reason, same_scores=same, metrics=metrics
+    )
+
+
+def _lacks_keys(a: Tested, b: Tested, entities: int) -> str | None:
+    """Frauds that gather at a merchant are less evidence than they seem without it."""
+    if entities or not (known := a.results.data.roles.entities or b.results.data.roles.entities):
+        return None
+    return f"Neither run stored its rows' {known[0]}, by which fraud may gather. Rerun one with its run.toml."
 
 
 def _unfit(run: Tested, rows: pl.DataFrame, *, same_rows: bool) -> str | None:

@@ -84,7 +84,7 @@ def _rows_of(partition: Partition, rows: pl.LazyFrame, wanted: Positions | None)
     schema = rows.collect_schema()
     if not partition.key:
         values = (feature.expression(schema).alias(feature.signature) for feature in partition.features)
-        if wanted is not None:
+        if wanted is not None and len(wanted):
             first, span = int(wanted.min()), int(np.ptp(wanted)) + 1
             start, end = (first + span * (partition.part + edge) // partition.parts for edge in (0, 1))
             rows = rows.filter(pl.col(ROW).is_between(start, end, closed="left"))

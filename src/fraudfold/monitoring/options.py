@@ -1,16 +1,10 @@
 """The options of monitoring."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
-from typing import Any
 
-from fraudfold.options import Options, flag, option
-from fraudfold.serving.options import HistoryOptions, NewRows
-
-
-@dataclass(frozen=True)
-class SavedModel(Options):
-    model: Any = field(metadata=flag("MODEL", "The model folder of a run, or the run's folder.", python="Or the model."))
+from fraudfold.options import option
+from fraudfold.serving.options import HistoryOptions, NewRows, SavedModel
 
 
 @dataclass(frozen=True, kw_only=True)

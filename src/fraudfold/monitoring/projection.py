@@ -1,18 +1,19 @@
 """From the reports so far to the final figures.
 
-A payment with probability p has been reported with chance p × F, where F is the share of fraud reported by its
-age. Reports so far, over the sum of those, estimate by what factor p is out; and that factor carries over to
-the fraud still to be reported. Alerted payments and the others each have their own. Intervals come from draws
-of the curve, of the factors, and of what is still to come.
+A payment with probability p has been reported with chance p × F, where F is the share of fraud reported by
+its age. Reports so far, over the sum of those, estimate by what factor p is out; and that factor carries
+over to the fraud still to be reported. Alerted payments and the others each have their own. Intervals come
+from draws of the curve, of the factors, and of what is still to come.
 """
 
 import numpy as np
 import polars as pl
+from msgspec import structs
 
 from fraudfold.columns import Array
 from fraudfold.results.monitoring import AgainstExpected
 from fraudfold.results.schema import Interval
-from fraudfold.serving.track_record import Tally
+from fraudfold.serving.track_record import ReportCurve, Tally
 
 DRAWS = 20_000
 _CURVE_ERROR = 2.5  # in log odds, for one incident: a share of one half has a standard error of 2 there
@@ -31,20 +32,21 @@ def interval(draws: Array) -> Interval:
 class Rate:
     """Events against those `due`, which may be draws, beside the same in the backtest."""
 
-    def __init__(self, now: Tally, due: Array | float, then: Tally | None, random: np.random.Generator) -> None:
-        self.now, self.size = now, max(now.per_incident, then.per_incident if then else 1)
-        known = then and then.reports and then.due
-        self.usual = then.reports / then.due if then and known else 1.0
+    def __init__(self, now: Tally, due: Array | float, then: Tally, random: np.random.Generator) -> None:
+        self.now, self.size = now, max(now.per_incident, then.per_incident)
+        known = then.reports > 0 and then.due > 0
+        self.usual = then.reports / then.due if known else 1.0
         error = random.normal(0, _REFIT_ERROR, DRAWS)
-        before = random.gamma(then.incidents + 0.5, 1 / (then.incidents or 1), DRAWS) if then and known else 1.0
         # Jeffreys' prior, for each of the two rates.
+        before = random.gamma(then.incidents + 0.5, 1 / (then.incidents or 1), DRAWS) if known else 1.0
         events = self.size * random.gamma(now.reports / self.size + 0.5, 1, DRAWS)
         self.ratio = events / np.maximum(due * self.usual * before * np.exp(error), 1e-9)
 
     def against_expected(self) -> AgainstExpected:
-        expected, found = self.now.due * self.usual, interval(self.ratio)
-        ratio = Interval(self.now.reports / expected, found.low, found.high) if expected else Interval(None, None, None)
-        return AgainstExpected(round(self.now.reports), expected, ratio)
+        count, expected = round(self.now.reports), self.now.due * self.usual
+        if not expected:
+            return AgainstExpected(count, expected)
+        return AgainstExpected(count, expected, structs.replace(interval(self.ratio), value=count / expected))
 
 
 class Stratum:
@@ -54,20 +56,30 @@ class Stratum:
         frauds, value: Draws of their final count and loss.
     """
 
-    def __init__(self, rows: pl.DataFrame, then: Tally | None, curve_error: Array, random: np.random.Generator) -> None:
-        p, share, fraud, loss = (rows[n].to_numpy() for n in ("probability", "reported_share", "fraud", "loss"))
+    def __init__(
+        self, rows: pl.DataFrame, then: Tally, curve_error: Array, random: np.random.Generator
+    ) -> None:
+        p, share, fraud, loss = (
+            rows[n].to_numpy() for n in ("probability", "reported_share", "fraud", "loss")
+        )
         steps = np.linspace(curve_error.min(), curve_error.max() + 1e-9, _STEPS)
         odds = np.exp(steps)
-        due = np.interp(curve_error, steps, [(p * share * each / (1 + share * (each - 1))).sum() for each in odds])
+        due = np.interp(
+            curve_error, steps, [(p * share * each / (1 + share * (each - 1))).sum() for each in odds]
+        )
         # Where the curve expects nothing yet, a report is a fraud for certain but no evidence of a rate.
         timely = rows.filter("fraud", pl.col("reported_share") > 0)
-        self.rate = rate = Rate(Tally.of(timely.with_columns(weight=1.0), (p * share).sum()), due, then, random)
+        self.rate = rate = Rate(
+            Tally.of(timely.with_columns(weight=1.0), (p * share).sum()), due, then, random
+        )
 
         factor = random.gamma(1 + timely.height / rate.size, 1 / (1 / rate.usual + due / rate.size))
         coming = rate.size * random.poisson(factor * np.maximum(p.sum() - due, 0) / rate.size)
         coming = np.clip(coming - (fraud.sum() - timely.height), 0, (~fraud).sum())
-        self.frauds = fraud.sum() + coming
-        self.value = loss[fraud].sum() + self._value(coming, loss, fraud + _TYPICAL_FRAUDS * p / (p.sum() or 1), random)
+        self.rows, self.frauds = rows.height, fraud.sum() + coming
+        self.value = loss[fraud].sum() + self._value(
+            coming, loss, fraud + _TYPICAL_FRAUDS * p / (p.sum() or 1), random
+        )
 
     def _value(self, coming: Array, loss: Array, weight: Array, random: np.random.Generator) -> Array:
         """The sum of so many frauds' losses, whose mean is itself an estimate."""
@@ -79,17 +91,17 @@ class Stratum:
         return coming * mean * random.gamma(1 / relative, relative)
 
 
-def curve_errors(incidents: float | None, random: np.random.Generator) -> Array:
+def curve_errors(curve: ReportCurve | None, random: np.random.Generator) -> Array:
     """Draws of how far the curve is out, in log odds."""
-    return random.normal(0, _CURVE_ERROR / np.sqrt(incidents) if incidents else 0, DRAWS)
+    return random.normal(0, _CURVE_ERROR / np.sqrt(curve.incidents) if curve else 0, DRAWS)
 
 
-def estimates(alerted: Stratum, other: Stratum, alerts: int, rows: int, spent: float | None, *, money: bool) -> dict[str, Interval]:
+def estimates(alerted: Stratum, other: Stratum, spent: float | None, *, money: bool) -> dict[str, Interval]:
     """The period's final figures."""
     frauds, lost = alerted.frauds + other.frauds, alerted.value + other.value
     with np.errstate(invalid="ignore", divide="ignore"):
-        draws = {"precision": alerted.frauds / np.float64(alerts), "recall": alerted.frauds / frauds}
-        draws |= {"fraud_rate": frauds / np.float64(rows), "frauds": frauds}
+        draws = {"precision": alerted.frauds / np.float64(alerted.rows), "recall": alerted.frauds / frauds}
+        draws |= {"fraud_rate": frauds / np.float64(alerted.rows + other.rows), "frauds": frauds}
         if money:
             draws |= {"value_recall": alerted.value / lost, "lost": lost, "caught": alerted.value}
             draws |= {} if spent is None else {"saved": alerted.value - spent}

@@ -11,17 +11,18 @@ from fraudfold.results.monitoring import Health, InputShift
 # The chances of a false alarm that each check may have. They add up to under one in twenty.
 _MISSED, _PRECISION, _ALERTS = 0.02, 0.005, 0.005
 DOUBLED = 2
+_MISSED_WORDS = "Fraud reports on payments with no alert: {count:,}, where {expected:,.1f} were due by now."
 
 MISSED_FRAUD = FindingType(
     "missed_fraud",
     "A monitor finds too many reports on payments that raised no alert",
-    "Payments that raised no alert have {count:,} fraud reports, where {expected:,.1f} were due by now.",
-    "Look at what those frauds have in common: it may be a new attack. Then backtest again on data that hold them.",
+    _MISSED_WORDS,
+    "Look at what those frauds have in common: it may be a new attack. Then backtest on data that hold them.",
 )
 FALSE_ALERTS = FindingType(
     "false_alerts",
     "A monitor finds too few reports on alerted payments",
-    "Alerted payments have {count:,} fraud reports, where {expected:,.1f} were due by now.",
+    "Fraud reports on alerted payments: {count:,}, where {expected:,.1f} were due by now.",
     "Check that the labels are up to date, and include the frauds that a review stopped. If they do, more "
     "alerts are false than in the backtest: run it again on recent data.",
 )
@@ -69,7 +70,7 @@ def verdict(faults: Sequence[Finding], other: Rate | None) -> tuple[Health, str]
     if other is None:
         return "too early to tell", "There are no labels, so nothing shows how much fraud is being missed."
     found = other.against_expected()
-    lead = f"Payments that raised no alert have {found.count:,} fraud reports, and {found.expected:,.1f} were due by now"
+    lead = _MISSED_WORDS.format(count=found.count, expected=found.expected)
     if np.quantile(other.ratio, 0.95) < DOUBLED:
-        return "holding", f"{lead}. That rules out a doubling of missed fraud over this period."
-    return "too early to tell", f"{lead}. That does not yet rule out a doubling of missed fraud."
+        return "holding", f"{lead} That rules out a doubling of missed fraud over this period."
+    return "too early to tell", f"{lead} That does not yet rule out a doubling of missed fraud."

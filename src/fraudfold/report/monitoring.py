@@ -3,7 +3,18 @@
 from collections.abc import Iterator
 from itertools import accumulate
 
-from fraudfold.report.format import Formatter, bracketed, capital, count, figure, moment, percent, plural, quantity, threshold_text
+from fraudfold.report.format import (
+    Formatter,
+    bracketed,
+    capital,
+    count,
+    figure,
+    moment,
+    percent,
+    plural,
+    quantity,
+    threshold_text,
+)
 from fraudfold.report.plots.axes import axis, instant, time_axis
 from fraudfold.report.plots.chart import Chart
 from fraudfold.report.plots.colours import BLUE, LEVEL_PEN, VERMILION, Pen
@@ -26,8 +37,12 @@ _ESTIMATES: dict[str, tuple[str, Formatter]] = {
 
 def period_sentence(results: MonitorResult) -> str:
     data = results.data
-    sentence = f"{plural(data.rows, 'payment')} from {moment(data.first, results)} to {moment(data.last, results)}"
-    sentence += f", with the reports up to {moment(data.as_of, results)}." if data.as_of else ", with no labels."
+    sentence = (
+        f"{plural(data.rows, 'payment')} from {moment(data.first, results)} to {moment(data.last, results)}"
+    )
+    sentence += (
+        f", with the reports up to {moment(data.as_of, results)}." if data.as_of else ", with no labels."
+    )
     return sentence + f" {count(data.blocked)} more were on cards already reported." * bool(data.blocked)
 
 
@@ -43,7 +58,8 @@ def counts(results: MonitorResult) -> TextTable:
     names = {"alerted": "reports on alerted payments", "other": "reports on other payments"}
     found = {"alerts": results.alerts} | {names[name]: each for name, each in results.reports.items()}
     rows = [
-        [name, count(each.count), quantity(each.expected), bracketed(each.ratio, quantity)] for name, each in found.items()
+        [name, count(each.count), quantity(each.expected), bracketed(each.ratio, quantity)]
+        for name, each in found.items()
     ]
     return TextTable(["", "so far", "expected\nby now", "ratio\n(95% interval)"], rows)
 
@@ -51,12 +67,17 @@ def counts(results: MonitorResult) -> TextTable:
 def projections(results: MonitorResult) -> TextTable | None:
     """The sums are for the whole period, so the backtest has none to set beside them."""
     rows = [
-        [words, bracketed(results.estimates[name], written), written(was) if (was := results.backtest.get(name)) is not None else ""]
+        [
+            words,
+            bracketed(results.estimates[name], written),
+            written(was) if (was := results.backtest.get(name)) is not None else "",
+        ]
         for name, (words, written) in _ESTIMATES.items()
         if name in results.estimates
     ]
     headings = ["once all reports are in", "projected\n(95% interval)", "in the\nbacktest"]
-    money = f"Sums are for this period{''.join(f', in {each}' for each in results.data.currencies)}, if an alert on a fraud stops it."
+    currency = "".join(f", in {each}" for each in results.data.currencies)
+    money = f"Sums are for this period{currency}, if an alert on a fraud stops it."
     return TextTable(headings, rows, note=money * ("lost" in results.estimates)) if rows else None
 
 
@@ -67,7 +88,11 @@ def inputs(results: MonitorResult) -> TextTable | None:
         for each in moved[:MOST_INPUTS]
     ]
     note = f"And {len(moved) - MOST_INPUTS} more; results.json has all." * (len(moved) > MOST_INPUTS)
-    return TextTable(["input that moved", "where it is", "now", "in training", "PSI"], rows, left=2, note=note) if rows else None
+    return (
+        TextTable(["input that moved", "where it is", "now", "in training", "PSI"], rows, left=2, note=note)
+        if rows
+        else None
+    )
 
 
 def inputs_sentence(results: MonitorResult) -> str:
@@ -88,6 +113,8 @@ def charts(results: MonitorResult) -> Iterator[Chart]:
             line("reported", x, list(accumulate(each.reports for each in days)), Pen(VERMILION)),
             line("due by now", x, list(accumulate(each.due for each in days)), LEVEL_PEN),
         ]
-        note = "A running total, by the date of the payment. Where the lines part, more fraud began to get past."
+        note = (
+            "A running total, by the date of the payment. Where the lines part, more fraud began to get past."
+        )
         y = axis("Fraud reports", rangemode="tozero")
         yield Chart("reports", "Reports on payments that raised no alert", data, time_axis(results), y, note)

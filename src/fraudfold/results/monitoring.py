@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from fraudfold.findings import Finding
 from fraudfold.results.schema import Interval
@@ -30,7 +30,7 @@ class AgainstExpected(Struct, frozen=True):
 
     count: int
     expected: float | None
-    ratio: Interval
+    ratio: Interval = field(default_factory=lambda: Interval(None, None, None))
 
 
 class InputShift(Struct, frozen=True):

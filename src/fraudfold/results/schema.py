@@ -443,7 +443,6 @@ class Pairing(Struct, frozen=True):
     frauds: int | None = None
     verdict: Verdict = "cannot tell"
     reason: str | None = None
-    caveat: str | None = None
     same_scores: bool = False
     metrics: list[PairedMetric] = []
 

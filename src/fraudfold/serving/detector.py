@@ -124,7 +124,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
                 raise InputError("A state has its own history and labels. Give one or the other.")
             return OnlineScorer(self, read_state(config.state, self.spec), force=config.force)
         past = Intake(self, config).history(None)
-        columns = ID, TIME, AMOUNT, LABEL, REPORTED, CARD, *map(literal_col, self.spec.history_columns)
+        columns = map(literal_col, (ID, TIME, AMOUNT, LABEL, REPORTED, CARD, *self.spec.history_columns))
         rows = self.timing.apply(past.rows).select(columns).collect() if past else None
         return OnlineScorer(self, rows, force=config.force)
 

@@ -13,7 +13,7 @@ MOVED = 0.1  # the usual bound on the population stability index
 
 
 class Distribution(Struct, frozen=True, omit_defaults=True):
-    """The `shares` of blanks, and then of each stretch between `cuts`, or of other levels and each of these."""
+    """The `shares` of blanks; then of each stretch between `cuts`, or of other levels and each of these."""
 
     people: int
     shares: tuple[float, ...] = ()
@@ -26,7 +26,9 @@ class Distribution(Struct, frozen=True, omit_defaults=True):
         found = cls(rows.select(people(pl.col(CARD))).item())
         if profile.levels:
             counts = rows.select(level=plain_level(literal_col(name)))["level"].value_counts()
-            shared = counts.filter(pl.col("level").is_in(profile.levels)).sort("count", "level", descending=True)
+            shared = counts.filter(pl.col("level").is_in(profile.levels)).sort(
+                "count", "level", descending=True
+            )
             found = structs.replace(found, levels=tuple(shared["level"].head(MOST_LEVELS)))
         elif profile.sizes:
             deciles = np.nanquantile(_numbers(rows[name]), np.arange(1, 10) / 10)
@@ -40,7 +42,11 @@ class Distribution(Struct, frozen=True, omit_defaults=True):
 
         Their share in these rows and in training comes last.
         """
-        now, then, count = self._shares(rows[name]), np.array(self.shares), rows.select(people(pl.col(CARD))).item()
+        now, then, count = (
+            self._shares(rows[name]),
+            np.array(self.shares),
+            rows.select(people(pl.col(CARD))).item(),
+        )
         floor, chance = 0.5 / min(count, self.people), 1 / count + 1 / self.people
         index = float(((now - then) * np.log((now + floor) / (then + floor))).sum())
         moved = index > MOVED + (len(now) + 3 * np.sqrt(2 * len(now))) * chance

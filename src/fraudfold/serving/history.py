@@ -1,6 +1,5 @@
 """Join newly arrived transactions to their history."""
 
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray

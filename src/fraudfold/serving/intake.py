@@ -38,7 +38,7 @@ NO_PROFILE = FindingType(
 
 
 def _warn(finding: Finding) -> None:
-    warnings.warn(finding.message, stacklevel=6)
+    warnings.warn(finding.message, stacklevel=2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,18 +59,14 @@ class Intake:
         return replace(new, rows=new.rows.with_columns(pl.lit(None, pl.Int8).alias(LABEL)))
 
     def history(self, new: Transactions | None, *, labelled: bool = True) -> Transactions | None:
-        """That of the `new` rows, or else of whatever follows its own last. It is `labelled` where need be."""
+        """That of the `new` rows, or else of whatever follows its own last; `labelled` if need be."""
         model, needed = self.model, self.model.history_needed
         if not model.schema.roles.time or (new and new.first is None):
             return None
         if self.options.history is None:
             if needed:
                 start = new and new.first
-                lead = (
-                    need(start, needed)
-                    if start
-                    else "The model needs the payments so far"
-                )
+                lead = need(start, needed) if start else "The model needs a history"
                 raise InputError(f"{lead}. Give it with --history.")
             return None
         needs_labels = labelled and (model.spec.uses_labels or model.blocks)

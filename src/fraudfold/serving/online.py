@@ -60,7 +60,7 @@ class OnlineScorer:
         self._leaves = [(leaf.signature, leaf) for leaf in spec.leaves]
         self._own = [(signature, leaf) for signature, leaf in self._leaves if not leaf.from_history]
         self._encoding = model.serialized.model.preprocessor.for_rows(spec.categories)
-        self._formulas = any(each.operands for each in spec.features)
+        self._formulas, self._keyed = any(each.operands for each in spec.features), bool(spec.keys)
         self._signatures = {each.name: each.signature for each in spec.features}
         self._clock: tuple[int | None, Row] = None, {}
         self._knows_reports, rows = rows is not None, self._no_rows() if rows is None else rows
@@ -136,7 +136,13 @@ class OnlineScorer:
 
     def _no_rows(self) -> pl.DataFrame:
         moment = pl.Datetime("us")
-        fixed: dict[str, Any] = {ID: pl.String, TIME: moment, AMOUNT: pl.Float64, LABEL: pl.Int8, REPORTED: moment}
+        fixed: dict[str, Any] = {
+            ID: pl.String,
+            TIME: moment,
+            AMOUNT: pl.Float64,
+            LABEL: pl.Int8,
+            REPORTED: moment,
+        }
         return pl.DataFrame(schema=fixed | {name: self._dtype(name) for name in self._columns})
 
     def _dtype(self, name: str) -> pl.DataType:
@@ -191,17 +197,16 @@ class OnlineScorer:
     def _in_reach(self, moment: datetime) -> int:
         """A wrong time far ahead would make it forget everything, and one far back has no history left."""
         time, newest = ticks(moment), self._memory.newest
-        if newest is None or not self._model.spec.keys or abs(time - newest) <= self._slack:
+        if newest is None or not self._keyed or abs(time - newest) <= self._slack:
             return time
         ahead, last = time > newest, EPOCH + newest * TICK
         if ahead and self._force:
             return time
-        fix = (
-            "start again with the payments in between, or with `--force`" if ahead else "score it in a batch"
-        )
+        fix = "start again with those in between, or with `--force`" if ahead else "score it in a batch"
         raise InputError(
             f"The payment's time, {format_time(moment)}, is {format_span(abs(moment - last))} "
-            f"{'after' if ahead else 'before'} the newest one's, {format_time(last)}. If that is right, {fix}."
+            f"{'after' if ahead else 'before'} the newest one's, {format_time(last)}. "
+            f"If that is right, {fix}."
         )
 
     def _decide(self, row: Row, payment: Payment) -> Decision:

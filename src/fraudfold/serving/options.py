@@ -7,6 +7,13 @@ from fraudfold.options import Names, Options, flag, option
 
 
 @dataclass(frozen=True)
+class SavedModel(Options):
+    model: Any = field(
+        metadata=flag("MODEL", "The model folder of a run, or the run's folder.", python="Or the model.")
+    )
+
+
+@dataclass(frozen=True)
 class NewRows(Options):
     rows: Any = field(metadata=flag("FILE...", "The new transactions.", python="Files or frames."))
 

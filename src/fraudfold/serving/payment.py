@@ -37,7 +37,7 @@ class _NotPlain(Exception):
 
 
 class PaymentReader:
-    """Gives the columns that a model `needs`, TIME and STAMP, and the id, card and amount, if only as None."""
+    """Gives the columns that a model `needs`, TIME, STAMP, and the id, card and amount, if only as None."""
 
     def __init__(self, schema: Schema, needs: list[str]) -> None:
         self._schema, self._needs, roles = schema, needs, schema.roles

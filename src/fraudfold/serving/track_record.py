@@ -27,7 +27,9 @@ class Tally(Struct, frozen=True):
         """`events` have a ``weight`` and a ``card``. Those of one card come together."""
         weight = pl.col("weight").cast(pl.Float64)
         alone = events.filter(pl.col("card").is_null()).select(weight)
-        together = events.drop_nulls("card").group_by("card").agg(weight.sum()).select("weight").sort("weight")
+        together = (
+            events.drop_nulls("card").group_by("card").agg(weight.sum()).select("weight").sort("weight")
+        )
         sizes = pl.concat([alone, together]).to_series().to_numpy()
         return cls(float(sizes.sum()), float(due), float(sizes.sum() ** 2 / ((sizes**2).sum() or 1)))
 
@@ -70,3 +72,7 @@ class TrackRecord(Struct, frozen=True):
     alert_cost: float | None
     curve: ReportCurve | None
     inputs: dict[str, Distribution]
+
+
+_NOTHING = Tally(0, 0, 0)
+NO_RECORD = TrackRecord(_NOTHING, _NOTHING, _NOTHING, {}, None, None, {})

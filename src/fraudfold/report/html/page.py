@@ -73,7 +73,9 @@ def page(results: RunResult) -> str:
 
 def monitor_page(results: MonitorResult) -> str:
     charts = list(monitoring.charts(results))
-    return _render("monitor.html", charts, None, kind="Monitor", results=results, words=monitoring, charts=charts)
+    return _render(
+        "monitor.html", charts, None, kind="Monitor", results=results, words=monitoring, charts=charts
+    )
 
 
 def _render(template: str, drawn: list[Chart], stops: object, /, **content: object) -> str:

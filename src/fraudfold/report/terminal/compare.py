@@ -32,7 +32,6 @@ def comparison(results: CompareResult) -> RenderableType:
         ("Unknown", unrecorded and lacking),
         ("Shared", _shared(paired)),
         ("Verdict", text(_verdict(paired), "bold") + text(f" {paired.reason or ''}")),
-        ("Caveat", paired.caveat or ""),
     ]
     parts.append(facts(said))
     figures = [

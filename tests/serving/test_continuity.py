@@ -1,0 +1,126 @@
+"""Input that would score quietly wrong gives the clean scores, or stops and says why."""
+
+import warnings
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+
+import polars as pl
+import pytest
+from payments import orders, quick, simulated
+from replay import DAY
+
+import fraudfold as ff
+
+T, TIME, CARD = datetime(2018, 7, 15), pl.col("TX_DATETIME"), pl.col("CUSTOMER_ID")
+KEYS = pl.col("CUSTOMER_ID", "TERMINAL_ID")
+ROWS = simulated(report_delay="2d").with_columns(KEYS.cast(pl.String).str.zfill(6))
+REPORTS = ROWS.filter(TX_FRAUD=1).select("TRANSACTION_ID", "TX_REPORTED").filter(pl.col("TX_REPORTED") < T)
+ROWS = ROWS.drop("TX_FRAUD", "TX_FRAUD_SCENARIO", "TX_REPORTED")
+PAST, NEW = ROWS.filter(TIME < T), ROWS.filter(TIME.is_between(T, T + DAY))
+HASHED = pl.format("x{}", CARD.hash()).alias("CUSTOMER_ID")
+
+
+@cache
+def model():
+    return quick(PAST, labels=REPORTS, models="boosted n_estimators=30", as_of=T, test_start=None).model
+
+
+def scored(new=NEW, past=PAST, labels=REPORTS, **options):
+    return model().score(new, past, labels=labels, **options).select("score", "alert", "blocked")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("new", "past"),
+    [
+        (NEW.with_columns(KEYS.cast(int)), PAST),
+        (NEW, PAST.with_columns(KEYS.cast(float))),
+        (NEW, [PAST.head(20_000), PAST.slice(20_000).with_columns(KEYS.cast(int))]),
+    ],
+    ids=["the batch", "the history", "part of it"],
+)
+def test_ids_that_lost_their_zeros_score_the_same(new, past):
+    assert scored()["blocked"].any()
+    assert scored(new, past).equals(scored())
+
+
+def test_ids_that_training_told_apart_by_their_zeros_stay_apart():
+    cards = pl.when(CARD == "000001").then(pl.lit("2")).otherwise(CARD).alias("CUSTOMER_ID")
+    apart = quick(PAST.with_columns(cards), labels=REPORTS, as_of=T, test_start=None).model
+    assert "CUSTOMER_ID" in set(model().spec.codes) - set(apart.spec.codes)
+
+
+@pytest.mark.parametrize(
+    ("broken", "message"),
+    [
+        ({"new": NEW.with_columns(HASHED)}, r"0 of \d+ values of CUSTOMER_ID have been seen before"),
+        (
+            {"past": PAST.with_columns(pl.when(TIME > T - 9 * DAY).then(CARD).otherwise(HASHED))},
+            r"On 2018-07-06 in the frame, 0 of \d+ values of CUSTOMER_ID",
+        ),
+        ({"new": NEW.with_columns(CUSTOMER_ID=pl.lit(""))}, "CUSTOMER_ID is blank"),
+        (
+            {"past": PAST.filter(~TIME.is_between(T - 50 * DAY, T - 10 * DAY))},
+            "no payment between 2018-05-25 and 2018-07-05",
+        ),
+        (
+            {"past": pl.concat([PAST.head(1), PAST.filter(TIME > T - 5 * DAY)])},
+            "no payment between 2018-04-01 and 2018-07-10",
+        ),
+        ({"past": PAST.filter(TIME > T - 5 * DAY)}, "needs 75 days of history"),
+        ({"labels": REPORTS.filter(pl.col("TX_REPORTED") < T - 60 * DAY)}, "was known on 2018-05-15"),
+        ({"labels": REPORTS.clear()}, "has no fraud from 2018-04-01"),
+    ],
+)
+def test_what_is_plainly_broken_stops_unless_that_is_overruled(broken, message):
+    with pytest.raises(ff.InputError, match=f"{message}.*force=True"):
+        scored(**broken)
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        assert scored(**broken, force=True).height == NEW.height
+    assert warned
+
+
+def test_a_history_whose_label_column_is_blank_stops():
+    rows = simulated()
+    saved, past = quick(rows, as_of=T, test_start=None).model, rows.filter(TIME < T)
+    with pytest.raises(ff.InputError, match="No row of the frame has a label"):
+        saved.score(rows.filter(TIME >= T).head(9), past.with_columns(TX_FRAUD=pl.lit(None, pl.Int8)))
+
+
+@pytest.mark.parametrize(
+    ("changed", "message"),
+    [
+        ({"past": PAST.filter(TIME.dt.date() != datetime(2018, 7, 4))}, "between 2018-07-03 and 2018-07-05"),
+        ({"labels": REPORTS.filter(pl.col("TX_REPORTED") < T - 20 * DAY)}, "was known on 2018-06-24"),
+    ],
+    ids=["a holiday", "monthly labels"],
+)
+def test_what_may_be_innocent_is_only_warned_of(changed, message):
+    with pytest.warns(UserWarning, match=message):
+        assert scored(**changed).height == NEW.height
+
+
+@pytest.mark.filterwarnings("error")
+def test_new_cards_are_no_fault():
+    assert scored(NEW.head(10).with_columns(HASHED)).height == 10
+    most = pl.when(pl.col("TRANSACTION_ID") % 10 > 0).then(HASHED).otherwise(CARD)
+    assert scored(NEW.with_columns(most)).height == NEW.height
+
+
+@pytest.mark.parametrize("top_k", [None, 5])
+def test_a_day_without_transactions_gives_no_rows(top_k):
+    NEW.clear().write_csv("none.csv")
+    money = quick(orders(), policy="savings", alert_cost=2).model
+    for saved, rows, more in ((model(), NEW, {"history": PAST, "labels": REPORTS}), (money, orders(), {})):
+        usual = saved.score(rows, top_k=top_k, **more)
+        for source in ("none.csv", rows.clear()):
+            empty = saved.score(source, top_k=top_k, **more)
+            assert (empty.height, empty.columns) == (0, usual.columns)
+
+
+def test_a_model_without_a_profile_says_that_it_checks_no_column():
+    folder = Path(__file__).parents[1] / "fixtures" / "format-1"
+    with pytest.warns(UserWarning, match="no column is checked"):
+        ff.load(folder / "tree").score(folder / "new.csv", folder / "history.parquet")
