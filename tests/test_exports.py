@@ -23,9 +23,10 @@ def fail_every_command(monkeypatch, error):
 # Rarer kinds: advice in two steps, a final window without fraud, and the like.
 RARE = [5047, 5099, 10327, 10332, 20062, 20085, 20128, 20151, 20368, 20777, 20868, 20881, 20887]
 RARE += [30385, 30482, 30648, 40062, 40463, 40614, 50045, 50066, 50327]
+LABEL_BESIDE_ITS_DATE = 70564  # too few frauds are known for screening to see that it is the label
 
 
-@pytest.mark.parametrize("seed", [*range(40), *RARE])
+@pytest.mark.parametrize("seed", [*range(40), *RARE, LABEL_BESIDE_ITS_DATE])
 def test_following_the_advice_ends_in_a_run_or_a_true_refusal(seed):
     outcome = trial(seed)
     assert not outcome.failed, outcome.story

@@ -46,10 +46,12 @@ def twins(table: RawTable, schema: Schema, names: list[str]) -> dict[str, str]:
         found = {name: REFUND for name in sums if _is_refund(early_numbers(table, schema, name), amount)}
     found |= {c.name: OUTCOME for c in columns if mentions_refund(c) and _sparse(c, schema)}
     later = list(found)
-    # Where only frauds have a report time, its twins are screening's to find, on more rows.
+    # Where only frauds have a report time, its twins are screening's to find, on more rows. But where that
+    # time stands in for the label, a twin may be the label itself, which a few known frauds cannot show.
     if name := schema.own_label_time:
         disputed = early(table, schema, filled(table, name)).to_numpy()
-        later += [name] if _frauds(table, schema).sum() < _OVERLAP * disputed.sum() else []
+        others = _frauds(table, schema).sum() < _OVERLAP * disputed.sum()
+        later += [name] if others or not schema.roles.label else []
     for name, why in schema.barred.items():
         if why in (DISPUTE, TELLS_LABEL) or (why == OUTCOME and names_refund(Profile(table, name))):
             later.append(name)
