@@ -100,6 +100,6 @@ if __name__ == "__main__":
         "IEEE-CIS, by day": counted_days(
             ieee, pl.col("TransactionDT") // 86_400, 80, 120, train="14d", folds=1
         ),
-        "ULB, by hour": counted_days(ulb, pl.col("Time") // 3600, 36, 48, folds=1),
+        "ULB, by hour": counted_days(ulb, pl.col("Time") // 3600, 36, 48, folds=1, time_unit="s"),
     }
     sys.exit(sum(stopped(name, batches) for name, batches in files.items()) > 0)

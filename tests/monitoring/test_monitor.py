@@ -114,7 +114,7 @@ def test_without_a_curve_young_reports_are_counted_but_are_no_evidence():
     rows = pl.DataFrame({"fraud": [True] * 30 + [False] * 70}).with_columns(
         probability=0.01, reported_share=0.0, loss=1.0, card=None
     )
-    young = Stratum(rows, Tally(0, 0, 0), np.zeros(DRAWS), np.random.default_rng(0))
+    young = Stratum(rows, Tally(0, 0, 0, 0), np.zeros(DRAWS), np.random.default_rng(0))
     assert (young.rate.now.reports, young.frauds.min(), np.median(young.frauds)) == (0, 30, 30)
 
 
@@ -137,3 +137,60 @@ def test_the_command_writes_a_page_and_has_a_status_of_its_own_for_degraded():
     assert "<b>month" not in Path("check/report.html").read_text()
     with pytest.raises(ff.InputError, match="holds other files"):
         ff.monitor(model(), export(), out="saved", overwrite=True)
+
+
+def test_no_report_at_all_is_no_degradation():
+    rows, earlier = (
+        export(2).drop("is_fraud", "reported_at"),
+        LATE.export(LATE.orders_of(0)).filter(is_fraud=1),
+    )
+    for each in (model(), structs.replace(model(), record=None)):
+        check = ff.monitor(
+            each, rows, labels=earlier.select("order_id", "reported_at"), as_of=rows["created_at"].max()
+        )
+        assert (check.verdict, check.results["reports"]["other"]["count"]) == ("too early to tell", 0)
+
+
+def test_stale_labels_date_from_their_newest_report_and_hide_no_attack():
+    fresh, stale = (
+        export(attack=True),
+        export(15, attack=True).filter(is_fraud=1).select("order_id", "reported_at"),
+    )
+    check = ff.monitor(model(), fresh.drop("is_fraud", "reported_at"), labels=stale)
+    assert check.results["data"]["as_of"] == stale["reported_at"].max().isoformat()
+    assert {"quiet_labels", "missed_fraud"} <= codes(check)
+
+
+def test_a_column_that_broke_last_week_is_a_degradation():
+    late = pl.col("created_at") > pl.col("created_at").max().dt.offset_by("-8d")
+    check = ff.monitor(model(), export().with_columns(pl.when(~late).then("distance")))
+    assert (
+        check.verdict == "degraded"
+        and "In the last week of the frame, distance is blank" in check.results["reason"]
+    )
+
+
+def test_declined_alerts_are_projected_from_their_probabilities_and_the_fee_counts():
+    world = replace(LATE, declined=0.002)
+    saved = monitored.trained(world, 0, models="boosted n_estimators=100", fraud_fee=100)
+    orders = monitored.month(world, 0)
+    orders = orders.with_columns(stopped=saved.score(world.next_month(orders))["alert"])
+    check = ff.monitor(saved, replace(world, days=world.days + 30).export(orders))
+    found, frauds = check.results["estimates"], orders.filter("fraud")
+    assert "declines_projected" in codes(check) and check.verdict != "degraded"
+    assert found["recall"]["value"] == pytest.approx(frauds["stopped"].mean(), abs=0.12)
+    assert found["lost"]["low"] < (frauds["amount"] + 100).sum() < found["lost"]["high"]
+
+
+def test_a_sample_is_refused():
+    weighted = structs.replace(
+        model(),
+        schema=replace(
+            model().schema,
+            roles=replace(model().schema.roles, weight="w"),
+            kinds=model().schema.kinds | {"w": "number"},
+        ),
+    )
+    assert ff.monitor(weighted, export().with_columns(w=1)).verdict == ff.monitor(model(), export()).verdict
+    with pytest.raises(ff.InputError, match="is a sample"):
+        ff.monitor(weighted, export().with_columns(w=20 - 19 * pl.col("is_fraud")))

@@ -1,12 +1,13 @@
 """Input that would score quietly wrong gives the clean scores, or stops and says why."""
 
-import warnings
+import re
 from datetime import datetime
 from functools import cache
 from pathlib import Path
 
 import polars as pl
 import pytest
+from msgspec import structs
 from payments import orders, quick, simulated
 from replay import DAY
 
@@ -70,16 +71,17 @@ def test_ids_that_training_told_apart_by_their_zeros_stay_apart():
         ),
         ({"past": PAST.filter(TIME > T - 5 * DAY)}, "needs 75 days of history"),
         ({"labels": REPORTS.filter(pl.col("TX_REPORTED") < T - 60 * DAY)}, "was known on 2018-05-15"),
+        ({"new": NEW.with_columns(TIME.dt.date()).drop("TRANSACTION_ID"), "past": PAST}, "has dates alone"),
+        ({"new": NEW.with_columns(-pl.col("TX_AMOUNT"))}, "TX_AMOUNT is negative"),
         ({"labels": REPORTS.clear()}, "has no fraud from 2018-04-01"),
     ],
 )
 def test_what_is_plainly_broken_stops_unless_that_is_overruled(broken, message):
     with pytest.raises(ff.InputError, match=f"{message}.*force=True"):
         scored(**broken)
-    with warnings.catch_warnings(record=True) as warned:
-        warnings.simplefilter("always")
+    with pytest.warns(UserWarning) as warned:
         assert scored(**broken, force=True).height == NEW.height
-    assert warned
+    assert any(re.search(message, str(each.message)) for each in warned)
 
 
 def test_a_history_whose_label_column_is_blank_stops():
@@ -107,6 +109,52 @@ def test_new_cards_are_no_fault():
     assert scored(NEW.head(10).with_columns(HASHED)).height == 10
     most = pl.when(pl.col("TRANSACTION_ID") % 10 > 0).then(HASHED).otherwise(CARD)
     assert scored(NEW.with_columns(most)).height == NEW.height
+    serial = pl.int_range(pl.len())
+    flood = NEW.sample(20_000, with_replacement=True, seed=0).with_columns(
+        TRANSACTION_ID=-1 - serial, CUSTOMER_ID=pl.format("n{}", serial)
+    )
+    assert scored(pl.concat([NEW, flood], how="vertical_relaxed")).height == NEW.height + flood.height
+    with pytest.warns(UserWarning, match="0 of 25 values"):
+        scored(flood.head(25))
+
+
+def test_one_gap_in_training_excuses_itself_and_no_other():
+    outage = PAST.filter(~TIME.is_between(T - 70 * DAY, T - 50 * DAY))
+    saved = quick(
+        outage, labels=REPORTS, as_of=T, test_start=None, folds=1, train="10d", windows="7d,40d"
+    ).model
+    assert saved.score(NEW, outage, labels=REPORTS).height == NEW.height
+    with pytest.raises(ff.InputError, match="no payment between"):
+        saved.score(NEW, outage.filter(~TIME.is_between(T - 20 * DAY, T - 10 * DAY)), labels=REPORTS)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_model_without_a_pace_takes_a_weekend_for_what_it_is():
+    weekdays, monday = ROWS.filter(TIME.dt.weekday() < 6), T + DAY
+    past, new = weekdays.filter(monday > TIME), weekdays.filter(monday <= TIME).head(5)
+    reports = REPORTS.join(past, on="TRANSACTION_ID", how="semi")
+    earlier = structs.replace(model(), pace=None)
+    assert (
+        earlier.online(past, labels=reports).score(new.row(0, named=True)).score
+        == earlier.score(new, past, labels=reports)["score"][0]
+    )
+
+
+def test_reports_on_the_batchs_own_rows_count_from_their_times():
+    new = ROWS.filter(TIME.is_between(T, T + 3 * DAY))
+    first = new.filter(~scored(new)["blocked"]).head(1)
+    reports = pl.concat([REPORTS, first.select("TRANSACTION_ID", TX_REPORTED=TIME)])
+    later = new.select((first["CUSTOMER_ID"][0] == CARD) & (TIME > T + DAY)).to_series()
+    assert later.any() and scored(new, labels=reports)["blocked"].filter(later).all()
+
+
+def test_the_parts_of_a_compound_key_may_lose_their_zeros_too():
+    past, new = (rows.with_columns(bank=pl.lit("01")) for rows in (PAST, NEW))
+    saved = quick(past, labels=REPORTS, card="bank+CUSTOMER_ID", as_of=T, test_start=None).model
+    plain, padded = (
+        saved.score(rows, past, labels=REPORTS) for rows in (new.with_columns(CARD.cast(int), bank=1), new)
+    )
+    assert plain.drop("card").equals(padded.drop("card"))
 
 
 @pytest.mark.parametrize("top_k", [None, 5])

@@ -5,7 +5,8 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from decimal import Decimal
+from functools import cache, partial
 from pathlib import Path
 
 import histories
@@ -23,7 +24,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import fraudfold as ff
-from fraudfold.columns import AMOUNT, CARD, LABEL, REPORTED, TIME
+from fraudfold.columns import AMOUNT, CARD, ID, LABEL, REPORTED, TIME
 from fraudfold.durations import ticks
 from fraudfold.features.build import features_of
 from fraudfold.features.history import HISTORY_FEATURES
@@ -196,6 +197,8 @@ def test_roles_name_their_columns():
         ({"TX_DATETIME": T - 30 * DAY}, "days before the newest"),
         ({"TX_AMOUNT": "lots"}, "TX_AMOUNT"),
         ({"TX_AMOUNT": float("inf")}, "TX_AMOUNT"),
+        ({"TX_AMOUNT": np.timedelta64(5, "s")}, "TX_AMOUNT"),
+        ({"TX_DATETIME": T + 3 * DAY}, "3 days after the newest"),
         ({"TX_AMOUNT": [1]}, "TX_AMOUNT holds a list"),
         ({"TX_AMOUNT": ...}, "no column TX_AMOUNT"),
         ({"TERMINAL_ID": ...}, "no column TERMINAL_ID"),
@@ -221,7 +224,10 @@ def test_a_repeat_counts_once_and_a_late_payment_from_its_own_time():
 def test_threads_lose_no_payment():
     live = saved().online(PAST)
     with ThreadPoolExecutor(6) as pool:
-        list(pool.map(live.score, NEW.to_dicts() * 3))
+        calls = [partial(live.score, row) for row in NEW.to_dicts() * 3]
+        calls[::20] = [partial(live.save, f"state{n}.parquet") for n in range(9)]
+        calls += [partial(live.report, id, T + DAY) for id in NEW["TRANSACTION_ID"]]
+        list(pool.map(lambda call: call(), calls))
     assert_as_batch(decisions(live, NEW), saved().score(NEW, PAST))
 
 
@@ -264,3 +270,31 @@ def test_a_model_of_format_1_goes_online(name):
     live = ff.load(folder / name).online(folder / "history.parquet")
     found = decisions(live, pl.read_csv(folder / "new.csv", infer_schema=False))
     assert_as_batch(found, pl.read_csv(folder / f"{name}-scores.csv"))
+
+
+@pytest.mark.parametrize("time", ["20180716", np.datetime64("2018-07-16"), "16 Jul 2018 11:59pm"])
+def test_a_reports_time_is_read_as_a_label_files(time):
+    live, id = saved().online(PAST), PAST.filter(TX_FRAUD=0)["TRANSACTION_ID"][-1]
+    live.report(id, time)
+    reported = pl.read_parquet(live.save("state.parquet")).filter(pl.col(ID) == str(id))[REPORTED].item()
+    assert f"{reported:%d %H:%M}" == "16 23:59"
+
+
+def test_a_model_without_history_features_still_takes_late_reports():
+    model = quick(ROWS, features="columns", as_of=T, test_start=None).model
+    clean = PAST.filter(pl.col("TX_FRAUD").sum().over("CUSTOMER_ID") == 0)
+    live, row = model.online(PAST), NEW.row(0, named=True)
+    for days, card in ((15, False), (60, True)):
+        old = clean.filter(T - days * DAY < WHEN).row(0, named=True)
+        given = {"card": old["CUSTOMER_ID"]} if card else {}
+        assert live.report(old["TRANSACTION_ID"], T - HOUR, **given) != card
+        assert live.score(row | {"CUSTOMER_ID": old["CUSTOMER_ID"]}).blocked
+    with pytest.raises(ff.InputError, match="after the newest"):
+        live.score(row | {"TX_DATETIME": datetime(2081, 7, 15)})
+
+
+def test_odd_cells_and_names_are_taken_as_a_batch_takes_them():
+    live, row = saved().online(PAST), NEW.row(0, named=True)
+    live.score(row | {"CUSTOMER_ID": "a\ud83d", "TX_AMOUNT": Decimal("NaN"), "TRANSACTION_ID": -1})
+    live.score({name.lower(): cell for name, cell in row.items()})
+    assert live.report(row["TRANSACTION_ID"], T + DAY) and live.save("state.parquet").exists()

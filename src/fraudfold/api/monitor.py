@@ -1,13 +1,15 @@
 """`monitor`: whether a deployed model still works."""
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fraudfold.api.config import MonitorConfig
-from fraudfold.api.result import RESULTS, RUNS, framed, new_folder, print_report_path
+from fraudfold.api.result import RESULTS, RUNS, Backtest, framed, new_folder, print_report_path
 from fraudfold.atomic import PathLike, check_folder, whole_folder
+from fraudfold.errors import InputError
 from fraudfold.findings import Finding
 from fraudfold.monitoring.check import check
 from fraudfold.options import keywords
@@ -75,7 +77,9 @@ def monitor(config: MonitorConfig) -> Monitoring:
         check_folder(
             RUNS / "new" if config.out is True else config.out, overwrite=config.overwrite, written=_files
         )
-    model = config.model if isinstance(config.model, Detector) else load(config.model)
+    model = config.model.model if isinstance(config.model, Backtest) else config.model
+    if not isinstance(model := load(model) if isinstance(model, str | os.PathLike) else model, Detector):
+        raise InputError("A monitor needs a backtest's model, or the folder of a saved one.")
     done = Monitoring(to_json(check(model, config)))
     if config.verbose:
         console().print(summary(done._typed()))

@@ -17,7 +17,7 @@ _RESTORE = "To repeat the recorded run, give the values that its run.toml has un
 DATA_DIFFER = FindingType(
     "data_differ",
     "A rerun's data are not the [recorded](results.md#the-record) ones",
-    "The data in {file} differ from the recorded data: {how}.",
+    "{file} and its labels are not as recorded: {how}.",
     "If they should be the same, name the recorded run's files. fraudfold compare shows what has changed.",
 )
 PLAN_DIFFERS = FindingType(

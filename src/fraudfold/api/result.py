@@ -255,6 +255,8 @@ def _run_files(folder: Path) -> set[Path]:
 def open_run(path: PathLike) -> Backtest:
     """Open the folder of a saved run."""
     folder = Path(path).expanduser()
+    if folder.is_dir() and not (folder / "run.toml").exists():
+        raise InputError(f"{path} is not a whole saved run: it has no run.toml. Name the folder that does.")
     try:
         results = json.loads((folder / RESULTS).read_bytes())
         if results["format"] > FORMAT:

@@ -9,7 +9,7 @@ from msgspec import structs
 from fraudfold.backtesting.fit_task import FitResult
 from fraudfold.backtesting.spec import BacktestSpec
 from fraudfold.columns import AMOUNT, CARD, ROW, TIME, literal_col
-from fraudfold.data.parse.ids import plain_code
+from fraudfold.data.parse.ids import unpadded
 from fraudfold.data.saved_schema import schema_to_save
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import DAY
@@ -95,7 +95,7 @@ def _codes(tx: Transactions, features: FeatureSpec) -> tuple[str, ...]:
     schema, names = tx.rows.collect_schema(), [CARD, *features.history_columns]
     text = [name for name in names if schema[name] == pl.String]
     distinct = (tx.rows.select(value=features.matched(name, pl.String())).unique() for name in text)
-    clash = (each.select(plain_code(pl.col("value")).n_unique() < pl.len()) for each in distinct)
+    clash = (each.select(unpadded(pl.col("value")).n_unique() < pl.len()) for each in distinct)
     clashes = {
         name
         for name, found in zip(text, pl.collect_all(clash, engine="streaming"), strict=True)
@@ -123,12 +123,14 @@ def _track_record(
         rows = rows.with_columns(reported=np.where(rows["stage"] == "test", by["test"], by["validation"]))
 
     def tally(some: pl.DataFrame) -> Tally:
+        exposure = (some["weight"] * some["reported"]).to_numpy()
         return Tally.of(
-            some.filter(label=1), float((some["weight"] * some["probability"] * some["reported"]).sum())
+            some.filter(label=1), (exposure * some["probability"].to_numpy()).sum(), exposure.sum()
         )
 
     known = test.tp + test.fp + test.fn + test.tn
-    alerts = Tally.of(rows.filter("alert", stage="test"), known + result.total("test", "unknown"))
+    payments = known + result.total("test", "unknown")
+    alerts = Tally.of(rows.filter("alert", stage="test"), payments, payments)
     figures = {name: test[name] for name in ("precision", "recall", "value_recall")}
     return TrackRecord(
         alerted=tally(rows.filter("alert")),
@@ -136,6 +138,7 @@ def _track_record(
         alerts=structs.replace(alerts, reports=test.alerts),
         figures=to_json(figures | {"fraud_rate": (test.tp + test.fn) / (known or 1)}),
         alert_cost=result.threshold.alert_cost,
+        fraud_fee=result.threshold.fraud_fee,
         curve=curve,
         inputs=inputs,
     )

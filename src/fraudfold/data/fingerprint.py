@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from fraudfold.columns import DECLINED, ID, LABEL, REPORTED, STAMP, Array, literal_col
+from fraudfold.data.infer.outcomes import TELLS_LABEL
 from fraudfold.data.transactions import Transactions
 
 BATCH_ROWS = 100_000
@@ -29,6 +30,7 @@ class Fingerprint(NamedTuple):
 def fingerprint(tx: Transactions) -> Fingerprint:
     """Without an id, a row's place in the file is its id, and so counts."""
     reports = {name for link in tx.schema.links for name in link.columns if name in tx.barred}
+    reports |= {name for name, why in tx.barred.items() if why == TELLS_LABEL}
     labelling = {tx.roles.label, tx.roles.label_time, *reports}
     rows = [ID, STAMP, *sorted(tx.kinds.keys() - labelling - {tx.roles.id, *tx.compounds})]
     labels = [LABEL, REPORTED, DECLINED, *sorted(tx.kinds.keys() & reports - {tx.roles.label_time})]

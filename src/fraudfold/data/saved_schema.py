@@ -157,7 +157,7 @@ def _without_reading_options(saved: Schema) -> Iterator[None]:
         if not 0 < len(cause) < len(sentences):
             raise
         times = f", with times as {pattern}" if (pattern := saved.time_format.pattern) else ""
-        raise InputError(f"{'. '.join(cause)}. Write it as the model's training data was{times}.") from None
+        raise type(error)(f"{'. '.join(cause)}. Write it as the model's training data was{times}.") from None
 
 
 def _narrowed(

@@ -9,7 +9,7 @@ import polars as pl
 from msgspec import Struct, structs
 
 from fraudfold.columns import STAMP, TIME, literal_col
-from fraudfold.data.parse.ids import plain_code, plain_text
+from fraudfold.data.parse.ids import unpadded, unpadded_text
 from fraudfold.data.schema import Schema
 from fraudfold.data.transactions import Transactions
 from fraudfold.durations import HOUR, format_span, spell_duration
@@ -188,12 +188,12 @@ class FeatureSpec(Struct, frozen=True, rename={"label_delay": "lag", "baseline_w
         if dtype != pl.String:
             return column
         column = column.str.to_lowercase() if name in self.caseless else column
-        return plain_code(column) if name in self.codes else column
+        return unpadded(column) if name in self.codes else column
 
     def matched_text(self, name: str, text: str) -> str:
         """`matched`, for one cell."""
         text = text.lower() if name in self.caseless else text
-        return plain_text(text) if name in self.codes else text
+        return unpadded_text(text) if name in self.codes else text
 
     @property
     def passes(self) -> dict[tuple[str, ...], list[list[Feature]]]:

@@ -33,7 +33,7 @@ def read_frame(frame: Any, name: str) -> SourceFile:
     elif isinstance(frame, pl.DataFrame | pl.LazyFrame):
         whole = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
         own = (each for each in whole if not each.name.startswith("ff:"))
-        columns = [(each.name, _as_text(each.to_list()) if each.dtype == pl.Object else each) for each in own]
+        columns = [(each.name, as_text(each.to_list()) if each.dtype == pl.Object else each) for each in own]
     else:
         columns = _streamed(frame, name)
     cells = pl.DataFrame({str(position): column for position, (_, column) in enumerate(columns)})
@@ -62,10 +62,10 @@ def _streamed(stream: Any, name: str) -> list[tuple[str, pl.Series]]:
 
 
 def _from_pyarrow(column: Any) -> pl.Series:
-    return _as_text(column.to_pylist()) if _POLARS_LACKS.search(str(column.type)) else pl.Series(column)
+    return as_text(column.to_pylist()) if _POLARS_LACKS.search(str(column.type)) else pl.Series(column)
 
 
-def _as_text(values: Iterable[object]) -> pl.Series:
+def as_text(values: Iterable[object]) -> pl.Series:
     """Objects may be anything, even a mixture. As text they take the same path as the cells of a CSV file."""
     texts = [None if value is None else str(value) for value in values]
     try:
@@ -92,4 +92,4 @@ def _series(column: Any) -> pl.Series:
     missing = pl.Series(column.isna().to_numpy())
     if hasattr(dtype, "numpy_dtype"):
         return pl.Series(column.to_numpy(dtype.numpy_dtype, copy=True, na_value=0)).set(missing, None)
-    return _as_text(column.to_numpy(object)).set(missing, None)
+    return as_text(column.to_numpy(object)).set(missing, None)

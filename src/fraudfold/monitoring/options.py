@@ -10,5 +10,5 @@ from fraudfold.serving.options import HistoryOptions, NewRows, SavedModel
 @dataclass(frozen=True, kw_only=True)
 class MonitorOptions(HistoryOptions, NewRows, SavedModel):
     as_of: str | date | None = option(
-        None, "TIME", "When the labels were exported. Default: the newest report or payment."
+        None, "TIME", "When the labels were exported. Default: the newest report."
     )

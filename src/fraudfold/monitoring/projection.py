@@ -8,7 +8,6 @@ from draws of the curve, of the factors, and of what is still to come.
 
 import numpy as np
 import polars as pl
-from msgspec import structs
 
 from fraudfold.columns import Array
 from fraudfold.results.monitoring import AgainstExpected
@@ -22,31 +21,43 @@ _TYPICAL_FRAUDS = 10  # what the model's own guess at fraud's amounts counts for
 _STEPS = 21  # of the curve's error
 
 
-def interval(draws: Array) -> Interval:
-    """The median, and the middle 95%. All are None if the figure is mostly undefined."""
-    if np.isnan(draws).mean() > 0.5:
+def _interval(part: Array, whole: Array | int = 1) -> Interval:
+    """Of a ratio: that of the means, and the middle 95% of the draws. None where it is mostly undefined."""
+    part, whole = np.broadcast_arrays(part, whole)
+    if (defined := whole > 0).mean() < 0.5:
         return Interval(None, None, None)
-    return Interval(*np.nanquantile(draws, [0.5, 0.025, 0.975]).tolist())
+    low, high = np.quantile(part[defined] / whole[defined], [0.025, 0.975]).tolist()
+    return Interval(float(np.clip(part.mean() / whole.mean(), low, high)), low, high)
 
 
 class Rate:
-    """Events against those `due`, which may be draws, beside the same in the backtest."""
+    """Events against those `due`, which may be draws, beside the same in the backtest.
+
+    Attributes:
+        usual: The backtest's events over those due.
+        least, most: Draws of the ratio of the two rates, whose quantiles are Poisson's exact bounds.
+        level: What the backtest's rate per payment would have due, over what the probabilities have. It is
+            far from 1 where the saved fit's are on another level than the tested fits'.
+    """
 
     def __init__(self, now: Tally, due: Array | float, then: Tally, random: np.random.Generator) -> None:
         self.now, self.size = now, max(now.per_incident, then.per_incident)
         known = then.reports > 0 and then.due > 0
         self.usual = then.reports / then.due if known else 1.0
+        self.level = now.exposure / then.exposure * then.due / now.due if known and now.due else 1.0
         error = random.normal(0, _REFIT_ERROR, DRAWS)
-        # Jeffreys' prior, for each of the two rates.
         before = random.gamma(then.incidents + 0.5, 1 / (then.incidents or 1), DRAWS) if known else 1.0
-        events = self.size * random.gamma(now.reports / self.size + 0.5, 1, DRAWS)
-        self.ratio = events / np.maximum(due * self.usual * before * np.exp(error), 1e-9)
+        expected = np.maximum(due * self.usual * before * np.exp(error), 1e-9) / self.size
+        self.least, self.most = (
+            random.gamma(now.reports / self.size + n, 1, DRAWS) / expected for n in (0, 1)
+        )
 
     def against_expected(self) -> AgainstExpected:
         count, expected = round(self.now.reports), self.now.due * self.usual
         if not expected:
             return AgainstExpected(count, expected)
-        return AgainstExpected(count, expected, structs.replace(interval(self.ratio), value=count / expected))
+        bounds = float(np.quantile(self.least, 0.025)), float(np.quantile(self.most, 0.975))
+        return AgainstExpected(count, expected, Interval(count / expected, *bounds))
 
 
 class Stratum:
@@ -70,11 +81,12 @@ class Stratum:
         # Where the curve expects nothing yet, a report is a fraud for certain but no evidence of a rate.
         timely = rows.filter("fraud", pl.col("reported_share") > 0)
         self.rate = rate = Rate(
-            Tally.of(timely.with_columns(weight=1.0), (p * share).sum()), due, then, random
+            Tally.of(timely.with_columns(weight=1.0), (p * share).sum(), share.sum()), due, then, random
         )
 
         factor = random.gamma(1 + timely.height / rate.size, 1 / (1 / rate.usual + due / rate.size))
-        coming = rate.size * random.poisson(factor * np.maximum(p.sum() - due, 0) / rate.size)
+        lump = max(rate.size - 1, 1e-6)
+        coming = random.poisson(random.gamma(factor * np.maximum(p.sum() - due, 0) / lump, lump))
         coming = np.clip(coming - (fraud.sum() - timely.height), 0, (~fraud).sum())
         self.rows, self.frauds = rows.height, fraud.sum() + coming
         self.value = loss[fraud].sum() + self._value(
@@ -99,10 +111,17 @@ def curve_errors(curve: ReportCurve | None, random: np.random.Generator) -> Arra
 def estimates(alerted: Stratum, other: Stratum, spent: float | None, *, money: bool) -> dict[str, Interval]:
     """The period's final figures."""
     frauds, lost = alerted.frauds + other.frauds, alerted.value + other.value
-    with np.errstate(invalid="ignore", divide="ignore"):
-        draws = {"precision": alerted.frauds / np.float64(alerted.rows), "recall": alerted.frauds / frauds}
-        draws |= {"fraud_rate": frauds / np.float64(alerted.rows + other.rows), "frauds": frauds}
-        if money:
-            draws |= {"value_recall": alerted.value / lost, "lost": lost, "caught": alerted.value}
-            draws |= {} if spent is None else {"saved": alerted.value - spent}
-    return {name: interval(np.asarray(each, np.float64)) for name, each in draws.items()}
+    found = {
+        "precision": _interval(alerted.frauds, alerted.rows),
+        "recall": _interval(alerted.frauds, frauds),
+        "fraud_rate": _interval(frauds, alerted.rows + other.rows),
+        "frauds": _interval(frauds),
+    }
+    if not money:
+        return found
+    found |= {
+        "value_recall": _interval(alerted.value, lost),
+        "lost": _interval(lost),
+        "caught": _interval(alerted.value),
+    }
+    return found if spent is None else found | {"saved": _interval(alerted.value - spent)}

@@ -29,7 +29,7 @@ FALSE_ALERTS = FindingType(
 ALERTS_MOVED = FindingType(
     "alerts_moved",
     "A monitor finds over twice or under half the alerts, beyond chance",
-    "There were {count:,} alerts, where {expected:,.1f} were expected of as many payments.",
+    "There were {count:,} alerts, where {expected:,.0f} were expected of as many payments.",
     "See which inputs moved. If they are sound, backtest again on recent data for a new threshold.",
 )
 INPUTS_MOVED = FindingType(
@@ -43,12 +43,13 @@ INPUTS_MOVED = FindingType(
 
 def degradations(alerts: Rate | None, alerted: Rate | None, other: Rate | None) -> Iterator[Finding]:
     """Those of the checks that can be made."""
-    if other and np.quantile(other.ratio, _MISSED) > 1:
+    if other and np.quantile(other.least, _MISSED) > max(other.level, 1):
         yield _counted(MISSED_FRAUD, other)
-    if alerted and np.quantile(alerted.ratio, 1 - _PRECISION) < 1:
+    if alerted and np.quantile(alerted.most, 1 - _PRECISION) < min(alerted.level, 1):
         yield _counted(FALSE_ALERTS, alerted)
     if alerts:
-        low, middle, high = np.quantile(alerts.ratio, [_ALERTS / 2, 0.5, 1 - _ALERTS / 2])
+        low, high = np.quantile(alerts.least, _ALERTS / 2), np.quantile(alerts.most, 1 - _ALERTS / 2)
+        middle = alerts.against_expected().ratio.value or 0
         if (low > 1 and middle > DOUBLED) or (high < 1 and middle < 1 / DOUBLED):
             yield _counted(ALERTS_MOVED, alerts)
 
@@ -71,6 +72,8 @@ def verdict(faults: Sequence[Finding], other: Rate | None) -> tuple[Health, str]
         return "too early to tell", "There are no labels, so nothing shows how much fraud is being missed."
     found = other.against_expected()
     lead = _MISSED_WORDS.format(count=found.count, expected=found.expected)
-    if np.quantile(other.ratio, 0.95) < DOUBLED:
-        return "holding", f"{lead} That rules out a doubling of missed fraud over this period."
-    return "too early to tell", f"{lead} That does not yet rule out a doubling of missed fraud."
+    most = np.quantile(other.most, 0.95)
+    if most < DOUBLED:
+        return "holding", f"{lead} Among payments old enough to tell, that rules out twice what is expected."
+    could = f"{most:.2g} times" if most < 10 else "many times"
+    return "too early to tell", f"{lead} Missed fraud could still be {could} what is expected."

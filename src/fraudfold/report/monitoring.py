@@ -113,8 +113,6 @@ def charts(results: MonitorResult) -> Iterator[Chart]:
             line("reported", x, list(accumulate(each.reports for each in days)), Pen(VERMILION)),
             line("due by now", x, list(accumulate(each.due for each in days)), LEVEL_PEN),
         ]
-        note = (
-            "A running total, by the date of the payment. Where the lines part, more fraud began to get past."
-        )
+        note = "A running total, by the date of the payment. Where reports climb away, more fraud got past."
         y = axis("Fraud reports", rangemode="tozero")
         yield Chart("reports", "Reports on payments that raised no alert", data, time_axis(results), y, note)

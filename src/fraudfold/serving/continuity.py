@@ -14,7 +14,8 @@ from fraudfold.features.spec import FeatureSpec
 from fraudfold.serving.input_profile import FEWEST_EXPECTED, NEXT_TO_NONE
 from fraudfold.validation.label_timing import LabelTiming
 
-_MONTH, _WEEK = 31 * DAY, 7 * DAY
+_MONTH, _WEEK, _FORTNIGHT = 31 * DAY, 7 * DAY, 14
+_MANY_KEYS = 100  # fewer, if they are also a small part of a day, may just be new customers
 
 
 class Fault(NamedTuple):
@@ -26,24 +27,28 @@ class Fault(NamedTuple):
 
 
 class Pace(Struct, frozen=True):
-    """The most days from one day with payments to the next in training, and likewise with fraud reports."""
+    """The days from one day with payments to the next in training, and likewise with fraud reports.
 
-    payments: int = 1
-    reports: int = 14
+    Each is the longest gap that recurs. Longer ones between payments are `outages`, by the days after them.
+    """
+
+    payments: int
+    reports: int
+    outages: tuple[datetime, ...] = ()
 
     @classmethod
     def of(cls, rows: pl.LazyFrame) -> "Pace":
         """`rows` have a report time on every fraud. The first and last few trickle, and are left out."""
-        reports = pl.col(REPORTED).is_between(
-            pl.col(REPORTED).quantile(0.05, "nearest"), pl.col(REPORTED).quantile(0.95, "nearest")
-        )
-        frauds = rows.select(REPORTED).drop_nulls().collect(engine="streaming").filter(reports).lazy()
-        return cls(
-            *(
-                max(_days(each, name).diff().dt.total_days().drop_nulls(), default=1)
-                for each, name in ((rows, TIME), (frauds, REPORTED))
-            )
-        )
+        days, reported = _days(rows, TIME), rows.select(REPORTED).drop_nulls().collect(engine="streaming")
+        trim = reported.height // 20
+        steady = _days(reported.sort(REPORTED)[trim : reported.height - trim].lazy(), REPORTED)
+        payments = _recurring(days) or 1
+        outages = days.filter(days.diff() > payments * DAY)
+        return cls(payments, _recurring(steady) or _FORTNIGHT, tuple(outages))
+
+    @property
+    def longest_silence(self) -> timedelta:
+        return (2 * self.reports + 2) * DAY
 
     @property
     def longest_hole(self) -> timedelta:
@@ -55,15 +60,17 @@ def _days(rows: pl.LazyFrame, column: str) -> pl.Series:
     return rows.select(pl.col(column).dt.truncate("1d").unique()).collect(engine="streaming")[column].sort()
 
 
-def missing_days(
-    past: Transactions, start: datetime, needed: timedelta, pace: Pace | None
-) -> Iterator[Fault]:
+def _recurring(days: pl.Series) -> int | None:
+    """The third longest gap, or the shortest of fewer."""
+    return min(days.diff().dt.total_days().drop_nulls().top_k(3), default=None)
+
+
+def missing_days(past: Transactions, start: datetime, needed: timedelta, pace: Pace) -> Iterator[Fault]:
     """The history has to reach back that far from the new rows' `start`."""
     assert past.first and past.last
     since, days = start - needed, _days(past.rows, TIME)
-    pace = pace or Pace(max(round((days.diff().median() or DAY) / DAY), 1))  # type: ignore[operator]
     quiet = pace.payments * DAY
-    if past.first > since + quiet:
+    if past.first > since + quiet and floor(past.first, DAY) not in pace.outages:
         have = f"{format_span(max(start - past.first, timedelta()))}, from {format_time(past.first)}"
         yield Fault(f"{need(start, needed)}, and {past.name} has {have}.", "Export more of it")
     if start - past.last > 2 * quiet:
@@ -76,6 +83,7 @@ def missing_days(
     holes = gaps.filter(
         pl.col("gap") > quiet, pl.col("after") > since + quiet, pl.col("before") < floor(start, DAY)
     )
+    holes = holes.filter(~pl.col("after").is_in(pl.Series(pace.outages, dtype=days.dtype).implode()))
     for before, after, gap in holes.top_k(1, by="gap").iter_rows():
         dates = f"between {format_time(before)} and {format_time(after)}"
         yield Fault(
@@ -87,14 +95,12 @@ def need(start: datetime, needed: timedelta) -> str:
     return f"The model needs {format_span(needed)} of history, from {format_time(floor(start - needed, DAY))}"
 
 
-def missing_reports(
-    past: Transactions, start: datetime, timing: LabelTiming, pace: Pace | None
-) -> Iterator[Fault]:
+def missing_reports(past: Transactions, start: datetime, timing: LabelTiming, pace: Pace) -> Iterator[Fault]:
     """Features and blocking go by fraud reports, so a history whose reports have stopped looks clean."""
     assert past.first
     fix, rows = "Give it its labels up to date, in a column or with --labels", timing.apply(past.rows)
     labelled, newest = rows.select(pl.col(LABEL).count(), pl.col(REPORTED).max()).collect().row(0)
-    silence, usual = start - (newest or past.first + timing.lag), (2 * (pace or Pace()).reports + 2) * DAY
+    silence, usual = start - (newest or past.first + timing.lag), pace.longest_silence
     if not labelled:
         yield Fault(f"No row of {past.name} has a label.", fix)
     elif silence > usual and newest is None:
@@ -114,19 +120,25 @@ def unmatched_keys(
     """
     day = pl.when(pl.col(TIME) < start).then(pl.col(TIME).dt.truncate("1d")).otherwise(start).alias("day")
     size, seen = pl.col("size"), pl.col("seen")
-    usual = (seen.cum_sum() / size.cum_sum()).shift()
+    earlier = {
+        "share": (seen.cum_sum() / size.cum_sum()).shift(),
+        "usual": (seen.cum_sum() / seen.cum_count()).shift(),
+    }
+    # A flood of new keys, as in card testing, leaves the regular ones as they were.
+    expected = pl.min_horizontal(size * pl.col("share"), "usual")
     judged = (pl.col("day") == start) | (pl.col("day") > pl.col("day").min() + _WEEK)
+    broken = (size * pl.col("share") >= FEWEST_EXPECTED) & (seen <= expected * NEXT_TO_NONE) & judged
     for key in keys:
         visits = rows.lazy().select(day, key=spec.matched(key, rows.schema[key])).drop_nulls().unique()
         returning = pl.col("day") > pl.col("day").min().over("key")
         days = visits.with_columns(seen=returning).group_by("day").agg(seen.sum(), size=pl.len()).sort("day")
-        broken = (size * usual >= FEWEST_EXPECTED) & (seen <= size * usual * NEXT_TO_NONE) & judged
-        for when, known, count, share in (
-            days.with_columns(usual=usual).filter(broken).head(1).collect().iter_rows()
+        for when, known, count, share, usual in (
+            days.with_columns(**earlier).filter(broken).collect()[:1].rows()
         ):
             where = f"In {names[1]}" if when == start else f"On {format_time(when)} in {names[0]}"
             yield Fault(
                 f"{where}, {known:,} of {count:,} values of {key} have been seen before, against {share:.0%} "
                 "on earlier days.",
                 "Write its ids the same way throughout",
+                plain=count >= min(usual / 2, _MANY_KEYS),
             )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 import polars as pl
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from fraudfold.atomic import PathLike, check_folder, whole_folder
 from fraudfold.columns import AMOUNT, CARD, ID, LABEL, REPORTED, ROW, STAMP, TIME, Array, literal_col
@@ -132,6 +132,14 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
     def timing(self) -> LabelTiming:
         return LabelTiming(self.delay, self.dates_only)
 
+    def pace_in(self, history: pl.LazyFrame) -> Pace:
+        """Training's. A model that was saved without it goes by the history's, and knows of no outage."""
+        return self.pace or structs.replace(Pace.of(history), outages=())
+
+    def blocking_from(self, first: datetime) -> datetime:
+        """The moment of deployment, as rows from the `first` on are to see it."""
+        return self.deployed if self.deployed and self.deployed <= first else floor(first, DAY)
+
     @property
     def blocks(self) -> bool:
         """Whether cards already reported are told apart."""
@@ -149,7 +157,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
         result = rows.select(**{name: column for name, column in shown.items() if column}).with_columns(
             score=score,
             **{name: pl.lit(None, pl.Float64) if v is None else pl.Series(v) for name, v in decided.items()},
-            blocked=self._blocked(rows, new, past),
+            blocked=self._blocked(rows, past),
         )
         return Batch(result, rows, table, priority)
 
@@ -188,17 +196,16 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
             write_model(draft, settings, files)
         return target
 
-    def _blocked(self, rows: pl.DataFrame, new: Transactions, past: Transactions | None) -> pl.Series:
+    def _blocked(self, rows: pl.DataFrame, past: Transactions | None) -> pl.Series:
         """As in a fold deployed with this model; blank where there is no history to tell by."""
-        if not (self.blocks and self.deployed and self.block and rows.height):
+        if not (self.blocks and self.block and rows.height):
             return pl.repeat(False, rows.height, eager=True)
         if past is None:
             return pl.repeat(None, rows.height, dtype=pl.Boolean, eager=True)
-        first, card = rows[TIME][0], self.spec.matched(CARD, pl.String())
-        deployed = self.deployed if self.deployed <= first else floor(first, DAY)
+        deployed, card = self.blocking_from(rows[TIME][0]), self.spec.matched(CARD, pl.String())
         rows, *frauds = (
             frame.cast({CARD: pl.String}).with_columns(card)
-            for frame in (rows, *(frauds_of(self.timing.apply(tx.rows)) for tx in (past, new)))
+            for frame in (rows, *(frauds_of(self.timing.apply(each)) for each in (past.rows, rows.lazy())))
         )
         return pl.Series(is_blocked(rows, pl.concat(frauds), deployed=deployed, since=deployed - self.block))
 

@@ -10,39 +10,47 @@ from fraudfold.data.transactions import Transactions
 from fraudfold.features.spec import FeatureSpec
 from fraudfold.validation.label_timing import LabelTiming
 
+_OUTCOME = LABEL, REPORTED, DECLINED
+_PLAIN_ID = plain_code(pl.col(ID).cast(pl.String)).alias("ff:plain")
+
 
 def after_history(
     new: Transactions, past: Transactions | None, spec: FeatureSpec, timing: LabelTiming
 ) -> tuple[pl.LazyFrame, NDArray[np.uint32], pl.DataFrame]:
     """All the rows that features need, the ROWs of the new ones among them, and those in time order."""
-    arrived = new.rows.collect()
-    scored = arrived.select(ROW, ID, TIME, STAMP, CARD, AMOUNT, *map(literal_col, spec.history_columns))
+    arrived = _with_labels(new, past).collect()
+    scored = arrived.select(
+        ROW, ID, TIME, STAMP, CARD, AMOUNT, *_OUTCOME, *map(literal_col, spec.history_columns)
+    )
     if past is None or not spec.keys:
         return timing.apply(arrived.lazy()), scored[ROW].to_numpy(), scored
 
     assert new.first and new.last
     keys = [ID, CARD, *spec.history_columns]
     recent = past.rows.filter(pl.col(TIME).is_between(new.first - spec.lookback, new.last))
-    earlier = recent.select(*map(literal_col, keys), TIME, AMOUNT, LABEL, REPORTED, DECLINED).collect()
+    earlier = recent.select(*map(literal_col, keys), TIME, AMOUNT, *_OUTCOME).collect()
     types = {key: _common_type(earlier.schema[key], arrived.schema[key]) for key in keys}
     earlier, arrived = (
         rows.with_columns(_widened(rows[key], dtype) for key, dtype in types.items())
         for rows in (earlier, arrived)
     )
-    if past.roles.id and new.roles.id:
-        # The history may hold the new rows too. They count once, and keep whatever labels it has for them.
-        if types[ID] == pl.String:
-            recent_id = pl.when(pl.col(TIME) >= new.first).then(pl.col(ID))
-            earlier, arrived = (
-                rows.with_columns(plain_code(recent_id).alias(ID)) for rows in (earlier, arrived)
-            )
-        again = pl.col(ID).is_in(arrived[ID].implode()) & (pl.col(TIME) >= new.first)
-        outcome = (LABEL, REPORTED, DECLINED)
-        labels = earlier.filter(again, pl.col(LABEL).is_not_null() | pl.col(DECLINED)).select(ID, *outcome)
-        arrived = arrived.update(labels.unique(ID, keep="first"), on=ID, maintain_order="left")
-        earlier = earlier.filter(~again.fill_null(False))
+    if past.roles.id and new.roles.id:  # the history may hold the new rows too, and they count once
+        again = _PLAIN_ID.is_in(arrived.select(_PLAIN_ID).to_series().implode())
+        later = earlier.filter(pl.col(TIME) >= new.first).filter(~again.fill_null(False))
+        earlier = pl.concat([earlier.filter(pl.col(TIME) < new.first), later])
     both = pl.concat([earlier, arrived.drop(ROW)], how="diagonal").with_row_index(ROW)
     return timing.apply(both.lazy()), np.arange(earlier.height, both.height, dtype=np.uint32), scored
+
+
+def _with_labels(new: Transactions, past: Transactions | None) -> pl.LazyFrame:
+    """The new rows, with whatever labels the history has for them."""
+    if not (past and past.roles.id and new.roles.id and new.first):
+        return new.rows
+    known = past.rows.filter(pl.col(TIME) >= new.first, pl.col(LABEL).is_not_null() | pl.col(DECLINED))
+    labels = known.select(_PLAIN_ID, *_OUTCOME).unique("ff:plain", keep="first")
+    return (
+        new.rows.with_columns(_PLAIN_ID).update(labels, on="ff:plain", maintain_order="left").drop("ff:plain")
+    )
 
 
 def _common_type(earlier: pl.DataType, new: pl.DataType) -> pl.DataType:

@@ -11,7 +11,7 @@ from fraudfold.data.parse.ids import plain_code
 from fraudfold.data.shared_levels import people, shared_levels
 from fraudfold.models.encoding import FEWEST_ROWS
 
-Check = Literal["blank", "levels", "zeros", "scale", "alike"]
+Check = Literal["blank", "levels", "zeros", "scale", "sign", "alike"]
 
 FEWEST_EXPECTED = 15  # cards that should have shown a thing, before its absence says anything
 NEXT_TO_NONE = 1 / 50  # of what was expected
@@ -30,6 +30,7 @@ class ColumnProfile(Struct, frozen=True, omit_defaults=True):
         common: The share of filled rows that have one of those, or a number other than zero.
         commonest: The share of filled rows that have a category's or a key's commonest value.
         sizes: The first, fifth and ninth decile of a number's size, zeros apart, to two digits.
+        positive: Nine in ten of those numbers, or more, are above zero.
         waived: The checks that a day of training would itself have failed, or that do not suit it.
     """
 
@@ -38,6 +39,7 @@ class ColumnProfile(Struct, frozen=True, omit_defaults=True):
     common: float = 0.0
     commonest: float = 1.0
     sizes: tuple[float, ...] = ()
+    positive: bool = False
     waived: tuple[Check, ...] = ()
 
 
@@ -95,7 +97,9 @@ def _profile(rows: pl.DataFrame, name: str, kind: str) -> ColumnProfile:
         sizes = sized.select(_size(value)).to_series()
         deciles = tuple(float(f"{sizes.quantile(at):.2g}") for at in _DECILES)
         common, few = round(sized.height / filled.height, 2), sizes.n_unique() <= FEW_VALUES
-        return ColumnProfile(share, common=common, sizes=deciles, waived=("zeros",) if few else ())
+        positive = sized.select((value.cast(pl.Float64, strict=False) > 0).mean()).item() >= 0.9
+        waived: tuple[Check, ...] = ("zeros",) if few else ()
+        return ColumnProfile(share, common=common, sizes=deciles, positive=positive, waived=waived)
     return ColumnProfile(share)
 
 
@@ -123,6 +127,10 @@ def _column_faults(name: str, column: ColumnProfile) -> Iterator[_Fault]:
         words = f"has one of its usual levels in {{}} of {{}} rows, against {column.common:.0%} in training"
         missing = _missing(known, column.common, among=filled)
         yield _Fault(name, "levels", missing, pl.format(words, known.sum(), value.count()))
+    if column.positive:
+        above = (value.cast(pl.Float64, strict=False) > 0).fill_null(False)
+        negative = _missing(above, 0.9, among=(_size(value) > 0).fill_null(False))
+        yield _Fault(name, "sign", negative, pl.lit("is negative, where training's values were positive"))
     if column.sizes:
         sized = _size(value) > 0
         sizes = [_size(value).filter(sized).quantile(at) for at in _DECILES]

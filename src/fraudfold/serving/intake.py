@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
@@ -17,17 +18,18 @@ from fraudfold.findings import Finding, FindingType
 from fraudfold.io.raw_table import NoRows
 from fraudfold.options import listed
 from fraudfold.serving.continuity import Fault, missing_days, missing_reports, need, unmatched_keys
-from fraudfold.serving.input_profile import broken_columns
+from fraudfold.serving.input_profile import FEWEST_EXPECTED, broken_columns
 from fraudfold.serving.options import HistoryOptions
 
 if TYPE_CHECKING:
     from fraudfold.serving.detector import Detector
 
+_AS_TRAINING = "Export it as the training data was"
 DOUBTFUL_INPUT = FindingType(
     "doubtful_input",
     "New rows or their history [may be broken](scoring.md#changed-input), or are and were forced through",
     "{cause}",
-    "{fix}, if that is a mistake.",
+    "If that is a mistake, mend the export.",
 )
 NO_PROFILE = FindingType(
     "no_profile",
@@ -41,6 +43,10 @@ def _warn(finding: Finding) -> None:
     warnings.warn(finding.message, stacklevel=2)
 
 
+def with_label(tx: Transactions, label: int | None) -> Transactions:
+    return replace(tx, rows=tx.rows.with_columns(pl.lit(label, pl.Int8).alias(LABEL)))
+
+
 @dataclass(frozen=True, eq=False)
 class Intake:
     """`tell` gets whatever is doubtful but does not stop the work."""
@@ -50,13 +56,17 @@ class Intake:
     tell: Callable[[Finding], None] = _warn
 
     def new_rows(self, source: Any) -> Transactions:
-        """Without any labels that they have."""
+        """With the label file's reports on them, and with no label of their own."""
+        needs = self.model.needs()[1]
         try:
-            new = self.read(source, self.model.needs()[1], labelled=False)
+            new = self.read(source, needs, labelled=False)
         except NoRows:
             return no_rows(self.model.schema)
         self.check(self.broken_columns(new))
-        return replace(new, rows=new.rows.with_columns(pl.lit(None, pl.Int8).alias(LABEL)))
+        if self.options.labels is not None and not isinstance(source, Transactions):
+            with suppress(InputError):  # reading the history says what is wrong with that file
+                return replace(self, tell=lambda _: None).read(source, needs, labelled=True)
+        return with_label(new, None)
 
     def history(self, new: Transactions | None, *, labelled: bool = True) -> Transactions | None:
         """That of the `new` rows, or else of whatever follows its own last; `labelled` if need be."""
@@ -82,10 +92,11 @@ class Intake:
             )
         used = past.rows.filter(pl.col(TIME).is_between(start - needed, new.last if new else start))
         self.check(self.broken_columns(replace(past, rows=used), model.needs()[0]))
+        pace = model.pace_in(model.timing.apply(past.rows))
         if needed:
-            self.check(missing_days(past, start, needed, model.pace))
+            self.check(missing_days(past, start, needed, pace))
         if needs_labels:
-            self.check(missing_reports(past, start, model.timing, model.pace))
+            self.check(missing_reports(past, start, model.timing, pace))
         self.check(self._unmatched_keys(past, new, start))
         return past
 
@@ -103,9 +114,11 @@ class Intake:
         for finding in tx.findings:
             if finding.code == "instant_reports" and model.instant_reports:
                 continue  # the run has said it, and the model has learnt from such reports
-            if finding.code == "unmatched_reports":
-                continue  # a file of all reports so far has many; those that are missing are checked for
-            if finding.level == "warning" or finding.code in ("rows_set_aside", "encoding_assumed"):
+            if finding.level == "warning" or finding.code in (
+                "rows_set_aside",
+                "repeated_ids",
+                "encoding_assumed",
+            ):
                 self.tell(finding)
         return tx
 
@@ -113,7 +126,7 @@ class Intake:
         for cause, fix, plain in faults:
             if plain and not self.options.force:
                 raise InputError(f"{cause} {fix}, or go on anyway with `--force`.")
-            self.tell(DOUBTFUL_INPUT(cause=cause, fix=fix))
+            self.tell(DOUBTFUL_INPUT(cause=cause))
 
     def broken_columns(self, tx: Transactions, names: list[str] | None = None) -> Iterator[Fault]:
         """Of those `names`, or else of all that new rows need."""
@@ -125,6 +138,11 @@ class Intake:
             )
         if names is None and not model.profile and model.spec.columns:
             self.tell(NO_PROFILE(what="a profile of its inputs, so no column is checked for changes"))
+        # Times that are counted, perhaps in hours, may all fall on one midnight.
+        clocked = model.schema.roles.time and not (model.dates_only or model.schema.time_format.unit)
+        midnights = (pl.col(TIME) == pl.col(TIME).dt.truncate("1d")).all() & (pl.len() >= FEWEST_EXPECTED)
+        if clocked and tx.rows.select(midnights).collect().item():
+            yield Fault(f"{tx.name} has dates alone, where training had times of day.", _AS_TRAINING)
         names = model.needs()[1] if names is None else names
         if not (profile := {name: column for name, column in model.profile.items() if name in names}):
             return
@@ -133,7 +151,7 @@ class Intake:
             more = f" {len(broken) - 5} more columns have changed too." if len(broken) > 5 else ""
             more += f" That may be because all its rows have the same {alike[0]}." if alike else ""
             cause = f"In {tx.name}, {' '.join(broken[:5])}{more}"
-            yield Fault(cause, "Export it as the training data was", not alike)
+            yield Fault(cause, _AS_TRAINING, not alike)
 
     def _unmatched_keys(
         self, past: Transactions, new: Transactions | None, start: datetime

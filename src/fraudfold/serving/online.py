@@ -15,13 +15,12 @@ import polars as pl
 from fraudfold.atomic import PathLike
 from fraudfold.columns import AMOUNT, CARD, ID, LABEL, REPORTED, STAMP, TIME
 from fraudfold.data.parse.ids import plain_code, plain_text
-from fraudfold.durations import DAY, EPOCH, HOUR, TICK, floor, format_span, format_time, ticks
+from fraudfold.durations import DAY, EPOCH, HOUR, TICK, format_span, format_time, ticks
 from fraudfold.errors import InputError
 from fraudfold.features.formulas import FeatureValues
 from fraudfold.features.memory import Memory
 from fraudfold.features.spec import CLOCK, Feature
 from fraudfold.features.timeline import Payment
-from fraudfold.serving.continuity import Pace
 from fraudfold.serving.payment import PaymentReader, Row
 from fraudfold.serving.state import write_state
 
@@ -56,20 +55,21 @@ class OnlineScorer:
         self._columns = [CARD, *spec.history_columns]
         self._kinds = model.schema.kinds | {CARD: "key"}
         self._read = PaymentReader(model.schema, model.needs()[1])
-        self._slack, self._serials = ticks((model.pace or Pace()).longest_hole), count()
         self._leaves = [(leaf.signature, leaf) for leaf in spec.leaves]
         self._own = [(signature, leaf) for signature, leaf in self._leaves if not leaf.from_history]
         self._encoding = model.serialized.model.preprocessor.for_rows(spec.categories)
-        self._formulas, self._keyed = any(each.operands for each in spec.features), bool(spec.keys)
+        self._formulas, self._serials = any(each.operands for each in spec.features), count()
         self._signatures = {each.name: each.signature for each in spec.features}
         self._clock: tuple[int | None, Row] = None, {}
         self._knows_reports, rows = rows is not None, self._no_rows() if rows is None else rows
         self._narrow = {name for name in self._columns if rows.schema[name] == pl.Float32}
-        span = ticks(spec.lookback) + self._slack
+        self._pace = model.pace_in(rows.drop_nulls(TIME).lazy())
+        self._remembers = bool(spec.keys) or model.blocks
+        # A report blocks a card only while its payment is remembered, and nearly all come in three delays.
+        span = ticks(max(spec.lookback, 3 * model.delay * model.blocks) + self._pace.longest_hole)
         self._memory = Memory(spec, self._columns, span, self._payments(rows.drop_nulls(TIME), span))
-        self._reported: dict[str, int] = {}
-        newest = EPOCH + (self._memory.newest or 0) * TICK
-        self._deployed = ticks(min(model.deployed or newest, floor(newest, DAY) + DAY))
+        self._reported: dict[str, set[int]] = {}
+        self._deployed: int | None = None  # as the first payment saw it
         frauds = rows.select(self._matched(CARD, rows), pl.col(REPORTED).to_physical()).drop_nulls()
         for card, time in frauds.iter_rows():
             self._block(card, time)
@@ -84,31 +84,39 @@ class OnlineScorer:
         row = self._read(payment)
         with self._lock:
             new = self._payment(row)
-            decision = self._decide(row, new)
-            if TIME in row and not any(_repeats(new, old) for old in self._memory.with_id(new.id)):
+            deployed = (
+                ticks(self._model.blocking_from(row[TIME]))
+                if self._deployed is None and self._remembers
+                else self._deployed
+            )
+            decision, self._deployed = self._decide(row, new, deployed), deployed
+            if self._remembers and not any(_repeats(new, old) for old in self._memory.with_id(new.id)):
                 self._memory.add(new)
         return decision
 
-    def report(self, id: str | int, time: datetime | date | str | float) -> bool:
+    def report(
+        self, id: str | int, time: datetime | date | str | float, *, card: str | int | None = None
+    ) -> bool:
         """Take a fraud report, made at that time or by the end of that date.
 
+        Args:
+            card: The payment's, so that it counts as reported even if the payment is not remembered.
+
         Returns:
-            Whether the payment is remembered. If it is too old for that, or was never seen, nothing changes.
+            Whether the payment is remembered.
         """
         if not self._model.schema.roles.id:
             raise InputError("The model was trained without an id, so a report cannot name its payment.")
         if id is None or time is None:
             raise InputError("A report needs the payment's id and the time of the report.")
-        whole_day = type(time) is date or (isinstance(time, str) and ":" not in time and not time.isdecimal())
-        moment = self._read.moment(time)
-        moment = (
-            floor(moment, DAY) + DAY - TICK if whole_day and self._model.schema.time_format.dated else moment
-        )
+        moment = self._read.report_time(time)
         with self._lock:
             found = list(self._memory.with_id(plain_text(str(id).strip())))
             for payment in found:
                 self._memory.report(payment, ticks(moment))
                 self._block(payment.values[0], int(payment.reported))
+            if card is not None and not found:
+                self._block(self._model.spec.matched_text(CARD, str(card).strip()), ticks(moment))
         return bool(found)
 
     def save(self, path: PathLike) -> Path:
@@ -125,12 +133,12 @@ class OnlineScorer:
                 )
                 for p in self._memory.payments
             ]
-            blocking = {CARD: list(self._reported), REPORTED: list(self._reported.values())}
+            blocking = [(card, time) for card, times in self._reported.items() for time in sorted(times)]
         schema = dict(self._no_rows().schema) | dict.fromkeys(self._narrow, pl.Float32())
         stored = schema | {TIME: pl.Int64(), REPORTED: pl.Int64(), LABEL: pl.Boolean()}
         parts = (
             pl.DataFrame(cells, stored, orient="row"),
-            pl.DataFrame(blocking, {n: stored[n] for n in blocking}),
+            pl.DataFrame(blocking, {CARD: pl.String, REPORTED: pl.Int64}, orient="row"),
         )
         return write_state(pl.concat(parts, how="diagonal").cast(pl.Schema(schema)), path, self._model.spec)
 
@@ -149,7 +157,8 @@ class OnlineScorer:
         return _DTYPES.get(self._kinds[name], pl.String())
 
     def _matched(self, name: str, rows: pl.DataFrame) -> pl.Series:
-        column = rows[name] if self._kinds[name] == "time" else rows[name].cast(self._dtype(name))
+        column = rows[name].dt.replace_time_zone(None) if rows[name].dtype == pl.Datetime else rows[name]
+        column = column.cast(self._dtype(name))
         return column.to_frame().select(self._model.spec.matched(name, column.dtype)).to_series()
 
     def _payments(self, rows: pl.DataFrame, span: int) -> Iterator[Payment]:
@@ -187,29 +196,37 @@ class OnlineScorer:
         for name, value in zip(self._columns, (card, *map(row.get, self._columns[1:])), strict=True):
             if isinstance(value, str):
                 value = spec.matched_text(name, value)
-            elif value is not None and self._kinds[name] == "number":
-                value = float(np.float32(value) if name in self._narrow else value)
+            elif isinstance(value, datetime):
+                value = value.replace(tzinfo=None)
+            elif value is not None and name in self._narrow:  # or it would equal none of the history's
+                value = row[name] = float(np.float32(value))
+            elif value is not None:
+                value = float(value)
             values.append(value)
-        time = self._in_reach(row[TIME]) if TIME in row else 0
+        time = self._in_reach(row[TIME]) if self._remembers else ticks(row.get(TIME) or EPOCH)
         amount = math.nan if amount is None else float(amount)
         return Payment(id and plain_text(id), next(self._serials), time, amount, tuple(values))
 
     def _in_reach(self, moment: datetime) -> int:
         """A wrong time far ahead would make it forget everything, and one far back has no history left."""
         time, newest = ticks(moment), self._memory.newest
-        if newest is None or not self._keyed or abs(time - newest) <= self._slack:
+        if newest is None:
             return time
-        ahead, last = time > newest, EPOCH + newest * TICK
-        if ahead and self._force:
+        last, first = EPOCH + newest * TICK, self._deployed is None
+        if first and self._force and time > newest:
             return time
-        fix = "start again with those in between, or with `--force`" if ahead else "score it in a batch"
+        # A gap after the history is as much a fault as it is for a batch.
+        gap = 2 * self._pace.payments * DAY if first and self._model.spec.keys else self._pace.longest_hole
+        if -self._pace.longest_hole <= moment - last <= gap:
+            return time
+        fix = "start again with those in between, or with model.online(..., force=True)"
+        side, fix = ("after", fix) if time > newest else ("before", "score it in a batch")
         raise InputError(
-            f"The payment's time, {format_time(moment)}, is {format_span(abs(moment - last))} "
-            f"{'after' if ahead else 'before'} the newest one's, {format_time(last)}. "
-            f"If that is right, {fix}."
+            f"The payment's time, {format_time(moment)}, is {format_span(abs(moment - last))} {side} the "
+            f"newest one's, {format_time(last)}. If that is right, {fix}."
         )
 
-    def _decide(self, row: Row, payment: Payment) -> Decision:
+    def _decide(self, row: Row, payment: Payment, deployed: int | None) -> Decision:
         model, values = self._model, self._own_features(row, payment) | self._memory.features(payment)
         fitted, encoding = model.serialized.model, self._encoding
         if encoding and not self._formulas:
@@ -221,7 +238,7 @@ class OnlineScorer:
         (score,) = fitted.scores(X)
         decided = model.decide(score, np.array([payment.amount]), model.threshold)[0]
         found: Row = {name: None if column is None else column.item() for name, column in decided.items()}
-        return Decision(score=score.item(), blocked=self._blocked(payment), **found)
+        return Decision(score=score.item(), blocked=self._blocked(payment, deployed), **found)
 
     def _own_features(self, row: Row, payment: Payment) -> Row:
         """Any but a plain column is worked out by Polars, as in a batch; the clock's only once an hour."""
@@ -267,14 +284,22 @@ class OnlineScorer:
         )
 
     def _block(self, card: str | None, reported: int) -> None:
-        if card is not None and (block := self._model.block) and reported >= self._deployed - ticks(block):
-            self._reported[card] = min(reported, self._reported.get(card, reported))
+        """A card's later reports add nothing to one that counts from whenever the model is deployed."""
+        model = self._model
+        if card is not None and model.block and model.deployed:
+            times = self._reported.setdefault(card, set())
+            if not any(ticks(model.deployed - model.block) <= time <= reported for time in times):
+                times.add(reported)
 
-    def _blocked(self, payment: Payment) -> bool | None:
-        if not self._model.blocks:
+    def _blocked(self, payment: Payment, deployed: int | None) -> bool | None:
+        if not (self._model.blocks and self._model.block and deployed is not None):
             return False
-        morning = max(payment.time - payment.time % _DAY, self._deployed)
-        return self._reported.get(payment.values[0], morning) < morning if self._knows_reports else None
+        since, morning = (
+            deployed - ticks(self._model.block),
+            max(payment.time - payment.time % _DAY, deployed),
+        )
+        found = any(since <= time < morning for time in self._reported.get(payment.values[0], ()))
+        return found if self._knows_reports else None
 
 
 def _repeats(new: Payment, old: Payment) -> bool:

@@ -18,17 +18,19 @@ import polars as pl
 
 from fraudfold.columns import STAMP, TIME
 from fraudfold.data.parse.ids import BLANKS, UNTIDY, compound_text
-from fraudfold.data.parse.times import UNITS
+from fraudfold.data.parse.times import UNITS, read_reports
 from fraudfold.data.saved_schema import read_with_schema
 from fraudfold.data.schema import Schema
 from fraudfold.durations import EPOCH, TICK
 from fraudfold.errors import InputError
-from fraudfold.io.raw_table import shown
+from fraudfold.io.frames import as_text
+from fraudfold.io.raw_table import find_name, load, shown
 
 Row = dict[str, Any]
 _BLANKS, _UNTIDY = frozenset(BLANKS), re.compile(UNTIDY)
 _NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 _ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9:.]{5,18}(Z|[+-][0-9:]{5})?)?")
+_NUMBERS = int, float, np.integer, np.floating, np.bool_
 _YEARS = range(1973, 2099)
 
 
@@ -50,6 +52,7 @@ class PaymentReader:
         }
         self._by_role = {role: name for role, name in named.items() if name and role not in schema.kinds}
         self._optional = [name for name in (roles.id, roles.card, roles.amount) if name and name not in needs]
+        self._optional_parts = schema.parts(*self._optional)
         readers: dict[str, Callable[[Any], Any]] = {"number": self._number, "time": self._other_time}
         own = (name for name in schema.parts(*needs, *self._optional) if name not in roles.time)
         self._readers = {name: readers.get(schema.kinds[name], _text) for name in own}
@@ -62,18 +65,25 @@ class PaymentReader:
             raise InputError(f"A payment is a dictionary of its columns, not a {type(payment).__name__}.")
         cells = dict(payment.items())
         cells = {name: cells.pop(role) for role, name in self._by_role.items() if role in cells} | cells
-        cells = dict.fromkeys(self._schema.parts(*self._optional)) | cells
+        for name in (name for name in self._optional_parts if name not in cells):
+            cells[name] = cells.pop(find_name(name, map(str, cells)) or name, None)
         with suppress(_NotPlain, KeyError, ValueError, OverflowError):
             return self._plain(cells)
         return self._as_batch(cells)
 
-    def moment(self, cell: Any) -> datetime:
-        """A time that is written like the payments', on their clock."""
-        with suppress(_NotPlain, ValueError, OverflowError):
-            return self._time(cell)[0]
-        if len(names := self._schema.roles.time) > 1:
-            raise InputError(f"{shown(cell)} is not a time. Write it as 2024-03-31 or 2024-03-31T18:00.")
-        return self._read({names[0]: cell}, [])[TIME]
+    def report_time(self, cell: Any) -> datetime:
+        """On the payments' clock, as a label file's would be read: a date alone is the end of that day."""
+        form = self._schema.time_format
+        counted = form.dated is False and not form.dates_only
+        if counted or isinstance(cell, datetime) or (isinstance(cell, str) and ":" in cell):
+            with suppress(_NotPlain, ValueError, OverflowError):
+                return self._time(cell)[0]
+        with suppress(InputError):
+            table = load(pl.DataFrame({"time": _series("time", cell)}))
+            moment, _ = read_reports(table, "time", form)
+            if found := table.frame.select(moment).collect().item():
+                return found
+        raise InputError(f"A report's time cannot be {shown(cell)}. Write it as the payments' times are.")
 
     def _plain(self, cells: Row) -> Row:
         row, schema = {name: read(cells[name]) for name, read in self._readers.items()}, self._schema
@@ -118,7 +128,7 @@ class PaymentReader:
             return float(cell) if cell else None
         if cell is None or (isinstance(cell, float | np.floating) and cell != cell):
             return None
-        if not isinstance(cell, int | float | np.integer | np.floating | np.bool_) or math.isinf(cell):
+        if not isinstance(cell, _NUMBERS) or isinstance(cell, np.timedelta64) or math.isinf(cell):
             raise _NotPlain
         return _exact(cell)
 
@@ -151,7 +161,9 @@ class PaymentReader:
 
 
 def _exact(number: Any) -> float | int:
-    """A float, unless it is a whole number too long for one."""
+    """A float, unless it is a whole number too long for one. A narrow float is widened as in a batch."""
+    if isinstance(number, np.float32):
+        return float(str(number))
     return int(number) if isinstance(number, int | np.integer) and abs(int(number)) > 2**53 else float(number)
 
 
@@ -159,7 +171,7 @@ def _text(cell: Any) -> str | None:
     if isinstance(cell, str):
         if cell and (cell in _BLANKS or _UNTIDY.search(cell) or not unicodedata.is_normalized("NFKC", cell)):
             raise _NotPlain
-        return str(cell) or None
+        return cell.encode().decode() or None  # half of a surrogate pair raises
     if isinstance(cell, bool):
         return str(cell).lower()
     if isinstance(cell, int | np.integer):
@@ -176,7 +188,9 @@ def _series(name: str, cell: Any) -> pl.Series:
         raise InputError(f"Cannot use the payment: {name} holds a {type(cell).__name__}, not one value.")
     if str(cell) in ("<NA>", "NaT"):
         cell = None
-    with suppress(Exception):  # anything that Polars cannot hold is read as text
-        if (found := pl.Series([cell.item() if isinstance(cell, np.number) else cell])).dtype != pl.Object:
-            return found
-    return pl.Series([str(cell)])
+    cell = cell.item() if isinstance(cell, np.float64 | np.bool_) else cell
+    if isinstance(cell, datetime) and cell.tzinfo:
+        cell = cell.isoformat()
+    return (
+        pl.Series([cell]) if cell is None or type(cell) in (bool, float, date, datetime) else as_text([cell])
+    )

@@ -26,7 +26,7 @@ def write_state(rows: pl.DataFrame, path: PathLike, spec: FeatureSpec) -> Path:
 
 
 def read_state(path: PathLike, spec: FeatureSpec) -> pl.DataFrame:
-    source = Path(path).expanduser()
+    source = Path(str(path)).expanduser()
     if not (features := _features_of(source)):
         raise InputError(f"{path} is missing, damaged or not a saved state. Start from the history instead.")
     if features != _digest(spec):

@@ -15,15 +15,17 @@ from fraudfold.validation.maturity import Maturity
 class Tally(Struct, frozen=True):
     """The `reports` of fraud among some payments, and the sum that was `due` by their probabilities and ages.
 
-    `incidents` is how many independent reports would vary as much.
+    `incidents` is how many independent reports would vary as much. `exposure` is what was due, had every
+    probability been 1.
     """
 
     reports: float
     due: float
     incidents: float
+    exposure: float
 
     @classmethod
-    def of(cls, events: pl.DataFrame, due: float) -> "Tally":
+    def of(cls, events: pl.DataFrame, due: float, exposure: float) -> "Tally":
         """`events` have a ``weight`` and a ``card``. Those of one card come together."""
         weight = pl.col("weight").cast(pl.Float64)
         alone = events.filter(pl.col("card").is_null()).select(weight)
@@ -31,7 +33,9 @@ class Tally(Struct, frozen=True):
             events.drop_nulls("card").group_by("card").agg(weight.sum()).select("weight").sort("weight")
         )
         sizes = pl.concat([alone, together]).to_series().to_numpy()
-        return cls(float(sizes.sum()), float(due), float(sizes.sum() ** 2 / ((sizes**2).sum() or 1)))
+        return cls(
+            float(sizes.sum()), float(due), float(sizes.sum() ** 2 / ((sizes**2).sum() or 1)), float(exposure)
+        )
 
     @property
     def per_incident(self) -> float:
@@ -70,9 +74,10 @@ class TrackRecord(Struct, frozen=True):
     alerts: Tally
     figures: dict[str, float | None]
     alert_cost: float | None
+    fraud_fee: float
     curve: ReportCurve | None
     inputs: dict[str, Distribution]
 
 
-_NOTHING = Tally(0, 0, 0)
-NO_RECORD = TrackRecord(_NOTHING, _NOTHING, _NOTHING, {}, None, None, {})
+_NOTHING = Tally(0, 0, 0, 0)
+NO_RECORD = TrackRecord(_NOTHING, _NOTHING, _NOTHING, {}, None, 0.0, None, {})

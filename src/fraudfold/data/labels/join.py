@@ -209,6 +209,10 @@ def _listing(table: RawTable, schema: Schema, place: int) -> _Listing:
     )
 
 
+class NoMatches(InputError):
+    """A label file has no row about these transactions."""
+
+
 def _check_ids(table: RawTable, schema: Schema, place: int, *, covering: bool) -> list[Finding]:
     """A note on the ids that match no transaction, and an error if none does.
 
@@ -234,7 +238,7 @@ def _check_ids(table: RawTable, schema: Schema, place: int, *, covering: bool) -
         return [finding if link.own == schema.roles.id else private]
     own = ids.key(table, link.own).value
     example = table.first(own, own.is_not_null() & usable_rows(table, schema))["value"].first()
-    raise InputError(
+    raise (InputError if rows.height else NoMatches)(
         f"{finding.message} In {table.name}, {link.own} looks like {shown(example)}. Check that both files "
         "cover the same period and write ids alike, or name other columns with --labels-on."
     )

@@ -18,6 +18,7 @@ BLANKS += [day + clock for day in _ZERO_DATES for clock in ("", " 00:00", " 00:0
 # A whole number that passed through a float, or that was wrapped to keep a spreadsheet from doing that.
 _WRAPPED = r"""^(?:(-?[0-9]+)\.0+|="(.*)"|'([0-9]+))$"""
 _CODE = re.compile(r"^0*([0-9]+)(?:\.0+)?$")
+_PADDING = re.compile(r"(^|\+)0+([0-9])")
 UNTIDY = r"""^[\s=']|\s$|\.0+$|[eE]\+"""
 MANGLED = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]{2,3}$"
 EXPORT_AS_TEXT = "Export the file again with that column as text, and do not save it from a spreadsheet."
@@ -39,6 +40,16 @@ def plain_code(text: pl.Expr) -> pl.Expr:
 def plain_text(text: str) -> str:
     """`plain_code`, for one cell."""
     return code[1] if (code := _CODE.match(text)) else text
+
+
+def unpadded(key: pl.Expr) -> pl.Expr:
+    """A key without the zeros before the digits of any of its parts."""
+    return key.str.replace_all(_PADDING.pattern, "${1}${2}")
+
+
+def unpadded_text(key: str) -> str:
+    """`unpadded`, for one cell."""
+    return _PADDING.sub(r"\1\2", key)
 
 
 def category(table: RawTable, name: str) -> pl.Expr:
