@@ -194,3 +194,20 @@ def test_a_sample_is_refused():
     assert ff.monitor(weighted, export().with_columns(w=1)).verdict == ff.monitor(model(), export()).verdict
     with pytest.raises(ff.InputError, match="is a sample"):
         ff.monitor(weighted, export().with_columns(w=20 - 19 * pl.col("is_fraud")))
+
+
+def test_reports_that_match_nothing_are_never_taken_for_health():
+    rows = export(12, attack=True)
+    reports, rows = (
+        rows.filter(is_fraud=1).select("order_id", "reported_at"),
+        rows.drop("is_fraud", "reported_at"),
+    )
+    with pytest.raises(ff.InputError, match="match no transaction"):
+        ff.monitor(model(), rows, labels=reports.with_columns(pl.format("ch_{}", "order_id")))
+    earlier = LATE.export(LATE.orders_of(0)).filter(is_fraud=1).select(reports.columns)
+    old = ff.monitor(model(), rows, labels=earlier)
+    assert (old.verdict, codes(old)) == ("too early to tell", {"quiet_labels"})
+
+
+def test_an_older_history_does_not_take_back_the_periods_reports():
+    assert ff.monitor(model(), export(), export(20)).results == ff.monitor(model(), export()).results

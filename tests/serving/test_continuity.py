@@ -172,3 +172,23 @@ def test_a_model_without_a_profile_says_that_it_checks_no_column():
     folder = Path(__file__).parents[1] / "fixtures" / "format-1"
     with pytest.warns(UserWarning, match="no column is checked"):
         ff.load(folder / "tree").score(folder / "new.csv", folder / "history.parquet")
+
+
+def test_a_report_from_after_a_long_batch_changes_none_of_its_scores():
+    new = ROWS.filter(TIME.is_between(T, T + 12 * DAY))
+    late = new.tail(1).select("TRANSACTION_ID", TX_REPORTED=TIME + 2 * DAY)
+    assert scored(new, labels=pl.concat([REPORTS, late])).equals(scored(new))
+
+
+def test_labels_may_be_a_stream_or_have_a_file_that_is_all_about_other_payments():
+    others = pl.DataFrame({"TRANSACTION_ID": range(10**6, 10**6 + 60)}).with_columns(
+        TX_REPORTED=T, source=pl.lit("bank")
+    )
+    for labels in (REPORTS.to_arrow().to_reader(), [REPORTS, others]):
+        assert scored(labels=labels).equals(scored())
+
+
+def test_an_outage_does_not_excuse_a_history_that_starts_after_it():
+    pace = structs.replace(model().pace, outages=((T - 7 * DAY, T - 5 * DAY),))
+    with pytest.raises(ff.InputError, match="needs 75 days"):
+        structs.replace(model(), pace=pace).score(NEW, PAST.filter(TIME > T - 5 * DAY), labels=REPORTS)

@@ -157,7 +157,7 @@ def _without_reading_options(saved: Schema) -> Iterator[None]:
         if not 0 < len(cause) < len(sentences):
             raise
         times = f", with times as {pattern}" if (pattern := saved.time_format.pattern) else ""
-        raise type(error)(f"{'. '.join(cause)}. Write it as the model's training data was{times}.") from None
+        raise InputError(f"{'. '.join(cause)}. Write it as the model's training data was{times}.") from None
 
 
 def _narrowed(
@@ -205,5 +205,6 @@ def _narrowed(
         unknown_if=possible(saved.unknown_if),
         decisions=tuple(name for name in saved.decisions if labelled and present(name)),
         links=links,
+        any_stretch=True,
     )
     return schema, [*noticed, *(finding for each in linked for finding in each.findings)]

@@ -63,6 +63,7 @@ class Schema:
         links: One for each label file.
         undated_key: The key by which frauds are listed with no report times.
         unique_id: The id alone tells a repeat. Otherwise time, amount and card must be alike too.
+        any_stretch: The rows are read for a saved model, and a label file need have none of them.
         personal: The columns that identify people or single transactions, with the evidence.
     """
 
@@ -90,6 +91,7 @@ class Schema:
     days: tuple[int, int] | None = None
     unique_id: bool = False
     personal: dict[str, str] = field(default_factory=dict)
+    any_stretch: bool = False
 
     def parts(self, *names: str | None) -> list[str]:
         """The columns that these names stand for: several for a compound key, and none for None."""

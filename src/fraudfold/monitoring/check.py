@@ -49,7 +49,7 @@ def check(model: Detector, options: MonitorOptions) -> MonitorResult:
         {"alerted": alerted.rate, "other": other.rate} if as_of else {}
     )
     faults += degradations(alerts if rate else None, reports.get("alerted"), reports.get("other"))
-    health, reason = verdict(faults, reports.get("other"))
+    health, reason = verdict(faults, reports.get("other"), reports=period.filter("fraud").height)
 
     own = tx.rows.collect()
     inputs = [InputShift(name, *each.shift(own, name)) for name, each in record.inputs.items()]
@@ -96,6 +96,6 @@ def _days(rows: pl.DataFrame, alert_rate: float | None, usual: float) -> list[Da
         alerts=pl.col("alert").sum(),
         expected_alerts=pl.len() * pl.lit(alert_rate, pl.Float64),
         reports=(other & pl.col("fraud")).sum(),
-        due=(other * pl.col("probability") * pl.col("reported_share")).sum() * usual,
+        due=((other * pl.col("probability") * pl.col("reported_share")).sum() * usual).round(4),
     )
     return [DayTotals(**row) for row in days.iter_rows(named=True)]

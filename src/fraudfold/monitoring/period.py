@@ -10,7 +10,6 @@ import polars as pl
 import polars.selectors as cs
 
 from fraudfold.columns import AMOUNT, CARD, DECLINED, LABEL, REPORTED, ROW, TIME, literal_col
-from fraudfold.data.labels.join import NoMatches
 from fraudfold.data.parse.timezones import clock_time
 from fraudfold.data.saved_schema import NoLabels
 from fraudfold.data.transactions import Transactions
@@ -20,7 +19,7 @@ from fraudfold.findings import Finding, FindingType
 from fraudfold.metrics.decisions import Costs
 from fraudfold.monitoring.options import MonitorOptions
 from fraudfold.serving.detector import Detector
-from fraudfold.serving.intake import DOUBTFUL_INPUT, Intake, with_label
+from fraudfold.serving.intake import DOUBTFUL_INPUT, Intake
 from fraudfold.serving.track_record import NO_RECORD
 
 NO_HISTORY_LABELS = FindingType(
@@ -137,8 +136,6 @@ def _read(intake: Intake, source: object) -> Transactions:
         raise InputError(f"{weight} shows that {weighted.name} is a sample. A monitor needs every payment.")
     try:
         return intake.read(source, needs, labelled=True)
-    except NoMatches:
-        return with_label(intake.read(source, needs, labelled=False), 0)
     except NoLabels:
         return intake.read(source, needs, labelled=False)
 

@@ -64,7 +64,7 @@ def moved(inputs: Sequence[InputShift]) -> Iterator[Finding]:
         yield INPUTS_MOVED(names=", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else ""))
 
 
-def verdict(faults: Sequence[Finding], other: Rate | None) -> tuple[Health, str]:
+def verdict(faults: Sequence[Finding], other: Rate | None, *, reports: int) -> tuple[Health, str]:
     """It is holding only once a doubling of the fraud that it misses would have shown."""
     if faults:
         return "degraded", " ".join(each.redacted or each.message for each in faults)
@@ -72,6 +72,8 @@ def verdict(faults: Sequence[Finding], other: Rate | None) -> tuple[Health, str]
         return "too early to tell", "There are no labels, so nothing shows how much fraud is being missed."
     found = other.against_expected()
     lead = _MISSED_WORDS.format(count=found.count, expected=found.expected)
+    if not reports:
+        return "too early to tell", "No payment of this period has a fraud report yet."
     most = np.quantile(other.most, 0.95)
     if most < DOUBLED:
         return "holding", f"{lead} Among payments old enough to tell, that rules out twice what is expected."

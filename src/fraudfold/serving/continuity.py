@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import NamedTuple
 
 import polars as pl
@@ -29,12 +30,12 @@ class Fault(NamedTuple):
 class Pace(Struct, frozen=True):
     """The days from one day with payments to the next in training, and likewise with fraud reports.
 
-    Each is the longest gap that recurs. Longer ones between payments are `outages`, by the days after them.
+    Each is the longest gap that recurs. Longer ones between payments are `outages`, by the days around them.
     """
 
     payments: int
     reports: int
-    outages: tuple[datetime, ...] = ()
+    outages: tuple[tuple[datetime, datetime], ...] = ()
 
     @classmethod
     def of(cls, rows: pl.LazyFrame) -> "Pace":
@@ -43,8 +44,12 @@ class Pace(Struct, frozen=True):
         trim = reported.height // 20
         steady = _days(reported.sort(REPORTED)[trim : reported.height - trim].lazy(), REPORTED)
         payments = _recurring(days) or 1
-        outages = days.filter(days.diff() > payments * DAY)
+        outages = (gap for gap in pairwise(days) if gap[1] - gap[0] > payments * DAY)
         return cls(payments, _recurring(steady) or _FORTNIGHT, tuple(outages))
+
+    def excuses(self, before: datetime, after: datetime) -> bool:
+        """Whether training had no payment between them either."""
+        return any(first <= before and after <= last for first, last in self.outages)
 
     @property
     def longest_silence(self) -> timedelta:
@@ -70,7 +75,7 @@ def missing_days(past: Transactions, start: datetime, needed: timedelta, pace: P
     assert past.first and past.last
     since, days = start - needed, _days(past.rows, TIME)
     quiet = pace.payments * DAY
-    if past.first > since + quiet and floor(past.first, DAY) not in pace.outages:
+    if past.first > since + quiet and not pace.excuses(since + quiet, floor(past.first, DAY)):
         have = f"{format_span(max(start - past.first, timedelta()))}, from {format_time(past.first)}"
         yield Fault(f"{need(start, needed)}, and {past.name} has {have}.", "Export more of it")
     if start - past.last > 2 * quiet:
@@ -79,12 +84,13 @@ def missing_days(past: Transactions, start: datetime, needed: timedelta, pace: P
             "rows start.",
             "Add the transactions in between to --history, with or without labels",
         )
-    gaps = pl.DataFrame({"before": days.shift(), "after": days}).with_columns(gap=days.diff())
-    holes = gaps.filter(
-        pl.col("gap") > quiet, pl.col("after") > since + quiet, pl.col("before") < floor(start, DAY)
+    holes = (
+        (after - before, before, after)
+        for before, after in pairwise(days)
+        if after > since + quiet and before < floor(start, DAY) and not pace.excuses(before, after)
     )
-    holes = holes.filter(~pl.col("after").is_in(pl.Series(pace.outages, dtype=days.dtype).implode()))
-    for before, after, gap in holes.top_k(1, by="gap").iter_rows():
+    gap, before, after = max(holes, default=(quiet, start, start))
+    if gap > quiet:
         dates = f"between {format_time(before)} and {format_time(after)}"
         yield Fault(
             f"{past.name} has no payment {dates}.", "Add those days to --history", gap > pace.longest_hole

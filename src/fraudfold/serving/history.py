@@ -48,9 +48,10 @@ def _with_labels(new: Transactions, past: Transactions | None) -> pl.LazyFrame:
         return new.rows
     known = past.rows.filter(pl.col(TIME) >= new.first, pl.col(LABEL).is_not_null() | pl.col(DECLINED))
     labels = known.select(_PLAIN_ID, *_OUTCOME).unique("ff:plain", keep="first")
-    return (
-        new.rows.with_columns(_PLAIN_ID).update(labels, on="ff:plain", maintain_order="left").drop("ff:plain")
-    )
+    rows = new.rows.with_columns(_PLAIN_ID)
+    # The history may be the older export, and not know of a fraud yet.
+    labels = labels.join(rows.filter(pl.col(LABEL) == 1), on="ff:plain", how="anti")
+    return rows.update(labels, on="ff:plain", maintain_order="left").drop("ff:plain")
 
 
 def _common_type(earlier: pl.DataType, new: pl.DataType) -> pl.DataType:

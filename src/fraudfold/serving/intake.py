@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,9 @@ from fraudfold.data.transactions import Transactions
 from fraudfold.durations import TICK, format_time
 from fraudfold.errors import InputError
 from fraudfold.findings import Finding, FindingType
+from fraudfold.io.frames import is_frame, read_frame
 from fraudfold.io.raw_table import NoRows
+from fraudfold.io.source_file import SourceFile
 from fraudfold.options import listed
 from fraudfold.serving.continuity import Fault, missing_days, missing_reports, need, unmatched_keys
 from fraudfold.serving.input_profile import FEWEST_EXPECTED, broken_columns
@@ -43,10 +45,6 @@ def _warn(finding: Finding) -> None:
     warnings.warn(finding.message, stacklevel=2)
 
 
-def with_label(tx: Transactions, label: int | None) -> Transactions:
-    return replace(tx, rows=tx.rows.with_columns(pl.lit(label, pl.Int8).alias(LABEL)))
-
-
 @dataclass(frozen=True, eq=False)
 class Intake:
     """`tell` gets whatever is doubtful but does not stop the work."""
@@ -54,6 +52,7 @@ class Intake:
     model: "Detector"
     options: HistoryOptions
     tell: Callable[[Finding], None] = _warn
+    _streams: dict[int, SourceFile] = field(default_factory=dict)
 
     def new_rows(self, source: Any) -> Transactions:
         """With the label file's reports on them, and with no label of their own."""
@@ -66,7 +65,7 @@ class Intake:
         if self.options.labels is not None and not isinstance(source, Transactions):
             with suppress(InputError):  # reading the history says what is wrong with that file
                 return replace(self, tell=lambda _: None).read(source, needs, labelled=True)
-        return with_label(new, None)
+        return replace(new, rows=new.rows.with_columns(pl.lit(None, pl.Int8).alias(LABEL)))
 
     def history(self, new: Transactions | None, *, labelled: bool = True) -> Transactions | None:
         """That of the `new` rows, or else of whatever follows its own last; `labelled` if need be."""
@@ -104,9 +103,15 @@ class Intake:
         model, options = self.model, self.options
         tx = source
         if not isinstance(source, Transactions):
-            labels = {"labels": options.labels, "fraud_if": listed(options.fraud_if)} if labelled else {}
+            labels = (
+                {"labels": self._held(options.labels), "fraud_if": listed(options.fraud_if)}
+                if labelled
+                else {}
+            )
             files: dict[str, Any] = {"sheet": options.sheet, "encoding": options.encoding}
-            tx = read_with_schema(source, model.schema, needs=needs, labelled=labelled, **labels, **files)
+            tx = read_with_schema(
+                self._held(source), model.schema, needs=needs, labelled=labelled, **labels, **files
+            )
         if missing := [name for name in needs if name not in tx.rows.collect_schema()]:
             raise InputError(
                 f"{tx.name} has no column {missing[0]}, which the model needs. Add it to the export."
@@ -121,6 +126,14 @@ class Intake:
             ):
                 self.tell(finding)
         return tx
+
+    def _held(self, source: Any) -> Any:
+        """A stream can be read only once, and rows or labels may be needed twice."""
+        if isinstance(source, list | tuple):
+            return list(map(self._held, source))
+        if isinstance(source, Iterator) and is_frame(source) and id(source) not in self._streams:
+            self._streams[id(source)] = read_frame(source, "the frame")
+        return self._streams.get(id(source), source)
 
     def check(self, faults: Iterator[Fault]) -> None:
         for cause, fix, plain in faults:

@@ -116,7 +116,9 @@ class OnlineScorer:
                 self._memory.report(payment, ticks(moment))
                 self._block(payment.values[0], int(payment.reported))
             if card is not None and not found:
-                self._block(self._model.spec.matched_text(CARD, str(card).strip()), ticks(moment))
+                self._block(
+                    self._model.spec.matched_text(CARD, str(card).strip().removesuffix(".0")), ticks(moment)
+                )
         return bool(found)
 
     def save(self, path: PathLike) -> Path:

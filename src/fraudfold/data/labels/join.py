@@ -79,7 +79,7 @@ def join_labels(rows: pl.LazyFrame, table: RawTable, schema: Schema) -> tuple[pl
     times, findings, rest = [pl.col(REPORTED)] if schema.own_label_time else [], [], 0
     for place, (key, link) in enumerate(zip(join_keys(table, schema), schema.links, strict=True)):
         listing = _listing(table, schema, place)
-        _check_ids(table, schema, place, covering=False)
+        findings += _check_ids(table, schema, place, covering=False) * schema.any_stretch
         listed = listing.rows.drop(rows.collect_schema(), strict=False).lazy()
         joined = rows.join(listed, left_on=key, right_on=_KEY, how="left", maintain_order="left")
         if link.by_key and link.time:
@@ -130,6 +130,10 @@ def undated_key(table: RawTable, schema: Schema) -> str | None:
 def labels_until(table: RawTable, schema: Schema, last: datetime) -> datetime | None:
     """How far beyond the `last` transaction every dated label file reaches, going by any of its reports."""
     times = (_listing(table, schema, place).times for place in range(len(schema.links)))
+    if schema.any_stretch:  # there the newest report of all dates the labels, however old it is
+        return max(
+            (min(newest_report(each, last), each.sort()[-1]) for each in times if each.len()), default=None
+        )
     reach = min((newest_report(each, last) for each in times if each.len()), default=last)
     return reach if reach > last else None
 
@@ -209,12 +213,8 @@ def _listing(table: RawTable, schema: Schema, place: int) -> _Listing:
     )
 
 
-class NoMatches(InputError):
-    """A label file has no row about these transactions."""
-
-
 def _check_ids(table: RawTable, schema: Schema, place: int, *, covering: bool) -> list[Finding]:
-    """A note on the ids that match no transaction, and an error if none does.
+    """A note on the ids that match no transaction, and an error if none does or could.
 
     If the file is `covering` the table, it is also an error that most do not and look unlike those that do.
     """
@@ -223,7 +223,9 @@ def _check_ids(table: RawTable, schema: Schema, place: int, *, covering: bool) -
     if not stray.len():
         return []
     size, about = rows.height + stray.len(), dict[str, Any](file=file.name, id=link.theirs)
-    unlike = stray.len() - (_alike(stray, rows[_KEY]).sum() if rows.height else 0)
+    own = ids.key(table, link.own).value
+    known = table.sampled(own) if schema.any_stretch and not rows.height else rows[_KEY]
+    unlike = stray.len() - (_alike(stray, known).sum() if known.len() else 0)
     by_chance = link.theirs.lower() == "id" and stray.len() > size / 2  # they may be the file's own
     level: Level = "warning" if by_chance or unlike > 0.05 * size else "note"
     finding = UNMATCHED_REPORTS(count=stray.len(), size=size, level=level, example=shown(stray[0]), **about)
@@ -232,13 +234,12 @@ def _check_ids(table: RawTable, schema: Schema, place: int, *, covering: bool) -
     few = stray.len() < FEW and any(
         _listing(table, schema, other).rows.height for other in range(len(schema.links))
     )
-    if (enough or unlike < stray.len() / 2) if rows.height else few:
+    if (enough or unlike < stray.len() / 2) if rows.height else few or unlike < stray.len() / 2:
         # An account's number may be in an error, but not in results that are handed on.
         private = replace(finding, message=str(finding.redacted))
         return [finding if link.own == schema.roles.id else private]
-    own = ids.key(table, link.own).value
     example = table.first(own, own.is_not_null() & usable_rows(table, schema))["value"].first()
-    raise (InputError if rows.height else NoMatches)(
+    raise InputError(
         f"{finding.message} In {table.name}, {link.own} looks like {shown(example)}. Check that both files "
         "cover the same period and write ids alike, or name other columns with --labels-on."
     )
