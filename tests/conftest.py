@@ -1,3 +1,4 @@
+import gc
 import os
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -11,6 +12,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+gc.set_threshold(50_000)  # thousands of tests make a large heap, which the collector would keep walking
 
 SHARED = Path(os.environ.get("FRAUDFOLD_SHARED", Path(__file__).parents[2] / "shared")).resolve()
 

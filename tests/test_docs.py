@@ -14,6 +14,7 @@ import pytest
 import fraudfold as ff
 
 ROOT = Path(__file__).parents[1]
+pytestmark = pytest.mark.xdist_group("docs")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -26,8 +27,16 @@ def commands(page):
     return "".join(blocks(page, "sh"))
 
 
+@pytest.fixture(scope="module")
+def fits(tmp_path_factory):
+    """Many pages run the default search on one file, so they share its cache."""
+    return tmp_path_factory.mktemp("fits")
+
+
 @pytest.fixture(autouse=True)
-def _example_files():
+def _example_files(fits):
+    Path(".fraudfold").mkdir()
+    Path(".fraudfold/cache").symlink_to(fits)
     payments = ff.simulate(cards=120, terminals=240, days=151).drop("TX_FRAUD_SCENARIO")
     old = pl.col("TX_DATETIME") < datetime(2018, 8, 29)
     payments.filter(old).write_csv("transactions.csv")

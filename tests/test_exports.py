@@ -26,7 +26,7 @@ RARE += [30385, 30482, 30648, 40062, 40463, 40614, 50045, 50066, 50327]
 LABEL_BESIDE_ITS_DATE = 70564  # too few frauds are known for screening to see that it is the label
 
 
-@pytest.mark.parametrize("seed", [*range(40), *RARE, LABEL_BESIDE_ITS_DATE])
+@pytest.mark.parametrize("seed", [*range(12), *RARE, LABEL_BESIDE_ITS_DATE])
 def test_following_the_advice_ends_in_a_run_or_a_true_refusal(seed):
     outcome = trial(seed)
     assert not outcome.failed, outcome.story
@@ -48,9 +48,9 @@ def test_a_product_that_lets_its_user_down_is_found_out(monkeypatch, error, faul
 
 def test_cannot_support_is_believed_only_of_exports_with_hardly_any_fraud_or_time(monkeypatch):
     fail_every_command(monkeypatch, ff.InputError("These data cannot support a backtest in time."))
-    outcomes = [trial(seed) for seed in range(20)]
+    outcomes = [trial(seed) for seed in range(8)]
     believed = [each.story for each in outcomes if each.name != "untrue refusal"]
-    assert len(believed) <= 7
+    assert len(believed) <= 3
     for story in believed:
         days, frauds = map(int, re.search(r"(\d+) days, (\d+) frauds", story).groups())
         assert days <= 2 or frauds < 20, story

@@ -202,7 +202,7 @@ def test_users_text_cannot_act_on_the_terminal(fraudfold):
 @pytest.mark.parametrize("name", ["backtest", "evaluate", "study", "simulate"])
 def test_flags_and_keywords_mirror_each_other(name):
     flags = {each.name for each in app.commands[name].params} - {"config"}
-    assert set(signature(getattr(ff, name)).parameters) - {"verbose", "lazy"} == flags - {"out"} | (
+    assert set(signature(getattr(ff, name)).parameters) - {"verbose", "lazy", "record"} == flags - {"out"} | (
         set() if name == "simulate" else {"out"}
     )
 

@@ -34,8 +34,8 @@ def by_hand(rows):
     alone, labelled = [], []
     for row in rows.to_dicts():
         time = int(row["created_at"].replace(tzinfo=UTC).timestamp()) * 10**6
-        text = zlib.crc32(f"{row['order_id']}\x1f{row['country'] or chr(0)}".encode())
-        alone.append(carried(0, [time, row["amount"], time, row["gappy"], text]))
+        text = zlib.crc32(f"\x00\x1f{row['country']}".encode()) if row["country"] else 0
+        alone.append(carried(0, [row["order_id"], time, row["amount"], time, row["gappy"], text]))
         labelled.append(carried(alone[-1], [float(row["is_fraud"]), None, 0.0]))
     names = ["ff:id", "ff:stamp", "amount", "country", "created_at", "gappy"]
     texts = (json.dumps([names, rows.height, sum(each) & MASK]) for each in (labelled, alone))

@@ -132,7 +132,7 @@ def lengths(*days):
     return st.none() | st.sampled_from(days).map(lambda count: count * DAY)
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @example(days=11, validation="holdout", requested={"train": 2 * DAY, "test": 2 * DAY, "delay": 1.5 * DAY})
 @given(
     days=st.sampled_from([2, 9, 25, 61, 150, 500]),

@@ -85,7 +85,7 @@ def detector_of(
         profile=profile,
         instant_reports=any(finding.code == "instant_reports" for finding in tx.findings),
         costs=spec.criteria.costs if spec.criteria.by_loss else None,
-        pace=Pace.of(plan.timing.apply(tx.rows)) if tx.first else None,
+        pace=Pace.of(plan.timing.apply(tx.rows), whole=True) if tx.first else None,
         record=_track_record(spec, result, scores, inputs),
     )
 

@@ -34,15 +34,31 @@ def fingerprint(tx: Transactions) -> Fingerprint:
     labelling = {tx.roles.label, tx.roles.label_time, *reports}
     rows = [ID, STAMP, *sorted(tx.kinds.keys() - labelling - {tx.roles.id, *tx.compounds})]
     labels = [LABEL, REPORTED, DECLINED, *sorted(tx.kinds.keys() & reports - {tx.roles.label_time})]
-    # An id is the same whether the file holds it as text or as an integer.
-    keys = [ID, *(name for name in (*rows, *labels) if tx.kinds.get(name) == "key")]
-    typed = tx.rows.with_columns(literal_col(name).cast(pl.String) for name in keys)
+    keys = {ID, *(name for name in (*rows, *labels) if tx.kinds.get(name) == "key")}
     sums = np.zeros(2, np.uint64)
-    for batch in typed.collect_batches(chunk_size=BATCH_ROWS):
-        alone = _row_hashes([batch[name] for name in rows], np.zeros(batch.height, np.uint64))
-        sums += np.stack([alone, _row_hashes([batch[name] for name in labels], alone)]).sum(axis=1)
+    for batch in tx.rows.select(map(literal_col, (*rows, *labels))).collect_batches(chunk_size=BATCH_ROWS):
+        of_rows, of_labels = (
+            [part for n in names for part in _parts(batch[n], n in keys)] for names in (rows, labels)
+        )
+        alone = _row_hashes(of_rows, np.zeros(batch.height, np.uint64))
+        sums += np.stack([alone, _row_hashes(of_labels, alone)]).sum(axis=1)
     stated = (json.dumps([rows, tx.size, total]).encode() for total in reversed(sums.tolist()))
     return Fingerprint(*(hashlib.sha256(each).hexdigest()[:32] for each in stated))
+
+
+def _parts(column: pl.Series, is_key: bool) -> list[pl.Series]:
+    """An id is the same whether the file holds it as text or as an integer, and integers hash far faster.
+
+    They go as times, whose bits are all hashed, where a float would round them.
+    """
+    if not is_key:
+        return [column]
+    whole = column.cast(pl.Int64, strict=False)
+    if column.dtype.is_signed_integer():
+        return [whole.cast(pl.Datetime("us")), pl.repeat(None, len(column), dtype=pl.String, eager=True)]
+    text = column.cast(pl.String)
+    exact = whole.cast(pl.String).eq_missing(text)
+    return [whole.set(~exact, None).cast(pl.Datetime("us")), text.set(exact, None)]
 
 
 def _row_hashes(columns: list[pl.Series], hashes: Array) -> Array:
@@ -52,9 +68,15 @@ def _row_hashes(columns: list[pl.Series], hashes: Array) -> Array:
         value = column.dt.epoch("us") if column.dtype.is_temporal() else column.cast(pl.Float64)
         bits = (value.fill_null(0).to_numpy() + 0).view(np.uint64)
         hashes = _mixed(hashes ^ np.where(column.is_null(), _BLANK, bits))
-    if texts := [each.fill_null("\x00") for each in columns if each.dtype == pl.String]:
-        lines = pl.select(pl.concat_str(texts, separator="\x1f").cast(pl.Binary)).to_series().to_list()
-        hashes = _mixed(hashes ^ np.fromiter(map(zlib.crc32, lines), np.uint64, len(lines)))
+    if texts := [each for each in columns if each.dtype == pl.String]:
+        filled, sums = (
+            pl.select(pl.any_horizontal(each.is_not_null() for each in texts)).to_series(),
+            0 * hashes,
+        )
+        line = pl.concat_str([each.filter(filled).fill_null("\x00") for each in texts], separator="\x1f")
+        lines = pl.select(line.cast(pl.Binary)).to_series().to_list()
+        sums[filled.to_numpy()] = np.fromiter(map(zlib.crc32, lines), np.uint64, len(lines))
+        hashes = _mixed(hashes ^ sums)
     return hashes
 
 

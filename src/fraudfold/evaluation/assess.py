@@ -31,6 +31,8 @@ from fraudfold.validation.folds import Stage
 
 _MOST_ROWS_IN_PARALLEL = 4_000_000  # beyond this, each thread's working arrays run to gigabytes
 
+_PLACE = "ff:place"
+
 
 class Assessment:
     """Every column of the table measured, and one of the candidates selected."""
@@ -105,7 +107,7 @@ class Assessment:
         roles = {"card": CARD, "amount": AMOUNT, "weight": WEIGHT}
         optional = {role: pl.col(column) for role, column in roles.items() if getattr(self.roles, role)}
         optional |= {
-            f"entity_{place}": literal_col(key) for place, key in enumerate(cluster_keys(self.roles), 1)
+            f"entity_{place}": _numbered(key) for place, key in enumerate(cluster_keys(self.roles), 1)
         }
         for name, stage in self.stages.items():
             score, probability = self.selected.scores[name], self._probability(name)
@@ -116,7 +118,7 @@ class Assessment:
             frame = stage.rows.select(stage=pl.lit(name), fold=FOLD, id=ID, time=STAMP, label=LABEL)
             score = 0 - score if self.selected.predictions.reverse else score
             frame = frame.with_columns(score=score, probability=probability, **decided)
-            frame = frame.hstack(stage.rows.select(**optional))
+            frame = frame.hstack(stage.rows.with_row_index(_PLACE).select(**optional))
             frames.append(frame if stage.unknown is None else frame.drop_nulls("label"))
         return pl.concat(frames, rechunk=False)
 
@@ -155,3 +157,8 @@ class Assessment:
                 for index, point in enumerate(stage.points(*judged[name]))
             ],
         )
+
+
+def _numbered(key: str) -> pl.Expr:
+    """Each value as the place of its first row, which names nobody and owes nothing to later rows."""
+    return pl.when(literal_col(key).is_not_null()).then(pl.col(_PLACE).min().over(literal_col(key)))

@@ -41,8 +41,9 @@ def _described(value: Any, features: Collection[str], depth: int = 0) -> Any:
 
     if value is None or isinstance(value, str | Real | np.generic):
         return plain(value)
+    # A class that was sent to a worker keeps its name, but not its qualified one.
     named = value if hasattr(value, "__qualname__") else type(value)
-    name = f"{getattr(named, '__module__', '')}.{named.__qualname__}".removeprefix("builtins.")
+    name = f"{getattr(named, '__module__', '')}.{named.__name__}".removeprefix("builtins.")
     if named is value or hasattr(value, "get_params") or depth == _DEEPEST:
         return name
     if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "bif":

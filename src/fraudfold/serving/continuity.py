@@ -30,7 +30,8 @@ class Fault(NamedTuple):
 class Pace(Struct, frozen=True):
     """The days from one day with payments to the next in training, and likewise with fraud reports.
 
-    Each is the longest gap that recurs. Longer ones between payments are `outages`, by the days around them.
+    The first is the third longest gap, and longer ones are `outages`, by the days around them. The second is
+    the longest.
     """
 
     payments: int
@@ -38,14 +39,17 @@ class Pace(Struct, frozen=True):
     outages: tuple[tuple[datetime, datetime], ...] = ()
 
     @classmethod
-    def of(cls, rows: pl.LazyFrame) -> "Pace":
-        """`rows` have a report time on every fraud. The first and last few trickle, and are left out."""
+    def of(cls, rows: pl.LazyFrame, *, whole: bool) -> "Pace":
+        """`rows` have a report time on every fraud. Only if they are `whole` is a last silence normal."""
         days, reported = _days(rows, TIME), rows.select(REPORTED).drop_nulls().collect(engine="streaming")
-        trim = reported.height // 20
-        steady = _days(reported.sort(REPORTED)[trim : reported.height - trim].lazy(), REPORTED)
-        payments = _recurring(days) or 1
-        outages = (gap for gap in pairwise(days) if gap[1] - gap[0] > payments * DAY)
-        return cls(payments, _recurring(steady) or _FORTNIGHT, tuple(outages))
+        payments = min(_gaps(days).top_k(3), default=1)
+        # The first few reports trickle in, and so do those after the last payment.
+        steady = _days(reported.sort(REPORTED)[reported.height // 20 :].lazy(), REPORTED)
+        steady = (
+            pl.concat([steady.filter(steady < days.max()), days.tail(int(whole))]) if len(days) else steady
+        )
+        outages = (gap for gap in pairwise(days) if whole and gap[1] - gap[0] > payments * DAY)
+        return cls(payments, max(_gaps(steady), default=_FORTNIGHT), tuple(outages))
 
     def excuses(self, before: datetime, after: datetime) -> bool:
         """Whether training had no payment between them either."""
@@ -65,9 +69,8 @@ def _days(rows: pl.LazyFrame, column: str) -> pl.Series:
     return rows.select(pl.col(column).dt.truncate("1d").unique()).collect(engine="streaming")[column].sort()
 
 
-def _recurring(days: pl.Series) -> int | None:
-    """The third longest gap, or the shortest of fewer."""
-    return min(days.diff().dt.total_days().drop_nulls().top_k(3), default=None)
+def _gaps(days: pl.Series) -> pl.Series:
+    return days.diff().dt.total_days().drop_nulls()
 
 
 def missing_days(past: Transactions, start: datetime, needed: timedelta, pace: Pace) -> Iterator[Fault]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 import polars as pl
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from fraudfold.atomic import PathLike, check_folder, whole_folder
 from fraudfold.columns import AMOUNT, CARD, ID, LABEL, REPORTED, ROW, STAMP, TIME, Array, literal_col
@@ -134,7 +134,7 @@ class Detector(Struct, frozen=True, eq=False, rename={"schema": "reading", "spec
 
     def pace_in(self, history: pl.LazyFrame) -> Pace:
         """Training's. A model that was saved without it goes by the history's, and knows of no outage."""
-        return self.pace or structs.replace(Pace.of(history), outages=())
+        return self.pace or Pace.of(history, whole=False)
 
     def blocking_from(self, first: datetime) -> datetime:
         """The moment of deployment, as rows from the `first` on are to see it."""
