@@ -211,3 +211,31 @@ def test_reports_that_match_nothing_are_never_taken_for_health():
 
 def test_an_older_history_does_not_take_back_the_periods_reports():
     assert ff.monitor(model(), export(), export(20)).results == ff.monitor(model(), export()).results
+
+
+def test_a_mistyped_report_date_and_a_history_with_the_times_change_no_projection():
+    rows = export()
+    plain, reports = (
+        ff.monitor(model(), rows).results["estimates"],
+        rows.filter(is_fraud=1).select("order_id", "reported_at"),
+    )
+    assert ff.monitor(model(), rows.drop("reported_at"), ff.read(rows)).results["estimates"] == plain
+    typo = reports.head(1).with_columns(order_id=10**6, reported_at=pl.datetime(2099, 1, 1))
+    labels = pl.concat([reports, typo], how="vertical_relaxed")
+    assert (
+        ff.monitor(model(), rows.drop("is_fraud", "reported_at"), labels=labels).results["estimates"] == plain
+    )
+
+
+def test_old_reports_whose_ids_have_fewer_digits_are_passed_over():
+    rows = (
+        export(2)
+        .drop("is_fraud", "reported_at")
+        .with_columns(order_id=pl.format("TXN{}", pl.col("order_id") + 10**6))
+    )
+    old = (
+        LATE.export(LATE.orders_of(0))
+        .filter(is_fraud=1)
+        .select("reported_at", order_id=pl.format("TXN{}", "order_id"))
+    )
+    assert "unmatched_reports" not in codes(ff.monitor(model(), rows, labels=old))

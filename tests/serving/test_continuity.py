@@ -192,3 +192,8 @@ def test_an_outage_does_not_excuse_a_history_that_starts_after_it():
     pace = structs.replace(model().pace, outages=((T - 7 * DAY, T - 5 * DAY),))
     with pytest.raises(ff.InputError, match="needs 75 days"):
         structs.replace(model(), pace=pace).score(NEW, PAST.filter(TIME > T - 5 * DAY), labels=REPORTS)
+
+
+def test_payments_after_the_labels_date_do_not_make_silence_normal():
+    saved = quick(ROWS, labels=REPORTS, as_of=T - 20 * DAY, test_start=None, folds=1, train="10d").model
+    assert saved.pace.reports < 7

@@ -28,6 +28,7 @@ from fraudfold.serving.distributions import Distribution
 from fraudfold.serving.input_profile import ColumnProfile, profile_inputs
 from fraudfold.serving.track_record import ReportCurve, Tally, TrackRecord
 from fraudfold.validation.folds import Split
+from fraudfold.validation.label_timing import LabelTiming
 
 PROFILED_ROWS = 100_000
 
@@ -85,9 +86,16 @@ def detector_of(
         profile=profile,
         instant_reports=any(finding.code == "instant_reports" for finding in tx.findings),
         costs=spec.criteria.costs if spec.criteria.by_loss else None,
-        pace=Pace.of(plan.timing.apply(tx.rows), whole=True) if tx.first else None,
+        pace=_pace(tx, plan.timing) if tx.first else None,
         record=_track_record(spec, result, scores, inputs),
     )
+
+
+def _pace(tx: Transactions, timing: LabelTiming) -> Pace:
+    """Payments after the labels' date have no reports, which says nothing of how those come."""
+    rows = timing.apply(tx.rows)
+    known = rows.filter(pl.col(TIME) <= timing.as_of) if timing.as_of else rows
+    return structs.replace(Pace.of(rows, whole=True), reports=Pace.of(known, whole=True).reports)
 
 
 def _codes(tx: Transactions, features: FeatureSpec) -> tuple[str, ...]:

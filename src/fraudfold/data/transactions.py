@@ -50,7 +50,8 @@ class Transactions:
         set_aside: The rows that could not be used: file, line, reason and the values as written.
         findings: What reading noticed.
         ordered: The order of `rows` is already time, then id, then ROW.
-        labels_until: The newest report in the label files, if it is after `last`, be it of other payments.
+        labels_until: The newest report in the label files, be it of other payments. In training,
+            only if it is after `last`.
         from_pandas: The source was a pandas frame.
     """
 

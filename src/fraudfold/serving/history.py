@@ -49,8 +49,11 @@ def _with_labels(new: Transactions, past: Transactions | None) -> pl.LazyFrame:
     known = past.rows.filter(pl.col(TIME) >= new.first, pl.col(LABEL).is_not_null() | pl.col(DECLINED))
     labels = known.select(_PLAIN_ID, *_OUTCOME).unique("ff:plain", keep="first")
     rows = new.rows.with_columns(_PLAIN_ID)
-    # The history may be the older export, and not know of a fraud yet.
-    labels = labels.join(rows.filter(pl.col(LABEL) == 1), on="ff:plain", how="anti")
+    # The history may be the older export, and not know of a fraud yet, or of its report time.
+    frauds = rows.filter(pl.col(LABEL) == 1).select("ff:plain", undated=pl.col(REPORTED).is_null())
+    labels = labels.join(frauds.unique("ff:plain", keep="first"), on="ff:plain", how="left")
+    news = pl.col("undated").is_null() | (pl.col("undated") & pl.col(LABEL).eq_missing(1))
+    labels = labels.filter(news).drop("undated")
     return rows.update(labels, on="ff:plain", maintain_order="left").drop("ff:plain")
 
 

@@ -116,9 +116,7 @@ class OnlineScorer:
                 self._memory.report(payment, ticks(moment))
                 self._block(payment.values[0], int(payment.reported))
             if card is not None and not found:
-                self._block(
-                    self._model.spec.matched_text(CARD, str(card).strip().removesuffix(".0")), ticks(moment)
-                )
+                self._block(self._model.spec.matched_text(CARD, _card_text(card)), ticks(moment))
         return bool(found)
 
     def save(self, path: PathLike) -> Path:
@@ -307,3 +305,7 @@ class OnlineScorer:
 def _repeats(new: Payment, old: Payment) -> bool:
     same_amount = new.amount == old.amount or (math.isnan(new.amount) and math.isnan(old.amount))
     return same_amount and (new.time, new.values[0]) == (old.time, old.values[0])
+
+
+def _card_text(card: object) -> str:
+    return str(int(card) if isinstance(card, float) and card.is_integer() else card).strip()

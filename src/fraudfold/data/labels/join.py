@@ -131,9 +131,8 @@ def labels_until(table: RawTable, schema: Schema, last: datetime) -> datetime | 
     """How far beyond the `last` transaction every dated label file reaches, going by any of its reports."""
     times = (_listing(table, schema, place).times for place in range(len(schema.links)))
     if schema.any_stretch:  # there the newest report of all dates the labels, however old it is
-        return max(
-            (min(newest_report(each, last), each.sort()[-1]) for each in times if each.len()), default=None
-        )
+        real = (each.filter(each <= newest_report(each, last)).sort() for each in times)
+        return max((each[-1] for each in real if each.len()), default=None)
     reach = min((newest_report(each, last) for each in times if each.len()), default=last)
     return reach if reach > last else None
 
@@ -225,8 +224,9 @@ def _check_ids(table: RawTable, schema: Schema, place: int, *, covering: bool) -
     size, about = rows.height + stray.len(), dict[str, Any](file=file.name, id=link.theirs)
     own = ids.key(table, link.own).value
     known = table.sampled(own) if schema.any_stretch and not rows.height else rows[_KEY]
-    unlike = stray.len() - (_alike(stray, known).sum() if known.len() else 0)
-    by_chance = link.theirs.lower() == "id" and stray.len() > size / 2  # they may be the file's own
+    unlike = stray.len() - (_alike(stray, known, grown=schema.any_stretch).sum() if known.len() else 0)
+    # Ids in a column of that name may be the file's own.
+    by_chance = link.theirs.lower() == "id" and stray.len() > size / 2 and not schema.any_stretch
     level: Level = "warning" if by_chance or unlike > 0.05 * size else "note"
     finding = UNMATCHED_REPORTS(count=stray.len(), size=size, level=level, example=shown(stray[0]), **about)
     enough = not covering or rows.height >= min(size, table.size) / 2
@@ -245,10 +245,13 @@ def _check_ids(table: RawTable, schema: Schema, place: int, *, covering: bool) -
     )
 
 
-def _alike(stray: pl.Series, matched: pl.Series) -> pl.Series:
-    """Whether ids are written as the matched ones are: with their prefix, then a count or as many letters."""
+def _alike(stray: pl.Series, matched: pl.Series, *, grown: bool) -> pl.Series:
+    """Whether ids are written as the matched ones are: with their prefix, then a count or as many letters.
+
+    Over a long time, the count after any prefix may have `grown` longer.
+    """
     stray, matched = stray.cast(pl.String), matched.cast(pl.String)
-    starts = matched.str.extract(r"^([A-Za-z]*[-_]|[^0-9]{0,2})").unique()
+    starts = matched.str.extract(rf"^([A-Za-z]*[-_]|[^0-9]{{0,{9 if grown else 2}}})").unique()
     prefix = starts[0] if starts.len() == 1 < matched.len() else ""
     counts = [each.str.strip_prefix(prefix).str.contains("^(?:0|[1-9][0-9]*)$") for each in (stray, matched)]
     sized = stray.str.len_chars().is_in(matched.str.len_chars().implode())
