@@ -84,9 +84,13 @@ def _addends(amount: Any) -> list[Any]:
 
 def _last(values: Array, test: np.ufunc, bound: float) -> int:
     """The place of the last value that passes the test, or −1. It is seldom far back."""
-    near = max(len(values) - _NEAR, 0)
-    found = test(values[near:], bound).tobytes().rfind(1)
-    return near + found if found >= 0 else test(values[:near], bound).tobytes().rfind(1) if near else -1
+    end, span = len(values), _NEAR
+    while end:
+        start = max(end - span, 0)
+        if (found := test(values[start:end], bound).tobytes().rfind(1)) >= 0:
+            return start + found
+        end, span = start, 4 * span
+    return -1
 
 
 class Timeline:

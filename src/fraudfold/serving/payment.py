@@ -27,7 +27,7 @@ from fraudfold.io.frames import as_text
 from fraudfold.io.raw_table import find_name, load, shown
 
 Row = dict[str, Any]
-_BLANKS, _UNTIDY = frozenset(BLANKS), re.compile(UNTIDY)
+_BLANKS = frozenset(BLANKS)
 _NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 _ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9:.]{5,18}(Z|[+-][0-9:]{5})?)?")
 _NUMBERS = int, float, np.integer, np.floating, np.bool_
@@ -169,7 +169,7 @@ def _exact(number: Any) -> float | int:
 
 def _text(cell: Any) -> str | None:
     if isinstance(cell, str):
-        if cell and (cell in _BLANKS or _UNTIDY.search(cell) or not unicodedata.is_normalized("NFKC", cell)):
+        if cell and (cell in _BLANKS or UNTIDY.search(cell) or not unicodedata.is_normalized("NFKC", cell)):
             raise _NotPlain
         return cell.encode().decode() or None  # half of a surrogate pair raises
     if isinstance(cell, bool):

@@ -19,8 +19,8 @@ BLANKS += [day + clock for day in _ZERO_DATES for clock in ("", " 00:00", " 00:0
 _WRAPPED = r"""^(?:(-?[0-9]+)\.0+|="(.*)"|'([0-9]+))$"""
 _CODE = re.compile(r"^0*([0-9]+)(?:\.0+)?$")
 _PADDING = re.compile(r"(^|\+)0+([0-9])")
-UNTIDY = r"""^[\s=']|\s$|\.0+$|[eE]\+"""
 MANGLED = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]{2,3}$"
+UNTIDY = re.compile(rf"{_WRAPPED}|{MANGLED}|^\s|\s$")  # what reading would change, blanks apart
 EXPORT_AS_TEXT = "Export the file again with that column as text, and do not save it from a spreadsheet."
 
 
@@ -96,7 +96,7 @@ def key(table: RawTable, name: str) -> Key:
 
 
 def _untidy(text: pl.Expr) -> pl.Expr:
-    return text.is_in(BLANKS) | text.str.contains(UNTIDY)
+    return text.is_in(BLANKS) | text.str.contains(r"""^[\s=']|\s$|\.0+$|[eE]\+""")
 
 
 def filled(table: RawTable, name: str) -> pl.Expr:
