@@ -2,7 +2,8 @@
 
 Run `python benchmarks/accuracy.py --peers PYTHON [--keep FOLDER] [FILE ...]`. PYTHON is that of another
 environment, made with `pip install "flaml[automl]" "autogluon.tabular[lightgbm,xgboost,catboost]" pyarrow`.
-It prints the table in docs/models.md, and fails if the default is called worse than any of them.
+It prints the table in docs/models.md, and fails if the default is called worse than any of them, as it is
+on one small file.
 """
 
 import argparse

@@ -204,6 +204,12 @@ def test_reports_that_match_nothing_are_never_taken_for_health():
     )
     with pytest.raises(ff.InputError, match="match no transaction"):
         ff.monitor(model(), rows, labels=reports.with_columns(pl.format("ch_{}", "order_id")))
+    code = pl.col("order_id").cast(pl.String).str.zfill(6).str.replace_all("0", "a").str.reverse()
+    ours, theirs = (
+        rows.with_columns(order_id=prefix + code) for rows, prefix in ((rows, "TXN"), (reports, "CBK"))
+    )
+    with pytest.raises(ff.InputError, match="match no transaction"):
+        ff.monitor(model(), ours, labels=theirs)
     earlier = LATE.export(LATE.orders_of(0)).filter(is_fraud=1).select(reports.columns)
     old = ff.monitor(model(), rows, labels=earlier)
     assert (old.verdict, codes(old)) == ("too early to tell", {"quiet_labels"})

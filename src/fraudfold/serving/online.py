@@ -14,7 +14,7 @@ import polars as pl
 
 from fraudfold.atomic import PathLike
 from fraudfold.columns import AMOUNT, CARD, ID, LABEL, REPORTED, STAMP, TIME
-from fraudfold.data.parse.ids import plain_code, plain_text
+from fraudfold.data.parse.ids import plain_code, plain_text, spelled_text
 from fraudfold.durations import DAY, EPOCH, HOUR, TICK, format_span, format_time, ticks
 from fraudfold.errors import InputError
 from fraudfold.features.formulas import FeatureValues
@@ -116,7 +116,9 @@ class OnlineScorer:
                 self._memory.report(payment, ticks(moment))
                 self._block(payment.values[0], int(payment.reported))
             if card is not None and not found:
-                self._block(self._model.spec.matched_text(CARD, _card_text(card)), ticks(moment))
+                self._block(
+                    self._model.spec.matched_text(CARD, spelled_text(str(card).strip())), ticks(moment)
+                )
         return bool(found)
 
     def save(self, path: PathLike) -> Path:
@@ -305,7 +307,3 @@ class OnlineScorer:
 def _repeats(new: Payment, old: Payment) -> bool:
     same_amount = new.amount == old.amount or (math.isnan(new.amount) and math.isnan(old.amount))
     return same_amount and (new.time, new.values[0]) == (old.time, old.values[0])
-
-
-def _card_text(card: object) -> str:
-    return str(int(card) if isinstance(card, float) and card.is_integer() else card).strip()

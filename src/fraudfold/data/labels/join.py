@@ -226,7 +226,8 @@ def _check_ids(table: RawTable, schema: Schema, place: int, *, covering: bool) -
     known = table.sampled(own) if schema.any_stretch and not rows.height else rows[_KEY]
     unlike = stray.len() - (_alike(stray, known, grown=schema.any_stretch).sum() if known.len() else 0)
     # Ids in a column of that name may be the file's own.
-    by_chance = link.theirs.lower() == "id" and stray.len() > size / 2 and not schema.any_stretch
+    by_chance = link.theirs.lower() == "id" and stray.len() > size / 2
+    by_chance &= not (schema.any_stretch and link.own.lower() == "id")
     level: Level = "warning" if by_chance or unlike > 0.05 * size else "note"
     finding = UNMATCHED_REPORTS(count=stray.len(), size=size, level=level, example=shown(stray[0]), **about)
     enough = not covering or rows.height >= min(size, table.size) / 2
@@ -251,7 +252,9 @@ def _alike(stray: pl.Series, matched: pl.Series, *, grown: bool) -> pl.Series:
     Over a long time, the count after any prefix may have `grown` longer.
     """
     stray, matched = stray.cast(pl.String), matched.cast(pl.String)
-    starts = matched.str.extract(rf"^([A-Za-z]*[-_]|[^0-9]{{0,{9 if grown else 2}}})").unique()
+    starts = matched.str.extract(r"^([^0-9]*)[0-9]+$").unique()
+    if not grown or starts.len() > 1 or starts.has_nulls():
+        starts = matched.str.extract(r"^([A-Za-z]*[-_]|[^0-9]{0,2})").unique()
     prefix = starts[0] if starts.len() == 1 < matched.len() else ""
     counts = [each.str.strip_prefix(prefix).str.contains("^(?:0|[1-9][0-9]*)$") for each in (stray, matched)]
     sized = stray.str.len_chars().is_in(matched.str.len_chars().implode())

@@ -32,6 +32,11 @@ def spelled(text: pl.Expr, blanks: list[str] = BLANKS) -> pl.Expr:
     return without(text.str.replace(_WRAPPED, "${1}${2}${3}"), blanks)
 
 
+def spelled_text(text: str) -> str:
+    """`spelled`, for one cell that is not blank."""
+    return re.sub(_WRAPPED, r"\1\2\3", text)
+
+
 def plain_code(text: pl.Expr) -> pl.Expr:
     """A numeric code without the zeros that a spreadsheet takes away, or that a float adds."""
     return text.str.replace(_CODE.pattern, "${1}")
