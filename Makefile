@@ -2,12 +2,15 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint bench docs
+.PHONY: demo test test-all lint bench docs
 
 demo: .venv/installed
 	$(BIN)/fraudfold demo
 
 test: .venv/installed-dev
+	$(BIN)/pytest -n auto --dist loadgroup -q -m 'not slow'
+
+test-all: .venv/installed-dev
 	$(BIN)/pytest -n auto --dist loadgroup -q
 
 lint: .venv/installed-dev

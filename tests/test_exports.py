@@ -26,7 +26,10 @@ RARE += [30385, 30482, 30648, 40062, 40463, 40614, 50045, 50066, 50327]
 LABEL_BESIDE_ITS_DATE = 70564  # too few frauds are known for screening to see that it is the label
 
 
-@pytest.mark.parametrize("seed", [*range(12), *RARE, LABEL_BESIDE_ITS_DATE])
+@pytest.mark.parametrize(
+    "seed",
+    [*range(12), *(pytest.param(seed, marks=pytest.mark.slow) for seed in RARE), LABEL_BESIDE_ITS_DATE],
+)
 def test_following_the_advice_ends_in_a_run_or_a_true_refusal(seed):
     outcome = trial(seed)
     assert not outcome.failed, outcome.story

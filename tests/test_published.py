@@ -92,6 +92,7 @@ def test_a_plain_grid_search_reproduces_it_too(published, expected, stage, start
     assert found == pytest.approx(prequential(expected, stage, depth), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_one_command_on_the_raw_data_comes_close(raw, expected):
     flags = ["--features", "handbook", "--model", "tree max_depth=2,3,4", "--train", "7d"]
     flags += ["--test-start", "2018-08-08", "--no-cache", "--out", "run"]

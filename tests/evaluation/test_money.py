@@ -256,6 +256,7 @@ def test_decisions_on_a_score_that_knows_the_truth_save_nearly_all_that_can_be_s
     assert deployment.share_of_best(replace(World(), frauds=10), 0, decision, ideal=True) > 0.95
 
 
+@pytest.mark.slow
 def test_real_payments_with_late_reports_save_money_and_keep_to_a_budget(shared):
     tx = ff.read(shared / "data/reported/transactions.csv", labels=shared / "data/reported/labels.csv")
 
